@@ -1,0 +1,18 @@
+//! One module a command. Each has an `Args` and an `execute`; an error is printed and exits 2.
+
+mod run;
+
+use std::process::ExitCode;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Run(run::Args),
+}
+
+impl Command {
+    pub fn execute(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Run(args) => run::execute(args),
+        }
+    }
+}
