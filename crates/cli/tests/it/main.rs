@@ -1,0 +1,3 @@
+//! The integration tests. They are modules of one binary, so that it is linked once.
+
+mod smoke;

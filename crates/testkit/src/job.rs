@@ -1,0 +1,226 @@
+//! Launches an MPI job, bare or recorded, in a temporary folder.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+use crate::cores::Cores;
+use crate::mpi::Mpi;
+use crate::paths::{rankscope, rankscope_binary};
+use crate::process::{Output, Process, TIMEOUT, wait_until};
+use crate::program::Program;
+use crate::report::Report;
+
+/// The name of a job's run inside its folder.
+const RUN: &str = "run";
+
+/// A job to launch. It can be launched more than once.
+#[derive(Clone)]
+pub struct Job {
+    mpi: Mpi,
+    ranks: usize,
+    command: Vec<OsString>,
+    launcher_options: Vec<OsString>,
+    run_options: Vec<OsString>,
+    environment: Vec<(OsString, OsString)>,
+    inside: bool,
+    alone: bool,
+}
+
+impl Job {
+    /// A program of `tests/programs/list.txt`, with the ranks and arguments listed there.
+    pub fn new(mpi: Mpi, name: &str) -> Job {
+        let program = Program::named(name);
+        Job::of(mpi, program.ranks, program.build(mpi)).args(program.arguments)
+    }
+
+    /// Any executable.
+    pub fn of(mpi: Mpi, ranks: usize, executable: impl AsRef<OsStr>) -> Job {
+        Job {
+            mpi,
+            ranks,
+            command: vec![executable.as_ref().into()],
+            launcher_options: Vec::new(),
+            run_options: Vec::new(),
+            environment: mpi
+                .environment()
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+            inside: false,
+            alone: false,
+        }
+    }
+
+    pub fn ranks(self, ranks: usize) -> Job {
+        Job { ranks, ..self }
+    }
+
+    /// Adds arguments for the program.
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Job {
+        self.command.extend(owned(arguments));
+        self
+    }
+
+    /// Puts a command, such as `env A=1`, between the launcher and the program.
+    pub fn behind(mut self, wrapper: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Job {
+        self.command.splice(..0, owned(wrapper));
+        self
+    }
+
+    /// Adds options for `mpirun`.
+    pub fn launcher_options(mut self, options: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Job {
+        self.launcher_options.extend(owned(options));
+        self
+    }
+
+    /// Adds options for `rankscope run`.
+    pub fn run_options(mut self, options: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Job {
+        self.run_options.extend(owned(options));
+        self
+    }
+
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Job {
+        self.environment.push((name.as_ref().into(), value.as_ref().into()));
+        self
+    }
+
+    /// Records as `mpirun rankscope run -- program`, rather than around the launcher.
+    pub fn inside_launcher(self) -> Job {
+        Job { inside: true, ..self }
+    }
+
+    /// Keeps other tests' jobs and compilers off the machine while this one runs.
+    pub fn alone(self) -> Job {
+        Job { alone: true, ..self }
+    }
+
+    /// The launcher, its options and the program: what would follow `rankscope run --`.
+    pub fn command_line(&self) -> Vec<OsString> {
+        [self.launcher(), self.command.clone()].concat()
+    }
+
+    /// Runs without rankscope, and expects success.
+    #[track_caller]
+    pub fn bare(&self) -> Output {
+        self.start_bare().finish().output.expect_success()
+    }
+
+    /// Runs under `rankscope run`, and expects success.
+    #[track_caller]
+    pub fn record(&self) -> Run {
+        let run = self.start().finish();
+        assert!(run.output.status.success(), "{}", run.output);
+        run
+    }
+
+    pub fn start_bare(&self) -> Running {
+        self.start_command(self.command_line())
+    }
+
+    /// Starts recording, for a test that acts on the job as it runs or expects it to fail.
+    pub fn start(&self) -> Running {
+        let mut recorder = vec![rankscope_binary().into(), "run".into(), "-o".into(), RUN.into()];
+        recorder.extend(self.run_options.iter().cloned().chain(["--".into()]));
+        let (outer, inner) =
+            if self.inside { (self.launcher(), recorder) } else { (recorder, self.launcher()) };
+        self.start_command([outer, inner, self.command.clone()].concat())
+    }
+
+    /// Starts a command line of the test's own with this job's environment, folder and claim on cores.
+    /// To read the result as a [`Run`], record into `run`.
+    pub fn start_command(&self, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Running {
+        let mut words = owned(words);
+        let folder = TempDir::with_prefix("rankscope-test-").expect("a folder for the job");
+        let mut command = Command::new(words.next().expect("a command"));
+        command.args(words).envs(self.environment.iter().cloned()).current_dir(&folder);
+        let cores = if self.alone || self.ranks > Cores::count() { Cores::all() } else { Cores::one() };
+        Running { process: Process::spawn(&mut command), folder, _cores: cores }
+    }
+
+    fn launcher(&self) -> Vec<OsString> {
+        let mut words = vec![self.mpi.mpirun().into()];
+        words.extend(self.launcher_options.iter().cloned());
+        words.extend(["-n".into(), self.ranks.to_string().into()]);
+        words
+    }
+}
+
+fn owned(words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> impl Iterator<Item = OsString> {
+    words.into_iter().map(|word| word.as_ref().to_owned())
+}
+
+/// A job that has been started. Dropping it ends it.
+pub struct Running {
+    process: Process,
+    folder: TempDir,
+    _cores: Cores,
+}
+
+impl Running {
+    /// The run that is being recorded.
+    pub fn path(&self) -> PathBuf {
+        self.folder.path().join(RUN)
+    }
+
+    /// Waits until the program has printed a whole line that starts with `prefix`, and returns the rest of it.
+    #[track_caller]
+    pub fn wait_for_line(&self, prefix: &str) -> String {
+        wait_until(&format!("the job prints '{prefix}'"), || {
+            let stdout = self.process.stdout();
+            let mut lines = stdout.split_inclusive('\n');
+            lines.find_map(|line| Some(line.strip_prefix(prefix)?.strip_suffix('\n')?.to_owned()))
+        })
+    }
+
+    /// Signals the outermost process.
+    pub fn signal(&self, signal: Signal) {
+        self.process.signal(signal);
+    }
+
+    /// Signals a rank that has printed `rank R pid P`.
+    #[track_caller]
+    pub fn signal_rank(&self, rank: usize, signal: Signal) {
+        let pid = self.wait_for_line(&format!("rank {rank} pid ")).parse().ok().and_then(Pid::from_raw);
+        kill_process(pid.expect("a process id"), signal).expect("the rank is alive");
+    }
+
+    /// Waits for the end, whatever the exit status.
+    #[track_caller]
+    pub fn finish(mut self) -> Run {
+        Run { output: self.process.wait(TIMEOUT), folder: self.folder }
+    }
+}
+
+/// A job that has ended. Its files last as long as this value.
+pub struct Run {
+    pub output: Output,
+    folder: TempDir,
+}
+
+impl Run {
+    /// The job's working directory.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// The recorded run.
+    pub fn path(&self) -> PathBuf {
+        self.folder().join(RUN)
+    }
+
+    #[track_caller]
+    pub fn report(&self) -> Report {
+        Report::of(self.path())
+    }
+
+    /// A command `rankscope SUBCOMMAND RUN` in the job's folder.
+    pub fn command(&self, subcommand: &str) -> Command {
+        let mut command = rankscope();
+        command.arg(subcommand).arg(self.path()).current_dir(self.folder());
+        command
+    }
+}
