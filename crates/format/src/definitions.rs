@@ -1,0 +1,65 @@
+//! The things that events refer to by number.
+
+use rankscope_mpi_api::Function;
+
+use crate::wire::wire_struct;
+use crate::{Category, GroupId, ModuleId};
+
+wire_struct! {
+    /// An executable or shared library.
+    #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub struct Module {
+        pub path: String,
+        /// The GNU build id; empty if it has none.
+        pub build_id: Vec<u8>,
+    }
+}
+
+wire_struct! {
+    /// A return address.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    pub struct Frame {
+        pub module: ModuleId,
+        /// As in the module's own symbol table, wherever it was loaded.
+        pub address: u64,
+    }
+}
+
+wire_struct! {
+    /// An MPI function and the place that called it.
+    #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+    pub struct Site {
+        /// The C name, with `_c` forms under their base name.
+        pub function: String,
+        /// The caller, then its callers as far as they were recorded. Empty if unknown.
+        pub frames: Vec<Frame>,
+    }
+}
+
+impl Site {
+    pub fn category(&self) -> Category {
+        Function::named(&self.function).map_or(Category::Management, |function| function.category)
+    }
+}
+
+wire_struct! {
+    /// A communicator or a window.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Communicator {
+        /// Follows from how it was made, so that all members arrive at the same key without talking.
+        pub key: u64,
+        pub group: GroupId,
+        /// An intercommunicator's other group. Which of the two is which has no meaning.
+        pub other_group: Option<GroupId>,
+        pub is_window: bool,
+    }
+}
+
+impl Communicator {
+    pub const WORLD_KEY: u64 = 1;
+
+    /// The key of something made from what `key` stands for, told from its siblings by `parts`.
+    pub fn derive_key(key: u64, parts: &[u64]) -> u64 {
+        parts.iter().fold(key, |key, &part| crate::group::mix(key, part))
+    }
+}

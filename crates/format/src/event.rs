@@ -1,0 +1,227 @@
+//! What a rank's timeline is made of.
+
+use rankscope_mpi_api::numbered_enum;
+
+use crate::{
+    Bytes, CollectiveKind, CommId, Nanos, RequestId, RmaKind, SendMode, SiteId, SyncKind, VariableId,
+    WorldRank,
+};
+
+/// A stretch of one thread's time. A rank's events come in the order in which they ended, exactly so
+/// within a thread and nearly so between threads.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Event {
+    pub kind: EventKind,
+    pub site: SiteId,
+    /// Numbered from 0 in each rank; the number of a thread that has ended is used again.
+    pub thread: u32,
+    /// Made from a callback, inside another call of this thread that comes later in the timeline.
+    pub nested: bool,
+    pub enter: Nanos,
+    pub exit: Nanos,
+    /// What the call did. Empty if it failed, or named only `MPI_PROC_NULL` or idle requests.
+    pub ops: Vec<Op>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum EventKind {
+    /// One MPI call.
+    #[default]
+    Call,
+    /// Failed polls with no other call between them, from the first entry to the last exit.
+    /// The ops are all [`Op::Polls`].
+    Polls,
+    /// Recording was paused. The ops keep matching in step, and happened at unknown times within the
+    /// gap: [`Op::Skipped`], completions of earlier requests, and receives still pending at its end.
+    Gap,
+    /// Damage took the events between the last one and the next. Later operations cannot be matched.
+    /// Only `kind` has a meaning.
+    Lost,
+}
+
+impl Event {
+    /// A call by the first thread.
+    pub fn call(site: SiteId, enter: Nanos, exit: Nanos, ops: Vec<Op>) -> Self {
+        Self { site, enter, exit, ops, ..Self::default() }
+    }
+}
+
+/// One thing that a call did. Peers are world ranks, or [`WorldRank::OUTSIDE`]. An op with a `request`
+/// begins an operation that [`Op::Received`], [`Op::Completed`], [`Op::Cancelled`] or [`Op::Freed`] ends.
+/// Persistent operations appear in the call that starts them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    Send {
+        comm: CommId,
+        peer: WorldRank,
+        tag: i32,
+        bytes: Bytes,
+        mode: SendMode,
+        request: Option<RequestId>,
+    },
+    /// A blocking receive, with the message's true source, tag and size. A matched probe is one too:
+    /// it has a `request`, which the call that takes the data ends with [`Op::Completed`].
+    Recv {
+        comm: CommId,
+        peer: WorldRank,
+        tag: i32,
+        bytes: Bytes,
+        request: Option<RequestId>,
+    },
+    /// A non-blocking receive; `None` is a wildcard. Receives match in the order of their posting.
+    PostRecv {
+        comm: CommId,
+        peer: Option<WorldRank>,
+        tag: Option<i32>,
+        partitioned: bool,
+        request: RequestId,
+    },
+    /// The end of an [`Op::PostRecv`], with the message's true source, tag and size.
+    Received {
+        request: RequestId,
+        peer: WorldRank,
+        tag: i32,
+        bytes: Bytes,
+    },
+    Completed {
+        request: RequestId,
+    },
+    /// The operation never took place.
+    Cancelled {
+        request: RequestId,
+    },
+    /// The operation goes on, but its end will not be seen.
+    Freed {
+        request: RequestId,
+    },
+    /// Follows the [`Op::Cancelled`] of a send, to take it out of the totals.
+    Withdrawn {
+        site: SiteId,
+        peer: WorldRank,
+        bytes: Bytes,
+    },
+    /// A probe found this message and left it in place.
+    Probe {
+        comm: CommId,
+        peer: WorldRank,
+        tag: i32,
+        bytes: Bytes,
+    },
+    /// `sent` goes to each peer that this rank contributes to, and `received` comes from each contributor.
+    /// Where [`CollectiveKind::sends_by_peer`] or [`CollectiveKind::receives_by_peer`] holds, that field
+    /// is the whole buffer instead and [`Op::Share`]s follow. `root` is `None` if the kind has none, or
+    /// this rank is idle in an intercommunicator's collective.
+    Collective {
+        comm: CommId,
+        kind: CollectiveKind,
+        root: Option<WorldRank>,
+        sent: Bytes,
+        received: Bytes,
+        request: Option<RequestId>,
+    },
+    /// What the preceding [`Op::Collective`] exchanges with one peer, which may be the rank itself.
+    /// Peers with nothing to exchange are left out, and a neighbour may appear more than once.
+    Share {
+        peer: WorldRank,
+        sent: Bytes,
+        received: Bytes,
+    },
+    Rma {
+        window: CommId,
+        kind: RmaKind,
+        target: WorldRank,
+        written: Bytes,
+        read: Bytes,
+        request: Option<RequestId>,
+    },
+    /// `peer` is `None` for the `_all` forms, `Complete` and `Wait`. `Post` and `Start` come once for
+    /// each member of their group, or once with `None` if it is empty.
+    Sync {
+        window: CommId,
+        kind: SyncKind,
+        peer: Option<WorldRank>,
+    },
+    /// File access, with the sizes asked for.
+    Io {
+        written: Bytes,
+        read: Bytes,
+        request: Option<RequestId>,
+    },
+    /// `count` failed polls at one site, which spent `time` in MPI.
+    Polls {
+        site: SiteId,
+        count: u64,
+        time: Nanos,
+    },
+    /// `count` operations passed on a channel during a gap. `peer` and `tag` are 0 where it has none.
+    Skipped {
+        comm: CommId,
+        channel: Channel,
+        peer: WorldRank,
+        tag: i32,
+        count: u64,
+    },
+    /// The value of one of the MPI library's performance variables at the end of the call.
+    Sample {
+        variable: VariableId,
+        value: u64,
+    },
+}
+
+numbered_enum! {
+    /// A sequence of operations that match their partners in order.
+    pub enum Channel {
+        Send = 0,
+        Recv = 1,
+        PartitionedSend = 2,
+        PartitionedRecv = 3,
+        Collective = 4,
+        /// Exposure epochs of a window to one origin.
+        Post = 5,
+        /// Access epochs of a window at one target.
+        Start = 6,
+    }
+}
+
+impl Op {
+    /// The operation that this op begins.
+    pub fn begins(&self) -> Option<RequestId> {
+        match *self {
+            Self::Send { request, .. }
+            | Self::Recv { request, .. }
+            | Self::Collective { request, .. }
+            | Self::Rma { request, .. }
+            | Self::Io { request, .. } => request,
+            Self::PostRecv { request, .. } => Some(request),
+            _ => None,
+        }
+    }
+
+    /// The operation that this op ends.
+    pub fn ends(&self) -> Option<RequestId> {
+        match *self {
+            Self::Received { request, .. }
+            | Self::Completed { request }
+            | Self::Cancelled { request }
+            | Self::Freed { request } => Some(request),
+            _ => None,
+        }
+    }
+
+    /// The field that holds the id given by [`Self::begins`] or [`Self::ends`].
+    pub(crate) fn request_mut(&mut self) -> Option<&mut RequestId> {
+        match self {
+            Self::Send { request, .. }
+            | Self::Recv { request, .. }
+            | Self::Collective { request, .. }
+            | Self::Rma { request, .. }
+            | Self::Io { request, .. } => request.as_mut(),
+            Self::PostRecv { request, .. }
+            | Self::Received { request, .. }
+            | Self::Completed { request }
+            | Self::Cancelled { request }
+            | Self::Freed { request } => Some(request),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The names of the files in a run's folder.
+
+use crate::WorldRank;
+
+/// The extension of files made of blocks.
+pub const BLOCKS_EXTENSION: &str = "rsc";
+/// The extension of a file with what a running rank has not yet sealed.
+pub const LIVE_EXTENSION: &str = "live";
+/// Holds the stamp of the job that came first. Ranks of other jobs stay out.
+pub const JOB: &str = "job";
+pub const SYMBOLS: &str = "symbols.rsc";
+/// Holds every rank of a run that one process wrote.
+pub const ALL_RANKS: &str = "ranks.rsc";
+
+pub fn rank_file(rank: WorldRank) -> String {
+    format!("rank-{rank}.{BLOCKS_EXTENSION}")
+}
+
+pub fn live_file(rank: WorldRank) -> String {
+    format!("rank-{rank}.{LIVE_EXTENSION}")
+}
+
+/// A remark by the recorder, in plain text. The first process to have it writes it.
+pub fn note_file(topic: &str) -> String {
+    format!("note-{topic}.txt")
+}
+
+pub fn is_note(name: &str) -> bool {
+    name.starts_with("note-") && name.ends_with(".txt")
+}

@@ -1,0 +1,48 @@
+//! A run: its events, how they are stored, and its writer and reader. `docs/format.md` describes the bytes.
+//!
+//! ```
+//! use rankscope_format::{Bytes, Event, MadeBy, Nanos, Op, Run, RunWriter, SendMode, WorldRank};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let mut writer = RunWriter::create(folder.path(), MadeBy::Simulate, 2)?;
+//! let (comm, site) = (writer.world(), writer.site("MPI_Send", &[]));
+//! let (peer, mode) = (WorldRank(1), SendMode::Standard);
+//! let send = Op::Send { comm, peer, tag: 7, bytes: Bytes(800), mode, request: None };
+//! writer.push(WorldRank(0), &Event::call(site, Nanos(10), Nanos(25), vec![send]))?;
+//! writer.finish()?;
+//!
+//! let run = Run::open(folder.path())?;
+//! assert_eq!(run.ranks[0].totals.p2p[&peer].bytes_out, Bytes(800));
+//! let mut timeline = run.timeline(&run.ranks[0]);
+//! assert_eq!(timeline.next_event()?.unwrap().ops, [send]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+#![forbid(unsafe_code)]
+
+pub mod block;
+pub mod codec;
+pub mod counters;
+mod definitions;
+mod event;
+mod group;
+pub mod layout;
+mod read;
+pub mod stored;
+mod symbols;
+mod totals;
+mod units;
+pub mod wire;
+mod write;
+
+pub use definitions::{Communicator, Frame, Module, Site};
+pub use event::{Channel, Event, EventKind, Op};
+pub use group::Group;
+pub use rankscope_mpi_api::{Category, CollectiveKind, Flow, RmaKind, SendMode, SyncKind};
+pub use read::{Damage, OpenError, Rank, RankState, Run, Timeline};
+pub use stored::{Awaited, AwaitedKind, MadeBy, OpenCall, TimelineEnd};
+pub use symbols::{Location, Symbols};
+pub use totals::{Audience, CallTotals, SizeBin, Totals, Traffic, TrafficKind, VariableTotals};
+pub use units::{
+    Bytes, CommId, CommRank, GroupId, ModuleId, Nanos, RequestId, SiteId, VariableId, WorldRank,
+};
+pub use write::RunWriter;

@@ -1,0 +1,229 @@
+//! The first pass over a run's files: which intact blocks there are, and whose.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use super::scan::{Found, Scanner};
+use super::{Damage, OpenError};
+use crate::block::{HEAD_LEN, Head, Kind, VERSION};
+use crate::layout;
+use crate::wire::{Malformed, Wire};
+
+/// How much of a note is read.
+const NOTE_LIMIT: u64 = 4096;
+/// How many damaged places in one file are named singly.
+const PLACES_NAMED: usize = 10;
+
+/// An intact block.
+#[derive(Clone)]
+pub(super) struct Stored {
+    pub head: Head,
+    /// An index into the run's files.
+    pub file: usize,
+    pub offset: u64,
+    /// All its bytes, unless it is a sealed timeline block, which is read again when needed.
+    held: Option<Vec<u8>>,
+}
+
+impl Stored {
+    /// Puts the whole block, head included, into `out`.
+    pub fn load(&self, files: &[PathBuf], out: &mut Vec<u8>) -> Result<(), OpenError> {
+        if let Some(held) = &self.held {
+            out.clone_from(held);
+            return Ok(());
+        }
+        out.resize(self.head.block_len(), 0);
+        let path = &files[self.file];
+        let read = File::open(path).and_then(|file| file.read_exact_at(out, self.offset)).and_then(|()| {
+            let same = self.head.matches(&out[HEAD_LEN..]);
+            if same { Ok(()) } else { Err(io::Error::other("it changed while it was being read")) }
+        });
+        read.map_err(|cause| OpenError::Io { path: path.clone(), cause })
+    }
+
+    /// Applies `read` to the payload of a block other than a timeline.
+    pub fn parse<T>(
+        &self,
+        files: &[PathBuf],
+        read: impl FnOnce(&[u8]) -> Result<T, Malformed>,
+    ) -> Result<T, Damage> {
+        let stored = self.held.as_ref().map_or(&[][..], |held| &held[HEAD_LEN..]);
+        self.head.expand(stored).and_then(|payload| read(&payload)).map_err(|cause| self.damage(files, cause))
+    }
+
+    pub fn damage(&self, files: &[PathBuf], cause: Malformed) -> Damage {
+        in_file(&files[self.file], format!("the block at byte {} makes no sense: {cause}", self.offset))
+    }
+}
+
+pub(super) fn in_file(path: &Path, what: String) -> Damage {
+    Damage { file: path.file_name().map(|name| name.to_string_lossy().into_owned()), what }
+}
+
+/// One rank's blocks, by sequence number.
+#[derive(Default)]
+pub(super) struct Blocks {
+    pub header: Option<Stored>,
+    pub definitions: BTreeMap<u32, Stored>,
+    pub timeline: BTreeMap<u32, Stored>,
+    /// The last that was sealed, and the last from a live file.
+    pub progress: [Option<Stored>; 2],
+    /// How many timeline blocks the rank is known to have written.
+    pub timeline_written: u32,
+}
+
+impl Blocks {
+    pub fn lost_timeline_blocks(&self) -> usize {
+        (self.timeline_written as usize).saturating_sub(self.timeline.len())
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Survey {
+    pub files: Vec<PathBuf>,
+    /// By rank, or [`crate::block::ALL_RANKS`].
+    pub ranks: BTreeMap<u32, Blocks>,
+    pub symbols: Vec<Stored>,
+    pub notes: Vec<String>,
+    pub damage: Vec<Damage>,
+}
+
+impl Survey {
+    pub fn of(path: &Path) -> Result<Self, OpenError> {
+        let failed = |cause| OpenError::Io { path: path.to_owned(), cause };
+        let mut survey = Self::default();
+        let metadata = fs::metadata(path).map_err(failed)?;
+        if !metadata.is_dir() {
+            if !metadata.is_file() || !survey.sealed_file(path, false)? {
+                return Err(OpenError::NotARun { path: path.to_owned() });
+            }
+            return Ok(survey);
+        }
+        let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let mut paths: Vec<PathBuf> = entries.map_err(failed)?;
+        paths.retain(|path| path.is_file());
+        paths.sort();
+        for file in &paths {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            let outcome = if layout::is_note(&name) {
+                survey.note_file(file)
+            } else if file.extension().is_some_and(|extension| extension == layout::BLOCKS_EXTENSION)
+                && !name.starts_with('.')
+            {
+                survey.file_in_folder(file)
+            } else {
+                Ok(())
+            };
+            match outcome {
+                Err(OpenError::Io { path, cause }) => {
+                    survey.damage.push(in_file(&path, format!("cannot be read: {cause}")))
+                }
+                other => other?,
+            }
+        }
+        Ok(survey)
+    }
+
+    fn note_file(&mut self, path: &Path) -> Result<(), OpenError> {
+        let mut text = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(NOTE_LIMIT).read_to_end(&mut text));
+        read.map_err(|cause| OpenError::Io { path: path.to_owned(), cause })?;
+        self.notes
+            .extend(Some(String::from_utf8_lossy(&text).trim().to_owned()).filter(|note| !note.is_empty()));
+        Ok(())
+    }
+
+    fn file_in_folder(&mut self, path: &Path) -> Result<(), OpenError> {
+        // The live file comes first, so that whatever is sealed meanwhile is found in the other. It may
+        // vanish or be half written at any moment, and neither is damage.
+        let live = path.with_extension(layout::LIVE_EXTENSION);
+        let snapshot = File::open(&live).and_then(newest_snapshot);
+        if let Ok(Some(snapshot)) = &snapshot {
+            self.files.push(live);
+            let mut scanner = Scanner::new(snapshot.as_slice());
+            while let Ok(Some(Found::Block { offset, head, bytes })) = scanner.next() {
+                self.take(offset, head, bytes, true);
+            }
+        }
+        self.sealed_file(path, snapshot.is_ok()).map(drop)
+    }
+
+    /// Returns whether anything in the file was ours. One that is `growing` may end inside a block.
+    fn sealed_file(&mut self, path: &Path, growing: bool) -> Result<bool, OpenError> {
+        let failed = |cause| OpenError::Io { path: path.to_owned(), cause };
+        let mut scanner = Scanner::new(File::open(path).map_err(failed)?);
+        let version = scanner.preamble().map_err(failed)?;
+        if let Some(version) = version.filter(|&version| version > VERSION) {
+            return Err(OpenError::Newer { path: path.to_owned(), version });
+        }
+        self.files.push(path.to_owned());
+        let (mut blocks, mut faults) = (0, Vec::new());
+        while let Some(found) = scanner.next().map_err(failed)? {
+            match found {
+                Found::Block { offset, head, bytes } => {
+                    blocks += 1;
+                    self.take(offset, head, bytes, false);
+                }
+                Found::Garbage(_) if faults.len() > PLACES_NAMED => {}
+                Found::Garbage(_) if faults.len() == PLACES_NAMED => {
+                    faults.push("has more damage further on".into())
+                }
+                Found::Garbage(bytes) => {
+                    faults.push(format!("bytes {} to {} are damaged", bytes.start, bytes.end - 1))
+                }
+                Found::Cut(_) if growing => {}
+                Found::Cut(offset) => faults.push(format!("is cut short in the block at byte {offset}")),
+            }
+        }
+        if blocks == 0 && faults.is_empty() {
+            faults.push("is empty".into());
+        }
+        self.damage.extend(faults.into_iter().map(|what| in_file(path, what)));
+        Ok(version.is_some() || blocks > 0)
+    }
+
+    /// Files a block of the last file.
+    fn take(&mut self, offset: u64, head: Head, bytes: &[u8], live: bool) {
+        let held = (live || head.kind != Some(Kind::Timeline)).then(|| bytes.to_vec());
+        let block = Stored { head, file: self.files.len() - 1, offset, held };
+        let blocks = self.ranks.entry(head.rank).or_default();
+        match head.kind {
+            Some(Kind::Header) => blocks.header = Some(block),
+            Some(Kind::Definitions) => drop(blocks.definitions.insert(head.sequence, block)),
+            Some(Kind::Timeline) => {
+                blocks.timeline_written = blocks.timeline_written.max(head.sequence.saturating_add(1));
+                blocks.timeline.insert(head.sequence, block);
+            }
+            Some(Kind::Progress) => blocks.progress[usize::from(live)] = Some(block),
+            Some(Kind::Symbols) => self.symbols.push(block),
+            Some(Kind::Note) => match block.parse(&self.files, String::from_bytes) {
+                Ok(note) => self.notes.push(note),
+                Err(damage) => self.damage.push(damage),
+            },
+            Some(Kind::Damage) => {
+                let damage =
+                    block.parse(&self.files, Wire::from_bytes).map(|(file, what)| Damage { file, what });
+                self.damage.push(damage.unwrap_or_else(|damage| damage));
+            }
+            Some(Kind::Snapshot) | None => {}
+        }
+    }
+}
+
+/// The blocks inside the latest intact snapshot of a live file.
+fn newest_snapshot(file: File) -> io::Result<Option<Vec<u8>>> {
+    let (mut scanner, mut newest) = (Scanner::new(file), None::<(u32, Vec<u8>)>);
+    scanner.search_inside_damage();
+    while let Some(found) = scanner.next()? {
+        if let Found::Block { head, bytes, .. } = found
+            && head.kind == Some(Kind::Snapshot)
+            && newest.as_ref().is_none_or(|(sequence, _)| *sequence < head.sequence)
+        {
+            newest = Some((head.sequence, bytes[HEAD_LEN..].to_vec()));
+        }
+    }
+    Ok(newest.map(|(_, blocks)| blocks))
+}

@@ -1,0 +1,282 @@
+//! Writing a whole run from one process, as a simulation does.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use crate::block::{self, ALL_RANKS, Kind};
+use crate::codec::{BLOCK_TARGET, Encoder};
+use crate::read::{Interner, peers};
+use crate::stored::{Definition, Header, Progress, Reading};
+use crate::symbols::to_stored;
+use crate::totals::Tally;
+use crate::wire::Wire;
+use crate::{
+    CommId, Communicator, Event, EventKind, Frame, Group, GroupId, Location, MadeBy, Module, ModuleId, Nanos,
+    OpenCall, Site, SiteId, Symbols, TimelineEnd, VariableId, WorldRank, layout,
+};
+
+/// Roughly what all ranks' unsealed blocks may take together.
+const BUFFER_BUDGET: usize = 256 << 20;
+
+/// Writes every rank into one file. The ids that it hands out are those that a reader will see.
+///
+/// A rank's span runs from the end of its `MPI_Init` event to the start of its `MPI_Finalize` event;
+/// without them, from time 0 to its last event.
+pub struct RunWriter {
+    file: BufWriter<File>,
+    /// The template for each rank's header.
+    header: Header,
+    modules: Interner<Module>,
+    sites: Interner<Site>,
+    groups: Interner<Group>,
+    variables: Interner<String>,
+    comms: Vec<Communicator>,
+    symbols: Symbols,
+    /// Definitions that are not yet in the file.
+    definitions: Vec<u8>,
+    /// Counts the blocks that belong to no rank.
+    shared_blocks: u32,
+    ranks: Vec<RankWriter>,
+    block_target: usize,
+    budget: u64,
+}
+
+struct RankWriter {
+    host: String,
+    clock: u64,
+    encoder: Encoder,
+    buffer: Vec<u8>,
+    written: u64,
+    tally: Tally,
+    progress: Progress,
+}
+
+impl RunWriter {
+    /// Starts a run in `folder`, which is made if need be and must hold no run.
+    pub fn create(folder: &Path, made_by: MadeBy, world_size: u32) -> io::Result<Self> {
+        fs::create_dir_all(folder)?;
+        let mut file = BufWriter::new(File::create_new(folder.join(layout::ALL_RANKS))?);
+        file.write_all(&block::preamble())?;
+        let block_target = (BUFFER_BUDGET / 2 / world_size.max(1) as usize).clamp(1 << 10, BLOCK_TARGET);
+        let ranks = (0..world_size).map(|_| RankWriter {
+            host: "localhost".into(),
+            clock: 0,
+            encoder: Encoder::new((block_target / 64).ilog2()),
+            buffer: Vec::new(),
+            written: 0,
+            tally: Tally::default(),
+            progress: Progress { ended: true, finalized: true, ..Progress::default() },
+        });
+        let (job, host, mpi, command, first, second) = Default::default();
+        let mut writer = Self {
+            file,
+            header: Header { made_by, world_size, job, host, clock: 0, first, second, mpi, command },
+            modules: Interner::default(),
+            sites: Interner::default(),
+            groups: Interner::default(),
+            variables: Interner::default(),
+            comms: Vec::new(),
+            symbols: Symbols::new(),
+            definitions: Vec::new(),
+            shared_blocks: 0,
+            ranks: ranks.collect(),
+            block_target,
+            budget: u64::MAX,
+        };
+        let group = writer.group(Group::world(world_size));
+        writer.comm(Communicator {
+            key: Communicator::WORLD_KEY,
+            group,
+            other_group: None,
+            is_window: false,
+        });
+        Ok(writer)
+    }
+
+    pub fn describe(&mut self, command: &str, mpi: &str) {
+        (self.header.command, self.header.mpi) = (command.into(), mpi.into());
+    }
+
+    /// Ends each rank's timeline, but not its totals, at this many bytes.
+    pub fn set_budget(&mut self, bytes: u64) {
+        self.budget = bytes;
+    }
+
+    /// Places a rank. Ranks whose `clock` differs are taken to have read clocks that may disagree.
+    pub fn place(&mut self, rank: WorldRank, host: &str, clock: u64) {
+        let rank = &mut self.ranks[rank.index()];
+        (rank.host, rank.clock) = (host.into(), clock);
+    }
+
+    pub fn world(&self) -> CommId {
+        CommId(0)
+    }
+
+    pub fn module(&mut self, module: Module) -> ModuleId {
+        ModuleId(define(&mut self.modules, module, &mut self.definitions, |id, it| {
+            Definition::Module(ModuleId(id), it)
+        }))
+    }
+
+    pub fn site(&mut self, function: &str, frames: &[Frame]) -> SiteId {
+        let site = Site { function: function.into(), frames: frames.into() };
+        SiteId(define(&mut self.sites, site, &mut self.definitions, |id, it| {
+            Definition::Site(SiteId(id), it)
+        }))
+    }
+
+    pub fn group(&mut self, group: Group) -> GroupId {
+        GroupId(define(&mut self.groups, group, &mut self.definitions, |id, it| {
+            Definition::Group(GroupId(id), it)
+        }))
+    }
+
+    pub fn variable(&mut self, name: &str) -> VariableId {
+        let entry = |id, it| Definition::Variable(VariableId(id), it);
+        VariableId(define(&mut self.variables, name.into(), &mut self.definitions, entry))
+    }
+
+    /// Adds a communicator or window, whose key must be new.
+    pub fn comm(&mut self, comm: Communicator) -> CommId {
+        let id = CommId(self.comms.len() as u32);
+        Definition::Comm(id, comm).put(&mut self.definitions);
+        self.comms.push(comm);
+        id
+    }
+
+    pub fn symbol(&mut self, frame: Frame, locations: Vec<Location>) {
+        self.symbols.insert(frame, locations);
+    }
+
+    pub fn note(&mut self, note: &str) -> io::Result<()> {
+        self.shared_block(Kind::Note, &note.to_owned().to_bytes())
+    }
+
+    /// Appends to a rank's timeline and totals. Times must not be negative.
+    pub fn push(&mut self, me: WorldRank, event: &Event) -> io::Result<()> {
+        let rank = &mut self.ranks[me.index()];
+        let (enter, exit) = (event.enter.0 as u64, event.exit.0 as u64);
+        let progress = &mut rank.progress;
+        progress.last_exit = progress.last_exit.max(exit);
+        let function = self.sites.values[event.site.index()].function.as_str();
+        match (event.kind, function) {
+            (EventKind::Gap, _) => progress.paused += exit - enter,
+            (_, "MPI_Init" | "MPI_Init_thread") => progress.began = exit,
+            (_, "MPI_Finalize") => progress.finalizing = Some(enter),
+            _ => {}
+        }
+        let in_span =
+            progress.began <= enter && progress.finalizing.is_none() && !function.starts_with("MPI_Init");
+        rank.tally.count(me, event, in_span, |comm| {
+            let group = peers(&self.comms[comm.index()], &self.groups.values, me);
+            (group, self.groups.values[group.index()].len())
+        });
+        if progress.timeline_end.is_none() && rank.written + rank.encoder.len() as u64 >= self.budget {
+            let why = if self.budget == 0 { TimelineEnd::TotalsOnly } else { TimelineEnd::Budget };
+            progress.timeline_end = Some((why, enter));
+        }
+        if progress.timeline_end.is_none() {
+            rank.encode(event);
+        }
+        if rank.encoder.len() >= self.block_target { self.seal(me) } else { Ok(()) }
+    }
+
+    /// Marks a rank as having ended at `at` without finalizing.
+    pub fn died(&mut self, rank: WorldRank, at: Nanos, open_calls: Vec<OpenCall>) {
+        let progress = &mut self.ranks[rank.index()].progress;
+        (progress.finalized, progress.now.ticks) = (false, at.0 as u64);
+        let in_ticks = |OpenCall { thread, site, enter, polling, awaited, unlisted }: OpenCall| OpenCall {
+            thread,
+            site,
+            enter: enter.0 as u64,
+            polling,
+            awaited,
+            unlisted,
+        };
+        progress.open_calls = open_calls.into_iter().map(in_ticks).collect();
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        for me in (0..self.header.world_size).map(WorldRank) {
+            self.seal(me)?;
+            let rank = &mut self.ranks[me.index()];
+            let ticks = rank.progress.now.ticks.max(rank.progress.last_exit);
+            rank.progress.now = Reading { ticks, monotonic_ns: ticks, wall_ns: ticks };
+            rank.progress.counters = std::mem::take(&mut rank.tally).counters();
+            let header = Header { host: rank.host.clone(), clock: rank.clock, ..self.header.clone() };
+            write_block(&mut self.file, Kind::Header, me.0, 0, &header.to_bytes())?;
+            write_block(
+                &mut self.file,
+                Kind::Progress,
+                me.0,
+                0,
+                &std::mem::take(&mut rank.progress).to_bytes(),
+            )?;
+        }
+        self.shared_block(Kind::Symbols, &to_stored(&self.symbols, &self.modules.values).to_bytes())?;
+        self.file.flush()
+    }
+
+    fn seal(&mut self, me: WorldRank) -> io::Result<()> {
+        if !self.definitions.is_empty() {
+            let definitions = std::mem::take(&mut self.definitions);
+            self.shared_block(Kind::Definitions, &definitions)?;
+        }
+        let rank = &mut self.ranks[me.index()];
+        if !rank.encoder.is_empty() {
+            let payload = &rank.buffer[..rank.encoder.len()];
+            write_block(&mut self.file, Kind::Timeline, me.0, rank.progress.timeline_blocks, payload)?;
+            rank.written += payload.len() as u64;
+            rank.progress.timeline_blocks += 1;
+            rank.encoder.next_block();
+        }
+        Ok(())
+    }
+
+    fn shared_block(&mut self, kind: Kind, payload: &[u8]) -> io::Result<()> {
+        self.shared_blocks += 1;
+        write_block(&mut self.file, kind, ALL_RANKS, self.shared_blocks - 1, payload)
+    }
+}
+
+impl RankWriter {
+    fn encode(&mut self, event: &Event) {
+        let needed = self.encoder.len() + (event.ops.len() / 4 + 3) * Encoder::ROOM;
+        if self.buffer.len() < needed {
+            self.buffer.resize(needed, 0);
+        }
+        self.encoder.begin(&mut self.buffer, event.site, event.thread, event.nested);
+        if event.kind == EventKind::Gap {
+            self.encoder.mark_gap(&mut self.buffer);
+        }
+        event.ops.iter().for_each(|op| self.encoder.op(&mut self.buffer, op));
+        self.encoder.end(&mut self.buffer, event.enter.0 as u64, event.exit.0 as u64);
+    }
+}
+
+/// Interns `value`, and queues its definition if it is new.
+fn define<T: Clone + Eq + std::hash::Hash>(
+    table: &mut Interner<T>,
+    value: T,
+    queue: &mut Vec<u8>,
+    entry: impl FnOnce(u32, T) -> Definition,
+) -> u32 {
+    table.find(&value).unwrap_or_else(|| {
+        let id = table.intern(value.clone());
+        entry(id, value).put(queue);
+        id
+    })
+}
+
+fn write_block(
+    file: &mut impl Write,
+    kind: Kind,
+    rank: u32,
+    sequence: u32,
+    payload: &[u8],
+) -> io::Result<()> {
+    let mut bytes = Vec::with_capacity(block::HEAD_LEN + payload.len());
+    block::append(&mut bytes, kind, rank, sequence, payload);
+    file.write_all(&bytes)
+}
