@@ -1,0 +1,124 @@
+//! The analysis as a stream, for viewers and exporters.
+
+use std::io;
+
+use rankscope_format::{Bytes, CommId, Event, Nanos, WorldRank};
+
+use crate::{Call, Pattern};
+
+/// Which streams an [`Observer`] gets. The others are never built.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Streams {
+    pub events: bool,
+    pub messages: bool,
+    pub epochs: bool,
+    pub waits: bool,
+    pub critical_path: bool,
+}
+
+impl Streams {
+    pub const ALL: Self =
+        Self { events: true, messages: true, epochs: true, waits: true, critical_path: true };
+}
+
+/// Receives the details of an analysis on the calling thread, with moments on the aligned clock.
+///
+/// They come in batches that advance through the run, the same on every machine. Each rank's events
+/// keep their order, and so do each thread's waits. An error ends the analysis.
+#[allow(unused_variables)]
+pub trait Observer {
+    fn streams(&self) -> Streams {
+        Streams::default()
+    }
+
+    /// The share of the work that is done, from 0 to 1.
+    fn progress(&mut self, done: f64) {}
+
+    fn event(&mut self, rank: WorldRank, event: &Event) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Comes after the events of all the calls that it names.
+    fn message(&mut self, message: &Message) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn epoch(&mut self, epoch: &Epoch) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn wait(&mut self, wait: &Wait) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Segments come after everything else, from the end of the run to its start.
+    fn critical_segment(&mut self, segment: &Segment) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A send and the completed receive that took it, both outside any gap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Message {
+    pub comm: CommId,
+    pub tag: i32,
+    pub bytes: Bytes,
+    /// The call that began the send.
+    pub send: Call,
+    /// The call that posted the receive.
+    pub post: Call,
+    /// The call that completed the receive, and its exit.
+    pub receive: Call,
+    pub received: Nanos,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EpochKind {
+    /// From one fence to the next.
+    Fence,
+    /// From `MPI_Win_start` to `MPI_Win_complete`, for one target.
+    Access,
+    /// From `MPI_Win_post` to `MPI_Win_wait`, for one origin.
+    Exposure,
+    SharedLock,
+    ExclusiveLock,
+}
+
+/// One rank's side of a one-sided epoch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Epoch {
+    pub kind: EpochKind,
+    pub window: CommId,
+    /// `None` for a fence and for `MPI_Win_lock_all`.
+    pub peer: Option<WorldRank>,
+    pub open: Call,
+    /// The call that closed it, and its exit.
+    pub close: Call,
+    pub closed: Nanos,
+    /// The one-sided operations that this rank made in it.
+    pub accesses: u64,
+}
+
+/// A call waited from its entry until `end`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wait {
+    pub pattern: Pattern,
+    pub call: Call,
+    pub end: Nanos,
+    pub cause: Call,
+}
+
+impl Wait {
+    pub fn length(&self) -> Nanos {
+        self.end - self.call.enter
+    }
+}
+
+/// A stretch of the critical path on one thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Segment {
+    pub rank: WorldRank,
+    pub thread: u32,
+    pub from: Nanos,
+    pub to: Nanos,
+}
