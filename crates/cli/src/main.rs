@@ -1,6 +1,7 @@
 //! The `rankscope` program: arguments, launching and exit codes. The work is in the library crates.
 
 mod commands;
+mod reading;
 
 use std::process::ExitCode;
 

@@ -1,0 +1,39 @@
+//! The POP efficiencies that totals can give.
+
+use rankscope_format::{Nanos, RankState, Run};
+
+use crate::Profile;
+use crate::words::ratio;
+
+/// Ranks whose pauses differ by more than this share of the run were not measured over the same work.
+const UNEVEN_PAUSES: f64 = 0.05;
+
+/// Each is between 0 and 1, and `parallel` is the product of the other two.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Efficiency {
+    /// The mean computation over the duration.
+    pub parallel: f64,
+    /// The mean computation over the longest.
+    pub load_balance: f64,
+    /// The longest computation over the duration.
+    pub communication: f64,
+}
+
+impl Efficiency {
+    /// `None` if a rank's time is not known, or if nothing was computed.
+    pub fn of(run: &Run, profile: &Profile) -> Option<Self> {
+        let all_known = run.ranks.len() == run.world_size as usize
+            && run.ranks.iter().all(|rank| rank.state != RankState::Unknown);
+        let pauses = || profile.ranks.iter().map(|rank| rank.paused);
+        let (least_paused, most_paused) = (pauses().min()?, pauses().max()?);
+        let duration = profile.duration - least_paused;
+        let longest = profile.ranks.iter().map(|rank| rank.computation).max()?;
+        if !all_known || longest <= Nanos::ZERO || ratio(most_paused - least_paused, duration) > UNEVEN_PAUSES
+        {
+            return None;
+        }
+        let load_balance = ratio(profile.computation(), longest) / profile.ranks.len() as f64;
+        let communication = ratio(longest, duration).min(1.0);
+        Some(Self { parallel: load_balance * communication, load_balance, communication })
+    }
+}

@@ -1,0 +1,50 @@
+//! `rankscope report`: a run's summary, as text or JSON.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use rankscope_analysis::Analysis;
+use rankscope_report::json;
+use rankscope_report::text::{self, Detail, Style};
+
+use crate::reading::{open, print};
+
+/// Tell where a run's time went and what to fix first, also while the job is running
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run's folder, or a packed run
+    run: PathBuf,
+
+    /// Print longer tables, and more of them
+    #[arg(long, conflicts_with = "json")]
+    full: bool,
+
+    /// Print everything as one JSON object
+    #[arg(long)]
+    json: bool,
+
+    /// List collective traffic pair by pair even past 256 ranks
+    #[arg(long, requires = "json")]
+    all_traffic: bool,
+}
+
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    let run = open(&args.run)?;
+    let analysis = Analysis::of_totals(&run);
+    if args.json {
+        print(|out| json::report(&analysis, args.all_traffic, out))?;
+    } else {
+        let detail = if args.full { Detail::Full } else { Detail::Screen };
+        print(|out| out.write_all(text::summary(&analysis, Style::of(&io::stdout()), detail).as_bytes()))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Stores the symbols of a run that has just ended, and prints its summary on standard error.
+#[allow(dead_code)]
+pub fn summarise(path: &Path) -> anyhow::Result<()> {
+    let run = open(path)?;
+    let summary = text::summary(&Analysis::of_totals(&run), Style::of(&io::stderr()), Detail::Screen);
+    Ok(write!(io::stderr(), "\n{summary}\n")?)
+}

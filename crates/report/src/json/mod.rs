@@ -1,0 +1,45 @@
+//! The JSON of `report` and `diff`. Users' scripts depend on its names: add to them, never rename them.
+
+mod fields;
+mod object;
+mod totals;
+
+use std::io::{self, Write};
+
+use rankscope_analysis::Analysis;
+use rankscope_format::MadeBy;
+use serde_json::json;
+
+use object::Object;
+
+const SCHEMA: u32 = 1;
+
+/// The most ranks for which collective traffic is listed unasked. Its rows grow with their square.
+pub const COLLECTIVE_RANKS: u32 = 256;
+
+/// With `all_traffic`, collective traffic is listed past [`COLLECTIVE_RANKS`].
+pub fn report(analysis: &Analysis, all_traffic: bool, out: impl Write) -> io::Result<()> {
+    let run = analysis.run;
+    let mut object = Object::begin(out)?;
+    object.value("schema", SCHEMA)?;
+    let made_by = match run.made_by {
+        MadeBy::Run => "run",
+        MadeBy::Replay => "replay",
+        MadeBy::Simulate => "simulate",
+    };
+    object.value("made_by", made_by)?;
+    object.value("command", run.command.as_str())?;
+    object.value("mpi", run.mpi.as_str())?;
+    object.value("ranks", run.world_size)?;
+    object.value("hosts", run.hosts.as_slice())?;
+    object.value("complete", run.is_complete())?;
+    object.value("duration_s", analysis.profile.duration.seconds())?;
+    object.value("efficiency", fields::efficiency(analysis.efficiency))?;
+    object.list("notes", run.notes.iter().map(|note| json!(note)))?;
+    object.list(
+        "damage",
+        run.damage.iter().map(|damage| json!({ "file": damage.file, "text": damage.what })),
+    )?;
+    totals::write(&mut object, analysis, all_traffic || run.world_size <= COLLECTIVE_RANKS)?;
+    object.end()
+}

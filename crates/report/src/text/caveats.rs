@@ -1,0 +1,56 @@
+//! What a reader must know before trusting the numbers.
+
+use rankscope_analysis::{Analysis, words};
+use rankscope_format::{Nanos, Run, TimelineEnd};
+
+use super::Detail;
+use super::page::{Ink, Line, Page};
+
+pub(super) fn write(page: &mut Page, analysis: &Analysis, detail: Detail) {
+    let run = analysis.run;
+    for rank in &run.ranks {
+        for call in &rank.open_calls {
+            page.line(format!("rank {} is in {}", rank.rank, analysis.places.path(call.site)));
+        }
+    }
+    let damage = run.damage.iter().map(ToString::to_string).collect();
+    list(page, &Line::new(Ink::Bad, "Incomplete: "), damage, detail.rows(4));
+    let notes = run.notes.iter().cloned().chain(stopped_timelines(run)).chain(pauses(analysis)).collect();
+    list(page, &Line::new(Ink::Warning, "Note: "), notes, detail.rows(6));
+}
+
+fn list(page: &mut Page, lead: &Line, mut items: Vec<String>, most: usize) {
+    if items.len() > most {
+        let more = items.split_off(most - 1).len();
+        items.push(format!("and {} more, which `rankscope report --json` lists", words::count(more as u64)));
+    }
+    items.iter().for_each(|item| page.paragraph(lead.clone(), Ink::Plain, item));
+}
+
+fn stopped_timelines(run: &Run) -> impl Iterator<Item = String> {
+    let reasons = [
+        (TimelineEnd::Budget, "at its budget, which --budget raises"),
+        (TimelineEnd::HugeCall, "at a call with too many operations to store"),
+    ];
+    reasons.into_iter().filter_map(|(reason, why)| {
+        let stops = run.ranks.iter().filter_map(|rank| {
+            rank.timeline_end.filter(|&(stop, _)| stop == reason).map(|(_, at)| (rank.rank, at))
+        });
+        let first = (stops.clone().map(|(_, at)| at).min()? - run.span().0).max(Nanos::ZERO);
+        Some(format!(
+            "the timeline of {} stopped {why}. Waiting is analysed in full for the first {} only; \
+             the totals cover the whole run",
+            words::ranks(stops.map(|(rank, _)| rank)),
+            words::time(first),
+        ))
+    })
+}
+
+fn pauses(Analysis { profile, .. }: &Analysis) -> Option<String> {
+    let paused = profile.ranks.iter().filter(|rank| rank.paused > Nanos::ZERO);
+    let longest = words::time(paused.clone().map(|rank| rank.paused).max()?);
+    Some(format!(
+        "MPI_Pcontrol paused recording on {} for up to {longest}, which counts as neither MPI nor computation",
+        words::ranks(paused.map(|rank| rank.rank)),
+    ))
+}

@@ -1,0 +1,43 @@
+//! Text for a terminal.
+
+mod caveats;
+mod costs;
+mod overview;
+mod page;
+mod style;
+mod table;
+mod traffic;
+
+use rankscope_analysis::Analysis;
+
+use page::Page;
+pub use page::harmless;
+pub use style::Style;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// The top of each table, so that the whole fits a screen.
+    Screen,
+    /// Longer tables, and more of them.
+    Full,
+}
+
+impl Detail {
+    fn rows(self, on_a_screen: usize) -> usize {
+        match self {
+            Self::Screen => on_a_screen,
+            Self::Full => 40,
+        }
+    }
+}
+
+pub fn summary(analysis: &Analysis, style: Style, detail: Detail) -> String {
+    let sections =
+        [overview::heading, caveats::write, overview::time, costs::functions, costs::sites, traffic::write];
+    let mut page = Page::new(style);
+    for section in sections {
+        section(&mut page, analysis, detail);
+        page.gap();
+    }
+    page.finish()
+}

@@ -1,0 +1,103 @@
+//! What ran, and how its time divides.
+
+use rankscope_analysis::words::{self, counted, percent, ratio};
+use rankscope_analysis::{Analysis, RankTime};
+use rankscope_format::MadeBy;
+
+use super::Detail;
+use super::page::{Ink, Line, Page};
+use super::table::{Column, Table};
+
+/// POP's threshold for an acceptable efficiency.
+const ACCEPTABLE: f64 = 0.8;
+
+pub(super) fn label(text: &str) -> Line {
+    Line::new(Ink::Bold, text).padded(13)
+}
+
+pub(super) fn heading(page: &mut Page, Analysis { run, profile, .. }: &Analysis, _: Detail) {
+    if !run.command.is_empty() {
+        page.line(Line::new(Ink::Bold, &run.command).fitted(page.style.width));
+    }
+    let hosts = match run.hosts.as_slice() {
+        [only] => only.clone(),
+        all => counted(all.len() as u64, "host"),
+    };
+    let mut facts = vec![
+        format!("{} on {hosts}", counted(run.world_size.into(), "rank")),
+        words::time(profile.duration),
+        counted(profile.call_count(), "MPI call"),
+    ];
+    // Libraries go on about their package and how it was configured.
+    let mpi = run.mpi.split([',', '\n']).next().unwrap_or_default().replace("Version:", "");
+    facts.extend(Some(mpi).filter(|mpi| !mpi.is_empty()));
+    match run.made_by {
+        MadeBy::Run => {}
+        MadeBy::Replay => facts.push("replayed".into()),
+        MadeBy::Simulate => facts.push("simulated".into()),
+    }
+    page.paragraph("", Ink::Plain, &facts.join(", "));
+}
+
+pub(super) fn time(page: &mut Page, analysis: &Analysis, detail: Detail) {
+    let profile = &analysis.profile;
+    let mut text = percent(ratio(profile.mpi(), profile.recorded()));
+    let mut by_share: Vec<_> = profile.ranks.iter().collect();
+    by_share.sort_by(|a, b| a.mpi_share().total_cmp(&b.mpi_share()));
+    if let [least, .., most] = by_share[..] {
+        let [low, high] = [least, most].map(|rank| percent(rank.mpi_share()));
+        text += &if low == high {
+            " on every rank".into()
+        } else {
+            format!(" on average, from {low} on rank {} to {high} on rank {}", least.rank, most.rank)
+        };
+    }
+    page.paragraph(label("Time in MPI"), Ink::Plain, &text);
+    if profile.ranks.len() > 2 {
+        page.line(label("").then(spread(&profile.ranks, page)));
+    }
+    if let Some(efficiency) = analysis.efficiency {
+        let ink = if efficiency.parallel < ACCEPTABLE { Ink::Warning } else { Ink::Good };
+        let [parallel, balance, communication] =
+            [efficiency.parallel, efficiency.load_balance, efficiency.communication].map(percent);
+        let factors = format!("parallel = {balance} load balance x {communication} communication");
+        page.paragraph(label("Efficiency").add(ink, parallel).add(Ink::Plain, " "), Ink::Plain, &factors);
+    }
+    if detail == Detail::Full {
+        page.gap();
+        page.lines(ranks(analysis, &by_share, detail.rows(0)).lines(page.style.width));
+    }
+}
+
+/// A bar for each rank, or for the mean of each block of ranks. A full bar is all of the time.
+fn spread(ranks: &[RankTime], page: &Page) -> Line {
+    let bars: Vec<char> = if page.style.unicode { "▁▂▃▄▅▆▇█" } else { "_.:-=+*#" }.chars().collect();
+    let room = (page.style.width - 34).min(64);
+    let bar = |block: &[RankTime]| {
+        let share = block.iter().map(RankTime::mpi_share).sum::<f64>() / block.len() as f64;
+        bars[((share * bars.len() as f64) as usize).min(bars.len() - 1)]
+    };
+    let strip: String = ranks.chunks(ranks.len().div_ceil(room)).map(bar).collect();
+    let (first, last) = (ranks[0].rank, ranks[ranks.len() - 1].rank);
+    Line::new(Ink::Faint, format!("rank {first} "))
+        .add(Ink::Plain, strip)
+        .add(Ink::Faint, format!(" rank {last}"))
+}
+
+/// All ranks, or those with the least and the most time in MPI.
+fn ranks(Analysis { run, .. }: &Analysis, by_share: &[&RankTime], rows: usize) -> Table {
+    let mut shown = by_share.to_vec();
+    let title = if shown.len() > rows { "Extreme ranks" } else { "Rank" };
+    if shown.len() > rows {
+        shown.drain(rows / 4..by_share.len() - rows / 4);
+    }
+    shown.sort_by_key(|time| time.rank);
+    let numbers = ["Computation", "In MPI", "Share"].map(|title| (title, Column::Number));
+    let mut table = Table::new([(title, Column::Name), ("Host", Column::Name)].into_iter().chain(numbers));
+    for time in shown {
+        let host = run.rank(time.rank).map(|rank| run.hosts[rank.host].clone()).unwrap_or_default();
+        let [computation, mpi] = [time.computation, time.mpi].map(words::time);
+        table.row([time.rank.to_string(), host, computation, mpi, percent(time.mpi_share())]);
+    }
+    table
+}
