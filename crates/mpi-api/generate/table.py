@@ -68,7 +68,9 @@ def signatures() -> Iterator[Signature]:
         yield Signature(name, c_params(twin), large=False)
     # Open MPI 4 has the persistent collectives as extensions.
     for collective in OVERLAY["collectives"]:
-        yield Signature(f"MPIX_{collective.capitalize()}_init", c_params(f"MPI_{collective}_init"), large=False)
+        yield Signature(
+            f"MPIX_{collective.capitalize()}_init", c_params(f"MPI_{collective}_init"), large=False
+        )
     for name in OVERLAY["extensions"]["names"].split():
         yield Signature(f"MPIX_{name.rstrip('*')}", None, name.endswith("*"))
 

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::cores::Cores;
 use crate::mpi::Mpi;
-use crate::paths::{rankscope, rankscope_binary};
+use crate::paths::{private_cache, rankscope, rankscope_binary};
 use crate::process::{Output, Process, TIMEOUT, wait_until};
 use crate::program::Program;
 use crate::report::Report;
@@ -136,7 +136,11 @@ impl Job {
         let mut words = owned(words);
         let folder = TempDir::with_prefix("rankscope-test-").expect("a folder for the job");
         let mut command = Command::new(words.next().expect("a command"));
-        command.args(words).envs(self.environment.iter().cloned()).current_dir(&folder);
+        command
+            .args(words)
+            .envs([private_cache()])
+            .envs(self.environment.iter().cloned())
+            .current_dir(&folder);
         let cores = if self.alone || self.ranks > Cores::count() { Cores::all() } else { Cores::one() };
         Running { process: Process::spawn(&mut command), folder, _cores: cores }
     }

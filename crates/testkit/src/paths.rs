@@ -32,7 +32,14 @@ pub fn python() -> PathBuf {
 
 /// A command that starts the `rankscope` under test.
 pub fn rankscope() -> Command {
-    Command::new(rankscope_binary())
+    let mut command = Command::new(rankscope_binary());
+    command.envs([private_cache()]);
+    command
+}
+
+/// Keeps the libraries that each new build unpacks out of the user's own cache.
+pub(crate) fn private_cache() -> (&'static str, PathBuf) {
+    ("RANKSCOPE_CACHE", profile().join("rankscope-cache"))
 }
 
 pub(crate) fn rankscope_binary() -> PathBuf {

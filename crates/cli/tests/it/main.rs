@@ -1,3 +1,4 @@
 //! The integration tests. They are modules of one binary, so that it is linked once.
 
+mod recording;
 mod smoke;

@@ -1,0 +1,19 @@
+//! What the recorder makes of programs that have broken other tools. The programs are in `tests/programs`.
+
+mod bad_ends;
+mod collectives;
+mod communicators;
+mod damage;
+mod exports;
+mod fortran;
+mod gaps;
+mod loading;
+mod monitoring;
+mod one_sided;
+mod point_to_point;
+mod python;
+mod recorded;
+mod requests;
+mod semantics;
+mod sites;
+mod threads;

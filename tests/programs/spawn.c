@@ -1,0 +1,18 @@
+/* Two ranks spawn a child, which is rank 0 of a world of its own, and send it a message. */
+#include "common.h"
+
+int main(int argc, char **argv) {
+    int rank = start(), data = 0;
+    MPI_Comm inter;
+    MPI_Comm_get_parent(&inter);
+    if (inter == MPI_COMM_NULL) {
+        CHECK(argc == 1);
+        MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &inter, MPI_ERRCODES_IGNORE);
+        if (rank == 1) MPI_Send(&data, 1, MPI_INT, 0, 0, inter);
+    } else {
+        MPI_Recv(&data, 1, MPI_INT, 1, 0, inter, MPI_STATUS_IGNORE);
+        puts("the child has its message");
+    }
+    MPI_Comm_disconnect(&inter);
+    return MPI_Finalize();
+}
