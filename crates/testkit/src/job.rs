@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
@@ -28,6 +29,7 @@ pub struct Job {
     environment: Vec<(OsString, OsString)>,
     inside: bool,
     alone: bool,
+    timeout: Duration,
 }
 
 impl Job {
@@ -52,6 +54,7 @@ impl Job {
                 .collect(),
             inside: false,
             alone: false,
+            timeout: TIMEOUT,
         }
     }
 
@@ -98,6 +101,10 @@ impl Job {
         Job { alone: true, ..self }
     }
 
+    pub fn timeout(self, timeout: Duration) -> Job {
+        Job { timeout, ..self }
+    }
+
     /// The launcher, its options and the program: what would follow `rankscope run --`.
     pub fn command_line(&self) -> Vec<OsString> {
         [self.launcher(), self.command.clone()].concat()
@@ -142,7 +149,7 @@ impl Job {
             .envs(self.environment.iter().cloned())
             .current_dir(&folder);
         let cores = if self.alone || self.ranks > Cores::count() { Cores::all() } else { Cores::one() };
-        Running { process: Process::spawn(&mut command), folder, _cores: cores }
+        Running { process: Process::spawn(&mut command), folder, timeout: self.timeout, _cores: cores }
     }
 
     fn launcher(&self) -> Vec<OsString> {
@@ -161,6 +168,7 @@ fn owned(words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> impl Iterator<It
 pub struct Running {
     process: Process,
     folder: TempDir,
+    timeout: Duration,
     _cores: Cores,
 }
 
@@ -195,7 +203,7 @@ impl Running {
     /// Waits for the end, whatever the exit status.
     #[track_caller]
     pub fn finish(mut self) -> Run {
-        Run { output: self.process.wait(TIMEOUT), folder: self.folder }
+        Run { output: self.process.wait(self.timeout), folder: self.folder }
     }
 }
 

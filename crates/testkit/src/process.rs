@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tempfile::NamedTempFile;
 
 pub(crate) const POLL: Duration = Duration::from_millis(5);
-pub(crate) const TIMEOUT: Duration = Duration::from_secs(120);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// How a command ended and what it printed.
 #[derive(Clone)]
@@ -51,7 +51,7 @@ pub fn output(command: &mut Command) -> Output {
 /// Polls until `probe` has a value, under a timeout.
 #[track_caller]
 pub fn wait_until<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
-    let Some(value) = poll(TIMEOUT / 4, probe) else { panic!("gave up waiting until {what}") };
+    let Some(value) = poll(TIMEOUT / 2, probe) else { panic!("gave up waiting until {what}") };
     value
 }
 
