@@ -20,7 +20,8 @@ fn built_from_source() {
 }
 
 fn with_wheel(mpi: Mpi) -> Job {
-    Job::of(mpi, 2, python()).env("MPI4PY_LIBMPI", mpi.library()).env("LD_LIBRARY_PATH", mpi.library_folder())
+    let folder = if mpi == Mpi::Mpich4 { tools().join("mpi4py/mpich4") } else { mpi.library_folder() };
+    Job::of(mpi, 2, python()).env("MPI4PY_LIBMPI", mpi.library()).env("LD_LIBRARY_PATH", folder)
 }
 
 fn with_source_build() -> Job {

@@ -70,7 +70,11 @@ fn children_are_not_ranks(mpi: Mpi) {
 }
 
 fn spawned_children_are_left_out(mpi: Mpi) {
-    let recorded = Recorded::job(&Job::of(mpi, 2, Build::new(mpi, ["spawn.c"]).executable()).alone());
+    // Open MPI's shared memory does not reach another job.
+    let job = Job::of(mpi, 2, Build::new(mpi, ["spawn.c"]).executable())
+        .env("OMPI_MCA_btl", "self,tcp")
+        .env("OMPI_MCA_btl_tcp_if_include", "lo");
+    let recorded = Recorded::job(&job.alone());
     assert_eq!(recorded.job.output.stdout, "the child has its message\n");
     assert!(!recorded.job.output.stderr.contains("unrecorded"), "{}", recorded.job.output);
     assert_eq!(recorded.report["ranks"], 2);
