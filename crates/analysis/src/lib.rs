@@ -18,16 +18,24 @@
 //! ```
 #![forbid(unsafe_code)]
 
+pub mod causes;
+pub mod compare;
 mod efficiency;
+pub mod findings;
+pub mod hang;
 mod places;
 mod profile;
 mod symbols;
 pub mod traffic;
+pub mod transport;
 pub mod words;
 
-use rankscope_format::Run;
+use rankscope_format::{Rank, Run};
+use rankscope_trace::Trace;
 
 pub use efficiency::Efficiency;
+use findings::Finding;
+use hang::Standstill;
 pub use places::{CallPath, Place, Places};
 pub use profile::{FunctionTotals, PathTotals, Profile, RankTime, SiteTotals, is_outside_span};
 pub use symbols::{open, store_symbols};
@@ -38,14 +46,42 @@ pub struct Analysis<'run> {
     pub places: Places,
     pub profile: Profile,
     pub efficiency: Option<Efficiency>,
+    /// `None` if the timelines were not read.
+    pub trace: Option<Trace>,
+    /// `None` if every recorded rank finalized.
+    pub standstill: Option<Standstill>,
+    /// The costliest first.
+    pub findings: Vec<Finding>,
 }
 
 impl<'run> Analysis<'run> {
     /// What the totals tell. It reads no timeline.
     pub fn of_totals(run: &'run Run) -> Self {
-        let places = Places::of(run);
-        let profile = Profile::of(run, &places);
-        let efficiency = Efficiency::of(run, &profile);
-        Self { run, places, profile, efficiency }
+        Self::new(run, None)
     }
+
+    /// Reads the timelines too, if there are any. `progress` gets the share that is done, from 0 to 1.
+    pub fn of_timelines(run: &'run Run, progress: impl FnMut(f64)) -> Result<Self, rankscope_trace::Error> {
+        let trace = (timeline_bytes(run) > 0).then(|| rankscope_trace::analyse(run, progress));
+        Ok(Self::new(run, trace.transpose()?))
+    }
+
+    /// For a caller that has made its own pass over the timelines.
+    pub fn new(run: &'run Run, trace: Option<Trace>) -> Self {
+        let places = Places::of(run);
+        let mut profile = Profile::of(run, &places);
+        if let Some(aligned) = trace.as_ref().filter(|trace| trace.clocks.corrections.len() > 1) {
+            profile.duration = aligned.coverage.run_end - aligned.coverage.from;
+        }
+        let efficiency = Efficiency::of(run, &profile);
+        let standstill = Standstill::of(run, &places, trace.as_ref());
+        let mut analysis = Self { run, places, profile, efficiency, trace, standstill, findings: Vec::new() };
+        analysis.findings = findings::of(&analysis);
+        analysis
+    }
+}
+
+/// The size on disk of all timelines, which the time to analyse them follows.
+pub fn timeline_bytes(run: &Run) -> u64 {
+    run.ranks.iter().map(Rank::timeline_bytes).sum()
 }

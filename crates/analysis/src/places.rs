@@ -1,5 +1,6 @@
 //! Where in the program each site is.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use rankscope_format::{Frame, Location, Run, SiteId};
@@ -76,6 +77,7 @@ impl fmt::Display for CallPath {
 /// The call path of each of a run's sites.
 pub struct Places {
     paths: Vec<CallPath>,
+    firsts: Vec<SiteId>,
 }
 
 impl Places {
@@ -89,7 +91,16 @@ impl Places {
             let place = stack.next().unwrap_or_default();
             CallPath { function: site.function.clone(), place, callers: stack.collect() }
         });
-        Self { paths: paths.collect() }
+        let paths: Vec<_> = paths.collect();
+        let mut seen = BTreeMap::new();
+        let firsts =
+            paths.iter().zip(0..).map(|(path, id)| *seen.entry(path).or_insert(SiteId(id))).collect();
+        Self { paths, firsts }
+    }
+
+    /// The one site that stands for all with the same call path.
+    pub fn merged(&self, site: SiteId) -> SiteId {
+        self.firsts[site.index()]
     }
 
     pub fn path(&self, site: SiteId) -> &CallPath {

@@ -47,7 +47,7 @@ pub struct SiteTotals {
 }
 
 pub struct PathTotals {
-    /// One of the sites that have this call path.
+    /// As [`Places::merged`] gives it.
     pub site: SiteId,
     pub totals: CallTotals,
     pub failed_polls: CallTotals,
@@ -166,8 +166,11 @@ fn sites(run: &Run, places: &Places) -> Vec<SiteTotals> {
         (0..).map(SiteId).zip(by_id).filter(|(_, [totals, _])| totals.count > 0)
     {
         let none = CallTotals::default();
-        let path =
-            paths.entry(places.path(site)).or_insert(PathTotals { site, totals: none, failed_polls: none });
+        let path = paths.entry(places.path(site)).or_insert(PathTotals {
+            site: places.merged(site),
+            totals: none,
+            failed_polls: none,
+        });
         path.totals += totals;
         path.failed_polls += failed_polls;
     }

@@ -52,7 +52,7 @@ struct Contributions {
 
 impl Matrix {
     pub fn of(run: &Run, most_blocks: u32) -> Self {
-        let ranks_per_block = run.world_size.div_ceil(most_blocks).max(1);
+        let ranks_per_block = run.world_size.div_ceil(most_blocks).next_power_of_two();
         let blocks = run.world_size.div_ceil(ranks_per_block) as usize;
         let mut matrix = Self { ranks_per_block, rows: vec![vec![Bytes::ZERO; blocks]; blocks] };
         let mut groups = BTreeMap::<GroupId, Contributions>::new();

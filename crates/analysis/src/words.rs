@@ -86,8 +86,8 @@ pub fn ranks(ranks: impl IntoIterator<Item = WorldRank>) -> String {
     }
 }
 
-/// The form of a word that agrees with `number` ranks.
-pub fn agree<'a>(number: usize, one: &'a str, many: &'a str) -> &'a str {
+/// The form of a word that agrees with `number`.
+pub fn agree<T>(number: usize, one: T, many: T) -> T {
     if number == 1 { one } else { many }
 }
 

@@ -2,8 +2,11 @@
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
+use indicatif::{ProgressBar, ProgressStyle};
+use rankscope_analysis::Analysis;
 use rankscope_format::{OpenError, Run};
 use rankscope_report::text::harmless;
 
@@ -13,6 +16,33 @@ pub fn open(path: &Path) -> anyhow::Result<Run> {
         OpenError::NoRanks { reasons, .. } if reasons.is_empty() => anyhow!("{error}: no MPI call was seen"),
         _ => anyhow!(harmless(&error.to_string())),
     })
+}
+
+/// Analyses the timelines. If they cannot be read, it says so and makes do with the totals.
+pub fn analyse(run: &Run) -> Analysis<'_> {
+    with_progress("Analysing", |progress| Analysis::of_timelines(run, progress)).unwrap_or_else(|error| {
+        let error = harmless(&error.to_string());
+        let _ = writeln!(io::stderr(), "rankscope: {error}; this report has the totals only");
+        Analysis::of_totals(run)
+    })
+}
+
+/// Draws a bar on standard error, if that is a terminal and the work takes long enough to be noticed.
+/// `work` passes on the share that it has done, from 0 to 1.
+pub fn with_progress<T>(title: &'static str, work: impl FnOnce(&mut dyn FnMut(f64)) -> T) -> T {
+    const STEPS: u64 = 1000;
+    const NOTICED: Duration = Duration::from_millis(300);
+    let style =
+        ProgressStyle::with_template("{msg} [{bar:30}] {percent}%, {eta} left").expect("a valid template");
+    let bar = ProgressBar::new(STEPS).with_style(style.progress_chars("=> ")).with_message(title);
+    let began = Instant::now();
+    let result = work(&mut |done| {
+        if began.elapsed() >= NOTICED {
+            bar.set_position((done * STEPS as f64) as u64);
+        }
+    });
+    bar.finish_and_clear();
+    result
 }
 
 /// Writes to standard output. A reader that has seen enough, such as `head`, is no error.

@@ -1,5 +1,6 @@
 //! One module a command. Each has an `Args` and an `execute`; an error is printed and exits 2.
 
+mod diff;
 mod pack;
 mod report;
 mod run;
@@ -10,6 +11,7 @@ use std::process::ExitCode;
 pub enum Command {
     Run(run::Args),
     Report(report::Args),
+    Diff(diff::Args),
     Pack(pack::Args),
 }
 
@@ -18,6 +20,7 @@ impl Command {
         match self {
             Self::Run(args) => run::execute(args),
             Self::Report(args) => report::execute(args),
+            Self::Diff(args) => diff::execute(args),
             Self::Pack(args) => pack::execute(args),
         }
     }

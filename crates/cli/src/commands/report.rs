@@ -4,11 +4,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use rankscope_analysis::Analysis;
+use rankscope_analysis::{Analysis, timeline_bytes};
 use rankscope_report::json;
 use rankscope_report::text::{self, Detail, Style};
 
-use crate::reading::{open, print};
+use crate::reading::{analyse, open, print};
+
+/// Timelines up to this size take about a second to analyse, which the end of a job can spare.
+const QUICK_BYTES: u64 = 16 << 20;
 
 /// Tell where a run's time went and what to fix first, also while the job is running
 #[derive(clap::Args)]
@@ -24,6 +27,10 @@ pub struct Args {
     #[arg(long)]
     json: bool,
 
+    /// Skip the timelines: quick on any run, but without waits and their causes
+    #[arg(long)]
+    totals_only: bool,
+
     /// List collective traffic pair by pair even past 256 ranks
     #[arg(long, requires = "json")]
     all_traffic: bool,
@@ -31,7 +38,7 @@ pub struct Args {
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let run = open(&args.run)?;
-    let analysis = Analysis::of_totals(&run);
+    let analysis = if args.totals_only { Analysis::of_totals(&run) } else { analyse(&run) };
     if args.json {
         print(|out| json::report(&analysis, args.all_traffic, out))?;
     } else {
@@ -45,6 +52,12 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
 #[allow(dead_code)]
 pub fn summarise(path: &Path) -> anyhow::Result<()> {
     let run = open(path)?;
-    let summary = text::summary(&Analysis::of_totals(&run), Style::of(&io::stderr()), Detail::Screen);
+    let is_quick = timeline_bytes(&run) <= QUICK_BYTES;
+    let analysis = if is_quick { analyse(&run) } else { Analysis::of_totals(&run) };
+    let mut summary = text::summary(&analysis, Style::of(&io::stderr()), Detail::Screen);
+    if !is_quick {
+        let path = text::harmless(&path.to_string_lossy());
+        summary += &format!("\nThese are the totals. For waits and their causes: rankscope report {path}\n");
+    }
     Ok(write!(io::stderr(), "\n{summary}\n")?)
 }

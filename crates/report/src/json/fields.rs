@@ -49,3 +49,7 @@ pub(super) fn efficiency(efficiency: Option<Efficiency>) -> Value {
         "transfer": null,
     })
 }
+
+pub(super) fn ranks(ranks: &[WorldRank]) -> Value {
+    ranks.iter().map(|rank| rank.0).collect()
+}

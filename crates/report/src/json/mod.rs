@@ -1,8 +1,11 @@
 //! The JSON of `report` and `diff`. Users' scripts depend on its names: add to them, never rename them.
 
+mod diagnosis;
+mod diff;
 mod fields;
 mod object;
 mod totals;
+mod trace;
 
 use std::io::{self, Write};
 
@@ -10,6 +13,7 @@ use rankscope_analysis::Analysis;
 use rankscope_format::MadeBy;
 use serde_json::json;
 
+pub use diff::diff;
 use object::Object;
 
 const SCHEMA: u32 = 1;
@@ -40,6 +44,8 @@ pub fn report(analysis: &Analysis, all_traffic: bool, out: impl Write) -> io::Re
         "damage",
         run.damage.iter().map(|damage| json!({ "file": damage.file, "text": damage.what })),
     )?;
+    diagnosis::write(&mut object, analysis)?;
     totals::write(&mut object, analysis, all_traffic || run.world_size <= COLLECTIVE_RANKS)?;
+    trace::write(&mut object, analysis)?;
     object.end()
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use rankscope_analysis::{Analysis, Profile, RankTime, SiteTotals};
-use rankscope_format::{OpenCall, Rank, RankState, Run, TimelineEnd, Traffic, TrafficKind, WorldRank};
+use rankscope_format::{
+    OpenCall, Rank, RankState, Run, TimelineEnd, Traffic, TrafficKind, VariableId, WorldRank,
+};
 use serde_json::{Value, json};
 
 use super::fields::{self, joined};
@@ -38,6 +40,7 @@ pub(super) fn write(
             })
         }),
     )?;
+    object.list("variables", run.ranks.iter().flat_map(|rank| variables(run, rank)))?;
     object.value("collective_traffic_listed", collectives)?;
     let listed = if collectives { run.ranks.as_slice() } else { &[] };
     let rows = traffic(TrafficKind::Collective, listed, |rank| run.collective_traffic(rank))
@@ -114,6 +117,21 @@ fn sites(object: &mut Object<impl Write>, Analysis { profile, places, .. }: &Ana
         "call_paths",
         paths.into_iter().map(|(path, sum)| joined([fields::path(path), fields::totals(sum)])),
     )
+}
+
+fn variables(run: &Run, rank: &Rank) -> impl Iterator<Item = Value> {
+    let mut variables: Vec<_> = run.variables.iter().zip((0..).map(VariableId)).collect();
+    variables.sort();
+    variables.into_iter().map(|(name, id)| {
+        let totals = rank.totals.variables.get(&id);
+        json!({
+            "rank": rank.rank.0,
+            "name": name,
+            "samples": totals.map_or(0, |totals| totals.samples),
+            "largest": totals.map(|totals| totals.largest),
+            "last": totals.map(|totals| totals.last),
+        })
+    })
 }
 
 fn traffic(

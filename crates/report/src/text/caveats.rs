@@ -8,14 +8,17 @@ use super::page::{Ink, Line, Page};
 
 pub(super) fn write(page: &mut Page, analysis: &Analysis, detail: Detail) {
     let run = analysis.run;
-    for rank in &run.ranks {
-        for call in &rank.open_calls {
-            page.line(format!("rank {} is in {}", rank.rank, analysis.places.path(call.site)));
-        }
-    }
     let damage = run.damage.iter().map(ToString::to_string).collect();
     list(page, &Line::new(Ink::Bad, "Incomplete: "), damage, detail.rows(4));
-    let notes = run.notes.iter().cloned().chain(stopped_timelines(run)).chain(pauses(analysis)).collect();
+    let notes = run
+        .notes
+        .iter()
+        .cloned()
+        .chain(stopped_timelines(run))
+        .chain(pauses(analysis))
+        .chain(unmatched(analysis))
+        .chain(clocks(analysis))
+        .collect();
     list(page, &Line::new(Ink::Warning, "Note: "), notes, detail.rows(6));
 }
 
@@ -53,4 +56,29 @@ fn pauses(Analysis { profile, .. }: &Analysis) -> Option<String> {
         "MPI_Pcontrol paused recording on {} for up to {longest}, which counts as neither MPI nor computation",
         words::ranks(paused.map(|rank| rank.rank)),
     ))
+}
+
+/// In a job that has not finished, messages in flight are no news.
+fn unmatched(Analysis { trace, places, standstill, .. }: &Analysis) -> Option<String> {
+    let matching = &trace.as_ref().filter(|_| standstill.is_none())?.matching;
+    let first = matching.unmatched_messages.first()?.call;
+    Some(format!(
+        "{} had no partner; the first is rank {}'s {}",
+        words::counted(matching.unmatched, "message"),
+        first.rank,
+        places.path(first.site),
+    ))
+}
+
+fn clocks(Analysis { trace, .. }: &Analysis) -> Option<String> {
+    let clocks = &trace.as_ref()?.clocks;
+    (clocks.corrections.len() > 1).then(|| match clocks.uncertainty() {
+        Some(within) => format!(
+            "the hosts' clocks are aligned to within {}, and so is each wait between them",
+            words::time(within)
+        ),
+        None => {
+            "the traffic does not tie all hosts' clocks together, so waits between hosts may be off".into()
+        }
+    })
 }

@@ -2,14 +2,19 @@
 
 mod caveats;
 mod costs;
+mod diff;
+mod findings;
 mod overview;
 mod page;
+mod standstill;
 mod style;
 mod table;
 mod traffic;
+mod waiting;
 
 use rankscope_analysis::Analysis;
 
+pub use diff::diff;
 use page::Page;
 pub use page::harmless;
 pub use style::Style;
@@ -32,8 +37,18 @@ impl Detail {
 }
 
 pub fn summary(analysis: &Analysis, style: Style, detail: Detail) -> String {
-    let sections =
-        [overview::heading, caveats::write, overview::time, costs::functions, costs::sites, traffic::write];
+    let sections = [
+        overview::heading,
+        standstill::write,
+        caveats::write,
+        findings::write,
+        overview::time,
+        costs::functions,
+        costs::sites,
+        waiting::tables,
+        traffic::write,
+        waiting::queues,
+    ];
     let mut page = Page::new(style);
     for section in sections {
         section(&mut page, analysis, detail);

@@ -9,7 +9,7 @@ use super::page::{Ink, Line, Page};
 use super::table::{Column, Table};
 
 /// POP's threshold for an acceptable efficiency.
-const ACCEPTABLE: f64 = 0.8;
+pub(super) const ACCEPTABLE: f64 = 0.8;
 
 pub(super) fn label(text: &str) -> Line {
     Line::new(Ink::Bold, text).padded(13)
@@ -53,9 +53,10 @@ pub(super) fn time(page: &mut Page, analysis: &Analysis, detail: Detail) {
         };
     }
     page.paragraph(label("Time in MPI"), Ink::Plain, &text);
-    if profile.ranks.len() > 2 {
+    if matches!(by_share[..], [least, _, .., most] if most.mpi_share() - least.mpi_share() >= 0.05) {
         page.line(label("").then(spread(&profile.ranks, page)));
     }
+    super::waiting::overview(page, analysis);
     if let Some(efficiency) = analysis.efficiency {
         let ink = if efficiency.parallel < ACCEPTABLE { Ink::Warning } else { Ink::Good };
         let [parallel, balance, communication] =

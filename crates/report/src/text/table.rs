@@ -4,7 +4,7 @@ use super::page::{Ink, Line};
 
 const GUTTER: usize = 2;
 /// Columns of names are not cut to less.
-const NARROWEST: usize = 14;
+const NARROWEST: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Column {

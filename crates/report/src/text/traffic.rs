@@ -1,5 +1,7 @@
 //! Who talked to whom, and in what sizes.
 
+use std::collections::BTreeSet;
+
 use rankscope_analysis::traffic::{Matrix, heaviest_pairs};
 use rankscope_analysis::{Analysis, Profile, words};
 use rankscope_format::{Bytes, CallTotals, Run, SizeBin, TrafficKind};
@@ -93,13 +95,11 @@ fn heat_map(matrix: &Matrix, style: Style) -> Vec<Line> {
         return Vec::new();
     }
     let shades =
-        if style.unicode { ["░░", "▒▒", "▓▓", "██"] } else { ["--", "++", "**", "##"] };
+        if style.unicode { ["░░", "▒▒", "▓▓", "██"] } else { ["- ", "+ ", "* ", "# "] };
     let shade = |level: usize| Line::new(Ink::Palette(COLOURS[level]), shades[level]);
     let bounds = [largest.0 / 64, largest.0 / 16, largest.0 / 4, largest.0];
-    let cell = |bytes: &Bytes| match bytes.0 {
-        0 => Line::new(Ink::Faint, ". "),
-        bytes => shade(bounds.partition_point(|&bound| bound < bytes)),
-    };
+    let level = |bytes: &Bytes| (bytes.0 > 0).then(|| bounds.partition_point(|&bound| bound < bytes.0));
+    let cell = |bytes| level(bytes).map_or_else(|| Line::new(Ink::Faint, ". "), shade);
     let first_rank = |block: usize| (block as u32 * matrix.ranks_per_block).to_string();
     let margin = first_rank(matrix.rows.len() - 1).len();
 
@@ -112,17 +112,11 @@ fn heat_map(matrix: &Matrix, style: Style) -> Vec<Line> {
         let label = Line::new(Ink::Faint, format!("{:>margin$} ", first_rank(block)));
         lines.push(row.iter().map(cell).fold(label, Line::then));
     }
-    let used = |level: &usize| {
-        matrix
-            .rows
-            .iter()
-            .flatten()
-            .any(|bytes| bytes.0 > 0 && bounds.partition_point(|&bound| bound < bytes.0) == *level)
-    };
-    let levels: Vec<_> = (0..shades.len()).rev().filter(used).collect();
+    let used: BTreeSet<_> = matrix.rows.iter().flatten().filter_map(level).collect();
+    let levels: Vec<_> = used.into_iter().rev().collect();
     lines.extend(levels.chunks(2).map(|levels| {
         let key = |&level: &usize| {
-            shade(level).add(Ink::Faint, format!(" to {} ", words::size(Bytes(bounds[level]))))
+            shade(level).add(Ink::Faint, format!(" up to {} ", words::size(Bytes(bounds[level]))))
         };
         levels.iter().map(key).fold(Line::default(), Line::then)
     }));

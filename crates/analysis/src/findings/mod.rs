@@ -1,0 +1,108 @@
+//! What to fix first. Each finding names a place, a cost and something to try.
+
+mod calls;
+mod delays;
+
+use std::cmp::Reverse;
+
+use rankscope_format::{Nanos, SiteId, WorldRank};
+
+use crate::Analysis;
+use crate::words::{self, percent, ratio};
+
+/// The share of all ranks' time that a finding must cost.
+const THRESHOLD: f64 = 0.05;
+/// A shorter run is mostly the library warming up.
+pub const SHORTEST_RUN: Nanos = Nanos(10_000_000);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Imbalance,
+    WaitingChain,
+    LockContention,
+    TinyMessages,
+    Polling,
+    NeedlessSync,
+    /// Time in calls that is neither waiting nor any of the above.
+    CostlyCalls,
+}
+
+impl Kind {
+    /// Its name in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Imbalance => "imbalance",
+            Self::WaitingChain => "waiting_chain",
+            Self::LockContention => "lock_contention",
+            Self::TinyMessages => "tiny_messages",
+            Self::Polling => "polling",
+            Self::NeedlessSync => "needless_sync",
+            Self::CostlyCalls => "costly_calls",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub kind: Kind,
+    /// What happens, where, and what it costs.
+    pub observation: String,
+    pub advice: &'static str,
+    /// Summed over the ranks.
+    pub cost: Nanos,
+    /// The ranks to look at, in order.
+    pub ranks: Vec<WorldRank>,
+    pub site: SiteId,
+    /// The longest wait that it caused, if the timelines were read.
+    pub worst: Option<Instance>,
+}
+
+/// A stretch of one rank's timeline, on the aligned clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Instance {
+    pub rank: WorldRank,
+    pub at: Nanos,
+    pub length: Nanos,
+}
+
+impl Finding {
+    pub fn text(&self) -> String {
+        format!("{} {}", self.observation, self.advice)
+    }
+}
+
+pub(crate) fn of(analysis: &Analysis) -> Vec<Finding> {
+    if analysis.profile.duration < SHORTEST_RUN {
+        return Vec::new();
+    }
+    let judge = Judge { analysis, whole: analysis.profile.recorded() };
+    let mut findings = delays::of(&judge);
+    findings.extend(calls::of(&judge));
+    findings.sort_by_key(|finding| Reverse(finding.cost));
+    findings
+}
+
+/// Weighs costs against the run.
+struct Judge<'a> {
+    analysis: &'a Analysis<'a>,
+    whole: Nanos,
+}
+
+impl Judge<'_> {
+    fn matters(&self, cost: Nanos) -> bool {
+        ratio(cost, self.whole) >= THRESHOLD
+    }
+
+    /// `3.10 s (12% of all time)`.
+    fn cost(&self, cost: Nanos) -> String {
+        format!("{} ({} of all time)", words::time(cost), percent(ratio(cost, self.whole)))
+    }
+
+    /// The timelines' analysis, if it saw most of the run.
+    fn trace(&self) -> Option<&rankscope_trace::Trace> {
+        const MOST: f64 = 0.9;
+        let trace = self.analysis.trace.as_ref()?;
+        let covered = &trace.coverage;
+        (ratio(covered.to - covered.from, covered.run_end - covered.from) >= MOST).then_some(trace)
+    }
+}

@@ -1,0 +1,79 @@
+//! Jobs that have not finished: who waits for whom, and whether that can ever end.
+//!
+//! A rank in a call is not yet stuck, and snapshots of different ranks are up to a second apart. So a
+//! call counts only once it has been open for a while, at a moment that all snapshots cover
+//! ([`needs`]). Ranks that compute, or of which nothing is known, may free those that wait for them, and
+//! these may free others. A cycle among the ranks that remain is a deadlock ([`graph`]).
+
+mod collectives;
+mod graph;
+mod groups;
+mod needs;
+mod verdicts;
+
+use rankscope_format::{OpenCall, Rank, RankState, Run, WorldRank};
+use rankscope_trace::Trace;
+
+pub use collectives::Mismatch;
+pub use groups::{Peers, RankGroup};
+pub use verdicts::{Verdict, VerdictKind};
+
+use crate::Places;
+
+/// Where the ranks of an unfinished job stand.
+pub struct Standstill {
+    /// The ranks that wait for each other in a cycle, in order.
+    pub deadlock: Vec<WorldRank>,
+    /// The ranks of cycles that a rank could still break, between two polls or from a new thread.
+    pub suspected: Vec<WorldRank>,
+    /// What is wrong, the gravest first.
+    pub verdicts: Vec<Verdict>,
+    /// Every recorded rank, with those that the verdicts name first.
+    pub groups: Vec<RankGroup>,
+}
+
+impl Standstill {
+    pub(crate) fn of(run: &Run, places: &Places, trace: Option<&Trace>) -> Option<Self> {
+        if run.ranks.iter().all(|rank| rank.state == RankState::Finalized) {
+            return None;
+        }
+        let instances = collectives::Instances::of(run);
+        let blocked = needs::of(run, trace, &instances);
+        let outcome = graph::solve(run, &blocked, &instances);
+        let members = |certain| {
+            let cycles = outcome.cycles.iter().filter(|cycle| cycle.is_certain == certain);
+            let mut ranks: Vec<_> = cycles.flat_map(|cycle| cycle.members.iter().copied()).collect();
+            ranks.sort_unstable();
+            ranks
+        };
+        let verdicts = verdicts::of(run, places, &blocked, &instances, &outcome);
+        let groups = groups::of(run, places, &blocked, &instances, &verdicts);
+        Some(Self { deadlock: members(true), suspected: members(false), verdicts, groups })
+    }
+}
+
+/// The collectives on which two members disagree, whether or not the job hangs because of them.
+pub fn mismatches(run: &Run, trace: Option<&Trace>) -> Vec<Mismatch> {
+    let mut found = collectives::Instances::of(run).mismatches;
+    let in_timelines =
+        trace.into_iter().flat_map(|trace| &trace.matching.mismatches).map(|mismatch| Mismatch {
+            comm_key: run.comms[mismatch.comm.index()].key,
+            number: mismatch.number,
+            sides: mismatch.calls.iter().map(|call| (call.site, None, vec![call.rank])).collect(),
+        });
+    found.extend(in_timelines);
+    // Whatever follows a communicator's first mismatch is likely to be its consequence.
+    found.sort_by_key(|mismatch| (mismatch.comm_key, mismatch.number));
+    found.dedup_by_key(|mismatch| mismatch.comm_key);
+    found
+}
+
+fn function<'run>(run: &'run Run, call: &OpenCall) -> &'run str {
+    &run.sites[call.site.index()].function
+}
+
+/// Whether a rank has said that it will take part in nothing more.
+fn has_retired(run: &Run, rank: &Rank) -> bool {
+    rank.state == RankState::Finalized
+        || rank.open_calls.iter().any(|call| function(run, call) == "MPI_Finalize")
+}

@@ -1,0 +1,220 @@
+//! What each open call needs from other ranks before it can return.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rankscope_format::{
+    Awaited, AwaitedKind, CollectiveKind, Flow, GroupId, MadeBy, Nanos, OpenCall, Rank, RankState, RequestId,
+    Run, TrafficKind, WorldRank,
+};
+use rankscope_trace::{OperationKind, Trace};
+
+use super::collectives::{Instance, Instances};
+use super::{function, has_retired};
+
+/// How long a call must have been open if the timelines show that its partner has not begun.
+const PATIENCE: Nanos = Nanos(500_000_000);
+/// Otherwise it may be moving data, and gets time for the run's largest message at this many bytes a second.
+const SLOWEST_NETWORK: f64 = 1e7;
+/// A loop that spends less of its time inside its polls is doing something else as well.
+const SPINNING: f64 = 0.1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Need {
+    Rank(WorldRank),
+    /// A wildcard receive.
+    AnyMember(GroupId),
+    /// The absent members of a collective: all of them, or some of them.
+    Absent {
+        instance: Instance,
+        all: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Rule {
+    All,
+    /// Any one need ends the call.
+    Any,
+    /// Some needs are real, and it is not known which.
+    Some,
+    /// It may be about to return.
+    Unknown,
+}
+
+pub(super) struct Blocked<'run> {
+    pub rank: &'run Rank,
+    pub call: &'run OpenCall,
+    pub rule: Rule,
+    pub needs: Vec<Need>,
+    /// The tag, if its needs have one in common.
+    pub tag: Option<i32>,
+    /// It has been open for long enough to mean something.
+    pub is_settled: bool,
+    /// Nothing but another rank can get this one moving.
+    pub is_helpless: bool,
+}
+
+/// What is known of an awaited operation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    /// Its partner has begun.
+    Met,
+    /// An open call looks like its partner.
+    LooksMet,
+    /// Like a small send, it may have completed already.
+    Unsure,
+    Unmet,
+}
+
+/// The open calls of the ranks that may still act, in their order.
+pub(super) fn of<'run>(run: &'run Run, trace: Option<&Trace>, instances: &Instances) -> Vec<Blocked<'run>> {
+    let partners = Partners::of(run, trace);
+    let active =
+        || run.ranks.iter().filter(|rank| rank.state != RankState::Unknown && !has_retired(run, rank));
+    let horizon = active().filter(|rank| !rank.open_calls.is_empty()).map(|rank| rank.last_seen).min();
+    let transfer = longest_transfer(run);
+    // A rank that has just retired may have answered after the others' snapshots were taken.
+    let retired = run.ranks.iter().filter(|rank| has_retired(run, rank)).map(|rank| rank.ended).max();
+    let blocked = |rank: &'run Rank, call: &'run OpenCall| {
+        let standings: Vec<_> = call.awaited.iter().map(|each| partners.standing(rank, call, each)).collect();
+        let (rule, kept) = rule(function(run, call), call, &standings);
+        let needed =
+            || call.awaited.iter().zip(&standings).filter(|(_, is)| kept.contains(is)).map(|(each, _)| each);
+        let needs: BTreeSet<_> = needed().map(|awaited| need(awaited, instances)).collect();
+        let tags: BTreeSet<_> = needed().map(|awaited| awaited.tag).collect();
+        let patience = match (run.made_by, kept) {
+            (MadeBy::Replay | MadeBy::Simulate, _) => Nanos::ZERO,
+            (MadeBy::Run, [Standing::Unmet]) => PATIENCE,
+            (MadeBy::Run, _) => PATIENCE + PATIENCE + transfer,
+        };
+        let since = call.enter.max(retired.unwrap_or(call.enter));
+        Blocked {
+            rank,
+            call,
+            rule,
+            needs: needs.into_iter().collect(),
+            tag: tags.first().copied().flatten().filter(|_| tags.len() == 1),
+            is_settled: run.made_by != MadeBy::Run || Some(since + patience) <= horizon,
+            is_helpless: is_helpless(run, rank, call),
+        }
+    };
+    active().flat_map(|rank| rank.open_calls.iter().map(move |call| blocked(rank, call))).collect()
+}
+
+/// The rule, and the standings of the operations that it applies to.
+fn rule(function: &str, call: &OpenCall, standings: &[Standing]) -> (Rule, &'static [Standing]) {
+    use Standing::*;
+    let has = |standing| standings.contains(&standing);
+    let one_is_enough = function.ends_with("any") || function.ends_with("some");
+    // Who holds a lock is not recorded, but an epoch's partners are.
+    let waits_for_epoch =
+        matches!(function, "MPI_Win_start" | "MPI_Win_complete" | "MPI_Win_wait" | "MPI_Win_test");
+    let is_obscure = |awaited: &Awaited| {
+        awaited.kind == AwaitedKind::Window
+            && awaited.collective.is_none()
+            && !(waits_for_epoch && awaited.peer.is_some())
+    };
+    let is_partial = call.unlisted > 0 || call.awaited.iter().any(is_obscure);
+    match (one_is_enough, has(Unmet), has(Unsure)) {
+        (false, true, _) => (Rule::All, &[Unmet]),
+        (_, false, false) => (Rule::Unknown, &[LooksMet]),
+        _ if is_partial => (Rule::Unknown, &[Unmet, Unsure]),
+        (true, ..) if has(Met) || has(LooksMet) => (Rule::Unknown, &[Unmet, Unsure]),
+        (true, _, false) => (Rule::Any, &[Unmet]),
+        (true, ..) => (Rule::Any, &[Unmet, Unsure]),
+        (false, ..) => (Rule::Some, &[Unsure]),
+    }
+}
+
+fn need(awaited: &Awaited, instances: &Instances) -> Need {
+    match (awaited.collective.zip(instances.instance(awaited)), awaited.peer) {
+        (Some(((kind, _), instance)), _) => {
+            let holds_all = kind == CollectiveKind::Barrier || kind.flow() == Flow::AllToAll;
+            Need::Absent { instance, all: holds_all && awaited.request.is_none() }
+        }
+        (None, Some(peer)) => Need::Rank(peer),
+        (None, None) => Need::AnyMember(awaited.peers),
+    }
+}
+
+fn longest_transfer(run: &Run) -> Nanos {
+    let bins = run.ranks.iter().flat_map(|rank| rank.totals.sizes.keys());
+    let largest = bins.filter(|(kind, _)| *kind != TrafficKind::Io).map(|(_, bin)| bin.largest()).max();
+    Nanos::from_seconds((largest.unwrap_or_default().0 as f64 / SLOWEST_NETWORK).min(1e6))
+}
+
+/// A polling loop may give up, and a program with threads may have one that has made no call yet.
+/// Once the job has been killed, neither has come to its rescue.
+fn is_helpless(run: &Run, rank: &Rank, call: &OpenCall) -> bool {
+    if rank.state == RankState::Running {
+        let asks_for_threads = |name| matches!(name, "MPI_Init_thread" | "MPI_Session_init");
+        return !call.polling
+            && !rank.totals.sites.keys().any(|site| asks_for_threads(&run.sites[site.index()].function));
+    }
+    let polled = rank.totals.failed_polls.values().map(|polls| polls.time).sum();
+    !call.polling || crate::words::ratio(polled, rank.last_seen - call.enter) >= SPINNING
+}
+
+/// An operation in the timeline, or else the send (`true`) or other operation of a thread's open call.
+type PendingKey = (WorldRank, Result<RequestId, (u32, bool)>);
+/// The communicator, source, destination and tag.
+type Envelope = (u64, Option<WorldRank>, WorldRank, Option<i32>);
+
+/// Who has begun the other half of an operation.
+#[derive(Default)]
+struct Partners {
+    posted: BTreeMap<PendingKey, bool>,
+    /// Under each pattern that a receive could name them by.
+    sends: BTreeSet<Envelope>,
+    receives: BTreeSet<Envelope>,
+}
+
+impl Partners {
+    fn of(run: &Run, trace: Option<&Trace>) -> Self {
+        let mut partners = Self::default();
+        for pending in trace.into_iter().flat_map(|trace| &trace.matching.pending) {
+            let (call, is_send) = (pending.operation.call, pending.operation.kind == OperationKind::Send);
+            let key = (call.rank, Option::from(pending.request).ok_or((call.thread, is_send)));
+            partners.posted.extend(pending.partner_posted.map(|posted| (key, posted)));
+        }
+        for rank in &run.ranks {
+            for awaited in rank.open_calls.iter().flat_map(|call| &call.awaited) {
+                match awaited.kind {
+                    AwaitedKind::Send => partners.sends.extend(send_patterns(rank.rank, awaited)),
+                    AwaitedKind::Recv => _ = partners.receives.insert(receive_pattern(rank.rank, awaited)),
+                    AwaitedKind::Collective | AwaitedKind::Window => {}
+                }
+            }
+        }
+        partners
+    }
+
+    fn standing(&self, rank: &Rank, call: &OpenCall, awaited: &Awaited) -> Standing {
+        let is_send = awaited.kind == AwaitedKind::Send;
+        let posted = self.posted.get(&(rank.rank, awaited.request.ok_or((call.thread, is_send))));
+        let looks_met = || match awaited.kind {
+            AwaitedKind::Send => send_patterns(rank.rank, awaited).any(|each| self.receives.contains(&each)),
+            _ => self.sends.contains(&receive_pattern(rank.rank, awaited)),
+        };
+        match (awaited.kind, posted) {
+            // A mismatched call counts as a partner in the timeline, and is none.
+            (AwaitedKind::Collective, Some(true)) if awaited.request.is_none() => Standing::Unsure,
+            (AwaitedKind::Window, _) | (AwaitedKind::Collective, None) => Standing::Unsure,
+            (_, Some(true)) => Standing::Met,
+            (AwaitedKind::Send, Some(false)) if call.awaited.len() > 1 => Standing::Unsure,
+            (_, Some(false)) => Standing::Unmet,
+            (_, None) if looks_met() => Standing::LooksMet,
+            (_, None) => Standing::Unsure,
+        }
+    }
+}
+
+fn send_patterns(source: WorldRank, send: &Awaited) -> impl Iterator<Item = Envelope> {
+    let (comm, destination) = (send.comm_key, send.peer.unwrap_or(WorldRank::OUTSIDE));
+    let wildcards = [(Some(source), send.tag), (Some(source), None), (None, send.tag), (None, None)];
+    wildcards.into_iter().map(move |(source, tag)| (comm, source, destination, tag))
+}
+
+fn receive_pattern(destination: WorldRank, receive: &Awaited) -> Envelope {
+    (receive.comm_key, receive.peer, destination, receive.tag)
+}

@@ -1,0 +1,146 @@
+//! What is wrong with an unfinished job, in sentences.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rankscope_format::{RankState, Run, WorldRank};
+
+use super::collectives::Instances;
+use super::graph::{Cycle, Outcome};
+use super::groups::needed;
+use super::needs::Blocked;
+use super::{function, has_retired};
+use crate::Places;
+use crate::words::{self, agree, capitalised};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VerdictKind {
+    Aborted,
+    Deadlock,
+    SuspectedDeadlock,
+    /// Ranks wait for one that has reached `MPI_Finalize`.
+    Abandoned,
+    /// Ranks wait for one that is outside MPI: dead, or still computing.
+    HeldUp,
+}
+
+impl VerdictKind {
+    /// Its name in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Aborted => "aborted",
+            Self::Deadlock => "deadlock",
+            Self::SuspectedDeadlock => "suspected_deadlock",
+            Self::Abandoned => "abandoned",
+            Self::HeldUp => "held_up",
+        }
+    }
+}
+
+pub struct Verdict {
+    pub kind: VerdictKind,
+    /// The ranks to look at.
+    pub ranks: Vec<WorldRank>,
+    pub text: String,
+}
+
+pub(super) fn of(
+    run: &Run,
+    places: &Places,
+    blocked: &[Blocked],
+    instances: &Instances,
+    outcome: &Outcome,
+) -> Vec<Verdict> {
+    let aborts = blocked.iter().filter(|each| function(run, each.call) == "MPI_Abort");
+    let mut verdicts: Vec<_> = by_site(places, aborts).map(|calls| aborted(places, &calls)).collect();
+    let is_aborted = !verdicts.is_empty();
+    for certain in [true, false] {
+        let cycles: Vec<_> = outcome.cycles.iter().filter(|cycle| cycle.is_certain == certain).collect();
+        verdicts.extend((!cycles.is_empty()).then(|| deadlock(&cycles)));
+    }
+    let abandoned_calls = by_site(places, outcome.abandoned.iter().map(|&index| &blocked[index]));
+    verdicts.extend(abandoned_calls.map(|calls| abandoned(run, places, &calls, instances)));
+    for state in [RankState::Died, RankState::Running].into_iter().filter(|_| !is_aborted) {
+        verdicts.extend(held_up(run, blocked, instances, state));
+    }
+    verdicts
+}
+
+fn by_site<'a>(
+    places: &Places,
+    calls: impl Iterator<Item = &'a Blocked<'a>>,
+) -> impl Iterator<Item = Vec<&'a Blocked<'a>>> {
+    let mut sites = BTreeMap::<_, Vec<_>>::new();
+    calls.for_each(|each| sites.entry(places.merged(each.call.site)).or_default().push(each));
+    let mut sites: Vec<_> = sites.into_values().collect();
+    sites.sort_by_key(|calls| calls[0].rank.rank);
+    sites.into_iter()
+}
+
+fn callers(calls: &[&Blocked]) -> Vec<WorldRank> {
+    calls.iter().map(|call| call.rank.rank).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+fn aborted(places: &Places, calls: &[&Blocked]) -> Verdict {
+    let ranks = callers(calls);
+    let text = format!("{} called {}.", words::ranks(ranks.iter().copied()), places.path(calls[0].call.site));
+    Verdict { kind: VerdictKind::Aborted, ranks, text: capitalised(&text) }
+}
+
+fn deadlock(cycles: &[&Cycle]) -> Verdict {
+    const STEPS_NAMED: usize = 6;
+    let mut ranks: Vec<_> = cycles.iter().flat_map(|cycle| cycle.members.iter().copied()).collect();
+    ranks.sort_unstable();
+    let Cycle { round, members, is_certain } = cycles[0];
+    let mut steps: Vec<_> = round.iter().chain(&round[..1]).map(WorldRank::to_string).collect();
+    if steps.len() > STEPS_NAMED + 1 {
+        steps.splice(STEPS_NAMED - 2..steps.len() - 2, ["...".into()]);
+    }
+    let how = match (cycles.len(), round.len(), members.len()) {
+        (1, _, 1) => "waits for a message that no other rank can send".into(),
+        (1, 1, _) => "wait for each other".into(),
+        (1, ..) => format!("wait for each other in a cycle, {}", steps.join(" -> ")),
+        (many, ..) => format!("wait for each other in {many} cycles, such as {}", steps.join(" -> ")),
+    };
+    let who = words::ranks(ranks.iter().copied());
+    let (kind, text) = if *is_certain {
+        (VerdictKind::Deadlock, format!("Deadlock: {who} {how}."))
+    } else {
+        let escape =
+            "Only a rank that stops polling, or a thread that has made no MPI call yet, can end that";
+        (VerdictKind::SuspectedDeadlock, format!("Possibly stuck: {who} {how}. {escape}."))
+    };
+    Verdict { kind, ranks, text }
+}
+
+fn abandoned(run: &Run, places: &Places, calls: &[&Blocked], instances: &Instances) -> Verdict {
+    let mut gone = needed(run, calls, instances);
+    gone.retain(|&rank| run.rank(rank).is_some_and(|rank| has_retired(run, rank)));
+    let ranks = callers(calls);
+    let text = format!(
+        "{} {} in {} for {}, which {} reached MPI_Finalize and will not answer.",
+        words::ranks(ranks.iter().copied()),
+        agree(ranks.len(), "waits", "wait"),
+        places.path(calls[0].call.site),
+        words::ranks(gone.iter().copied()),
+        agree(gone.len(), "has", "have"),
+    );
+    Verdict { kind: VerdictKind::Abandoned, ranks, text: capitalised(&text) }
+}
+
+/// The ranks in `state` that are outside MPI while others wait for them.
+fn held_up(run: &Run, blocked: &[Blocked], instances: &Instances, state: RankState) -> Option<Verdict> {
+    let calls: Vec<_> = blocked.iter().filter(|call| call.is_settled || state == RankState::Died).collect();
+    let absent = needed(run, &calls, instances).into_iter().filter_map(|rank| run.rank(rank));
+    let absent: Vec<_> = absent.filter(|rank| rank.state == state && rank.open_calls.is_empty()).collect();
+    let away = words::time(absent.iter().map(|rank| rank.last_seen - rank.ended).max()?);
+    let ranks: Vec<_> = absent.iter().map(|rank| rank.rank).collect();
+    let (who, them) = (words::ranks(ranks.iter().copied()), agree(ranks.len(), "it", "them"));
+    let text = match state {
+        RankState::Died => format!("{who} ended outside MPI while others waited for {them}."),
+        _ => format!(
+            "{who} {} made no MPI call for {away}, while others wait for {them}.",
+            agree(ranks.len(), "has", "have")
+        ),
+    };
+    Some(Verdict { kind: VerdictKind::HeldUp, ranks, text: capitalised(&text) })
+}

@@ -1,0 +1,63 @@
+//! `rankscope diff`: what changed between runs.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use rankscope_analysis::Analysis;
+use rankscope_analysis::compare::{Comparison, Failure};
+use rankscope_report::json;
+use rankscope_report::text::{self, Detail, Style};
+
+use crate::reading::{open, print};
+
+/// Compare runs with the first: by function, call site and efficiency, and as a scaling table
+#[derive(clap::Args)]
+pub struct Args {
+    /// Two or more runs; the first is the baseline
+    #[arg(required = true, num_args = 2.., value_name = "RUN")]
+    runs: Vec<PathBuf>,
+
+    /// Print longer tables
+    #[arg(long, conflicts_with = "json")]
+    full: bool,
+
+    /// Print everything as one JSON object
+    #[arg(long)]
+    json: bool,
+
+    /// Exit 1 if a run takes more than PERCENT longer than the first, or if one did not finish
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, allow_negative_numbers = true)]
+    fail_above: Option<f64>,
+}
+
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.strip_suffix('%').unwrap_or(text).trim().parse::<f64>().ok();
+    number
+        .filter(|number| (0.0..f64::INFINITY).contains(number))
+        .ok_or("expected a percentage of 0 or more, such as 5")
+}
+
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    let runs = args.runs.iter().map(|path| open(path)).collect::<Result<Vec<_>, _>>()?;
+    let analyses: Vec<_> = runs.iter().map(Analysis::of_totals).collect();
+    let comparison = Comparison::of(&analyses);
+    let limit = args.fail_above.map(|percent| percent / 100.0);
+    if args.json {
+        print(|out| json::diff(&comparison, limit, out))?;
+    } else {
+        let detail = if args.full { Detail::Full } else { Detail::Screen };
+        print(|out| out.write_all(text::diff(&comparison, Style::of(&io::stdout()), detail).as_bytes()))?;
+    }
+
+    let failures = limit.map(|limit| comparison.failures(limit)).unwrap_or_default();
+    let name = |run: usize| text::harmless(&args.runs[run].to_string_lossy());
+    for &(run, failure) in &failures {
+        let why = match failure {
+            Failure::Slower(share) => format!("took {:.1}% longer than {}", share * 100.0, name(0)),
+            Failure::Unfinished => "did not finish".into(),
+        };
+        let _ = writeln!(io::stderr(), "rankscope: {} {why}, which trips --fail-above", name(run));
+    }
+    Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

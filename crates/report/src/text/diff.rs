@@ -1,0 +1,154 @@
+//! What changed between runs.
+
+use rankscope_analysis::compare::{Comparison, Row, per_rank};
+use rankscope_analysis::words::{self, percent};
+use rankscope_analysis::{Analysis, Efficiency, Place, is_outside_span};
+use rankscope_format::Nanos;
+
+use super::costs::place;
+use super::page::{Ink, Line, Page};
+use super::table::{Column, Table};
+use super::{Detail, Style};
+
+/// Smaller changes are not coloured.
+const NOISE: f64 = 0.02;
+
+pub fn diff(comparison: &Comparison, style: Style, detail: Detail) -> String {
+    let mut page = Page::new(style);
+    for (index, Analysis { run, .. }) in comparison.runs.iter().enumerate() {
+        let name = Line::new(Ink::Bold, label(index)).add(Ink::Plain, format!("  {}", run.path.display()));
+        let name = name.add(Ink::Bad, if run.is_complete() { "" } else { " (incomplete)" });
+        page.line(name.add(Ink::Faint, format!("  {}", run.command)).fitted(style.width));
+    }
+    let functions = comparison.functions.iter().filter(|row| !is_outside_span(row.key));
+    let sites =
+        comparison.sites.iter().filter(|row| !is_outside_span(row.key.0) && *row.key.1 != Place::default());
+    let rows = detail.rows(8);
+    let tables = [
+        Some(overall(comparison)),
+        comparison.differ_in_size().then(|| scaling(comparison)),
+        Some(changes(comparison, "Function, per rank", functions.take(rows), |&name| {
+            [name.into(), Line::default()]
+        })),
+        Some(changes(comparison, "Call site, per rank", sites.take(rows), |&(name, at)| {
+            [name.into(), place(at)]
+        })),
+    ];
+    for table in tables.into_iter().flatten() {
+        page.gap();
+        page.lines(table.lines(style.width));
+    }
+    page.finish()
+}
+
+/// `A` to `Z`, then numbers.
+fn label(index: usize) -> String {
+    ('A'..='Z').nth(index).map_or_else(|| (index + 1).to_string(), String::from)
+}
+
+fn columns(comparison: &Comparison, title: &str) -> Vec<(String, Column)> {
+    let last = comparison.runs.len() - 1;
+    let runs = (0..=last).map(|index| {
+        (label(index), if index == 0 || index == last { Column::Number } else { Column::Extra })
+    });
+    let names = [(title.into(), Column::Name), (" ".into(), Column::Name)];
+    names.into_iter().chain(runs).chain([(format!("A to {}", label(last)), Column::Number)]).collect()
+}
+
+fn ink(worse_by: f64) -> Ink {
+    match worse_by {
+        NOISE.. => Ink::Warning,
+        _ if worse_by <= -NOISE => Ink::Good,
+        _ => Ink::Plain,
+    }
+}
+
+/// Each run's time, then the change from the first to the last.
+fn times(times: Vec<Nanos>) -> impl Iterator<Item = Line> {
+    let (before, after) = (times[0], times[times.len() - 1]);
+    let share = words::ratio(after - before, before);
+    let sign = if after > before { "+" } else { "-" };
+    let amount = format!("{sign}{}", words::time(Nanos((after - before).0.saturating_abs())));
+    let change = match (before, after) {
+        _ if before == after => "same".into(),
+        (Nanos::ZERO, _) => Line::new(Ink::Warning, format!("{amount} {:>6}", "new")),
+        (_, Nanos::ZERO) => Line::new(Ink::Good, format!("{amount} {:>6}", "gone")),
+        _ if share >= 9.0 => {
+            Line::new(Ink::Warning, format!("{amount} {:>6}", format!("x{:.0}", share + 1.0)))
+        }
+        _ => Line::new(ink(share), format!("{amount} {:>6}", format!("{sign}{}", percent(share.abs())))),
+    };
+    times.into_iter().map(|time| words::time(time).into()).chain([change])
+}
+
+fn overall(comparison: &Comparison) -> Table {
+    let runs = comparison.runs;
+    let mut table = Table::new(columns(comparison, "Run"));
+    let named = |name: &str| [Line::from(name), Line::default()].into_iter();
+    table.row(named("Ranks").chain(runs.iter().map(|each| words::count(each.run.world_size.into()).into())));
+    let mut time =
+        |name, of: fn(&Analysis) -> Nanos| table.row(named(name).chain(times(runs.iter().map(of).collect())));
+    time("Duration", |each| each.profile.duration);
+    time("Computation, per rank", |each| per_rank(each, each.profile.computation()));
+    time("In MPI, per rank", |each| per_rank(each, each.profile.mpi()));
+    let mut efficiency = |name, of: fn(Efficiency) -> f64| {
+        let values: Vec<_> = runs.iter().map(|each| each.efficiency.map(of)).collect();
+        let change = values[0].zip(values[values.len() - 1]).map(|(before, after)| {
+            Line::new(ink(before - after), format!("{:+.1} points", (after - before) * 100.0))
+        });
+        table.row(
+            named(name).chain(values.into_iter().map(|value| known(value, percent).into())).chain(change),
+        );
+    };
+    efficiency("Parallel efficiency", |each| each.parallel);
+    efficiency("  load balance", |each| each.load_balance);
+    efficiency("  communication", |each| each.communication);
+    table
+}
+
+fn known(value: Option<f64>, text: impl FnOnce(f64) -> String) -> String {
+    value.map_or_else(|| "unknown".into(), text)
+}
+
+fn scaling(comparison: &Comparison) -> Table {
+    let numbers = ["Ranks", "Duration", "Speedup", "Of ideal"].map(|title| (title, Column::Number));
+    let factors = ["Parallel", "Computation"].map(|title| (title, Column::Extra));
+    let mut table = Table::new([("Strong scaling", Column::Name)].into_iter().chain(numbers).chain(factors));
+    let mut runs: Vec<_> = comparison.runs.iter().enumerate().collect();
+    runs.sort_by_key(|(_, each)| each.run.world_size);
+    for (index, each) in runs {
+        let scaling = comparison.scaling(index);
+        table.row([
+            label(index),
+            words::count(each.run.world_size.into()),
+            words::time(each.profile.duration),
+            known(scaling.speedup, |speedup| format!("{speedup:.2}")),
+            known(scaling.efficiency, percent),
+            known(each.efficiency.map(|efficiency| efficiency.parallel), percent),
+            known(scaling.computation, percent),
+        ]);
+    }
+    table
+}
+
+fn changes<'a, Key: 'a>(
+    comparison: &Comparison,
+    title: &str,
+    rows: impl Iterator<Item = &'a Row<Key>>,
+    name: impl Fn(&Key) -> [Line; 2],
+) -> Table {
+    let mut table =
+        Table::new(columns(comparison, title).into_iter().chain([("Calls".into(), Column::Extra)]));
+    for row in rows {
+        let by_run = || comparison.runs.iter().zip(&row.totals);
+        let counts: Vec<_> =
+            by_run().map(|(run, totals)| totals.count.div_ceil(run.run.ranks.len() as u64)).collect();
+        let calls = match (counts[0], counts[counts.len() - 1]) {
+            (before, after) if before == after => words::count(after),
+            (before, after) => format!("{} -> {}", words::count(before), words::count(after)),
+        };
+        let times = times(by_run().map(|(run, totals)| per_rank(run, totals.time)).collect());
+        table.row(name(&row.key).into_iter().chain(times).chain([calls.into()]));
+    }
+    table
+}

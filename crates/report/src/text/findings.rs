@@ -1,0 +1,31 @@
+//! What to fix first.
+
+use rankscope_analysis::Analysis;
+use rankscope_analysis::findings::SHORTEST_RUN;
+use rankscope_analysis::words::{self, percent, ratio};
+
+use super::Detail;
+use super::overview::ACCEPTABLE;
+use super::page::{Ink, Line, Page};
+
+pub(super) fn write(page: &mut Page, analysis: &Analysis, detail: Detail) {
+    for (finding, number) in analysis.findings.iter().take(detail.rows(5)).zip(1..) {
+        page.paragraph(Line::new(Ink::Warning, format!("{number}. ")), Ink::Plain, &finding.text());
+    }
+    let Analysis { run, profile, findings, efficiency, trace, .. } = analysis;
+    if !findings.is_empty() || !run.is_complete() {
+        return;
+    }
+    let has_errors = trace
+        .as_ref()
+        .is_some_and(|trace| trace.matching.unmatched > 0 || !trace.matching.mismatches.is_empty());
+    let in_mpi = percent(ratio(profile.mpi(), profile.recorded()));
+    if profile.duration < SHORTEST_RUN {
+        let text = format!("The run is too short to judge: under {}.", words::time(SHORTEST_RUN));
+        page.paragraph("", Ink::Plain, &text);
+    } else if !has_errors && efficiency.is_some_and(|efficiency| efficiency.parallel >= ACCEPTABLE) {
+        page.paragraph("", Ink::Good, "This run is healthy: no use of MPI stands out as worth fixing.");
+    } else {
+        page.paragraph("", Ink::Plain, &format!("No single cause stands out in the {in_mpi} spent in MPI."));
+    }
+}

@@ -1,0 +1,75 @@
+//! A job that died, hangs or is still running.
+
+use rankscope_analysis::hang::{Peers, RankGroup, VerdictKind, mismatches};
+use rankscope_analysis::{Analysis, Places, words};
+use rankscope_format::{RankState, Run};
+
+use super::Detail;
+use super::page::{Ink, Line, Page};
+use super::table::{Column, Table};
+
+pub(super) fn write(page: &mut Page, analysis: &Analysis, detail: Detail) {
+    let Analysis { run, places, standstill, trace, .. } = analysis;
+    if let Some((ink, text)) = state(run) {
+        page.paragraph("", ink, &text);
+    }
+    for mismatch in mismatches(run, trace.as_ref()).iter().take(detail.rows(2)) {
+        page.paragraph("", Ink::Bad, &mismatch.text(places));
+    }
+    let Some(standstill) = standstill else { return };
+    for verdict in standstill.verdicts.iter().take(detail.rows(4)) {
+        let is_grave = !matches!(verdict.kind, VerdictKind::HeldUp | VerdictKind::SuspectedDeadlock);
+        page.paragraph("", if is_grave { Ink::Bad } else { Ink::Warning }, &verdict.text);
+    }
+    page.gap();
+    let names = ["Ranks", "Where", "Waiting for"].map(|title| (title, Column::Name));
+    let mut table = Table::new(names.into_iter().chain([("Since", Column::Extra)]));
+    let (shown, more) = standstill.groups.split_at(standstill.groups.len().min(detail.rows(12)));
+    shown.iter().for_each(|group| table.row(row(places, group)));
+    page.lines(table.lines(page.style.width));
+    if !more.is_empty() {
+        let ranks = words::ranks(more.iter().flat_map(|group| group.ranks.iter().copied()));
+        page.paragraph("", Ink::Faint, &format!("and {ranks} in other places, which --json lists"));
+    }
+}
+
+fn state(run: &Run) -> Option<(Ink, String)> {
+    let those = |state| {
+        let ranks: Vec<_> =
+            run.ranks.iter().filter(|rank| rank.state == state).map(|rank| rank.rank).collect();
+        let all = ranks.len() == run.world_size as usize && ranks.len() > 1;
+        (!ranks.is_empty()).then(|| if all { "all ranks".into() } else { words::ranks(ranks) })
+    };
+    let died = those(RankState::Died).map(|ranks| format!("{ranks} ended without finishing MPI_Finalize"));
+    let lost = those(RankState::Unknown).map(|ranks| format!("the record of {ranks} breaks off"));
+    let bad =
+        [&died, &lost].into_iter().flatten().cloned().reduce(|died, lost| format!("{died}, and {lost}"));
+    Some(match (those(RankState::Running), bad) {
+        (Some(_), None) => (Ink::Bold, "The job is still running; this is what it has done so far.".into()),
+        (Some(_), Some(bad)) => (Ink::Bad, format!("The job is still running, but {bad}.")),
+        (None, Some(bad)) if died.is_some() => (Ink::Bad, format!("The job died: {bad}.")),
+        (None, bad) => (Ink::Bad, format!("It is not known how the job ended: {}.", bad?)),
+    })
+}
+
+fn row(places: &Places, group: &RankGroup) -> [Line; 4] {
+    let ranks = words::ranks(group.ranks.iter().copied());
+    let ranks = ranks.strip_prefix("ranks ").or(ranks.strip_prefix("rank ")).unwrap_or(&ranks);
+    let place = match (group.site, group.state) {
+        (Some(site), _) => format!("{}{}", if group.polling { "polling " } else { "" }, places.path(site)),
+        (None, RankState::Running) => "computing".into(),
+        (None, RankState::Died) => "outside MPI".into(),
+        (None, RankState::Finalized) => "finalized".into(),
+        (None, RankState::Unknown) => "unknown".into(),
+    };
+    let peers = match &group.peers {
+        Peers::Ranks(ranks) if ranks.is_empty() => String::new(),
+        Peers::Ranks(ranks) => words::ranks(ranks.iter().copied()),
+        Peers::Offset(offset) => format!("own rank {} {}", if *offset < 0 { '-' } else { '+' }, offset.abs()),
+        Peers::Any => "any rank".into(),
+    };
+    let tag = group.tag.filter(|_| !peers.is_empty()).map(|tag| format!(", tag {tag}"));
+    let is_timed = group.site.is_some() || matches!(group.state, RankState::Running | RankState::Died);
+    let since = if is_timed { words::time(group.longest) } else { String::new() };
+    [ranks.into(), place.into(), Line::from(peers).add(Ink::Faint, tag.unwrap_or_default()), since.into()]
+}
