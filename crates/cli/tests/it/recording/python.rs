@@ -58,10 +58,12 @@ fn check(mpi: Mpi, job: &Job) {
 #[test]
 fn mpi4pys_own_suite_has_the_same_results() {
     let mpi = env::var("MPI4PY_SUITE_MPI").map_or(Mpi::OpenMpi4, |name| Mpi::named(&name));
+    // `test_util_sync` hangs on a bare MPICH 4.0.
+    let excluded = if mpi == Mpi::Mpich4 { "spawn|util_sync" } else { "spawn" };
     let job = (if mpi == Mpi::OpenMpi4 { with_source_build() } else { with_wheel(mpi) })
         .behind(["sh", "-c", r#"exec "$@" 2>"results.${OMPI_COMM_WORLD_RANK:-$PMI_RANK}""#, "sh"])
         .args([tools().join("mpi4py/source/test/main.py")])
-        .args(["--verbose", "--no-builddir", "--exclude", "spawn"])
+        .args(["--verbose", "--no-builddir", "--exclude", excluded])
         .timeout(Duration::from_secs(600))
         .alone();
     let bare = job.start_bare().finish();
