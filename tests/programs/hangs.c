@@ -1,0 +1,65 @@
+/* Jobs that never end, in the way that the argument names. `waitall` needs three ranks, the others two. */
+#include <string.h>
+#include <unistd.h>
+
+#include "common.h"
+
+static int in[2], out;
+
+/* Rank 2 is not part of the cycle, though it waits for it, and rank 0 has a request for it. */
+static void waitall(int rank) {
+    MPI_Request requests[2];
+    if (rank == 0) {
+        MPI_Irecv(&in[0], 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &requests[0]);
+        MPI_Irecv(&in[1], 1, MPI_INT, 2, 0, MPI_COMM_WORLD, &requests[1]);
+        MPI_Status statuses[2];
+        MPI_Waitall(2, requests, statuses);
+    }
+    if (rank == 2) MPI_Send(&out, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    MPI_Recv(in, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void sends(int rank) {
+    static char large[1 << 20];
+    MPI_Comm reversed = reversed_world(rank, 2);
+    MPI_Send(large, sizeof large, MPI_CHAR, rank, 5, reversed); // site: send
+}
+
+static void mismatch(int rank) {
+    if (rank == 0) {
+        MPI_Barrier(MPI_COMM_WORLD); // site: barrier
+    } else {
+        MPI_Gather(&out, 1, MPI_INT, in, 1, MPI_INT, 1, MPI_COMM_WORLD); // site: gather
+    }
+}
+
+static void polls(int rank) {
+    MPI_Request request;
+    MPI_Irecv(in, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD, &request);
+    for (int done = 0; !done;) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+}
+
+static void receive_on_rank_0(int rank) {
+    if (rank == 0) MPI_Recv(in, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); // site: receive
+}
+
+int main(int argc, char **argv) {
+    CHECK(argc == 2);
+    int rank = start();
+    if (!strcmp(argv[1], "waitall")) waitall(rank);
+    if (!strcmp(argv[1], "sends")) sends(rank);
+    if (!strcmp(argv[1], "mismatch")) mismatch(rank);
+    if (!strcmp(argv[1], "polls")) polls(rank);
+    if (!strcmp(argv[1], "finalized")) receive_on_rank_0(rank);
+    if (!strcmp(argv[1], "computing")) {
+        receive_on_rank_0(rank);
+        sleep(100);
+    }
+    /* Healthy and endless: a snapshot nearly always finds each rank waiting for the other. */
+    while (!strcmp(argv[1], "busy")) {
+        if (rank == 1) MPI_Recv(in, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Send(&out, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD);
+        receive_on_rank_0(rank);
+    }
+    return MPI_Finalize();
+}
