@@ -185,6 +185,7 @@ numbered_enum! {
 
 impl Op {
     /// The operation that this op begins.
+    #[inline(always)]
     pub fn begins(&self) -> Option<RequestId> {
         match *self {
             Self::Send { request, .. }
@@ -198,6 +199,7 @@ impl Op {
     }
 
     /// The operation that this op ends.
+    #[inline(always)]
     pub fn ends(&self) -> Option<RequestId> {
         match *self {
             Self::Received { request, .. }
@@ -206,6 +208,22 @@ impl Op {
             | Self::Freed { request } => Some(request),
             _ => None,
         }
+    }
+
+    /// The op that begins the same operation under `id`. A posted receive always has an id, and keeps its own
+    /// if there is no other.
+    #[inline(always)]
+    pub fn with_request(mut self, id: Option<RequestId>) -> Self {
+        match &mut self {
+            Self::Send { request, .. }
+            | Self::Recv { request, .. }
+            | Self::Collective { request, .. }
+            | Self::Rma { request, .. }
+            | Self::Io { request, .. } => *request = id,
+            Self::PostRecv { request, .. } => *request = id.unwrap_or(*request),
+            _ => {}
+        }
+        self
     }
 
     /// The field that holds the id given by [`Self::begins`] or [`Self::ends`].

@@ -98,6 +98,8 @@ numbered_enum! {
         Budget = 1,
         /// One call had more operations than a block holds.
         HugeCall = 2,
+        /// `MPI_Pcontrol` had turned recording off, the totals too, and had not yet turned it on again.
+        Paused = 3,
     }
 }
 

@@ -23,7 +23,6 @@ pub struct StatusLayout {
     pub size: usize,
     pub source: usize,
     pub tag: usize,
-    pub error: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -43,7 +42,6 @@ pub struct Constants {
     pub distributed_graph: i32,
     pub error_truncate: i32,
     pub error_other: i32,
-    pub error_pending: i32,
     pub comm_world: Predefined,
     pub comm_self: Predefined,
     pub comm_null: Predefined,
@@ -64,7 +62,7 @@ impl Abi {
         match self {
             Self::OpenMpi => Constants {
                 handle_size: 8,
-                status: StatusLayout { size: 24, source: 0, tag: 4, error: 8 },
+                status: StatusLayout { size: 24, source: 0, tag: 4 },
                 any_source: -1,
                 any_tag: -1,
                 proc_null: -2,
@@ -77,7 +75,6 @@ impl Abi {
                 distributed_graph: 3,
                 error_truncate: 15,
                 error_other: 16,
-                error_pending: 19,
                 comm_world: Symbol("ompi_mpi_comm_world"),
                 comm_self: Symbol("ompi_mpi_comm_self"),
                 comm_null: Symbol("ompi_mpi_comm_null"),
@@ -88,7 +85,7 @@ impl Abi {
             },
             Self::Mpich => Constants {
                 handle_size: 4,
-                status: StatusLayout { size: 20, source: 8, tag: 12, error: 16 },
+                status: StatusLayout { size: 20, source: 8, tag: 12 },
                 any_source: -2,
                 any_tag: -1,
                 proc_null: -1,
@@ -101,7 +98,6 @@ impl Abi {
                 distributed_graph: 3,
                 error_truncate: 14,
                 error_other: 15,
-                error_pending: 18,
                 comm_world: Value(0x4400_0000),
                 comm_self: Value(0x4400_0001),
                 comm_null: Value(0x0400_0000),
@@ -112,7 +108,7 @@ impl Abi {
             },
             Self::Standard => Constants {
                 handle_size: 8,
-                status: StatusLayout { size: 32, source: 0, tag: 4, error: 8 },
+                status: StatusLayout { size: 32, source: 0, tag: 4 },
                 any_source: -1,
                 any_tag: -2,
                 proc_null: -3,
@@ -125,7 +121,6 @@ impl Abi {
                 distributed_graph: 213,
                 error_truncate: 15,
                 error_other: 16,
-                error_pending: 18,
                 comm_world: Value(0x101),
                 comm_self: Value(0x102),
                 comm_null: Value(0x100),

@@ -35,6 +35,7 @@ pub enum Action {
     Write,
     CommitType,
     FreeType,
+    FreeGroup,
     Other,
 }
 

@@ -1,0 +1,52 @@
+//! Thunks for the System V calling convention.
+
+/// The relocations that store a symbol's address: `R_X86_64_64` and `R_X86_64_GLOB_DAT`.
+pub const ADDRESS_RELOCATIONS: [u32; 2] = [1, 6];
+
+/// Exports `$name`, which jumps to `$entry` with its return address and `$number` as the bits of two `f64`s.
+macro_rules! thunk {
+    ($name:ident, $entry:path, $number:literal) => {
+        #[unsafe(naked)]
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name() {
+            core::arch::naked_asm!(
+                "movq xmm0, qword ptr [rsp]",
+                concat!("mov eax, ", $number),
+                "movq xmm1, rax",
+                "jmp {}",
+                sym $entry,
+            )
+        }
+    };
+}
+pub(crate) use thunk;
+
+/// The bytes from one thunk of a [`thunk_array`] to the next.
+pub const THUNK_STRIDE: usize = 15;
+
+/// Defines `$name` as `$count` thunks in a row. Each jumps to `$entry` with the stack pointer and its own
+/// index as the bits of two `f64`s.
+macro_rules! thunk_array {
+    ($name:ident, $entry:path, $count:expr) => {
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            core::arch::naked_asm!(
+                ".set .Lthunk_index, 0",
+                ".rept {count}",
+                // `mov eax, index` and `jmp 2f`, spelled out so that every thunk has the same length.
+                ".byte 0xb8",
+                ".long .Lthunk_index",
+                "movq xmm1, rax",
+                ".byte 0xe9",
+                ".long 2f - . - 4",
+                ".set .Lthunk_index, .Lthunk_index + 1",
+                ".endr",
+                "2: movq xmm0, rsp",
+                "jmp {entry}",
+                count = const $count,
+                entry = sym $entry,
+            )
+        }
+    };
+}
+pub(crate) use thunk_array;

@@ -1,0 +1,80 @@
+//! Initialising and finalising, by either model, and `MPI_Pcontrol`.
+
+use rankscope_mpi_api::Action;
+
+use crate::call::Call;
+use crate::library::World;
+use crate::recorder::Recorder;
+use crate::spec::At;
+
+/// What the call makes or ends.
+fn world_of(call: &Call) -> Option<World> {
+    match call.spec.action {
+        Action::Init | Action::Finalize => Some(World::Comm),
+        _ => call.handle_in(call.spec.session, 0).map(World::Session),
+    }
+}
+
+pub fn init(call: &mut Call) {
+    call.before(|recorder, _| recorder.initializing = true);
+    call.forward();
+    call.after(|outcome| {
+        outcome.initializing = false;
+        let call = outcome.call;
+        outcome.add_world(call.succeeded().then(|| world_of(call))??);
+        // Opening the run is our time, and is not to pass for the program's computation.
+        let now = call.tool.clock.ticks();
+        outcome.stamp.iter_mut().for_each(|stamp| stamp.exit = now.max(stamp.enter));
+        outcome.write();
+        outcome.journal.enter_span(now);
+        Some(())
+    });
+}
+
+pub fn finalize(call: &mut Call) {
+    let world = world_of(call);
+    let is_last = call.before(|recorder, call| {
+        let is_last = world.is_some() && recorder.worlds == world.as_slice();
+        if is_last {
+            let now = call.entered().unwrap_or_else(|| call.tool.clock.ticks());
+            resume(recorder, now);
+            recorder.journal.leave_span(now);
+        }
+        is_last
+    });
+    call.forward();
+    call.after_success(|outcome| {
+        outcome.worlds.retain(|&alive| Some(alive) != world);
+        outcome.write();
+        is_last.then(|| outcome.journal.finalized())
+    });
+}
+
+/// Levels other than 0, 1 and 2 mean different things to different tools, and nothing to us.
+pub fn pcontrol(call: &mut Call) {
+    let level = call.int(At::FIRST);
+    call.before(|_, _| ());
+    call.forward();
+    call.after(|outcome| {
+        let stamp = outcome.stamp?;
+        let stays_off = level == 0 || level != 1 && outcome.journal.is_paused();
+        resume(outcome, stamp.enter);
+        outcome.write();
+        if level == 2 {
+            outcome.journal.drain(false);
+        }
+        stays_off.then(|| outcome.journal.pause(stamp.site, stamp.thread, stamp.exit))
+    });
+}
+
+/// Ends a pause. Receives that began in it enter the timeline now, so that later ones keep their order.
+fn resume(Recorder { journal, requests, .. }: &mut Recorder, now: u64) {
+    journal.resume(now, |journal| {
+        let pending = requests.unseen_receives().into_iter().filter_map(|request| {
+            let id = journal.next_request()?;
+            request.active.as_mut()?.id = Some(id);
+            Some(request.op.with_request(Some(id)))
+        });
+        pending.collect()
+    });
+}

@@ -1,0 +1,84 @@
+//! One handler for each action in the table of functions.
+
+mod collective;
+mod completion;
+mod lifecycle;
+mod objects;
+mod one_sided;
+mod point_to_point;
+
+use rankscope_format::{Bytes, Op};
+use rankscope_mpi_api::Action;
+
+use crate::call::Call;
+use crate::callbacks;
+use crate::comms::{Object, Scope};
+
+/// Forwards one of the program's calls, and records it.
+#[inline(always)]
+pub fn record(call: &mut Call) {
+    match call.spec.action {
+        Action::Init | Action::SessionInit => lifecycle::init(call),
+        Action::Finalize | Action::SessionFinalize => lifecycle::finalize(call),
+        Action::Pcontrol => lifecycle::pcontrol(call),
+        Action::Send(mode) => point_to_point::send(call, mode),
+        Action::Recv => point_to_point::recv(call),
+        Action::Sendrecv => point_to_point::sendrecv(call),
+        Action::Probe => point_to_point::probe(call),
+        Action::MatchedRecv => point_to_point::matched_recv(call),
+        Action::Start => completion::start(call),
+        Action::Complete => completion::complete(call),
+        Action::Peek => completion::peek(call),
+        Action::Cancel => completion::cancel(call),
+        Action::FreeRequest => completion::free(call),
+        Action::Collect(kind) => collective::collect(call, kind),
+        Action::NewComm(derivation) => objects::new_comm(call, derivation),
+        Action::FreeComm => objects::free(call, Object::Comm),
+        Action::NewWindow => objects::new_window(call),
+        Action::FreeWindow => objects::free(call, Object::Window),
+        Action::CommitType => objects::commit_type(call),
+        Action::FreeType | Action::FreeGroup => objects::free_local(call),
+        Action::Fence => one_sided::fence(call),
+        Action::Rma(kind) => one_sided::transfer(call, kind),
+        Action::Sync(kind) => one_sided::synchronise(call, kind),
+        Action::Read | Action::Write => file_access(call),
+        Action::Other => other(call),
+    }
+}
+
+/// Forwards a call that is not to be counted, but follows it if the program may use what it makes or frees.
+pub fn follow_unseen(call: &mut Call) {
+    use Action::*;
+    call.counts = false;
+    match call.spec.action {
+        Finalize | NewComm(_) | FreeComm | NewWindow | FreeWindow | CommitType | FreeType | FreeGroup => {
+            record_unseen(call)
+        }
+        _ => call.forward(),
+    }
+}
+
+#[inline(never)]
+fn record_unseen(call: &mut Call) {
+    record(call);
+}
+
+fn other(call: &mut Call) {
+    callbacks::substitute(call.spec, call.arguments);
+    call.before(|_, _| ());
+    call.forward();
+    call.after(|_| None);
+}
+
+fn file_access(call: &mut Call) {
+    call.before(|_, _| ());
+    call.forward();
+    call.after_success(|outcome| {
+        let spec = outcome.call.spec;
+        let size = outcome.size_of(&spec.send);
+        let (written, read) =
+            if spec.action == Action::Write { (size, Bytes::ZERO) } else { (Bytes::ZERO, size) };
+        outcome.perform(Op::Io { written, read, request: None }, &[], Scope::default(), 0);
+        Some(())
+    });
+}

@@ -1,0 +1,185 @@
+//! Sends, receives and probes.
+
+use rankscope_format::{AwaitedKind, Bytes, Op, RequestId, SendMode, WorldRank};
+use rankscope_mpi_api::Form;
+use rankscope_spool::ThreadSlot;
+
+use crate::call::{Call, Outcome, StatusBuffer};
+use crate::comms::{Object, Scope};
+use crate::recorder::Recorder;
+use crate::requests::{Active, Request};
+use crate::spec::Side;
+
+/// The source or destination and the tag as the program gave them; `None` if the peer is no process.
+#[inline(always)]
+fn address(
+    recorder: &Recorder,
+    call: &Call,
+    scope: &Scope,
+    side: &Side,
+) -> Option<(Option<WorldRank>, Option<i32>)> {
+    let (rank, tag) = (call.int(side.peer), call.int(side.tag));
+    let peer = if rank == call.mpi.constants.any_source {
+        None
+    } else {
+        Some(recorder.comms.world_rank(scope, rank)?)
+    };
+    Some((peer, (tag >= 0).then_some(tag)))
+}
+
+#[inline(always)]
+fn note_awaited(recorder: &Recorder, call: &Call, slot: &ThreadSlot, scope: &Scope, kind: AwaitedKind) {
+    let side = if kind == AwaitedKind::Send { &call.spec.send } else { &call.spec.recv };
+    if let Some((peer, tag)) = address(recorder, call, scope, side) {
+        slot.add_awaited(scope.awaited(kind, peer, tag));
+    }
+}
+
+/// Looks the communicator up, and notes the `sides` that the call waits for, if it does.
+#[inline(always)]
+fn begin<const N: usize>(call: &mut Call, sides: [AwaitedKind; N]) -> Option<Scope> {
+    call.before(|recorder, call| {
+        let scope = recorder.comms.get(Object::Comm, call.handle(call.spec.comm))?.scope;
+        if let Some(slot) = call.slot().filter(|_| call.spec.form == Form::Blocking && !call.spec.is_poll) {
+            sides.into_iter().for_each(|kind| note_awaited(recorder, call, slot, &scope, kind));
+        }
+        Some(scope)
+    })
+}
+
+#[inline(always)]
+fn send_op(outcome: &mut Outcome, scope: &Scope, mode: SendMode) -> Option<Op> {
+    let (call, side) = (outcome.call, &outcome.call.spec.send);
+    let peer = outcome.comms.world_rank(scope, call.int(side.peer))?;
+    let parts = if mode == SendMode::Partitioned { call.int(call.spec.partitions) as u64 } else { 1 };
+    let bytes = outcome.size(call.count(side.count).wrapping_mul(parts), call.handle(side.datatype));
+    Some(Op::Send { comm: scope.id, peer, tag: call.int(side.tag), bytes, mode, request: None })
+}
+
+#[inline(always)]
+fn post_op(outcome: &Outcome, scope: &Scope) -> Option<Op> {
+    let spec = outcome.call.spec;
+    let (peer, tag) = address(outcome, outcome.call, scope, &spec.recv)?;
+    Some(Op::PostRecv {
+        comm: scope.id,
+        peer,
+        tag,
+        partitioned: spec.partitions.exists(),
+        request: RequestId(0),
+    })
+}
+
+/// The message that the call's status describes, unless it came from `MPI_PROC_NULL`.
+#[inline(always)]
+fn found_message(outcome: &Outcome, scope: &Scope) -> Option<(WorldRank, i32, Bytes)> {
+    let call = outcome.call;
+    // SAFETY: the call has received or found a message, and was given a status to fill.
+    let (source, tag, bytes) = unsafe { call.mpi.envelope(call.word(call.spec.status)) };
+    Some((outcome.comms.world_rank(scope, source)?, tag, bytes))
+}
+
+#[inline(always)]
+fn recv_op(outcome: &Outcome, scope: &Scope) -> Option<Op> {
+    let (peer, tag, bytes) = found_message(outcome, scope)?;
+    Some(Op::Recv { comm: scope.id, peer, tag, bytes, request: None })
+}
+
+/// A receive whose buffer was too small has failed, but has taken its message.
+#[inline(always)]
+fn took_place(outcome: &mut Outcome) -> Option<()> {
+    let code = outcome.call.code();
+    if code == 0 { Some(()) } else { outcome.ask(|mpi, _| mpi.is_truncation(code).then_some(())) }
+}
+
+pub fn send(call: &mut Call, mode: SendMode) {
+    let known = begin(call, [AwaitedKind::Send]);
+    call.forward();
+    call.after_success(|outcome| {
+        let scope = outcome.scope(known, Object::Comm, outcome.call.spec.comm)?;
+        let op = send_op(outcome, &scope, mode)?;
+        outcome.perform(op, &[], scope, 0);
+        Some(())
+    });
+}
+
+pub fn recv(call: &mut Call) {
+    let mut status = StatusBuffer::default();
+    call.insist_on_status(status.as_mut_ptr());
+    let known = begin(call, [AwaitedKind::Recv]);
+    call.forward();
+    call.after(|outcome| {
+        took_place(outcome)?;
+        let spec = outcome.call.spec;
+        let scope = outcome.scope(known, Object::Comm, spec.comm)?;
+        match spec.form {
+            Form::Blocking => outcome.op(recv_op(outcome, &scope)?),
+            _ => outcome.perform(post_op(outcome, &scope)?, &[], scope, 0),
+        }
+        Some(())
+    });
+}
+
+pub fn sendrecv(call: &mut Call) {
+    let mut status = StatusBuffer::default();
+    call.insist_on_status(status.as_mut_ptr());
+    let known = begin(call, [AwaitedKind::Recv, AwaitedKind::Send]);
+    call.forward();
+    call.after(|outcome| {
+        took_place(outcome)?;
+        let spec = outcome.call.spec;
+        let scope = outcome.scope(known, Object::Comm, spec.comm)?;
+        let send = send_op(outcome, &scope, SendMode::Standard);
+        if spec.form == Form::Blocking {
+            send.into_iter().chain(recv_op(outcome, &scope)).for_each(|op| outcome.op(op));
+            return Some(());
+        }
+        let sending = send.map(|op| (op, outcome.start(op, &scope)));
+        let companion = sending.and_then(|(_, active)| active.id);
+        let receiving =
+            post_op(outcome, &scope).map(|op| (op, Active { companion, ..outcome.start(op, &scope) }));
+        let (op, active) = receiving.or(sending)?;
+        outcome.register(Request::new(op, scope, Some(active), None));
+        Some(())
+    });
+}
+
+pub fn probe(call: &mut Call) {
+    let mut status = StatusBuffer::default();
+    call.insist_on_status(status.as_mut_ptr());
+    let known = begin(call, [AwaitedKind::Recv]);
+    call.forward();
+    if call.succeeded() && !call.flag() {
+        return call.after_failed_poll(|recorder, call, slot| {
+            known.iter().for_each(|scope| note_awaited(recorder, call, slot, scope, AwaitedKind::Recv));
+        });
+    }
+    call.after_success(|outcome| {
+        let (call, spec) = (outcome.call, outcome.call.spec);
+        let scope = outcome.scope(known, Object::Comm, spec.comm)?;
+        let (peer, tag, bytes) = found_message(outcome, &scope)?;
+        let Some(message) = call.handle_in(spec.message, 0) else {
+            outcome.op(Op::Probe { comm: scope.id, peer, tag, bytes });
+            return Some(());
+        };
+        let op = Op::Recv { comm: scope.id, peer, tag, bytes, request: None };
+        let (active, generation) = (outcome.start(op, &scope), outcome.next_generation());
+        outcome.messages.add(message, generation, Request::new(op, scope, Some(active), None));
+        Some(())
+    });
+}
+
+pub fn matched_recv(call: &mut Call) {
+    let message = call.handle_in(call.spec.message, 0);
+    call.before(|_, _| ());
+    call.forward();
+    call.after(|outcome| {
+        took_place(outcome)?;
+        let call = outcome.call;
+        let taken = outcome.messages.remove(message?, call.generation)?;
+        match call.spec.form {
+            Form::Blocking => outcome.op(Op::Completed { request: taken.active?.id? }),
+            _ => outcome.register(Request::new(taken.op, taken.scope, taken.active, None)),
+        }
+        Some(())
+    });
+}

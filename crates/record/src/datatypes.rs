@@ -1,0 +1,37 @@
+//! The sizes of datatypes.
+
+use rankscope_format::Bytes;
+use rustc_hash::FxHashMap;
+
+use crate::library::Handle;
+
+/// How many entries the table may gain before those of freed types are dropped.
+const SWEEP_AFTER: usize = 16_384;
+
+#[derive(Default)]
+pub struct Datatypes {
+    /// Each size, and the generation at which its type was freed. Another thread may free a type while a
+    /// call that uses it is still in MPI, and MPI cannot be asked about it afterwards.
+    sizes: FxHashMap<Handle, (Bytes, u64)>,
+    alive_at_sweep: usize,
+}
+
+impl Datatypes {
+    /// The size of the type that had this handle at `generation`.
+    #[inline(always)]
+    pub fn size(&self, datatype: Handle, generation: u64) -> Option<Bytes> {
+        self.sizes.get(&datatype).filter(|&&(_, freed)| generation < freed).map(|&(size, _)| size)
+    }
+
+    pub fn insert(&mut self, datatype: Handle, size: Bytes) {
+        if self.sizes.len() > self.alive_at_sweep + SWEEP_AFTER {
+            self.sizes.retain(|_, &mut (_, freed)| freed == u64::MAX);
+            self.alive_at_sweep = self.sizes.len();
+        }
+        self.sizes.insert(datatype, (size, u64::MAX));
+    }
+
+    pub fn free(&mut self, datatype: Handle, generation: u64) {
+        self.sizes.entry(datatype).and_modify(|(_, freed)| *freed = generation);
+    }
+}

@@ -1,0 +1,83 @@
+//! Finding the definition that a call would have reached without us.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankscope_mpi_api::{Abi, FUNCTIONS};
+
+use crate::entry::Arguments;
+use crate::exports::{EXPORTS, Export, NEXT};
+use crate::modules;
+use crate::thread::Thread;
+
+/// Looks in one scope of the loader, and leaves no trace in `dlerror`.
+pub fn symbol(scope: *mut c_void, name: &CStr) -> Option<usize> {
+    // SAFETY: `scope` is a pseudo-handle or came from `dlopen`, and `name` is a C string.
+    let address = unsafe { libc::dlsym(scope, name.as_ptr()) };
+    if address.is_null() {
+        // SAFETY: it takes no arguments.
+        unsafe { libc::dlerror() };
+    }
+    Some(address.addr()).filter(|&address| address != 0)
+}
+
+/// The next definition after ours, also one that only a library opened with `RTLD_LOCAL` can see.
+pub fn find(name: &CStr) -> Option<usize> {
+    symbol(libc::RTLD_NEXT, name).or_else(|| {
+        let all = modules::loaded();
+        let ours = all.iter().position(modules::Loaded::is_this_library)?;
+        all[ours + 1..].iter().find_map(|module| {
+            let handle = module.open()?;
+            let found = symbol(handle, name);
+            if found.is_none() {
+                // SAFETY: this undoes the `dlopen` above; whoever loaded the module still holds it.
+                unsafe { libc::dlclose(handle) };
+            }
+            found
+        })
+    })
+}
+
+#[inline(always)]
+pub fn next(number: usize) -> Option<usize> {
+    match NEXT[number].load(Relaxed) {
+        0 => look_up(number),
+        address => Some(address),
+    }
+}
+
+#[cold]
+fn look_up(number: usize) -> Option<usize> {
+    let name = CStr::from_bytes_with_nul(EXPORTS[number].name.as_bytes()).ok()?;
+    let address = Thread::current().keeping_errno(|| find(name))?;
+    NEXT[number].store(address, Relaxed);
+    Some(address)
+}
+
+/// Answers for a C function that no library has. Only a program that found it through `dlsym` gets here.
+///
+/// # Safety
+/// `arguments` are those of a call to `export`.
+#[cold]
+pub unsafe fn without_mpi(export: &Export, arguments: &Arguments) -> usize {
+    let asks_for_mpi =
+        matches!(FUNCTIONS[usize::from(export.function)].name, "MPI_Initialized" | "MPI_Finalized");
+    if !asks_for_mpi || arguments.words[0] == 0 {
+        return report_missing(export);
+    }
+    // SAFETY: both take the address of a flag.
+    unsafe { *(arguments.words[0] as *mut c_int) = 0 };
+    0
+}
+
+/// Returns an error code.
+#[cold]
+pub fn report_missing(export: &Export) -> usize {
+    static WARNED: AtomicBool = AtomicBool::new(false);
+    if !WARNED.swap(true, Relaxed) {
+        let name = export.name.trim_end_matches('\0');
+        rankscope_spool::warn(&format!("the program called {name}, which none of its libraries has"));
+    }
+    Abi::Standard.constants().error_other as usize
+}

@@ -1,0 +1,124 @@
+//! What each thread knows about itself.
+
+use std::cell::Cell;
+use std::ffi::c_int;
+use std::mem::ManuallyDrop;
+use std::ptr;
+
+use rankscope_spool::ThreadSlot;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    /// In the program's own code, which includes its callbacks.
+    Outside,
+    /// In a Fortran binding, on the way to or from its C function.
+    Binding,
+    /// In the MPI library, in a tool beneath us, or in this library.
+    Inside,
+}
+
+/// A Fortran call that has not yet reached its C function.
+#[derive(Clone, Copy)]
+pub struct Binding {
+    pub function: u16,
+    pub caller: usize,
+    pub entered: u64,
+}
+
+pub struct Thread {
+    pub mode: Cell<Mode>,
+    pub binding: Cell<Option<Binding>>,
+    /// Its number in the rank and its part of the spool, from its first counted call.
+    pub slot: Cell<Option<(u32, &'static ThreadSlot)>>,
+    /// The stack pointer at the start of the callback that it is in, or 0.
+    pub callback_stack: Cell<usize>,
+    /// The code that an error handler of the program's was given during the current call. MPICH 5 reports
+    /// success once such a handler has returned.
+    pub handled_error: Cell<c_int>,
+    errno: Cell<*mut c_int>,
+    /// Without a destructor, thread-local storage needs no check on use. The tool frees this instead.
+    scratch: ManuallyDrop<Cell<Vec<u64>>>,
+}
+
+thread_local! {
+    static THREAD: Thread = const {
+        Thread {
+            mode: Cell::new(Mode::Outside),
+            binding: Cell::new(None),
+            slot: Cell::new(None),
+            callback_stack: Cell::new(0),
+            handled_error: Cell::new(0),
+            errno: Cell::new(ptr::null_mut()),
+            scratch: ManuallyDrop::new(Cell::new(Vec::new())),
+        }
+    };
+}
+
+/// Puts a cell's earlier value back, also when an exception passes.
+pub struct Restore<'a, T: Copy>(&'a Cell<T>, T);
+
+impl<'a, T: Copy> Restore<'a, T> {
+    #[inline(always)]
+    pub fn set(cell: &'a Cell<T>, value: T) -> Self {
+        Self(cell, cell.replace(value))
+    }
+}
+
+impl<T: Copy> Drop for Restore<'_, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.set(self.1);
+    }
+}
+
+impl Thread {
+    #[inline(always)]
+    pub fn current() -> &'static Self {
+        // SAFETY: the value has no destructor, and a reference to cells cannot leave its thread.
+        unsafe { &*THREAD.with(ptr::from_ref) }
+    }
+
+    /// Unique among the threads that are alive, and never 0.
+    #[inline(always)]
+    pub fn id(&self) -> usize {
+        ptr::from_ref(self).addr()
+    }
+
+    #[inline(always)]
+    pub fn enter(&self, mode: Mode) -> Restore<'_, Mode> {
+        Restore::set(&self.mode, mode)
+    }
+
+    /// Whether a call made now comes from a callback. One that left by `longjmp` is above the stack's top.
+    #[inline(always)]
+    pub fn is_in_callback(&self) -> bool {
+        let marker = 0u8;
+        ptr::from_ref(&marker).addr() < self.callback_stack.get()
+    }
+
+    /// Hides from the program what `work` does to `errno`.
+    #[inline(always)]
+    pub fn keeping_errno<T>(&self, work: impl FnOnce() -> T) -> T {
+        // SAFETY: the C library gives each thread one `errno`, at a fixed address.
+        unsafe {
+            if self.errno.get().is_null() {
+                self.errno.set(libc::__errno_location());
+            }
+            let (errno, saved) = (self.errno.get(), *self.errno.get());
+            let result = work();
+            *errno = saved;
+            result
+        }
+    }
+
+    /// Memory for one call. Nested calls get their own.
+    #[inline(always)]
+    pub fn take_scratch(&self) -> Vec<u64> {
+        self.scratch.take()
+    }
+
+    #[inline(always)]
+    pub fn return_scratch(&self, scratch: Vec<u64>) {
+        self.scratch.set(scratch);
+    }
+}

@@ -1,0 +1,233 @@
+//! The life of the recorder in a process.
+//!
+//! It is *loaded* into every process of a job, and does nothing in most. The first MPI call *attaches* it,
+//! if the MPI is known. It is *stopped* for good by a fault, in a forked or spawned child, and in a rank
+//! that the run has no place for. Stopped, it only forwards.
+
+use std::ffi::c_void;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::{Mutex, PoisonError};
+use std::{env, ptr};
+
+use rankscope_mpi_api::FUNCTIONS;
+use rankscope_spool::{Clock, Shared, Spool, note, settings, warn_once};
+
+use crate::exports::Export;
+use crate::library::{Found, Library};
+use crate::lock::{BiasedLock, Guard};
+use crate::recorder::Recorder;
+use crate::spec::Spec;
+use crate::thread::{Mode, Thread};
+use crate::{absent, link, modules};
+
+/// What an attached recorder knows without its lock.
+pub struct Tool {
+    pub mpi: Library,
+    pub clock: Clock,
+    pub folder: PathBuf,
+    /// Whether the process has been found to be a rank, and has begun to open its file.
+    pub joined: AtomicBool,
+    shared: &'static Shared,
+    specs: Vec<Spec>,
+    thread_end: libc::pthread_key_t,
+    recorder: BiasedLock<Recorder>,
+}
+
+/// Null before attaching and after stopping. The value is never freed.
+static TOOL: AtomicPtr<Tool> = AtomicPtr::new(ptr::null_mut());
+static STOPPED: AtomicBool = AtomicBool::new(false);
+
+#[inline(always)]
+fn attached() -> Option<&'static Tool> {
+    // SAFETY: the pointer is null or comes from a leaked box.
+    unsafe { TOOL.load(Acquire).as_ref() }
+}
+
+pub fn is_recording() -> bool {
+    attached().is_some()
+}
+
+/// The recorder, attached now if need be; `None` if calls are only to be forwarded.
+#[inline(always)]
+pub fn get(thread: &Thread) -> Option<&'static Tool> {
+    attached().or_else(|| if STOPPED.load(Relaxed) { None } else { attach(thread) })
+}
+
+pub fn stop() {
+    STOPPED.store(true, Relaxed);
+    TOOL.store(ptr::null_mut(), Release);
+}
+
+#[cold]
+fn attach(thread: &Thread) -> Option<&'static Tool> {
+    static ATTACHING: Mutex<()> = Mutex::new(());
+    let _inside = thread.enter(Mode::Inside);
+    thread.keeping_errno(|| {
+        // All that needs the loader's lock comes before ours, which a library's constructor may be waiting for.
+        let prepared = panic::catch_unwind(AssertUnwindSafe(|| Tool::new(thread))).ok().flatten();
+        let _attaching = ATTACHING.lock().unwrap_or_else(PoisonError::into_inner);
+        match prepared {
+            _ if attached().is_some() || STOPPED.load(Relaxed) => {}
+            Some(tool) => TOOL.store(Box::leak(Box::new(tool)), Release),
+            None => stop(),
+        }
+    });
+    attached()
+}
+
+impl Tool {
+    fn new(thread: &Thread) -> Option<Self> {
+        // A panic is reported by `guarded`, as one line. This is our own copy of the standard library.
+        panic::set_hook(Box::new(|_| {}));
+        let found = Found::search()?;
+        hide_absent_functions(&found);
+        let folder = PathBuf::from(env::var_os(settings::RUN)?);
+        let Some(mpi) = Library::recognise(&found) else {
+            let text = format!(
+                "the MPI library {} is not recognised (known: Open MPI, the MPICH family, the standard ABI), \
+                 so the program runs unrecorded",
+                found.path
+            );
+            warn_once(&folder, "unknown-mpi", &text);
+            return None;
+        };
+        let no_memory = |error: &_| {
+            warn_once(
+                &folder,
+                "memory",
+                &format!("cannot map memory, so the program runs unrecorded: {error}"),
+            )
+        };
+        let spool = Spool::create().inspect_err(no_memory).ok()?;
+        let (shared, mut thread_end) = (spool.shared(), 0);
+        // SAFETY: the handlers are functions of this library, which is never unloaded.
+        unsafe {
+            (libc::pthread_key_create(&mut thread_end, Some(at_thread_end)) == 0).then_some(())?;
+            libc::pthread_atfork(None, None, Some(in_forked_child));
+        }
+        Some(Self {
+            mpi,
+            clock: shared.clock(),
+            folder,
+            joined: AtomicBool::new(false),
+            shared,
+            specs: FUNCTIONS.iter().map(Spec::of).collect(),
+            thread_end,
+            recorder: BiasedLock::new(Recorder::new(spool), thread.id()),
+        })
+    }
+
+    #[inline(always)]
+    pub fn spec(&self, export: &Export) -> &Spec {
+        &self.specs[usize::from(export.function)]
+    }
+
+    /// Runs `work` under the lock. A panic in it, which is also how a failed write ends it, stops the
+    /// recording; the result is then `None`.
+    #[inline(always)]
+    pub fn guarded<T>(
+        &'static self,
+        thread: &Thread,
+        work: impl FnOnce(&mut Guard<'static, Recorder>) -> T,
+    ) -> Option<T> {
+        thread.keeping_errno(|| {
+            let mut recorder = self.recorder.lock(thread.id());
+            if STOPPED.load(Relaxed) {
+                return None;
+            }
+            panic::catch_unwind(AssertUnwindSafe(|| work(&mut recorder)))
+                .map_err(|cause| self.give_up(&*cause))
+                .ok()
+        })
+    }
+
+    #[cold]
+    fn give_up(&self, cause: &dyn std::any::Any) {
+        let text = cause
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(cause.downcast_ref().copied())
+            .unwrap_or("a fault");
+        stop();
+        self.shared.set_fault(text);
+        warn_once(&self.folder, "write", &format!("recording stopped, and the program goes on: {text}"));
+    }
+
+    /// Arranges for this thread's slot to be given back when it ends.
+    pub fn watch_thread(&self) {
+        // SAFETY: the key is ours. Any value but null makes its destructor run.
+        unsafe { libc::pthread_setspecific(self.thread_end, ptr::dangling()) };
+    }
+}
+
+fn hide_absent_functions(found: &Found) {
+    static HIDDEN: AtomicBool = AtomicBool::new(false);
+    let exists = |name: &_| found.symbol(name).or_else(|| link::symbol(libc::RTLD_NEXT, name)).is_some();
+    if !HIDDEN.swap(true, Relaxed) {
+        absent::withdraw_exports(exists);
+        absent::clear_weak_references(exists);
+    }
+}
+
+unsafe extern "C" fn at_thread_end(_: *mut c_void) {
+    let thread = Thread::current();
+    drop(thread.take_scratch());
+    if let (Some(tool), Some((number, _))) = (attached(), thread.slot.take()) {
+        let _inside = thread.enter(Mode::Inside);
+        tool.guarded(thread, |recorder| recorder.journal.release_thread(number));
+    }
+}
+
+/// The child shares the spool, so it must leave it alone. If its parent was no rank yet, it may become one.
+unsafe extern "C" fn in_forked_child() {
+    if attached().is_some_and(|tool| tool.joined.load(Relaxed)) {
+        stop();
+    }
+    TOOL.store(ptr::null_mut(), Release);
+    Thread::current().slot.set(None);
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = at_load;
+
+extern "C" fn at_load() {
+    let _ = Thread::current().keeping_errno(|| {
+        panic::catch_unwind(|| {
+            match link::symbol(libc::RTLD_NEXT, c"MPI_Init").and_then(|_| Found::search()) {
+                Some(found) => hide_absent_functions(&found),
+                None => absent::clear_weak_references(|name| link::symbol(libc::RTLD_NEXT, name).is_some()),
+            }
+        })
+    });
+}
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = at_exit;
+
+extern "C" fn at_exit() {
+    let thread = Thread::current();
+    // An exit from inside MPI or a signal handler may have interrupted us. The keeper will drain the spool.
+    if thread.mode.get() != Mode::Outside || STOPPED.load(Relaxed) {
+        return;
+    }
+    let _inside = thread.enter(Mode::Inside);
+    match attached().filter(|tool| tool.joined.load(Relaxed)) {
+        Some(tool) => drop(tool.guarded(thread, |recorder| recorder.journal.drain(true))),
+        None => drop(panic::catch_unwind(explain_unseen_mpi)),
+    }
+}
+
+/// Says why the run is empty, if this process has used MPI without coming through us.
+fn explain_unseen_mpi() -> Option<()> {
+    let folder = PathBuf::from(env::var_os(settings::RUN)?);
+    modules::loaded().iter().find(|module| module.name.to_string_lossy().contains("/libmpi"))?;
+    Library::recognise(&Found::search()?).filter(Library::was_initialized)?;
+    let text = "the program used MPI, but its calls went round the recorder: it took them from the MPI library's \
+                own handle with dlsym, called only PMPI_ names, or has another tool in front";
+    note(&folder, "unseen", text).then_some(())
+}

@@ -1,0 +1,78 @@
+//! A rank's totals: cells in the spool, and the rank's private index of them.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use rankscope_format::counters::{Counter, Ledger, Table};
+
+use crate::Shared;
+
+const CAPACITY: usize = 1 << 20;
+
+#[repr(C)]
+struct Cell {
+    table: AtomicU32,
+    index: AtomicU32,
+    values: [AtomicU64; 3],
+}
+
+/// The counters that have been used, in the order of their first use.
+#[repr(C, align(64))]
+pub(crate) struct Cells {
+    cells: [Cell; CAPACITY],
+    used: AtomicU32,
+}
+
+impl Cells {
+    pub fn read(&self) -> Vec<Counter> {
+        let used = self.cells.iter().take(self.used.load(Acquire) as usize);
+        let counters = used.filter_map(|cell| {
+            let table = Table::from_number(cell.table.load(Relaxed) as u8)?;
+            let values = cell.values.each_ref().map(|value| value.load(Relaxed));
+            Some(Counter { table, index: cell.index.load(Relaxed), values })
+        });
+        counters.collect()
+    }
+}
+
+/// The one writer of a spool's cells.
+pub struct Counters {
+    cells: &'static Cells,
+    by_table: [Vec<Option<&'static Cell>>; Table::ALL.len()],
+}
+
+impl Counters {
+    pub fn new(shared: &'static Shared) -> Self {
+        Self { cells: &shared.cells, by_table: Default::default() }
+    }
+
+    /// Panics when the cells run out, which stops the recording.
+    #[cold]
+    fn first_use(&mut self, table: Table, index: u32) -> &'static Cell {
+        let used = self.cells.used.load(Relaxed);
+        let cell =
+            self.cells.cells.get(used as usize).expect("a rank has over a million sites, peers and groups");
+        cell.table.store(table as u32, Relaxed);
+        cell.index.store(index, Relaxed);
+        self.cells.used.store(used + 1, Release);
+        let cells = &mut self.by_table[table as usize];
+        cells.resize(cells.len().max(index as usize + 1), None);
+        cells[index as usize] = Some(cell);
+        cell
+    }
+}
+
+impl Ledger for Counters {
+    #[inline(always)]
+    fn update(&mut self, table: Table, index: u32, change: impl FnOnce([u64; 3]) -> [u64; 3]) {
+        let cell = match self.by_table[table as usize].get(index as usize) {
+            Some(&Some(cell)) => cell,
+            _ => self.first_use(table, index),
+        };
+        let [first, second, third] = &cell.values;
+        let values = change([first.load(Relaxed), second.load(Relaxed), third.load(Relaxed)]);
+        third.store(values[2], Relaxed);
+        second.store(values[1], Relaxed);
+        first.store(values[0], Relaxed);
+    }
+}

@@ -1,0 +1,102 @@
+//! Starting a keeper without the rank's program noticing.
+//!
+//! `fork` is unsafe beside an MPI's registered memory, and a child would show in the program's `wait` and
+//! SIGCHLD handler. So a go-between that shares the rank's memory and signals nobody spawns the keeper
+//! and ends, which leaves the keeper an orphan.
+
+use std::ffi::{CString, OsString, c_int, c_void};
+use std::fs::{self, File};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
+use std::{env, io, ptr};
+
+use rankscope_format::layout;
+
+use crate::{RankFile, Spool, settings};
+
+const STACK_SIZE: usize = 256 << 10;
+
+struct Order {
+    arguments: Vec<*mut libc::c_char>,
+    environment: Vec<*mut libc::c_char>,
+    inherited: [RawFd; 2],
+    /// What `posix_spawn` returned.
+    outcome: c_int,
+}
+
+/// Starts `program` as the keeper of this process.
+pub fn spawn_keeper(program: &Path, folder: &Path, spool: &mut Spool, file: &RankFile) -> io::Result<()> {
+    let memory =
+        spool.take_fd().ok_or_else(|| io::Error::other("shared memory is refused (see `ulimit -f`)"))?;
+    let inherited = [memory.as_raw_fd(), file.fd()];
+    let numbers = [std::process::id(), file.rank().0, inherited[0] as u32, inherited[1] as u32];
+    let words = [program.into(), settings::KEEP_COMMAND.into(), folder.into()];
+    let arguments = c_strings(words.into_iter().chain(numbers.map(|number| number.to_string().into())))?;
+    // Without the rest, so that no tool is preloaded into the keeper.
+    let passed = env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"RANKSCOPE_"));
+    let environment = c_strings(passed.map(|(name, value)| [name, value].join("=".as_ref())))?;
+    let pointers = |strings: &[CString]| {
+        strings.iter().map(|it| it.as_ptr().cast_mut()).chain([ptr::null_mut()]).collect()
+    };
+    let mut order = Order {
+        arguments: pointers(&arguments),
+        environment: pointers(&environment),
+        inherited,
+        outcome: libc::ECHILD,
+    };
+
+    // It exists from now until the keeper is done, which is how others know to wait.
+    let live = folder.join(layout::live_file(file.rank()));
+    File::create(&live)?;
+    run_go_between(&mut order).inspect_err(|_| drop(fs::remove_file(&live)))
+}
+
+fn c_strings(words: impl Iterator<Item = OsString>) -> io::Result<Vec<CString>> {
+    words.map(|word| Ok(CString::new(word.into_vec())?)).collect()
+}
+
+fn run_go_between(order: &mut Order) -> io::Result<()> {
+    let mut stack = Vec::<u128>::with_capacity(STACK_SIZE / 16);
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: CLONE_VFORK suspends this thread until the go-between has ended, so the stack and the order
+    // outlive it, and it alone uses this thread's local storage. With every signal blocked, none of the
+    // program's handlers can run in it. The keeper inherits that mask, and so survives the job's signals.
+    let failure = unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let top = stack.as_mut_ptr().add(stack.capacity()).cast();
+        let pid =
+            libc::clone(go_between, top, libc::CLONE_VM | libc::CLONE_VFORK, ptr::from_mut(order).cast());
+        let failure = (pid < 0).then(io::Error::last_os_error);
+        if pid > 0 {
+            libc::waitpid(pid, ptr::null_mut(), libc::__WCLONE);
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+        failure
+    };
+    failure.or((order.outcome != 0).then(|| io::Error::from_raw_os_error(order.outcome))).map_or(Ok(()), Err)
+}
+
+extern "C" fn go_between(order: *mut c_void) -> c_int {
+    // SAFETY: `order` is the suspended parent's, and its lists are null-terminated C strings. This process
+    // has its own descriptor table and session, so the changes to them are not the rank's.
+    unsafe {
+        let order = &mut *order.cast::<Order>();
+        libc::setsid();
+        for fd in order.inherited {
+            libc::fcntl(fd, libc::F_SETFD, 0);
+        }
+        let (mut pid, arguments) = (0, order.arguments.as_ptr());
+        order.outcome = libc::posix_spawn(
+            &mut pid,
+            *arguments,
+            ptr::null(),
+            ptr::null(),
+            arguments,
+            order.environment.as_ptr(),
+        );
+    }
+    0
+}

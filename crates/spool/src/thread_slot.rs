@@ -1,0 +1,204 @@
+//! What one thread is doing now: its open call, and its run of failed polls.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64, fence};
+
+use rankscope_format::{
+    Awaited, AwaitedKind, CollectiveKind, GroupId, Nanos, Op, OpenCall, RequestId, SiteId, WorldRank,
+};
+
+const POLL_SITES: usize = 8;
+
+/// Written by its thread alone.
+#[repr(C, align(64))]
+pub struct ThreadSlot {
+    /// The open call's site plus 1, or 0.
+    site: AtomicU32,
+    /// May exceed [`Self::AWAITED`].
+    awaited_count: AtomicU32,
+    enter: AtomicU64,
+    poll_sites: AtomicU32,
+    polls_enter: AtomicU64,
+    polls_exit: AtomicU64,
+    /// While the polls are being moved to the timeline, its position before that, plus 1. If the rank dies
+    /// meanwhile, this tells whether they arrived.
+    polls_moving: AtomicU64,
+    /// Site, count and ticks.
+    polls: [[AtomicU64; 3]; POLL_SITES],
+    awaited: [[AtomicU64; 4]; Self::AWAITED],
+}
+
+/// An open call, put aside while a callback makes calls of its own.
+pub struct SavedCall {
+    site: u32,
+    enter: u64,
+    awaited_count: u32,
+    awaited: [[u64; 4]; ThreadSlot::AWAITED],
+}
+
+impl ThreadSlot {
+    /// How many operations an open call lists.
+    pub const AWAITED: usize = 32;
+    /// After this many failed polls at a site, a thread is taken to be waiting.
+    pub const POLLING: u64 = 64;
+
+    #[inline(always)]
+    pub fn open(&self, site: SiteId, enter: u64) {
+        self.enter.store(enter, Relaxed);
+        self.site.store(site.0 + 1, Release);
+    }
+
+    #[inline(always)]
+    pub fn close(&self) {
+        self.site.store(0, Relaxed);
+        fence(Release);
+    }
+
+    #[inline(always)]
+    pub fn clear_awaited(&self) {
+        self.awaited_count.store(0, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn add_awaited(&self, awaited: Awaited) {
+        let count = self.awaited_count.load(Relaxed);
+        if let Some(words) = self.awaited.get(count as usize) {
+            words.iter().zip(pack(awaited)).for_each(|(word, value)| word.store(value, Relaxed));
+        }
+        self.awaited_count.store(count + 1, Release);
+    }
+
+    /// Adds operations to the count without listing them. The list must be full.
+    pub fn add_unlisted(&self, count: u32) {
+        self.awaited_count.store(self.awaited_count.load(Relaxed) + count, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn awaited_is_full(&self) -> bool {
+        self.awaited_count.load(Relaxed) as usize >= Self::AWAITED
+    }
+
+    pub fn save(&self) -> SavedCall {
+        let (site, enter) = (self.site.load(Acquire), self.enter.load(Relaxed));
+        let (awaited_count, mut awaited) = (self.awaited_count.load(Acquire), [[0; 4]; Self::AWAITED]);
+        for (copy, words) in awaited.iter_mut().zip(&self.awaited).take(awaited_count as usize) {
+            *copy = words.each_ref().map(|word| word.load(Relaxed));
+        }
+        SavedCall { site, enter, awaited_count, awaited }
+    }
+
+    pub fn restore(&self, saved: &SavedCall) {
+        for (copy, words) in saved.awaited.iter().zip(&self.awaited).take(saved.awaited_count as usize) {
+            words.iter().zip(copy).for_each(|(word, &value)| word.store(value, Relaxed));
+        }
+        self.awaited_count.store(saved.awaited_count, Relaxed);
+        self.enter.store(saved.enter, Relaxed);
+        self.site.store(saved.site, Release);
+    }
+
+    #[inline(always)]
+    pub fn has_polls(&self) -> bool {
+        self.poll_sites.load(Relaxed) != 0
+    }
+
+    /// Adds a failed poll to the run, and returns how many its site now has; `None` if the run has no room.
+    #[inline(always)]
+    pub fn add_poll(&self, site: SiteId, enter: u64, exit: u64) -> Option<u64> {
+        let sites = self.poll_sites.load(Relaxed) as usize;
+        let known = self.polls.iter().take(sites).find(|poll| poll[0].load(Relaxed) == site.0.into());
+        let count = match known {
+            Some([_, count, ticks]) => {
+                ticks.store(ticks.load(Relaxed) + (exit - enter), Relaxed);
+                count.store(count.load(Relaxed) + 1, Relaxed);
+                count.load(Relaxed)
+            }
+            None => {
+                let words = self.polls.get(sites)?;
+                words
+                    .iter()
+                    .zip([site.0.into(), 1, exit - enter])
+                    .for_each(|(word, value)| word.store(value, Relaxed));
+                if sites == 0 {
+                    self.polls_enter.store(enter, Relaxed);
+                    self.polls_exit.store(exit, Relaxed);
+                }
+                self.poll_sites.store(sites as u32 + 1, Release);
+                1
+            }
+        };
+        self.polls_exit.store(exit, Relaxed);
+        Some(count)
+    }
+
+    /// The run of failed polls: its first site, its first entry and last exit, and its ops, timed in ticks.
+    pub fn polls(&self) -> (SiteId, u64, u64, impl Iterator<Item = Op> + '_) {
+        let site = |poll: &[AtomicU64; 3]| SiteId(poll[0].load(Relaxed) as u32);
+        let ops = self.polls.iter().take(self.poll_sites.load(Acquire) as usize).map(move |poll| Op::Polls {
+            site: site(poll),
+            count: poll[1].load(Relaxed),
+            time: Nanos(poll[2].load(Relaxed) as i64),
+        });
+        (site(&self.polls[0]), self.polls_enter.load(Relaxed), self.polls_exit.load(Relaxed), ops)
+    }
+
+    /// Ends the run of polls. `write` commits it to the timeline, which is now at `position`.
+    pub fn move_polls(&self, position: u64, write: impl FnOnce()) {
+        self.polls_moving.store(position + 1, Release);
+        write();
+        self.poll_sites.store(0, Release);
+        self.polls_moving.store(0, Release);
+    }
+
+    /// Whether a dead thread has polls that are not in the timeline, which ended at `position`.
+    pub(crate) fn has_unwritten_polls(&self, position: u64) -> bool {
+        self.has_polls() && [0, position + 1].contains(&self.polls_moving.load(Acquire))
+    }
+
+    /// A loop of polls counts as open if it polled after `recent`.
+    pub(crate) fn open_call(&self, thread: u32, recent: u64) -> Option<OpenCall<u64>> {
+        let saved = self.save();
+        let (first_site, polls_enter, polls_exit, mut polls) = self.polls();
+        let waiting = polls.any(|op| matches!(op, Op::Polls { count: Self::POLLING.., .. }));
+        let open = saved.site.checked_sub(1).map(SiteId);
+        let in_loop = |open| self.polls().3.any(|op| matches!(op, Op::Polls { site, .. } if site == open));
+        let polling = waiting && open.map_or(polls_exit > recent, in_loop);
+        // A thread that moved on meanwhile may have torn the list, and is not waiting anyway.
+        fence(Acquire);
+        let listed = if polling || self.enter.load(Relaxed) == saved.enter { saved.awaited_count } else { 0 };
+        Some(OpenCall {
+            thread,
+            site: open.or(polling.then_some(first_site))?,
+            enter: if polling { polls_enter } else { saved.enter },
+            polling,
+            awaited: saved.awaited.into_iter().take(listed as usize).filter_map(unpack).collect(),
+            unlisted: listed.saturating_sub(Self::AWAITED as u32),
+        })
+    }
+}
+
+#[inline(always)]
+fn pack(Awaited { kind, comm_key, peers, peer, tag, collective, request }: Awaited) -> [u64; 4] {
+    let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+    let present = u8::from(peer.is_some()) | u8::from(tag.is_some()) << 1 | u8::from(request.is_some()) << 2;
+    let (collective, instance) = collective.map_or((u8::MAX, 0), |(kind, instance)| (kind as u8, instance));
+    [
+        comm_key,
+        pair(peers.0, peer.unwrap_or_default().0),
+        pair(tag.unwrap_or_default() as u32, request.unwrap_or_default().0),
+        pair(u32::from_le_bytes([kind as u8, present, collective, 0]), instance),
+    ]
+}
+
+fn unpack([comm_key, place, label, kinds]: [u64; 4]) -> Option<Awaited> {
+    let high = |word: u64| (word >> 32) as u32;
+    let [kind, present, collective, ..] = kinds.to_le_bytes();
+    Some(Awaited {
+        kind: AwaitedKind::from_number(kind)?,
+        comm_key,
+        peers: GroupId(place as u32),
+        peer: (present & 1 != 0).then_some(WorldRank(high(place))),
+        tag: (present & 2 != 0).then_some(label as i32),
+        collective: CollectiveKind::from_number(collective).map(|kind| (kind, high(kinds))),
+        request: (present & 4 != 0).then_some(RequestId(high(label))),
+    })
+}
