@@ -1,9 +1,71 @@
-//! Everything that takes a pass over a run's timelines.
+//! Everything that takes a pass over a run's timelines: matching, clock alignment, waits, delay costs and
+//! the critical path. `docs/analysis.md` defines the results.
+//!
+//! [`analyse`] returns the sums. Viewers and exporters call [`observe`] with an [`Observer`], which also
+//! gets the [`Streams`] that it asks for: every event, message, one-sided epoch, wait and segment of the
+//! critical path, on the aligned clock. A stream that is not asked for is never built.
+//!
+//! ```
+//! use rankscope_format::{Bytes, Event, MadeBy, Nanos, Op, Run, RunWriter, SendMode, WorldRank};
+//! use rankscope_trace::{Message, Observer, Pattern, Streams};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let mut writer = RunWriter::create(folder.path(), MadeBy::Simulate, 2)?;
+//! let (comm, tag, bytes, request) = (writer.world(), 7, Bytes(800), None);
+//! let send = Op::Send { comm, peer: WorldRank(1), tag, bytes, mode: SendMode::Standard, request };
+//! let site = writer.site("MPI_Send", &[]);
+//! writer.push(WorldRank(0), &Event::call(site, Nanos(40), Nanos(45), vec![send]))?;
+//! let receive = Op::Recv { comm, peer: WorldRank(0), tag, bytes, request };
+//! let site = writer.site("MPI_Recv", &[]);
+//! writer.push(WorldRank(1), &Event::call(site, Nanos(10), Nanos(50), vec![receive]))?;
+//! writer.finish()?;
+//!
+//! struct Arrows(Vec<(Nanos, Nanos)>);
+//! impl Observer for Arrows {
+//!     fn streams(&self) -> Streams {
+//!         Streams { messages: true, ..Streams::default() }
+//!     }
+//!     fn message(&mut self, message: &Message) -> std::io::Result<()> {
+//!         self.0.push((message.send.enter, message.received));
+//!         Ok(())
+//!     }
+//! }
+//!
+//! let mut arrows = Arrows(Vec::new());
+//! let trace = rankscope_trace::observe(&Run::open(folder.path())?, &mut arrows)?;
+//! assert_eq!(arrows.0, [(Nanos(40), Nanos(50))]);
+//! assert_eq!((trace.waits[0].pattern, trace.waits[0].time), (Pattern::LateSender, Nanos(30)));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Inside
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `sweep` | moves through all timelines together, in rounds, with the ranks split into shards |
+//! | `rank` | turns one rank's events into notes for the matchers, and their answers into waits |
+//! | `matching` | pairs up messages, collectives and epochs |
+//! | `lane`, `history` | one thread's undecided calls, and what it did before them |
+//! | `delay` | records each wait, then follows the waits backwards for costs and the critical path |
+//! | `clocks` | a sweep of its own beforehand, if the ranks read more than one clock |
 #![forbid(unsafe_code)]
 
 mod clocks;
+mod delay;
+mod history;
+mod lane;
+mod mail;
+mod matching;
 mod observer;
+mod output;
+mod rank;
 mod results;
+mod slab;
+mod summary;
+mod sweep;
+#[cfg(test)]
+mod tests;
+mod world;
 
 use std::io;
 
@@ -12,6 +74,9 @@ use rankscope_format::{OpenError, Run};
 pub use clocks::{Clocks, Correction};
 pub use observer::{Epoch, EpochKind, Message, Observer, Segment, Streams, Wait};
 pub use results::*;
+
+use sweep::{Sweep, Tuning};
+use world::{Purpose, World};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -23,7 +88,36 @@ pub enum Error {
     Observer(io::Error),
 }
 
+impl Error {
+    fn spill(cause: io::Error) -> Self {
+        Self::Spill { folder: std::env::temp_dir().display().to_string(), cause }
+    }
+}
+
 /// Analyses a run on all cores. `progress` gets the share of the work that is done, from 0 to 1.
-pub fn analyse(_run: &Run, _progress: impl FnMut(f64)) -> Result<Trace, Error> {
-    Ok(Trace::default())
+pub fn analyse(run: &Run, progress: impl FnMut(f64)) -> Result<Trace, Error> {
+    observe(run, &mut observer::Progress(progress))
+}
+
+/// Like [`analyse`], and passes the details to `observer` on the way.
+pub fn observe(run: &Run, observer: &mut dyn Observer) -> Result<Trace, Error> {
+    analyse_tuned(run, observer, Tuning::DEFAULT)
+}
+
+fn analyse_tuned(run: &Run, observer: &mut dyn Observer, tuning: Tuning) -> Result<Trace, Error> {
+    // Roughly where each pass ends, as a share of the whole work.
+    let (aligned, swept) = if clocks::count(run) > 1 { (0.35, 0.9) } else { (0.0, 0.85) };
+    let clocks = clocks::align(run, tuning, |done| observer.progress(done * aligned))?;
+
+    let world = World::new(run, Purpose::Waits, clocks.corrections.clone(), observer.streams());
+    let (mut sweep, mut recorder) = (Sweep::new(&world, tuning), delay::Recorder::new(tuning));
+    while !sweep.is_over() {
+        sweep.round()?;
+        observer::deliver(&mut sweep, observer).map_err(Error::Observer)?;
+        recorder.take(&mut sweep).map_err(Error::spill)?;
+        observer.progress(aligned + sweep.done() * (swept - aligned));
+    }
+    let blame = recorder.finish(&sweep, observer, swept)?;
+    observer.progress(1.0);
+    Ok(summary::summarise(sweep, blame, clocks))
 }

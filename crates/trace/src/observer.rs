@@ -4,6 +4,7 @@ use std::io;
 
 use rankscope_format::{Bytes, CommId, Event, Nanos, WorldRank};
 
+use crate::sweep::Sweep;
 use crate::{Call, Pattern};
 
 /// Which streams an [`Observer`] gets. The others are never built.
@@ -121,4 +122,28 @@ pub struct Segment {
     pub thread: u32,
     pub from: Nanos,
     pub to: Nanos,
+}
+
+/// Observes nothing but the progress.
+pub(crate) struct Progress<F>(pub F);
+
+impl<F: FnMut(f64)> Observer for Progress<F> {
+    fn progress(&mut self, done: f64) {
+        self.0(done);
+    }
+}
+
+/// Passes on what the last round found.
+pub(crate) fn deliver(sweep: &mut Sweep, observer: &mut dyn Observer) -> io::Result<()> {
+    for shard in &mut sweep.shards {
+        shard.output.events.drain(..).try_for_each(|(rank, event)| observer.event(rank, &event))?;
+    }
+    for output in sweep.shards.iter_mut().map(|shard| &mut shard.output) {
+        output.messages.drain(..).try_for_each(|message| observer.message(&message))?;
+        output.epochs.drain(..).try_for_each(|epoch| observer.epoch(&epoch))?;
+        if sweep.world.streams.waits {
+            output.waits.iter().try_for_each(|found| observer.wait(&found.wait))?;
+        }
+    }
+    Ok(())
 }

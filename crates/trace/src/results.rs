@@ -71,7 +71,7 @@ pub struct Matching {
     pub unmatched: u64,
     /// The earliest [`LISTED`] of them.
     pub unmatched_messages: Vec<Operation>,
-    /// Calls of collectives that a member never joined, and posts, starts and completes without a partner.
+    /// Collectives that a member never joined, and posts, starts and completes without a partner.
     pub unmatched_others: u64,
     /// The earliest [`LISTED`] of them.
     pub unmatched_other_operations: Vec<Operation>,
@@ -80,7 +80,7 @@ pub struct Matching {
     pub not_covered: u64,
     /// The earliest [`LISTED`] instances whose members disagree on the collective or its root.
     pub mismatches: Vec<Mismatch>,
-    /// The requests that ranks with open calls had not completed, by rank and age.
+    /// The operations that ranks with open calls had not completed, by rank and age.
     pub pending: Vec<Pending>,
     /// Calls that ended before their cause began, even on the aligned clock.
     pub clock_violations: u64,
@@ -120,7 +120,8 @@ pub struct Operation {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pending {
-    pub request: RequestId,
+    /// `None` for an operation of the open call itself.
+    pub request: Option<RequestId>,
     pub operation: Operation,
     /// Whether its partner has begun, in a timeline or in an open call; for a collective, all whom it
     /// needs. `None` if that is not covered.

@@ -21,7 +21,7 @@ enum Known {
     Op(Op),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Decoder {
     entries: Vec<(SiteId, Known)>,
     /// The index after the previous entry's.

@@ -10,6 +10,7 @@ use crate::codec::{Decoder, Translation};
 use crate::wire::Malformed;
 use crate::{Event, EventKind, Nanos, Op, SiteId};
 
+#[derive(Clone)]
 pub struct Timeline<'a> {
     run: &'a Run,
     rank: &'a Rank,

@@ -1,6 +1,22 @@
 //! Putting the clocks of several hosts on one time line.
+//!
+//! A first pass over the timelines collects [`Bounds`]: no operation ends before the partner that it
+//! needs has begun. [`fit`] then gives each clock the offset and drift that respect them.
 
-use rankscope_format::Nanos;
+mod bounds;
+mod fit;
+
+use rankscope_format::{Nanos, OpenError, Run};
+
+pub use bounds::Bounds;
+
+use crate::Streams;
+use crate::sweep::{Sweep, Tuning};
+use crate::world::{Purpose, World};
+
+/// Ranks leave `MPI_Init` closer together than this. Clocks that say otherwise are shifted before the
+/// first pass, which would else hold all messages of that difference in flight.
+const INIT_SPREAD: Nanos = Nanos(200_000_000);
 
 /// The correction of each of a run's clocks, by [`Rank::clock`](rankscope_format::Rank::clock).
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,4 +47,33 @@ impl Clocks {
     pub fn uncertainty(&self) -> Option<Nanos> {
         self.corrections.iter().try_fold(Nanos::ZERO, |most, each| Some(most.max(each.uncertainty?)))
     }
+}
+
+pub(crate) fn count(run: &Run) -> usize {
+    run.ranks.iter().map(|rank| rank.clock + 1).max().unwrap_or(0)
+}
+
+pub(crate) fn align(run: &Run, tuning: Tuning, mut progress: impl FnMut(f64)) -> Result<Clocks, OpenError> {
+    let mut corrections =
+        vec![Correction { uncertainty: Some(Nanos::ZERO), ..Correction::default() }; count(run)];
+    if corrections.len() < 2 {
+        return Ok(Clocks { corrections });
+    }
+    for rank in run.ranks.iter().rev() {
+        let ahead = rank.began - run.ranks[0].began;
+        let far_off = rank.clock != 0 && ahead.0.saturating_abs() > INIT_SPREAD.0;
+        corrections[rank.clock].offset = if far_off { Nanos::ZERO - ahead } else { Nanos::ZERO };
+    }
+    let world = World::new(run, Purpose::Clocks, corrections.clone(), Streams::default());
+    let mut sweep = Sweep::new(&world, tuning);
+    while !sweep.is_over() {
+        sweep.round()?;
+        progress(sweep.done());
+    }
+    let bounds = Bounds::merge(sweep.shards.into_iter().map(|shard| shard.output.bounds));
+    let fitted = fit::fit(corrections.len(), &bounds);
+    for (rough, fine) in corrections.iter_mut().zip(fitted) {
+        *rough = Correction { offset: fine.apply(rough.offset), ..fine };
+    }
+    Ok(Clocks { corrections })
 }

@@ -1,0 +1,281 @@
+//! What one thread did between any two moments, in a time that does not depend on their distance.
+//!
+//! Calls are kept in blocks, each with the sums of everything before and after it. Old blocks are dropped
+//! unless an interval may still start in them, so memory does not grow with the run.
+
+use std::sync::Arc;
+
+use rankscope_format::{Nanos, SiteId};
+
+use crate::Activity;
+
+/// The fewest calls in a block. It also has at least one for each activity, which pays for its sums.
+const BLOCK: usize = 32;
+
+/// An [`Activity`] as an index.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Slot(pub u32);
+
+impl Slot {
+    pub fn before(site: SiteId) -> Self {
+        Self(2 * site.0)
+    }
+
+    fn inside(site: SiteId) -> Self {
+        Self(2 * site.0 + 1)
+    }
+
+    pub fn is_computing(self) -> bool {
+        self.0.is_multiple_of(2)
+    }
+
+    pub fn activity(self) -> Activity {
+        let site = SiteId(self.0 / 2);
+        if self.is_computing() { Activity::ComputingBefore(site) } else { Activity::Inside(site) }
+    }
+}
+
+/// Time by activity, for adding up. Emptying it costs no more than filling it did.
+pub struct Profile {
+    times: Vec<Nanos>,
+    touched: Vec<Slot>,
+}
+
+impl Profile {
+    pub fn new(sites: usize) -> Self {
+        Self { times: vec![Nanos::ZERO; 2 * sites], touched: Vec::new() }
+    }
+
+    #[inline]
+    pub fn add(&mut self, slot: Slot, time: Nanos) {
+        let total = &mut self.times[slot.0 as usize];
+        if *total == Nanos::ZERO {
+            self.touched.push(slot);
+        }
+        *total += time;
+    }
+
+    #[inline]
+    pub fn take(&mut self, slot: Slot) -> Nanos {
+        std::mem::take(&mut self.times[slot.0 as usize])
+    }
+
+    #[inline]
+    pub fn drain(&mut self) -> impl Iterator<Item = (Slot, Nanos)> {
+        let times =
+            self.touched.drain(..).map(|slot| (slot, std::mem::take(&mut self.times[slot.0 as usize])));
+        times.filter(|&(_, time)| time != Nanos::ZERO)
+    }
+}
+
+/// A call, with the computing that led up to it.
+struct Step {
+    enter: Nanos,
+    /// `enter` if it did not wait.
+    waited_until: Nanos,
+    exit: Nanos,
+    site: SiteId,
+    /// In its block.
+    waits_before: u32,
+}
+
+impl Step {
+    fn waited(&self) -> bool {
+        self.waited_until > self.enter
+    }
+}
+
+/// Some waits of one thread.
+#[derive(Clone, Copy, Default)]
+pub struct Waits {
+    pub count: u64,
+    pub time: Nanos,
+}
+
+/// Everything up to a moment.
+struct Sums {
+    times: Box<[(Slot, Nanos)]>,
+    waits: Waits,
+    last_wait_end: Nanos,
+}
+
+struct Block {
+    start: Nanos,
+    steps: Vec<Step>,
+    before: Arc<Sums>,
+    /// Equal to `before` in the last block, which is still being filled.
+    after: Arc<Sums>,
+}
+
+impl Block {
+    fn end(&self) -> Nanos {
+        self.steps.last().map_or(self.start, |step| step.exit)
+    }
+
+    /// Adds what its first `steps` steps did between two moments. A wait belongs where it ends; the part
+    /// of one that ends after `to` counts as time in its call.
+    #[inline]
+    fn walk(&self, steps: usize, from: Nanos, to: Nanos, profile: &mut Profile, waits: &mut Waits) {
+        let mut add = |slot, start: Nanos, end: Nanos| {
+            let time = end.min(to) - start.max(from);
+            if time > Nanos::ZERO {
+                profile.add(slot, time);
+            }
+        };
+        for (index, step) in
+            self.steps[..steps].iter().enumerate().rev().take_while(|(_, step)| step.exit > from)
+        {
+            let mut working = step.enter;
+            if step.waited() && from < step.waited_until && step.waited_until <= to {
+                waits.count += 1;
+                waits.time += step.waited_until - step.enter;
+                working = step.waited_until;
+            }
+            add(Slot::inside(step.site), working, step.exit);
+            let start = index.checked_sub(1).map_or(self.start, |previous| self.steps[previous].exit);
+            add(Slot::before(step.site), start, step.enter);
+        }
+    }
+}
+
+/// A moment, and where it lies in a history.
+#[derive(Clone, Copy)]
+pub struct Place {
+    moment: Nanos,
+    block: usize,
+    /// The block's steps up to the one in progress.
+    steps: usize,
+}
+
+pub struct History {
+    /// Never empty, and the first starts at the origin.
+    blocks: Vec<Block>,
+    /// No block after this moment has been dropped.
+    whole_from: Nanos,
+    /// In the last block.
+    waits: u32,
+    last_wait_end: Nanos,
+    /// The site and entry of the call that comes next, if it is known.
+    pub next: Option<(SiteId, Nanos)>,
+}
+
+impl History {
+    pub fn new(origin: Nanos) -> Self {
+        let before = Arc::new(Sums { times: Box::default(), waits: Waits::default(), last_wait_end: origin });
+        let block = Block { start: origin, steps: Vec::new(), after: Arc::clone(&before), before };
+        Self { blocks: vec![block], whole_from: origin, waits: 0, last_wait_end: origin, next: None }
+    }
+
+    #[inline]
+    pub fn push(
+        &mut self,
+        site: SiteId,
+        enter: Nanos,
+        waited_until: Nanos,
+        exit: Nanos,
+        scratch: &mut Profile,
+    ) {
+        let Some(block) = self.blocks.last_mut() else { return };
+        block.steps.push(Step { enter, waited_until, exit, site, waits_before: self.waits });
+        if waited_until > enter {
+            self.waits += 1;
+            self.last_wait_end = waited_until;
+        }
+        if block.steps.len() < BLOCK.max(block.before.times.len()) {
+            return;
+        }
+        let mut waits = block.before.waits;
+        block.before.times.iter().for_each(|&(slot, time)| scratch.add(slot, time));
+        block.walk(block.steps.len(), block.start, exit, scratch, &mut waits);
+        let mut times = Vec::with_capacity(block.before.times.len());
+        times.extend(scratch.drain());
+        let before = Arc::new(Sums { times: times.into(), waits, last_wait_end: self.last_wait_end });
+        block.after = Arc::clone(&before);
+        let steps = Vec::with_capacity(BLOCK.max(before.times.len()));
+        self.blocks.push(Block { start: exit, steps, after: Arc::clone(&before), before });
+        self.waits = 0;
+    }
+
+    fn block_at(&self, moment: Nanos) -> usize {
+        self.blocks.partition_point(|block| block.start <= moment).saturating_sub(1)
+    }
+
+    #[inline]
+    pub fn place(&self, moment: Nanos) -> Place {
+        let block = self.block_at(moment);
+        let steps = &self.blocks[block].steps;
+        Place { moment, block, steps: steps.len().min(steps.partition_point(|step| step.exit <= moment) + 1) }
+    }
+
+    /// The first moment from `moment` on that has not been dropped.
+    #[inline]
+    pub fn kept_from(&self, moment: Nanos) -> Nanos {
+        if moment >= self.whole_from {
+            return moment;
+        }
+        let index = self.block_at(moment);
+        if moment <= self.blocks[index].end() { moment } else { self.blocks[index + 1].start }
+    }
+
+    /// How many waits had ended at a place, and when the last of them did.
+    #[inline]
+    pub fn waits_by(&self, place: Place) -> (u64, Nanos) {
+        let block = &self.blocks[place.block];
+        let ended = |step: &&Step| step.waited() && step.waited_until <= place.moment;
+        match block.steps[..place.steps].iter().rev().find(ended) {
+            Some(step) => (block.before.waits.count + u64::from(step.waits_before) + 1, step.waited_until),
+            None => (block.before.waits.count, block.before.last_wait_end),
+        }
+    }
+
+    /// Adds what the thread did from a moment to a place, and returns the waits that ended in between.
+    #[inline]
+    pub fn add(&self, from: Nanos, to: Place, profile: &mut Profile) -> Waits {
+        let (mut waits, last) = (Waits::default(), &self.blocks[to.block]);
+        last.walk(to.steps, from, to.moment, profile, &mut waits);
+        if let Some((site, enter)) = self.next.filter(|_| to.block + 1 == self.blocks.len()) {
+            let start = last.end().max(from);
+            profile.add(Slot::before(site), (enter.min(to.moment) - start).max(Nanos::ZERO));
+            profile.add(Slot::inside(site), (to.moment - enter.max(start)).max(Nanos::ZERO));
+        }
+        if from >= last.start || to.block == 0 {
+            return waits;
+        }
+        let index = if self.blocks[to.block - 1].start <= from { to.block - 1 } else { self.block_at(from) };
+        let first = &self.blocks[index];
+        first.walk(first.steps.len(), from, to.moment, profile, &mut waits);
+        let earlier = if from <= first.end() { &first.after } else { &self.blocks[index + 1].before };
+        if !Arc::ptr_eq(earlier, &last.before) {
+            last.before.times.iter().for_each(|&(slot, time)| profile.add(slot, time));
+            earlier.times.iter().for_each(|&(slot, time)| profile.add(slot, Nanos::ZERO - time));
+            waits.count += last.before.waits.count - earlier.waits.count;
+            waits.time += last.before.waits.time - earlier.waits.time;
+        }
+        waits
+    }
+
+    /// Drops the blocks that end before `moment`, but for the first, the one with the last wait, and the
+    /// latest `spared` of those that hold one of the sorted `pins`.
+    pub fn forget(&mut self, moment: Nanos, pins: &[Nanos], spared: usize) {
+        let old = self.block_at(moment);
+        let pinned = |block: &Block| {
+            pins.get(pins.partition_point(|&pin| pin < block.start)).is_some_and(|&pin| pin <= block.end())
+        };
+        let mut surplus =
+            self.blocks[..old].iter().filter(|block| pinned(block)).count().saturating_sub(spared);
+        let mut indices = 0..;
+        self.blocks.retain(|block| {
+            if indices.next().is_some_and(|index| index == 0 || index >= old)
+                || (block.start..=block.end()).contains(&self.last_wait_end)
+            {
+                return true;
+            }
+            let keep = pinned(block) && surplus == 0;
+            surplus = surplus.saturating_sub(pinned(block).into());
+            if !keep {
+                self.whole_from = self.whole_from.max(block.end());
+            }
+            keep
+        });
+    }
+}

@@ -1,0 +1,155 @@
+//! Gathering the members of each collective: the n-th call by each member of a communicator belongs to
+//! its n-th instance.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rankscope_format::CommId;
+use rustc_hash::FxHashMap;
+
+use super::instance::{Arrival, Instance};
+use super::{Absence, Replies};
+use crate::world::World;
+
+pub enum CollectiveNote {
+    Arrival {
+        comm: CommId,
+        number: u64,
+        arrival: Arrival,
+    },
+    /// A member made these in a gap.
+    Skipped {
+        comm: CommId,
+        numbers: Range<u64>,
+    },
+    /// A member will report none from this one on.
+    Gone {
+        comm: CommId,
+        number: u64,
+        why: Absence,
+    },
+}
+
+/// Which members of a communicator will not report which instances.
+#[derive(Default)]
+struct Absences {
+    /// Members that left no record.
+    missing: usize,
+    /// The bounds of the skipped ranges, each list sorted on its own.
+    gap_starts: Vec<u64>,
+    gap_ends: Vec<u64>,
+    /// Sorted.
+    gone: Vec<u64>,
+    /// The first instance that a member is absent from for each reason.
+    reasons: BTreeMap<Absence, u64>,
+}
+
+impl Absences {
+    /// How many members are absent from an instance, and why.
+    fn at(&self, number: u64) -> (usize, Absence) {
+        let reached = |sorted: &[u64]| sorted.partition_point(|&bound| bound <= number);
+        let hidden = self.missing + reached(&self.gap_starts) - reached(&self.gap_ends);
+        let reason = self.reasons.iter().rev().find(|&(_, &from)| from <= number).map(|(&why, _)| why);
+        let why = if hidden > 0 { Absence::Hidden } else { reason.unwrap_or(Absence::Never) };
+        (hidden + reached(&self.gone), why)
+    }
+
+    /// Forgets the gaps before an instance that every member has reached.
+    fn pass(&mut self, number: u64) {
+        let over = self.gap_ends.partition_point(|&end| end <= number);
+        self.gap_ends.drain(..over);
+        self.gap_starts.drain(..over);
+    }
+}
+
+#[derive(Default)]
+struct Comm {
+    absences: Absences,
+    /// In the order of their numbers, which `Vec` keeps cheaply as they mostly come in that order.
+    open: Vec<(u64, Instance)>,
+    touched: bool,
+}
+
+#[derive(Default)]
+pub struct Collectives {
+    comms: FxHashMap<CommId, Comm>,
+    touched: Vec<CommId>,
+}
+
+impl Collectives {
+    pub fn take(&mut self, note: CollectiveNote, world: &World) {
+        let (CollectiveNote::Arrival { comm: id, .. }
+        | CollectiveNote::Skipped { comm: id, .. }
+        | CollectiveNote::Gone { comm: id, .. }) = note;
+        let comm = self.comms.entry(id).or_insert_with(|| {
+            let (group, other) = world.groups(id);
+            let members = group.members().chain(other.into_iter().flat_map(|group| group.members()));
+            let missing = members.filter(|&member| world.index(member).is_none()).count();
+            Comm { absences: Absences { missing, ..Absences::default() }, ..Comm::default() }
+        });
+        if !std::mem::replace(&mut comm.touched, true) {
+            self.touched.push(id);
+        }
+        let absences = &mut comm.absences;
+        match note {
+            CollectiveNote::Arrival { number, arrival, .. } => comm.instance(number).join(arrival),
+            CollectiveNote::Skipped { numbers, .. } => {
+                absences.gap_starts.push(numbers.start);
+                absences.gap_ends.push(numbers.end);
+            }
+            CollectiveNote::Gone { number, why, .. } => {
+                absences.gone.push(number);
+                let from = absences.reasons.entry(why).or_insert(number);
+                *from = number.min(*from);
+            }
+        }
+    }
+
+    /// Answers every member whose partners are known, and in the `last` round all others.
+    pub fn settle(&mut self, last: bool, replies: &mut Replies) {
+        if last {
+            self.touched = self.comms.keys().copied().collect();
+        }
+        for id in self.touched.drain(..) {
+            let Some(Comm { absences, open, touched }) = self.comms.get_mut(&id) else { continue };
+            *touched = false;
+            for list in [&mut absences.gap_starts, &mut absences.gap_ends, &mut absences.gone] {
+                list.sort();
+            }
+            let (group, other) = replies.world.groups(id);
+            let sizes = [group.len() as usize, other.map_or(0, |group| group.len() as usize)];
+            let mut passed = None;
+            open.retain_mut(|(number, instance)| {
+                let (absent, why) = absences.at(*number);
+                let over = last || instance.len() + absent >= sizes[0] + sizes[1];
+                instance.answer(id, *number, sizes, over.then_some(why), replies);
+                passed = if over { Some(*number) } else { passed };
+                !over
+            });
+            if let Some(number) = passed {
+                absences.pass(number);
+            }
+            if open.is_empty() {
+                open.shrink_to_fit();
+            }
+        }
+    }
+}
+
+impl Comm {
+    #[inline]
+    fn instance(&mut self, number: u64) -> &mut Instance {
+        let first = self.open.first().map_or(number, |&(first, _)| first);
+        let guess = number.wrapping_sub(first) as usize;
+        let found = match self.open.get(guess) {
+            Some(&(there, _)) if there == number => Ok(guess),
+            _ if self.open.last().is_none_or(|&(last, _)| last < number) => Err(self.open.len()),
+            _ => self.open.binary_search_by_key(&number, |&(number, _)| number),
+        };
+        let index = found.unwrap_or_else(|index| {
+            self.open.insert(index, (number, Instance::default()));
+            index
+        });
+        &mut self.open[index].1
+    }
+}

@@ -1,0 +1,96 @@
+//! What one shard finds.
+
+use rankscope_format::{Event, Nanos, SiteId, WorldRank};
+use rustc_hash::FxHashMap;
+
+use crate::clocks::Bounds;
+use crate::{Call, Epoch, EpochUse, LISTED, Message, Mismatch, Operation, Wait};
+
+/// A wait, and when its rank last left a synchronising collective together with the cause.
+#[derive(Clone, Copy)]
+pub struct Found {
+    pub wait: Wait,
+    pub since: Nanos,
+}
+
+#[derive(Default)]
+pub struct Output {
+    // These four are taken away after each round.
+    pub events: Vec<(WorldRank, Event)>,
+    pub messages: Vec<Message>,
+    pub epochs: Vec<Epoch>,
+    pub waits: Vec<Found>,
+
+    pub collectives: u64,
+    pub not_covered: u64,
+    pub clock_violations: u64,
+    pub unmatched: Earliest<Operation>,
+    pub unmatched_others: Earliest<Operation>,
+    pub mismatches: Earliest<Mismatch>,
+    pub epoch_use: FxHashMap<SiteId, EpochUse>,
+    pub bounds: Bounds,
+}
+
+impl Output {
+    pub fn count_epoch(&mut self, site: SiteId, empty: bool, time: Nanos) {
+        let total = self.epoch_use.entry(site).or_default();
+        total.epochs += 1;
+        if empty {
+            total.empty += 1;
+            total.empty_time += time;
+        }
+    }
+}
+
+pub trait Dated {
+    fn date(&self) -> Call;
+}
+
+impl Dated for Operation {
+    fn date(&self) -> Call {
+        self.call
+    }
+}
+
+impl Dated for Mismatch {
+    fn date(&self) -> Call {
+        self.calls[0].min(self.calls[1])
+    }
+}
+
+/// Counts things, and keeps the earliest [`LISTED`].
+pub struct Earliest<T> {
+    count: u64,
+    kept: Vec<T>,
+}
+
+impl<T> Default for Earliest<T> {
+    fn default() -> Self {
+        Self { count: 0, kept: Vec::new() }
+    }
+}
+
+impl<T: Dated> Earliest<T> {
+    pub fn push(&mut self, item: T) {
+        self.count += 1;
+        self.kept.push(item);
+        if self.kept.len() == 2 * LISTED {
+            self.trim();
+        }
+    }
+
+    pub fn merge(parts: impl Iterator<Item = Self>) -> (u64, Vec<T>) {
+        let mut all = Self::default();
+        for part in parts {
+            all.count += part.count;
+            all.kept.extend(part.kept);
+        }
+        all.trim();
+        (all.count, all.kept)
+    }
+
+    fn trim(&mut self) {
+        self.kept.sort_by_key(T::date);
+        self.kept.truncate(LISTED);
+    }
+}

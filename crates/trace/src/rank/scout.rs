@@ -1,0 +1,129 @@
+//! Reading ahead to learn how a request will end. A wildcard receive then takes its place on the right
+//! channel when it is posted, and a cancelled operation takes none.
+
+use rankscope_format::{Event, EventKind, Op, OpenError, RequestId, Timeline, WorldRank};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// How many events the scout may be ahead. It remembers the endings of all that it passes.
+const LEAD: u64 = 1 << 12;
+/// A scout that is further behind starts afresh, which costs about as much as reading so many events.
+const CATCH_UP: u64 = 128;
+
+#[derive(Clone, Copy)]
+pub enum Ending {
+    Received {
+        peer: WorldRank,
+        tag: i32,
+    },
+    Cancelled,
+    /// It completed, was freed, or never ended.
+    Other,
+}
+
+pub struct Scout<'a> {
+    /// Whether the rank may cancel. If not, only wildcards need foresight.
+    cancels: bool,
+    ahead: Option<Box<Timeline<'a>>>,
+    /// The number of the event that `ahead` read last.
+    at: u64,
+    /// The watched requests that have not been asked about yet.
+    endings: FxHashMap<RequestId, Option<Ending>>,
+}
+
+fn watched(op: &Op, cancels: bool) -> Option<RequestId> {
+    match *op {
+        Op::PostRecv { peer, tag, request, .. } if cancels || peer.is_none() || tag.is_none() => {
+            Some(request)
+        }
+        Op::Send { request, .. } if cancels => request,
+        _ => None,
+    }
+}
+
+fn ending(op: &Op) -> Option<(RequestId, Ending)> {
+    let ending = match *op {
+        Op::Received { peer, tag, .. } => Ending::Received { peer, tag },
+        Op::Cancelled { .. } => Ending::Cancelled,
+        _ => Ending::Other,
+    };
+    op.ends().map(|request| (request, ending))
+}
+
+/// Nothing after damage can be matched, so the scout stops there.
+fn next<'t>(timeline: &'t mut Timeline) -> Result<Option<&'t Event>, OpenError> {
+    if timeline.current().kind == EventKind::Lost {
+        return Ok(None);
+    }
+    timeline.next_event()
+}
+
+impl<'a> Scout<'a> {
+    pub fn new(cancels: bool) -> Self {
+        Self { cancels, ahead: None, at: 0, endings: FxHashMap::default() }
+    }
+
+    /// How the operation that `op` begins will end, if that could affect its matching. `op` is part of
+    /// the current event of `main`, which has the given `number`. It must be asked about every op.
+    #[inline]
+    pub fn foresee(&mut self, op: &Op, main: &Timeline<'a>, number: u64) -> Result<Ending, OpenError> {
+        watched(op, self.cancels).map_or(Ok(Ending::Other), |request| self.follow(request, main, number))
+    }
+
+    fn follow(&mut self, request: RequestId, main: &Timeline<'a>, number: u64) -> Result<Ending, OpenError> {
+        let mut ahead = match self.ahead.take() {
+            Some(ahead) if self.at + CATCH_UP >= number => ahead,
+            _ => {
+                self.at = number;
+                self.note(main.current());
+                Box::new(main.clone())
+            }
+        };
+        while self.at < number || self.endings.get(&request).is_some_and(Option::is_none) {
+            if self.at >= number + LEAD {
+                self.look_far(Timeline::clone(&ahead))?;
+                break;
+            }
+            let Some(event) = next(&mut ahead)? else { break };
+            self.at += 1;
+            self.note(event);
+        }
+        self.ahead = Some(ahead);
+        Ok(self.endings.remove(&request).flatten().unwrap_or(Ending::Other))
+    }
+
+    fn note(&mut self, event: &Event) {
+        for op in &event.ops {
+            if let Some(request) = watched(op, self.cancels) {
+                self.endings.entry(request).or_default();
+            } else if let Some((request, ending)) = ending(op) {
+                self.endings.entry(request).and_modify(|known| *known = Some(ending));
+            }
+        }
+    }
+
+    /// Finds the endings of all requests that the scout has passed, however far off they are. If that
+    /// takes it to the end, it also notes those that never end, so that it goes there only once for them.
+    #[cold]
+    fn look_far(&mut self, mut timeline: Timeline) -> Result<(), OpenError> {
+        let mut wanted: FxHashSet<_> =
+            self.endings.iter().filter(|(_, ending)| ending.is_none()).map(|(&request, _)| request).collect();
+        let mut later = FxHashSet::default();
+        while !wanted.is_empty() {
+            let Some(event) = next(&mut timeline)? else {
+                self.endings
+                    .extend(wanted.into_iter().chain(later).map(|request| (request, Some(Ending::Other))));
+                break;
+            };
+            for op in &event.ops {
+                later.extend(watched(op, self.cancels));
+                if let Some((request, ending)) = ending(op)
+                    && !later.remove(&request)
+                    && wanted.remove(&request)
+                {
+                    self.endings.insert(request, Some(ending));
+                }
+            }
+        }
+        Ok(())
+    }
+}
