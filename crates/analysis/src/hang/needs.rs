@@ -174,7 +174,7 @@ impl Partners {
         let mut partners = Self::default();
         for pending in trace.into_iter().flat_map(|trace| &trace.matching.pending) {
             let (call, is_send) = (pending.operation.call, pending.operation.kind == OperationKind::Send);
-            let key = (call.rank, Option::from(pending.request).ok_or((call.thread, is_send)));
+            let key = (call.rank, pending.request.ok_or((call.thread, is_send)));
             partners.posted.extend(pending.partner_posted.map(|posted| (key, posted)));
         }
         for rank in &run.ranks {
