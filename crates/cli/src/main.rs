@@ -1,11 +1,20 @@
 //! The `rankscope` program: arguments, launching and exit codes. The work is in the library crates.
 
+mod cache;
 mod commands;
+mod embedded;
+mod launch;
 mod reading;
+mod run_folder;
+mod size;
 
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+
+use crate::launch::program::NotRunnable;
 
 /// The exit status for input that a command cannot use, as for a bad argument.
 const BAD_INPUT: u8 = 2;
@@ -20,7 +29,13 @@ struct Cli {
 
 fn main() -> ExitCode {
     Cli::parse().command.execute().unwrap_or_else(|error| {
-        eprintln!("rankscope: {error:#}");
-        ExitCode::from(BAD_INPUT)
+        say(format_args!("{error:#}"));
+        error.downcast_ref().map_or(ExitCode::from(BAD_INPUT), NotRunnable::exit_code)
     })
+}
+
+/// Tells the user something on standard error: in one write, because ranks share it, and with no panic if
+/// it is closed.
+fn say(message: impl Display) {
+    let _ = io::stderr().write_all(format!("rankscope: {message}\n").as_bytes());
 }

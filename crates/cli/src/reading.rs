@@ -10,10 +10,14 @@ use rankscope_analysis::Analysis;
 use rankscope_format::{OpenError, Run};
 use rankscope_report::text::harmless;
 
+use crate::run_folder::{NO_CALL_SEEN, why_empty};
+
 /// Opens a run with its symbols.
 pub fn open(path: &Path) -> anyhow::Result<Run> {
     rankscope_analysis::open(path).map_err(|error| match &error {
-        OpenError::NoRanks { reasons, .. } if reasons.is_empty() => anyhow!("{error}: no MPI call was seen"),
+        OpenError::NoRanks { reasons, .. } if reasons.is_empty() => {
+            anyhow!("{error}: {}", why_empty(path, &[]).unwrap_or(NO_CALL_SEEN.into()))
+        }
         _ => anyhow!(harmless(&error.to_string())),
     })
 }

@@ -1,6 +1,8 @@
 //! One module a command. Each has an `Args` and an `execute`; an error is printed and exits 2.
 
+mod agent;
 mod diff;
+mod keep;
 mod pack;
 mod report;
 mod run;
@@ -13,6 +15,10 @@ pub enum Command {
     Report(report::Args),
     Diff(diff::Args),
     Pack(pack::Args),
+    #[command(name = crate::launch::open_mpi::AGENT_COMMAND, hide = true)]
+    Agent(agent::Args),
+    #[command(name = rankscope_spool::settings::KEEP_COMMAND, hide = true)]
+    Keep(keep::Args),
 }
 
 impl Command {
@@ -22,6 +28,8 @@ impl Command {
             Self::Report(args) => report::execute(args),
             Self::Diff(args) => diff::execute(args),
             Self::Pack(args) => pack::execute(args),
+            Self::Agent(args) => agent::execute(args),
+            Self::Keep(args) => keep::execute(args),
         }
     }
 }

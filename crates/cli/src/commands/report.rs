@@ -49,7 +49,6 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// Stores the symbols of a run that has just ended, and prints its summary on standard error.
-#[allow(dead_code)]
 pub fn summarise(path: &Path) -> anyhow::Result<()> {
     let run = open(path)?;
     let is_quick = timeline_bytes(&run) <= QUICK_BYTES;

@@ -1,16 +1,185 @@
-//! `rankscope run`: record a job.
+//! `rankscope run`: record a job, from around its launcher or from inside it.
 
 use std::ffi::OsString;
-use std::process::ExitCode;
+use std::os::unix::process::CommandExt;
+use std::path::{self, Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
 
-/// Record an MPI program
+use anyhow::Context;
+use clap::builder::RangedU64ValueParser;
+use rankscope_spool::settings;
+
+use crate::cache::{self, Cache};
+use crate::launch::program::{self, NotRunnable};
+use crate::launch::{self, Injection, Position, supervisor};
+use crate::run_folder::{self, Unusable};
+use crate::{embedded, say, size};
+
+const EXAMPLES: &str = "\
+Examples:
+  rankscope run -- mpirun -n 4 ./app input.dat
+  rankscope run -o long --totals-only -- srun python train.py
+  mpirun -n 4 rankscope run -o RUN -- ./app       from inside any launcher; prints no summary
+
+The summary goes to standard error. The exit status is the command's own.";
+
+/// Record an unmodified MPI program and print where its time went
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The launcher or program, with its arguments
+    /// The folder to record into, which every host must reach [default: rankscope-1, rankscope-2, ...]
+    #[arg(short, long, value_name = "RUN")]
+    output: Option<PathBuf>,
+
+    /// Replace the run that is already in RUN
+    #[arg(long, requires = "output")]
+    force: bool,
+
+    /// Keep totals and no timeline
+    #[arg(long, conflicts_with = "budget")]
+    totals_only: bool,
+
+    /// The timeline's size for each rank; past it, only the totals go on
+    #[arg(long, value_name = "SIZE", default_value = "128MiB", value_parser = size::parse)]
+    budget: u64,
+
+    /// How many callers tell one call site from another
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = stack_depths())]
+    stack_depth: usize,
+
+    /// Also record what the MPI library tells of its own traffic
+    #[arg(long)]
+    transport: bool,
+
+    /// The launcher with its arguments, or inside a launcher the program with its own
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
+fn stack_depths() -> RangedU64ValueParser<usize> {
+    (0..=settings::MAX_STACK_DEPTH as u64).into()
+}
+
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("cannot record {}: this build has no recorder", args.command[0].display())
+    program::find(&args.command[0])?;
+    match Position::detect(&args.command) {
+        Position::Around => around_launcher(&args),
+        Position::Inside { rank } => inside_launcher(&args, rank),
+    }
+}
+
+fn around_launcher(args: &Args) -> anyhow::Result<ExitCode> {
+    let (run, command) = match prepare_job(args) {
+        Ok((run, command)) => (Some(run), command),
+        Err(error) => (None, unrecorded(args, error, true)?),
+    };
+    let status = supervisor::run(command).map_err(|error| NotRunnable::at_start(&args.command[0], error));
+    match (run, &status) {
+        (Some(run), Ok(status)) => conclude(&run, &args.command, *status),
+        (Some(run), Err(_)) => run_folder::discard(&run),
+        (None, _) => {}
+    }
+    Ok(supervisor::exit_like(status?))
+}
+
+fn prepare_job(args: &Args) -> anyhow::Result<(PathBuf, Command)> {
+    let run = match &args.output {
+        Some(run) => run_folder::create(run, args.force).map(|()| run.clone())?,
+        None => run_folder::create_numbered()?,
+    };
+    let command = job_command(args, &path::absolute(&run)?).inspect_err(|_| run_folder::discard(&run))?;
+    Ok((run, command))
+}
+
+fn job_command(args: &Args, run: &Path) -> anyhow::Result<Command> {
+    let (cache, library) = Cache::unpack(&embedded::RECORDER, run)?;
+    let rankscope = cache.this_program()?;
+    if cache.is_node_local() {
+        say(format_args!(
+            "only ranks on this host can load {}; for others, set {} to a shared folder with a plain name",
+            library.display(),
+            cache::OVERRIDE
+        ));
+    }
+    let injection = args.injection(library, run, &rankscope, false);
+    // Open MPI aborts a job if a host cannot run the agent.
+    let agent = (!cache.is_node_local()).then_some(rankscope.as_path());
+    Ok(launch::around_launcher(&args.command, &injection, agent))
+}
+
+/// Nothing here may change the exit status, which is the job's.
+fn conclude(run: &Path, words: &[OsString], status: ExitStatus) {
+    let unfinished = run_folder::await_keepers(run);
+    if !run_folder::has_ranks(run) {
+        let why = run_folder::why_empty(run, words).unwrap_or_else(|| {
+            if status.success() {
+                run_folder::NO_CALL_SEEN.into()
+            } else {
+                format!("no MPI call was seen before {} failed ({status})", words[0].display())
+            }
+        });
+        say(format_args!("nothing was recorded: {why}"));
+        return run_folder::discard(run);
+    }
+    if unfinished > 0 {
+        say(format_args!("{unfinished} of the ranks are still running, or their last second was lost"));
+    }
+    match super::report::summarise(run) {
+        Ok(()) => {
+            say(format_args!("recorded in {0}; for more, see `rankscope report {0} --full`", run.display()))
+        }
+        Err(error) => say(format_args!("{error:#}")),
+    }
+}
+
+fn inside_launcher(args: &Args, rank: u32) -> anyhow::Result<ExitCode> {
+    let run = args.output.as_deref().context(
+        "inside a launcher, -o RUN is required, so that all ranks record into one folder: \
+         mpirun -n 4 rankscope run -o RUN -- ./app",
+    )?;
+    let speaks = rank == 0;
+    if speaks && let Some(program) = program::first_static(&args.command[..1]) {
+        say(program::static_advice(&program));
+    }
+    let mut command = prepare_rank(args, run, rank).or_else(|error| unrecorded(args, error, speaks))?;
+    Err(NotRunnable::at_start(&args.command[0], command.exec()).into())
+}
+
+fn prepare_rank(args: &Args, run: &Path, rank: u32) -> anyhow::Result<Command> {
+    run_folder::join(run, rank, args.force)?;
+    let run = path::absolute(run)?;
+    let (_, library) = Cache::unpack(&embedded::RECORDER, &run)?;
+    let mut command = launch::command(&args.command);
+    args.injection(library, &run, &std::env::current_exe()?, true).apply(&mut command);
+    Ok(command)
+}
+
+/// A job may have queued for days, so only a mistake on the command line keeps it from running.
+fn unrecorded(args: &Args, error: anyhow::Error, speaks: bool) -> anyhow::Result<Command> {
+    if let Some(Unusable::Exists(_) | Unusable::NotARun(_)) = error.downcast_ref() {
+        return Err(error);
+    }
+    if speaks {
+        say(format_args!("{error:#}; the program runs unrecorded"));
+    }
+    Ok(launch::command(&args.command))
+}
+
+impl Args {
+    fn injection(&self, library: PathBuf, run: &Path, keeper: &Path, inside: bool) -> Injection {
+        let switch = |on| OsString::from(if on { "1" } else { "" });
+        let budget = if self.totals_only { 0 } else { self.budget };
+        let variables = [
+            (settings::RUN, run.into()),
+            (settings::KEEPER, keeper.into()),
+            (settings::BUDGET, budget.to_string().into()),
+            (settings::STACK_DEPTH, self.stack_depth.to_string().into()),
+            (settings::TRANSPORT, switch(self.transport)),
+            (settings::INSIDE, switch(inside)),
+        ];
+        Injection {
+            library: library.into(),
+            variables: variables.map(|(name, value)| (name.into(), value)).into(),
+        }
+    }
 }

@@ -1,0 +1,136 @@
+//! Builds the libraries that are loaded into users' processes, so that the program can embed them.
+//!
+//! Stable cargo has no way to depend on a cdylib, hence the nested cargo. It runs in a generated workspace
+//! that finds our crates by the folders they publish through `links`, so a checkout and a package build alike.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+/// The packages to build as cdylibs. Each leaves `OUT_DIR/libNAME.so`, which `src/embedded.rs` includes.
+const LIBRARIES: &[&str] = &["rankscope-record"];
+
+/// Our packages that those depend on. Like them, each is a dependency of this one, has its own name
+/// as its `links` key, and prints `cargo::metadata=dir=FOLDER` from its build script.
+const SUPPORT: &[&str] = &["rankscope-format", "rankscope-mpi-api", "rankscope-spool"];
+
+/// Unwinding lets C++ exceptions pass through, and lets a library contain its own panics.
+const PROFILE: &str = r#"
+[profile.release]
+opt-level = 3
+lto = true
+codegen-units = 1
+panic = "unwind"
+strip = true
+"#;
+
+fn main() {
+    let out_dir = variable("OUT_DIR");
+    println!("cargo::rerun-if-changed=build.rs");
+    if cfg!(clippy) {
+        for library in LIBRARIES {
+            write_if_changed(&out_dir.join(file_name(library)), b"");
+        }
+        return;
+    }
+
+    let workspace = Workspace::generate(workspace_dir(&out_dir));
+    for library in LIBRARIES {
+        let built = fs::read(workspace.build(library)).expect("the nested cargo leaves a library");
+        write_if_changed(&out_dir.join(file_name(library)), &built);
+    }
+}
+
+struct Workspace {
+    dir: PathBuf,
+    target: String,
+}
+
+impl Workspace {
+    fn generate(dir: PathBuf) -> Self {
+        fs::create_dir_all(&dir).expect("the target folder is writable");
+        write_if_changed(&dir.join("Cargo.toml"), manifest().as_bytes());
+        write_if_changed(&dir.join("lib.rs"), b"");
+        let workspace = Self { dir, target: env::var("TARGET").expect("cargo sets TARGET") };
+        workspace.pin_versions();
+        workspace
+    }
+
+    /// Takes over the outer lock file, unless the outer build ignored it and so downloaded other versions.
+    fn pin_versions(&self) {
+        let package = variable("CARGO_MANIFEST_DIR");
+        let Some(outer) = package.ancestors().map(|dir| dir.join("Cargo.lock")).find(|lock| lock.exists())
+        else {
+            return;
+        };
+        println!("cargo::rerun-if-changed={}", outer.display());
+        let lock = self.dir.join("Cargo.lock");
+        write_if_changed(&lock, &fs::read(outer).expect("the lock file is readable"));
+        if !self.cargo("fetch").output().is_ok_and(|output| output.status.success()) {
+            fs::remove_file(lock).expect("the lock file was just written");
+        }
+    }
+
+    fn build(&self, package: &str) -> PathBuf {
+        let status = self
+            .cargo("rustc")
+            .args(["--release", "--lib", "--crate-type", "cdylib", "--package", package, "--target-dir"])
+            .arg(&self.dir)
+            .status()
+            .expect("cargo starts");
+        assert!(status.success(), "building {package} failed");
+        self.dir.join(&self.target).join("release").join(file_name(package))
+    }
+
+    fn cargo(&self, subcommand: &str) -> Command {
+        let mut cargo = Command::new(variable("CARGO"));
+        cargo.args([subcommand, "--offline", "--target", &self.target, "--manifest-path"]);
+        cargo.arg(self.dir.join("Cargo.toml"));
+        // The outer build holds the lock of its build folder, and its profile is not ours.
+        cargo.env("CARGO_BUILD_BUILD_DIR", &self.dir).env_remove("CARGO_INCREMENTAL");
+        for (name, _) in
+            env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"CARGO_PROFILE_"))
+        {
+            cargo.env_remove(name);
+        }
+        cargo
+    }
+}
+
+fn manifest() -> String {
+    let mut manifest = String::from(
+        "[package]\nname = \"embedded\"\nedition = \"2024\"\n[lib]\npath = \"lib.rs\"\n[workspace]\n",
+    );
+    for (table, packages) in [("dependencies", LIBRARIES), ("patch.crates-io", SUPPORT)] {
+        writeln!(manifest, "[{table}]").unwrap();
+        for package in packages {
+            let dir = variable(&format!("DEP_{}_DIR", package.to_uppercase().replace('-', "_")));
+            println!("cargo::rerun-if-changed={}", dir.display());
+            let quoted = dir.display().to_string().replace('\\', r"\\").replace('"', "\\\"");
+            writeln!(manifest, "{package} = {{ path = \"{quoted}\" }}").unwrap();
+        }
+    }
+    manifest + PROFILE
+}
+
+/// One folder beside `debug` and `release`, so that checks, tests and release builds share the work.
+fn workspace_dir(out_dir: &Path) -> PathBuf {
+    let usual_layout = out_dir.ancestors().nth(2).is_some_and(|dir| dir.ends_with("build"));
+    out_dir.ancestors().nth(4).filter(|_| usual_layout).unwrap_or(out_dir).join("embedded")
+}
+
+fn file_name(package: &str) -> String {
+    format!("lib{}.so", package.replace('-', "_"))
+}
+
+fn variable(name: &str) -> PathBuf {
+    env::var_os(name).unwrap_or_else(|| panic!("cargo did not set {name}")).into()
+}
+
+/// Cargo goes by modification times.
+fn write_if_changed(path: &Path, contents: &[u8]) {
+    if !fs::read(path).is_ok_and(|old| old == contents) {
+        fs::write(path, contents).unwrap_or_else(|error| panic!("cannot write {}: {error}", path.display()));
+    }
+}
