@@ -1,0 +1,70 @@
+//! Jobs across two hosts, which `tests/cluster` makes from namespaces.
+
+use rankscope_testkit::{Mpi, Run, test_on};
+
+use super::{assert_ring_recorded, script};
+
+/// Runs `commands` on the first host. `./rank` prints its host and what is preloaded, then becomes `ring`.
+fn on_cluster(mpi: Mpi, wrapper: &str, commands: &str) -> Run {
+    script(
+        mpi,
+        &format!(
+            r#"unset OMPI_MCA_btl OMPI_MCA_oob_tcp_if_include HYDRA_IFACE UCX_TLS I_MPI_FABRICS I_MPI_HYDRA_IFACE FI_TCP_IFACE
+               export FI_PROVIDER=tcp
+               printf '#!/bin/sh\necho "host $(hostname) ${{LD_PRELOAD##*/}}"\nexec %s\n' $RING >rank
+               chmod +x rank
+               exec $CLUSTER/two-hosts {wrapper} sh -ec '{commands}'"#
+        ),
+    )
+}
+
+#[track_caller]
+fn assert_both_hosts_recorded(run: &Run, preloaded: &str) {
+    assert_ring_recorded(run, 10);
+    let hosts: Vec<_> =
+        run.output.sorted_lines().into_iter().filter(|line| line.starts_with("host")).collect();
+    assert_eq!(hosts, ["alpha", "beta"].map(|host| format!("host {host} {preloaded}")));
+}
+
+test_on!([openmpi4, openmpi5]: open_mpi_beside_the_users_x);
+fn open_mpi_beside_the_users_x(mpi: Mpi) {
+    let run = on_cluster(
+        mpi,
+        "",
+        r#"$RANKSCOPE run -o "a \$b" -- timeout 100 $MPIRUN -H alpha,beta -x HOME -x LD_PRELOAD=libm.so.6 ./rank
+           mv "a \$b" run"#,
+    );
+    assert_both_hosts_recorded(&run, "librankscope_record.so:libm.so.6");
+}
+
+test_on!([mpich4, mpich5, intel]: hydra);
+fn hydra(mpi: Mpi) {
+    let run = on_cluster(mpi, "", "$RANKSCOPE run -o run -- $MPIRUN -hosts alpha,beta -ppn 1 -n 2 ./rank");
+    assert_both_hosts_recorded(&run, "librankscope_record.so");
+}
+
+fn under_slurm(mpi: Mpi, commands: &str) {
+    assert_both_hosts_recorded(&on_cluster(mpi, "$CLUSTER/with-slurm", commands), "librankscope_record.so");
+}
+
+#[test]
+fn around_srun() {
+    under_slurm(Mpi::Mpich4, "$RANKSCOPE run -o run -- srun -N 2 --mpi=pmi2 --export=NONE ./rank");
+}
+
+#[test]
+fn inside_srun() {
+    under_slurm(Mpi::Mpich4, "srun -N 2 --mpi=pmi2 $RANKSCOPE run -o run -- ./rank");
+}
+
+#[test]
+fn around_a_script_in_a_batch_job() {
+    under_slurm(
+        Mpi::OpenMpi4,
+        r#"echo "$MPIRUN -N 1 ./rank" >job.sh
+           sbatch -N 2 --output log --wrap "$RANKSCOPE run -o run -- sh job.sh; touch done"
+           until [ -e done ]; do sleep 0.1; done
+           grep -q MPI_Sendrecv log
+           cat log"#,
+    );
+}
