@@ -1,0 +1,39 @@
+"""Runs the sections that are asked for and prints a Markdown table for each."""
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from bench import call_cost, memory, run_size
+from bench.jobs import Bench
+from bench.table import Table
+
+SECTIONS: dict[str, Callable[[Bench], Table]] = {
+    "calls": call_cost.measure,
+    "size": run_size.measure,
+    "memory": memory.measure,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/bench", epilog="Exits 1 if a target is missed.")
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
+    parser.add_argument("--rankscope", type=Path, required=True, help="the program to measure")
+    parser.add_argument("--rounds", type=int, default=7, help="a time is the median of this many")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(SECTIONS):
+        parser.error(f"no such section: {', '.join(sorted(unknown))}")
+
+    all_met = True
+    with tempfile.TemporaryDirectory(prefix="rankscope-bench-") as folder:
+        bench = Bench(arguments.rankscope.resolve(), Path(folder), arguments.rounds)
+        for name in arguments.sections or SECTIONS:
+            table = SECTIONS[name](bench)
+            print(table, end="\n\n", flush=True)
+            all_met &= table.all_met
+    return 0 if all_met else 1
+
+
+sys.exit(main())

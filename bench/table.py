@@ -1,0 +1,29 @@
+"""A section's result."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Table:
+    title: str
+    columns: list[str]
+    rows: list[list[str]] = field(default_factory=list)
+    all_met: bool = True
+
+    def add(self, *cells: str) -> None:
+        self.rows.append(list(cells))
+
+    def judge(self, target: str, met: bool) -> str:
+        """The cell that says whether a target is met. The table remembers a miss."""
+        self.all_met &= met
+        return f"{target}: {'met' if met else 'MISSED'}"
+
+    def __str__(self) -> str:
+        widths = [max(map(len, column)) for column in zip(self.columns, *self.rows, strict=True)]
+        rows = [self.columns, ["-" * width for width in widths], *self.rows]
+        lines = ("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+        return "\n".join([self.title, "", *lines])
+
+
+def fraction(ours: float, theirs: float) -> str:
+    return f"1/{theirs / ours:.1f}" if ours > 0 else "0"
