@@ -11,6 +11,7 @@
 //! Three rules keep the program safe. Handles are looked at only after MPI has accepted them. MPI is never
 //! called under our lock, as it may hold one of its own while it runs a callback. Our own code runs inside
 //! `catch_unwind`, and MPI outside it, so that our panics stop here and C++ exceptions do not.
+#![cfg(feature = "library")]
 
 mod absent;
 mod arch;
