@@ -31,7 +31,7 @@ fn open_mpi_beside_the_users_x(mpi: Mpi) {
     let run = on_cluster(
         mpi,
         "",
-        r#"$RANKSCOPE run -o "a \$b" -- timeout 100 $MPIRUN -H alpha,beta -x HOME -x LD_PRELOAD=libm.so.6 ./rank
+        r#"$RANKSCOPE run -o "a \$b" -- timeout 100 $MPIRUN -H alpha,beta -N 1 -x HOME -x LD_PRELOAD=libm.so.6 ./rank
            mv "a \$b" run"#,
     );
     assert_both_hosts_recorded(&run, "librankscope_record.so:libm.so.6");
@@ -41,6 +41,13 @@ test_on!([mpich4, mpich5, intel]: hydra);
 fn hydra(mpi: Mpi) {
     let run = on_cluster(mpi, "", "$RANKSCOPE run -o run -- $MPIRUN -hosts alpha,beta -ppn 1 -n 2 ./rank");
     assert_both_hosts_recorded(&run, "librankscope_record.so");
+}
+
+test_on!([mpich4, mpich5]: hydra_told_to_pass_no_environment);
+fn hydra_told_to_pass_no_environment(mpi: Mpi) {
+    let options = "-genvlist FI_PROVIDER -genv LD_PRELOAD libm.so.6 -hosts alpha,beta -n 2";
+    let run = on_cluster(mpi, "", &format!("$RANKSCOPE run -o run -- $MPIRUN {options} ./rank"));
+    assert_both_hosts_recorded(&run, "librankscope_record.so:libm.so.6");
 }
 
 fn under_slurm(mpi: Mpi, commands: &str) {

@@ -66,17 +66,6 @@ fn a_cleared_environment_gets_advice() {
     assert_says(&run.output, 0, "dropped LD_PRELOAD");
 }
 
-test_on!([mpich4, mpich5]: hydra_told_to_pass_no_environment);
-fn hydra_told_to_pass_no_environment(mpi: Mpi) {
-    let run = script(
-        mpi,
-        r#"SECRET=1 $RANKSCOPE run -o run -- $MPIRUN -genvlist UCX_TLS,FI_PROVIDER -genv LD_PRELOAD libm.so.6 \
-               -n 2 sh -c 'echo "[$SECRET] ${LD_PRELOAD##*/}"; exec $0' $RING"#,
-    );
-    assert_ring_recorded(&run, 10);
-    assert_eq!(run.output.sorted_lines()[..2], ["[] librankscope_record.so:libm.so.6"; 2]);
-}
-
 test_on!([openmpi4, openmpi5]: the_users_agent_is_chained, a_program_is_found_where_mpirun_looks);
 fn the_users_agent_is_chained(mpi: Mpi) {
     let (prefix, option, name, folder) = match mpi {

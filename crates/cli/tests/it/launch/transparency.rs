@@ -2,7 +2,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 
-use rankscope_testkit::{Job, Mpi, Signal, test_on, wait_until};
+use rankscope_testkit::{Job, Mpi, Signal, output, rankscope, test_on, wait_until};
 
 use super::{script, start_script};
 
@@ -62,11 +62,12 @@ fn the_command_starts_with_the_callers_signal_settings() {
 test_on!([openmpi4, mpich4]: a_terminated_job_is_summarised);
 fn a_terminated_job_is_summarised(mpi: Mpi) {
     let job = Job::new(mpi, "ring").args(["2000000000"]).run_options(["--totals-only"]).start();
-    wait_until("both ranks record", || {
-        (0..2).all(|rank| job.path().join(format!("rank-{rank}.rsc")).exists()).then_some(())
+    wait_until("the job passes messages", || {
+        let report = output(rankscope().arg("report").arg(job.path()));
+        report.stdout.contains("MPI_Sendrecv").then_some(())
     });
     job.signal(Signal::TERM);
     let run = job.finish();
-    assert!(run.output.stderr.contains("MPI_Init"), "{}", run.output);
+    assert!(run.output.stderr.contains("The job died"), "{}", run.output);
     assert_eq!(run.report()["complete"], false);
 }
