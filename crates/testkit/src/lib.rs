@@ -29,6 +29,6 @@ pub use job::{Job, Run, Running};
 pub use mpi::Mpi;
 pub use paths::{programs, python, rankscope, root, tools};
 pub use process::{Output, output, wait_until};
-pub use program::Program;
+pub use program::{Program, line_of};
 pub use report::{Report, Traffic};
 pub use rustix::process::Signal;

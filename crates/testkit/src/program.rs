@@ -47,3 +47,9 @@ impl Program {
         (!sources.is_empty()).then_some(Program { name, ranks, needs, sources, flags, arguments })
     }
 }
+
+/// The number of the line of a test program that ends in the comment `site: NAME`.
+pub fn line_of(source: &str, name: &str) -> usize {
+    let text = fs::read_to_string(programs().join(source)).expect("the source");
+    1 + text.lines().position(|line| line.ends_with(&format!("site: {name}"))).expect("the marked line")
+}

@@ -1,5 +1,5 @@
 //! The integration tests. They are modules of one binary, so that it is linked once.
 
-mod recording;
 mod launch;
+mod recording;
 mod smoke;

@@ -3,10 +3,12 @@
 use std::fs;
 
 use rankscope_format::RankState;
-use rankscope_testkit::{Build, Job, Mpi, Report, Running, Signal, output, rankscope, test_on, wait_until};
+use rankscope_testkit::{
+    Build, Job, Mpi, Report, Running, Signal, line_of, output, rankscope, test_on, wait_until,
+};
 use serde_json::{Value, json};
 
-use super::recorded::{Recorded, line_of};
+use super::recorded::Recorded;
 
 test_on!(All: a_deadlock_ended_by_sigterm, an_abort);
 test_on!(EachAbi: a_deadlock_ended_by_sigkill, a_segfault, an_exit_without_finalize, a_kill_inside_finalize);

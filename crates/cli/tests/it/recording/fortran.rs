@@ -1,9 +1,9 @@
 //! The three Fortran bindings.
 
 use rankscope_format::{Bytes, Op, WorldRank};
-use rankscope_testkit::{Mpi, test_on};
+use rankscope_testkit::{Mpi, line_of, test_on};
 
-use super::recorded::{Recorded, line_of};
+use super::recorded::Recorded;
 
 test_on!(Fortran: sentinels, irregular_signatures, mixed_languages);
 test_on!(Fortran08: without_error_arguments);

@@ -1,10 +1,9 @@
 //! A recorded job, seen both through `report --json` and through its timelines.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 
 use rankscope_format::{self as format, CommId, Event, Op, Rank, Totals, WorldRank};
-use rankscope_testkit::{Job, Mpi, Report, Run, programs};
+use rankscope_testkit::{Job, Mpi, Report, Run};
 
 pub struct Recorded {
     pub job: Run,
@@ -197,10 +196,4 @@ fn table(list: &str) -> BTreeMap<&str, u64> {
 
 fn without_prefix(column: BTreeMap<&str, u64>) -> BTreeMap<&str, u64> {
     column.into_iter().map(|(name, number)| (name.strip_prefix("MPI_").unwrap_or(name), number)).collect()
-}
-
-/// The number of the line of a test program that ends in the comment `site: NAME`.
-pub fn line_of(source: &str, name: &str) -> usize {
-    let text = fs::read_to_string(programs().join(source)).unwrap();
-    1 + text.lines().position(|line| line.ends_with(&format!("site: {name}"))).expect("the marked line")
 }

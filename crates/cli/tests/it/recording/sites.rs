@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use rankscope_testkit::{Build, Job, Mpi, Report, test_on};
+use rankscope_testkit::{Build, Job, Mpi, Report, line_of, test_on};
 
-use super::recorded::{Recorded, line_of};
+use super::recorded::Recorded;
 
 test_on!(EachAbi: optimised_cxx);
 
