@@ -37,12 +37,21 @@ pub enum EventKind {
     /// Damage took the events between the last one and the next. Later operations cannot be matched.
     /// Only `kind` has a meaning.
     Lost,
+    /// The program logged a moment of its own, which is no MPI call. The ops are all [`Op::Mark`], and
+    /// `site` is any of the run's. Only [`Timeline::with_marks`](crate::Timeline::with_marks) gives these.
+    Mark,
 }
 
 impl Event {
     /// A call by the first thread.
     pub fn call(site: SiteId, enter: Nanos, exit: Nanos, ops: Vec<Op>) -> Self {
         Self { site, enter, exit, ops, ..Self::default() }
+    }
+
+    /// A mark by the first thread.
+    pub fn mark(at: Nanos, number: i32) -> Self {
+        let ops = vec![Op::Mark { number, value: 0, skipped: 0 }];
+        Self { kind: EventKind::Mark, enter: at, exit: at, ops, ..Self::default() }
     }
 }
 
@@ -165,6 +174,13 @@ pub enum Op {
     Sample {
         variable: VariableId,
         value: u64,
+    },
+    /// The program logged `number`, which [`Nesting`](crate::Nesting) interprets, with a `value` of its own.
+    /// If `skipped` is not 0, it did so that many times during the gap that has just ended.
+    Mark {
+        number: i32,
+        value: i32,
+        skipped: u64,
     },
 }
 

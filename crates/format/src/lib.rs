@@ -26,7 +26,9 @@ mod definitions;
 mod event;
 mod group;
 pub mod layout;
+mod nesting;
 mod read;
+mod regions;
 pub mod stored;
 mod symbols;
 mod totals;
@@ -37,12 +39,14 @@ mod write;
 pub use definitions::{Communicator, Frame, Module, Site};
 pub use event::{Channel, Event, EventKind, Op};
 pub use group::Group;
+pub use nesting::{Nesting, RegionStep, Stay, Unbalanced};
 pub use rankscope_mpi_api::{Category, CollectiveKind, Flow, RmaKind, SendMode, SyncKind};
-pub use read::{Damage, OpenError, Rank, RankState, Run, Timeline};
+pub use read::{Damage, OpenError, Rank, RankState, Run, Selection, Timeline};
+pub use regions::{Label, Region, Regions};
 pub use stored::{Awaited, AwaitedKind, MadeBy, OpenCall, TimelineEnd};
 pub use symbols::{Location, Symbols};
 pub use totals::{Audience, CallTotals, SizeBin, Totals, Traffic, TrafficKind, VariableTotals};
 pub use units::{
-    Bytes, CommId, CommRank, GroupId, ModuleId, Nanos, RequestId, SiteId, VariableId, WorldRank,
+    Bytes, CommId, CommRank, GroupId, ModuleId, Nanos, RegionId, RequestId, SiteId, VariableId, WorldRank,
 };
 pub use write::RunWriter;

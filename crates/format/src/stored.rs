@@ -6,8 +6,8 @@ use rankscope_mpi_api::numbered_enum;
 use crate::counters::Counter;
 use crate::wire::{Cursor, Malformed, Wire, wire_as, wire_struct};
 use crate::{
-    CollectiveKind, CommId, Communicator, Group, GroupId, Module, ModuleId, Nanos, RequestId, Site, SiteId,
-    VariableId, WorldRank,
+    CollectiveKind, CommId, Communicator, Group, GroupId, Label, Module, ModuleId, Nanos, RequestId, Site,
+    SiteId, VariableId, WorldRank,
 };
 
 numbered_enum! {
@@ -60,6 +60,7 @@ pub enum Definition {
     Comm(CommId, Communicator),
     /// The name of an MPI_T performance variable.
     Variable(VariableId, String),
+    Label(Label),
 }
 
 impl Wire for Definition {
@@ -74,6 +75,7 @@ impl Wire for Definition {
             Self::Group(id, group) => entry(out, 2, id.0, group),
             Self::Comm(id, comm) => entry(out, 3, id.0, comm),
             Self::Variable(id, name) => entry(out, 4, id.0, name),
+            Self::Label(label) => entry(out, 5, 0, label),
         }
     }
 
@@ -85,6 +87,7 @@ impl Wire for Definition {
             2 => Self::Group(GroupId(id), Wire::take(input)?),
             3 => Self::Comm(CommId(id), Wire::take(input)?),
             4 => Self::Variable(VariableId(id), Wire::take(input)?),
+            5 => Self::Label(Wire::take(input)?),
             _ => return Err(Malformed("it has a definition of an unknown kind")),
         })
     }

@@ -104,6 +104,8 @@ handles! {
     CommId;
     /// An index into [`Run::variables`](crate::Run::variables).
     VariableId;
+    /// An index into [`Run::regions`](crate::Run::regions).
+    RegionId;
     /// One operation of one rank, from its beginning to its completion. Each start of a persistent
     /// request has a new id. Ids count up and wrap round.
     RequestId;

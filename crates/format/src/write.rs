@@ -12,8 +12,8 @@ use crate::symbols::to_stored;
 use crate::totals::Tally;
 use crate::wire::Wire;
 use crate::{
-    CommId, Communicator, Event, EventKind, Frame, Group, GroupId, Location, MadeBy, Module, ModuleId, Nanos,
-    OpenCall, Site, SiteId, Symbols, TimelineEnd, VariableId, WorldRank, layout,
+    CommId, Communicator, Event, EventKind, Frame, Group, GroupId, Label, Location, MadeBy, Module, ModuleId,
+    Nanos, OpenCall, Site, SiteId, Symbols, TimelineEnd, VariableId, WorldRank, layout,
 };
 
 /// Roughly what all ranks' unsealed blocks may take together.
@@ -137,6 +137,11 @@ impl RunWriter {
         VariableId(define(&mut self.variables, name.into(), &mut self.definitions, entry))
     }
 
+    /// Says what the numbers in marks stand for, on all ranks.
+    pub fn label(&mut self, label: Label) {
+        Definition::Label(label).put(&mut self.definitions);
+    }
+
     /// Adds a communicator or window, whose key must be new.
     pub fn comm(&mut self, comm: Communicator) -> CommId {
         let id = CommId(self.comms.len() as u32);
@@ -162,6 +167,7 @@ impl RunWriter {
         let function = self.sites.values[event.site.index()].function.as_str();
         match (event.kind, function) {
             (EventKind::Gap, _) => progress.paused += exit - enter,
+            (EventKind::Mark, _) => {}
             (_, "MPI_Init" | "MPI_Init_thread") => progress.began = exit,
             (_, "MPI_Finalize") => progress.finalizing = Some(enter),
             _ => {}

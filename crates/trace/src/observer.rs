@@ -11,6 +11,8 @@ use crate::{Call, Pattern};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Streams {
     pub events: bool,
+    /// The events include the program's own marks, for a [`Nesting`](rankscope_format::Nesting) to follow.
+    pub marks: bool,
     pub messages: bool,
     pub epochs: bool,
     pub waits: bool,
@@ -19,7 +21,7 @@ pub struct Streams {
 
 impl Streams {
     pub const ALL: Self =
-        Self { events: true, messages: true, epochs: true, waits: true, critical_path: true };
+        Self { events: true, marks: true, messages: true, epochs: true, waits: true, critical_path: true };
 }
 
 /// Receives the details of an analysis on the calling thread, with moments on the aligned clock.

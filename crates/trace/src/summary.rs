@@ -55,7 +55,7 @@ fn coverage(sweep: &Sweep) -> Coverage {
     let run_end = ends.fold(world.origin, Nanos::max);
     let mut coverage = Coverage { from: world.origin, to: run_end, run_end, ..Coverage::default() };
     for reader in sweep.readers() {
-        coverage.events += reader.events;
+        coverage.events += reader.events - reader.user_marks;
         coverage.paused += reader.tracker.paused;
         if let Some((_, Absence::Hidden)) = reader.closed {
             let end = reader.tracker.lanes.iter().map(|lane| lane.end()).fold(world.origin, Nanos::max);

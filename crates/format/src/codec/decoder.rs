@@ -91,8 +91,10 @@ impl Decoder {
                 if let Some(request) = op.begins() {
                     self.latest_request = request.0;
                 }
-                if matches!(op, Op::Polls { .. }) {
-                    event.kind = EventKind::Polls;
+                match op {
+                    Op::Polls { .. } => event.kind = EventKind::Polls,
+                    Op::Mark { .. } => event.kind = EventKind::Mark,
+                    _ => {}
                 }
                 event.ops.push(op);
             }

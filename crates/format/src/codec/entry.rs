@@ -31,6 +31,7 @@ pub(super) mod code {
     pub const POLLS: u8 = 18;
     pub const SKIPPED: u8 = 19;
     pub const SAMPLE: u8 = 20;
+    pub const MARK: u8 = 21;
 }
 
 /// In place of a peer or a tag that is absent or a wildcard.
@@ -43,7 +44,7 @@ pub(super) struct Entry {
     /// The send mode, or the kind of collective, one-sided operation, synchronisation or channel.
     pub variant: u8,
     pub has_request: bool,
-    /// A communicator, or the site, variable or thread that the entry is about.
+    /// A communicator, or the site, variable, mark or thread that the entry is about.
     pub subject: u32,
     pub peer: u32,
     pub tag: u32,
@@ -88,6 +89,7 @@ impl Entry {
                 (code::SKIPPED, channel as u8, comm.0, peer.0, tag, count, 0)
             }
             Op::Sample { variable, value } => (code::SAMPLE, 0, variable.0, 0, 0, value, 0),
+            Op::Mark { number, value, skipped } => (code::MARK, 0, number as u32, 0, value, skipped, 0),
         };
         let id = op.begins().or(op.ends());
         let request = id.map_or(0, |id| latest.0.wrapping_sub(id.0));
@@ -143,6 +145,7 @@ impl Entry {
                 count: self.first,
             },
             code::SAMPLE => Op::Sample { variable: VariableId(self.subject), value: self.first },
+            code::MARK => Op::Mark { number: self.subject as i32, value: tag, skipped: self.first },
             _ => return None,
         })
     }

@@ -13,7 +13,7 @@ use crate::block::ALL_RANKS;
 use crate::stored::{Header, Progress};
 use crate::symbols::StoredSymbols;
 use crate::wire::{Malformed, Wire};
-use crate::{EventKind, Frame, ModuleId, Nanos, OpenCall, Symbols, Totals, WorldRank};
+use crate::{EventKind, Frame, ModuleId, Nanos, OpenCall, Regions, Symbols, Totals, WorldRank};
 
 /// A rank that has been silent for longer is not taken to be running. Keepers write every second, but
 /// hosts' clocks differ and shared file systems cache.
@@ -63,6 +63,9 @@ pub(super) fn assemble(path: &Path, survey: Survey) -> Result<Run, OpenError> {
     let symbols = builder.symbols(&symbols);
     let Builder { tables, hosts, mut damage, .. } = builder;
     damage.extend(missing(&ranks, earliest.world_size));
+    let regions = Regions::merge(ranks.iter().flat_map(|rank| {
+        rank.ids.labels.iter().map(|&label| (rank.rank, &tables.labels.values[label as usize]))
+    }));
 
     let mut run = Run {
         path: path.to_owned(),
@@ -78,6 +81,7 @@ pub(super) fn assemble(path: &Path, survey: Survey) -> Result<Run, OpenError> {
         groups: tables.groups.values,
         comms: tables.comms,
         variables: tables.variables.values,
+        regions,
         symbols,
         notes,
         damage,

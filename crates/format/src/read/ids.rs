@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use crate::counters::{Counter, Table};
 use crate::stored::Definition;
 use crate::wire::{Cursor, Malformed, Wire};
-use crate::{CommId, Communicator, Group, GroupId, Module, ModuleId, Op, Site, SiteId, WorldRank};
+use crate::{CommId, Communicator, Group, GroupId, Label, Module, ModuleId, Op, Site, SiteId, WorldRank};
 
 const UNDEFINED: Malformed = Malformed("it refers to a definition that is lost");
 
@@ -43,6 +43,7 @@ pub(super) struct Tables {
     pub sites: Interner<Site>,
     pub groups: Interner<Group>,
     pub variables: Interner<String>,
+    pub labels: Interner<Label>,
     pub comms: Vec<Communicator>,
     comm_numbers: FxHashMap<u64, u32>,
 }
@@ -64,6 +65,8 @@ pub(super) struct Ids {
     groups: Mapping,
     comms: Mapping,
     variables: Mapping,
+    /// Indices into [`Tables::labels`].
+    pub labels: Vec<u32>,
 }
 
 impl Ids {
@@ -87,6 +90,10 @@ impl Ids {
         match definition {
             Definition::Module(id, module) => self.modules.0.insert(id.0, tables.modules.intern(module)),
             Definition::Variable(id, name) => self.variables.0.insert(id.0, tables.variables.intern(name)),
+            Definition::Label(label) => {
+                self.labels.push(tables.labels.intern(label));
+                None
+            }
             Definition::Site(id, mut site) => {
                 for frame in &mut site.frames {
                     frame.module = ModuleId(self.modules.get(frame.module.0)?);
@@ -161,7 +168,11 @@ impl Ids {
                 variable.0 = self.variables.get(variable.0)?;
                 (None, None)
             }
-            Op::Completed { .. } | Op::Cancelled { .. } | Op::Freed { .. } | Op::Io { .. } => (None, None),
+            Op::Completed { .. }
+            | Op::Cancelled { .. }
+            | Op::Freed { .. }
+            | Op::Io { .. }
+            | Op::Mark { .. } => (None, None),
         };
         if let Some(comm) = comm {
             *comm = CommId(self.comms.get(comm.0)?);

@@ -19,8 +19,8 @@ pub use timeline::Timeline;
 use crate::block::VERSION;
 use crate::totals::Tally;
 use crate::{
-    Audience, CommId, Communicator, Event, EventKind, Group, GroupId, MadeBy, Module, Nanos, OpenCall, Site,
-    Symbols, TimelineEnd, Totals, Traffic, WorldRank,
+    Audience, CommId, Communicator, Event, EventKind, Group, GroupId, MadeBy, Module, Nanos, OpenCall,
+    Regions, Site, Symbols, TimelineEnd, Totals, Traffic, WorldRank,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -78,6 +78,7 @@ pub struct Run {
     pub comms: Vec<Communicator>,
     /// The names of the MPI_T variables that were sampled.
     pub variables: Vec<String>,
+    pub regions: Regions,
     pub symbols: Symbols,
     /// Remarks by whatever made the run.
     pub notes: Vec<String>,
@@ -190,18 +191,34 @@ impl Run {
 
     /// The totals of those events in a rank's timeline that `wanted` picks. It sees all, in order.
     pub fn tally(&self, rank: &Rank, mut wanted: impl FnMut(&Event) -> bool) -> Result<Totals, OpenError> {
-        let (mut tally, mut timeline) = (Tally::default(), self.timeline(rank));
+        let (mut selection, mut timeline) = (Selection::default(), self.timeline(rank));
         while let Some(event) = timeline.next_event()? {
-            if wanted(event) && event.kind != EventKind::Lost {
-                let in_span = rank.began <= event.enter && event.exit <= rank.ended;
-                tally.count(rank.rank, event, in_span, |comm| {
-                    let group = self.peers(comm, rank.rank);
-                    (group, self.groups[group.index()].len())
-                });
+            if wanted(event) {
+                selection.add(self, rank, event);
             }
         }
+        Ok(selection.totals())
+    }
+}
+
+/// Counts some of one rank's events, by the rules of its totals.
+#[derive(Default)]
+pub struct Selection(Tally);
+
+impl Selection {
+    pub fn add(&mut self, run: &Run, rank: &Rank, event: &Event) {
+        if event.kind != EventKind::Lost {
+            let in_span = rank.began <= event.enter && event.exit <= rank.ended;
+            self.0.count(rank.rank, event, in_span, |comm| {
+                let group = run.peers(comm, rank.rank);
+                (group, run.groups[group.index()].len())
+            });
+        }
+    }
+
+    pub fn totals(&self) -> Totals {
         let mut totals = Totals::default();
-        tally.counters().into_iter().for_each(|counter| totals.add(counter, |ns| Nanos(ns as i64)));
-        Ok(totals)
+        self.0.counters().into_iter().for_each(|counter| totals.add(counter, |ns| Nanos(ns as i64)));
+        totals
     }
 }

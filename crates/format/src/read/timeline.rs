@@ -21,6 +21,7 @@ pub struct Timeline<'a> {
     decoder: Decoder,
     event: Event,
     bytes_read: u64,
+    marks: bool,
 }
 
 impl Translation for Rank {
@@ -47,7 +48,12 @@ impl<'a> Timeline<'a> {
     pub(super) fn new(run: &'a Run, rank: &'a Rank) -> Self {
         let (payload, decoder, event) = Default::default();
         let blocks = rank.blocks.timeline.values().peekable();
-        Self { run, rank, blocks, expected: 0, payload, decoder, event, bytes_read: 0 }
+        Self { run, rank, blocks, expected: 0, payload, decoder, event, bytes_read: 0, marks: false }
+    }
+
+    /// Also gives the events of kind [`EventKind::Mark`], which are else passed over.
+    pub fn with_marks(self) -> Self {
+        Self { marks: true, ..self }
     }
 
     /// The next event, or `None` at the end. It fails only if a file has become unreadable.
@@ -55,6 +61,7 @@ impl<'a> Timeline<'a> {
     pub fn next_event(&mut self) -> Result<Option<&Event>, OpenError> {
         loop {
             match self.decoder.read(&self.payload, self.rank, &mut self.event) {
+                Ok(true) if self.event.kind == EventKind::Mark && !self.marks => continue,
                 Ok(true) => return Ok(Some(&self.event)),
                 Ok(false) => {}
                 Err(_) => return Ok(Some(self.lost())),

@@ -49,6 +49,8 @@ pub struct Reader<'a> {
     timeline: Timeline<'a>,
     scout: scout::Scout<'a>,
     pub events: u64,
+    /// How many of them were the program's own marks, which play no part in the analysis.
+    pub user_marks: u64,
     /// The position after each chunk that may still lie ahead of the other ranks.
     marks: VecDeque<Nanos>,
     finished: bool,
@@ -79,11 +81,13 @@ impl<'a> Reader<'a> {
     pub fn new(world: &World<'a>, rank: &'a Rank) -> Self {
         let is_cancel = |site: &SiteId| world.run.sites[site.index()].function == "MPI_Cancel";
         let cancels = rank.paused > Nanos::ZERO || rank.totals.sites.keys().any(is_cancel);
+        let timeline = world.run.timeline(rank);
         Self {
             rank,
-            timeline: world.run.timeline(rank),
+            timeline: if world.streams.marks { timeline.with_marks() } else { timeline },
             scout: scout::Scout::new(cancels || rank.state == RankState::Unknown),
             events: 0,
+            user_marks: 0,
             marks: VecDeque::new(),
             finished: false,
             closed: None,
@@ -138,6 +142,10 @@ impl<'a> Reader<'a> {
             (world.align(self.rank.clock, event.enter), world.align(self.rank.clock, event.exit));
         if world.streams.events {
             context.output.events.push((self.rank.rank, Event { enter, exit, ..event.clone() }));
+        }
+        if event.kind == EventKind::Mark {
+            self.user_marks += 1;
+            return Ok(());
         }
         if event.kind == EventKind::Lost {
             self.close_as(Absence::Hidden, context);
