@@ -3,3 +3,4 @@
 mod launch;
 mod recording;
 mod smoke;
+mod waiting;

@@ -1,0 +1,31 @@
+//! The analysis of recorded timelines: matching, waits and clocks.
+
+mod clocks;
+mod matching;
+mod planted;
+
+use std::io;
+use std::path::Path;
+
+use rankscope_format::Run;
+use rankscope_trace::{Message, Observer, Streams, Trace};
+
+/// A run's analysis, and its messages in the order of their sends.
+fn analyse(path: &Path) -> (Run, Trace, Vec<Message>) {
+    struct Messages(Vec<Message>);
+    impl Observer for Messages {
+        fn streams(&self) -> Streams {
+            Streams { messages: true, ..Streams::default() }
+        }
+
+        fn message(&mut self, message: &Message) -> io::Result<()> {
+            self.0.push(*message);
+            Ok(())
+        }
+    }
+
+    let (run, mut messages) = (Run::open(path).unwrap(), Messages(Vec::new()));
+    let trace = rankscope_trace::observe(&run, &mut messages).unwrap();
+    messages.0.sort_by_key(|message| message.send);
+    (run, trace, messages.0)
+}
