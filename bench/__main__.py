@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import call_cost, memory, run_size
+from bench import analysis, call_cost, memory, run_size
 from bench.jobs import Bench
 from bench.table import Table
 
@@ -14,6 +14,7 @@ SECTIONS: dict[str, Callable[[Bench], Table]] = {
     "calls": call_cost.measure,
     "size": run_size.measure,
     "memory": memory.measure,
+    "analysis": analysis.measure,
 }
 
 
