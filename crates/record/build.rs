@@ -51,6 +51,8 @@ fn fortran_names(function: &Function) -> Vec<String> {
         classic.push(format!("{base}_cptr_"));
     }
     let mut modern = Vec::new();
+    // MPICH 4.0 drops the X from these extensions in `mpi_f08`.
+    modern.extend(base.strip_prefix("mpix_delete_error").map(|rest| format!("mpi_delete_error{rest}_f08_")));
     for binding in ["f08", "f08ts"].into_iter().take(if has(Meaning::Buffer) { 2 } else { 1 }) {
         modern.push(format!("{base}_{binding}_"));
         if function.has_large_form {

@@ -33,13 +33,16 @@ int main(int argc, char **argv) {
     if (!strcmp(end, "deadlock")) MPI_Recv(data, 2, MPI_INT, 1, MPI_ANY_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE); // site: rank 0 waits
 
     wait_for_go();
-    if (!strcmp(end, "abort")) MPI_Abort(MPI_COMM_WORLD, 3); // site: abort
+    if (!strcmp(end, "abort")) {
+        MPI_Abort(MPI_COMM_WORLD, 3); // site: abort
+        pause();
+    }
     if (!strcmp(end, "segfault")) raise(SIGSEGV);
     if (!strcmp(end, "exit")) exit(4);
     if (!strcmp(end, "finalize")) {
         MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, die_in_finalize, &key, NULL);
         MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
     }
-    if (!strcmp(end, "resume")) MPI_Send(data, 2, MPI_INT, 1, 77, MPI_COMM_WORLD);
+    if (!strcmp(end, "resume") && rank == 0) MPI_Send(data, 2, MPI_INT, 1, 77, MPI_COMM_WORLD);
     return MPI_Finalize(); // site: finalize
 }

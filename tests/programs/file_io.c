@@ -4,7 +4,9 @@
 
 #define IGNORE MPI_STATUS_IGNORE
 
-int main(void) {
+/* With an argument, it leaves out the non-blocking collective writes, which crash Open MPI's copy of ROMIO. */
+int main(int argc, char **argv) {
+    (void)argv;
     int rank = start(), out[16], in[16] = {0};
     MPI_Offset mine = 4096 * (rank + 1);
     MPI_Request request;
@@ -23,11 +25,11 @@ int main(void) {
 
     SIZED(MPI_File_iwrite)(file, out, 7, MPI_INT, &request);
     MPI_Wait(&request, IGNORE);
-    SIZED(MPI_File_iwrite_all)(file, out, 8, MPI_INT, &request);
+    if (argc == 1) SIZED(MPI_File_iwrite_all)(file, out, 8, MPI_INT, &request);
     MPI_Wait(&request, IGNORE);
     SIZED(MPI_File_iwrite_at)(file, mine, out, 9, MPI_INT, &request);
     MPI_Wait(&request, IGNORE);
-    SIZED(MPI_File_iwrite_at_all)(file, mine, out, 10, MPI_INT, &request);
+    if (argc == 1) SIZED(MPI_File_iwrite_at_all)(file, mine, out, 10, MPI_INT, &request);
     MPI_Wait(&request, IGNORE);
     SIZED(MPI_File_iwrite_shared)(file, out, 11, MPI_INT, &request);
     MPI_Wait(&request, IGNORE);

@@ -1,4 +1,5 @@
 // An error handler throws through MPI and through the tool. Later calls must still be seen.
+#define OMPI_SKIP_MPICXX // The old C++ bindings make calls of their own as they load.
 #include <mpi.h>
 
 #include <cstdio>

@@ -54,6 +54,8 @@ impl Journal {
     pub fn new(shared: &'static Shared, budget: u64) -> Self {
         // SAFETY: a spool has one journal, which writes only beyond what it has committed.
         let (timeline, definitions) = unsafe { (shared.timeline.buffer(), shared.definitions.buffer()) };
+        // The timeline ends after the call that crosses this line.
+        let budget_left = budget.saturating_sub(Encoder::ROOM as u64);
         let mut journal = Self {
             me: WorldRank(0),
             shared,
@@ -65,8 +67,8 @@ impl Journal {
             has_timeline: true,
             gap: None,
             in_span: false,
-            block_limit: BLOCK_TARGET.min(budget as usize),
-            budget_left: budget,
+            block_limit: BLOCK_TARGET.min(budget_left as usize),
+            budget_left,
             latest_request: 0,
             bytes: Bytes::ZERO,
             free_threads: Vec::new(),

@@ -199,7 +199,11 @@ extern "C" fn at_load() {
         panic::catch_unwind(|| {
             match link::symbol(libc::RTLD_NEXT, c"MPI_Init").and_then(|_| Found::search()) {
                 Some(found) => hide_absent_functions(&found),
-                None => absent::clear_weak_references(|name| link::symbol(libc::RTLD_NEXT, name).is_some()),
+                None => {
+                    absent::clear_weak_references(|name| link::symbol(libc::RTLD_NEXT, name).is_some());
+                    // mpi4py takes this name for proof that an MPI is loaded, and would then guess its ABI wrong.
+                    absent::withdraw_exports(|name| name != c"MPI_Get_version");
+                }
             }
         })
     });

@@ -32,11 +32,11 @@ fn wait_for_receives(job: &Running, ranks: usize) -> Report {
 }
 
 /// Lets rank 0 go on to its end, once rank 1 is in its receive.
-fn run_to(mpi: Mpi, end: &str) -> Running {
+fn run_to(mpi: Mpi, end: &str) -> Recorded {
     let job = start(mpi, end);
     wait_for_receives(&job, 1);
     go(&job);
-    job
+    finish(job)
 }
 
 fn go(job: &Running) {
@@ -57,8 +57,11 @@ fn rank_0_waits() -> Option<Value> {
     Some(json!([0, "MPI_Recv", 1, null, line_of("bad_end.c", "rank 0 waits")]))
 }
 
-fn check(job: Running, call_of_rank_0: Option<Value>) -> Recorded {
-    let recorded = Recorded::unchecked(job.finish());
+fn finish(job: Running) -> Recorded {
+    Recorded::unchecked(job.finish())
+}
+
+fn check(recorded: Recorded, call_of_rank_0: Option<Value>) -> Recorded {
     assert_eq!(recorded.report["complete"], false);
     assert_eq!(
         open_calls(&recorded.report),
@@ -85,19 +88,22 @@ fn a_deadlock_ended_by_sigterm(mpi: Mpi) {
     let job = start(mpi, "deadlock");
     wait_for_receives(&job, 2);
     job.signal(Signal::TERM);
-    check(job, rank_0_waits());
+    check(finish(job), rank_0_waits());
 }
 
 fn a_deadlock_ended_by_sigkill(mpi: Mpi) {
     let job = start(mpi, "deadlock");
     wait_for_receives(&job, 2);
     job.signal_rank(0, Signal::KILL);
-    assert!(!check(job, rank_0_waits()).job.output.status.success());
+    assert!(!check(finish(job), rank_0_waits()).job.output.status.success());
 }
 
 fn an_abort(mpi: Mpi) {
     let abort = json!([0, "MPI_Abort", null, null, line_of("bad_end.c", "abort")]);
-    assert_eq!(check(run_to(mpi, "abort"), Some(abort)).job.output.status.code(), Some(3));
+    let recorded = run_to(mpi, "abort");
+    // In MPICH 5 the call may return before the launcher kills the rank, with or without us.
+    let returned = matches!(mpi, Mpi::Mpich5 | Mpi::Abi) && recorded.report.count(0, "MPI_Abort") == 1;
+    assert_eq!(check(recorded, (!returned).then_some(abort)).job.output.status.code(), Some(3));
 }
 
 fn a_segfault(mpi: Mpi) {
@@ -120,7 +126,7 @@ fn a_report_while_the_job_runs(mpi: Mpi) {
     assert_eq!(live.traffic("p2p"), [(0, 1, 10, 80, 0), (1, 0, 10, 80, 0)]);
 
     go(&job);
-    let recorded = Recorded::unchecked(job.finish());
+    let recorded = finish(job);
     recorded.assert_whole();
     assert_eq!(recorded.report.traffic("p2p"), [(0, 1, 11, 88, 0), (1, 0, 10, 80, 0)]);
 }

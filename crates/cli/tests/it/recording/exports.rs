@@ -10,8 +10,8 @@ test_on!(All: every_c_function_is_wrapped);
 test_on!(Fortran: every_fortran_function_is_wrapped);
 
 /// Parts of the names of what passes through untouched: clocks, address arithmetic, conversions of handles and
-/// statuses, predefined callbacks, and Fortran's own helpers.
-const LEFT_ALONE: [&str; 14] = [
+/// statuses, predefined callbacks, and Fortran's own helpers and the insides of its modules.
+const LEFT_ALONE: [&str; 16] = [
     "_wtime",
     "_wtick",
     "_aint_add",
@@ -26,6 +26,8 @@ const LEFT_ALONE: [&str; 14] = [
     "_fn",
     "_sizeof",
     "_f_sync_reg",
+    "_mp_",
+    "._",
 ];
 
 fn functions(library: &Path) -> BTreeSet<String> {

@@ -5,7 +5,7 @@ use rankscope_testkit::{Mpi, line_of, test_on};
 
 use super::recorded::Recorded;
 
-test_on!(Fortran: sentinels, irregular_signatures, mixed_languages);
+test_on!(Fortran: sentinels, irregular_signatures, mixed_languages, callbacks);
 test_on!(Fortran08: without_error_arguments);
 
 /// Records a program in each binding that the MPI has.
@@ -60,6 +60,16 @@ fn mixed_languages(mpi: Mpi) {
                 .assert_counts(rank, "Init Comm_rank=2 Sendrecv=107 Alltoallw Allgatherv Barrier Finalize");
             recorded.assert_bytes(rank, "Sendrecv=456 Alltoallw=8 Allgatherv=4");
         }
+    }
+}
+
+fn callbacks(mpi: Mpi) {
+    for recorded in in_each_binding(mpi, "fortran_callbacks") {
+        recorded.assert_counts(
+            0,
+            "Init Comm_create_keyval Comm_dup=2 Comm_set_attr Comm_get_attr Comm_free=2 Comm_size=2
+             Comm_create_errhandler Comm_set_errhandler Comm_call_errhandler Barrier Finalize",
+        );
     }
 }
 

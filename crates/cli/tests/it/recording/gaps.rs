@@ -6,7 +6,7 @@ use rankscope_testkit::{Build, Job, Mpi, test_on};
 use super::recorded::Recorded;
 
 test_on!(All: a_pause_on_one_rank);
-test_on!(EachAbi: one_rank_past_its_budget, totals_only, pcontrol_2_flushes);
+test_on!(EachAbi: requests_across_a_pause, one_rank_past_its_budget, totals_only, pcontrol_2_flushes);
 
 fn a_pause_on_one_rank(mpi: Mpi) {
     let recorded = Recorded::unchecked(Job::new(mpi, "paused").record());
@@ -28,6 +28,15 @@ fn a_pause_on_one_rank(mpi: Mpi) {
     skipped.sort_unstable();
     assert_eq!(skipped, [(Channel::Send, 1, 10), (Channel::Recv, 1, 10), (Channel::Collective, 0, 10)]);
     assert!(recorded.rank(0).paused.0 > 0 && recorded.rank(1).paused.0 == 0);
+}
+
+fn requests_across_a_pause(mpi: Mpi) {
+    let recorded = Recorded::unchecked(Job::new(mpi, "paused_requests").record());
+    recorded.assert_whole();
+    recorded.assert_counts(1, "Init Comm_rank Irecv Pcontrol=2 Recv Wait Finalize");
+    assert_eq!(recorded.received(1), [(0, 0, 4), (0, 0, 12), (0, 0, 16)]);
+    let skipped: Vec<_> = recorded.ops(1).into_iter().filter(|op| matches!(op, Op::Skipped { .. })).collect();
+    assert!(matches!(skipped[..], [Op::Skipped { channel: Channel::Recv, count: 1, .. }]), "{skipped:?}");
 }
 
 fn one_rank_past_its_budget(mpi: Mpi) {

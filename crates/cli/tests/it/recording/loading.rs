@@ -21,7 +21,7 @@ fn a_look_up_in_libmpis_own_handle(mpi: Mpi) {
     let program = Build::without_mpi(["own_handle.c"]).executable();
     let output = Job::of(mpi, 2, program).args([mpi.library()]).record().output;
     assert_eq!(output.stdout, "failed: 0\nfailed: 0\n");
-    assert!(output.stderr.contains("no MPI call") && output.stderr.contains("dlsym"), "{output}");
+    assert!(output.stderr.contains("nothing was recorded") && output.stderr.contains("dlsym"), "{output}");
 }
 
 fn calls_to_pmpi_stay_hidden(mpi: Mpi) {
@@ -63,5 +63,8 @@ fn an_unknown_mpi_runs_unrecorded() {
     let folder = tempfile::tempdir().unwrap();
     let output = output(rankscope().args(["run", "--"]).arg(program).current_dir(&folder)).expect_success();
     assert_eq!(output.stdout, "send hello 5 1122334455 1 2 66778899aa\nreturned 17\n");
-    assert!(output.stderr.contains("Homemade MPI 0.1") && output.stderr.contains("unrecorded"), "{output}");
+    assert!(
+        output.stderr.contains("unknown_mpi.so is not recognised") && output.stderr.contains("unrecorded"),
+        "{output}"
+    );
 }

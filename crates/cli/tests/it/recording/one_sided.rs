@@ -13,17 +13,18 @@ fn every_operation_and_epoch(mpi: Mpi) {
 }
 
 fn every_way_to_write_a_file(mpi: Mpi) {
-    check_files(&Recorded::program(mpi, "file_io"));
+    check_files(&Recorded::program(mpi, "file_io"), &[]);
 }
 
 fn with_large_counts(mpi: Mpi) {
     check_windows(&Recorded::program(mpi, "one_sided_c"));
-    check_files(&Recorded::program(mpi, "file_io_c"));
+    check_files(&Recorded::program(mpi, "file_io_c"), &[]);
 }
 
 #[test]
 fn romio_inside_open_mpi_stays_hidden() {
-    check_files(&Recorded::job(&Job::new(Mpi::OpenMpi4, "file_io").env("OMPI_MCA_io", "romio321")));
+    let job = Job::new(Mpi::OpenMpi4, "file_io").args(["romio"]).env("OMPI_MCA_io", "romio321");
+    check_files(&Recorded::job(&job), &["File_iwrite_all", "File_iwrite_at_all"]);
 }
 
 fn check_windows(recorded: &Recorded) {
@@ -80,13 +81,14 @@ fn check_windows(recorded: &Recorded) {
     );
 }
 
-fn check_files(recorded: &Recorded) {
+fn check_files(recorded: &Recorded, left_out: &[&str]) {
     let writes =
         "File_write File_write_all File_write_at File_write_at_all File_write_shared File_write_ordered
                   File_iwrite File_iwrite_all File_iwrite_at File_iwrite_at_all File_iwrite_shared
                   File_write_all_begin File_write_at_all_begin File_write_ordered_begin";
-    let bytes: String =
-        writes.split_whitespace().zip(1..).map(|(name, ints)| format!("{name}={} ", 4 * ints)).collect();
+    let made = writes.split_whitespace().zip(1..).filter(|(name, _)| !left_out.contains(name));
+    let (writes, bytes): (String, String) =
+        made.map(|(name, ints)| (format!("{name} "), format!("{name}={} ", 4 * ints))).unzip();
     for rank in 0..2 {
         recorded.assert_counts(
             rank,

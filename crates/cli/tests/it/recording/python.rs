@@ -63,7 +63,7 @@ fn mpi4pys_own_suite_has_the_same_results() {
     let job = (if mpi == Mpi::OpenMpi4 { with_source_build() } else { with_wheel(mpi) })
         .behind(["sh", "-c", r#"exec "$@" 2>"results.${OMPI_COMM_WORLD_RANK:-$PMI_RANK}""#, "sh"])
         .args([tools().join("mpi4py/source/test/main.py")])
-        .args(["--verbose", "--no-builddir", "--exclude", excluded])
+        .args(["--verbose", "--no-builddir", "-e", excluded])
         .timeout(Duration::from_secs(600))
         .alone();
     let bare = job.start_bare().finish();
