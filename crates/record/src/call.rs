@@ -1,21 +1,20 @@
 //! One call on its way through a handler: [`Call::before`], [`Call::forward`], [`Call::after`].
+//!
+//! Handlers and their closures are inlined into one function each, and structures are never moved whole:
+//! copying what has just been written field by field stalls the store buffer, for about 7 ns each time.
 
 use std::ffi::c_int;
-use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankscope_format::{Bytes, GroupId, Op};
-use rankscope_mpi_api::Form;
 use rankscope_spool::ThreadSlot;
 
-use crate::comms::{Comm, Object, Scope};
 use crate::entry::Arguments;
 use crate::exports::Export;
 use crate::journal::Stamp;
 use crate::library::{Handle, Library, World};
+use crate::outcome::Outcome;
 use crate::recorder::{Locked, Recorder, add_world};
-use crate::requests::{Active, Request};
-use crate::spec::{At, Side, Spec};
+use crate::spec::{At, Spec};
 use crate::thread::Thread;
 use crate::tool::Tool;
 
@@ -35,8 +34,9 @@ pub struct Call<'a> {
     entered: Option<u64>,
     /// False for a call that is followed only to keep the tables of handles right.
     pub counts: bool,
-    /// Present between `before` and `after` of a call that counts.
-    pub stamp: Option<Stamp>,
+    /// Present from `before` on, if the call counts.
+    stamp: Option<Stamp>,
+    is_written: bool,
     /// The recorder's generation when the call began.
     pub generation: u64,
     result: usize,
@@ -67,6 +67,7 @@ impl<'a> Call<'a> {
             entered,
             counts: true,
             stamp: None,
+            is_written: false,
             generation: 0,
             result: 0,
             code: 0,
@@ -156,36 +157,43 @@ impl<'a> Call<'a> {
     #[inline(always)]
     pub fn before<T: Default>(&mut self, look: impl FnOnce(&mut Recorder, &Self) -> T) -> T {
         let (tool, thread) = (self.tool, self.thread);
-        let found = tool.guarded(thread, |recorder| {
-            if self.counts {
-                if !tool.joined.load(Relaxed) {
-                    join_late(recorder, tool);
+        let found = tool.guarded(
+            thread,
+            #[inline(always)]
+            |recorder| {
+                if self.counts {
+                    if !tool.joined.load(Relaxed) {
+                        join_late(recorder, tool);
+                    }
+                    let Recorder { sites, journal, .. } = &mut **recorder;
+                    let site = sites.find(self.export.function, self.caller, journal);
+                    let (number, slot) = match thread.slot.get() {
+                        Some(known) => known,
+                        None => add_thread(recorder, tool, thread),
+                    };
+                    if !(self.spec.is_poll && slot.has_polls()) {
+                        slot.clear_awaited();
+                    }
+                    self.stamp = Some(Stamp {
+                        site,
+                        thread: number,
+                        slot,
+                        nested: thread.is_in_callback(),
+                        enter: 0,
+                        exit: 0,
+                    });
                 }
-                let Recorder { sites, journal, .. } = &mut **recorder;
-                let site = sites.find(self.export.function, self.caller, journal);
-                let (number, slot) = thread.slot.get().unwrap_or_else(|| add_thread(recorder, tool, thread));
-                if !(self.spec.is_poll && slot.has_polls()) {
-                    slot.clear_awaited();
-                }
-                self.stamp = Some(Stamp {
-                    site,
-                    thread: number,
-                    slot,
-                    nested: thread.is_in_callback(),
-                    enter: 0,
-                    exit: 0,
-                });
-            }
-            self.generation = recorder.generation;
-            look(recorder, self)
-        });
+                self.generation = recorder.generation;
+                look(recorder, self)
+            },
+        );
         found.unwrap_or_default()
     }
 
     /// Where to list what the call waits for, if it counts.
     #[inline(always)]
     pub fn slot(&self) -> Option<&'static ThreadSlot> {
-        self.stamp.map(|stamp| stamp.slot)
+        self.stamp.as_ref().map(|stamp| stamp.slot)
     }
 
     #[inline(always)]
@@ -214,32 +222,46 @@ impl<'a> Call<'a> {
     /// Writes the call, with the ops that `describe` gives it.
     #[inline(always)]
     pub fn after(&mut self, describe: impl FnOnce(&mut Outcome) -> Option<()>) {
-        let stamp = self.stamp.take();
-        self.tool.guarded(self.thread, |recorder| {
-            let mut outcome = Outcome { recorder, call: self, stamp, begun: false };
-            describe(&mut outcome);
-            outcome.write();
-        });
+        self.is_written = true;
+        self.tool.guarded(
+            self.thread,
+            #[inline(always)]
+            |recorder| {
+                let mut outcome = Outcome::new(recorder, self, self.stamp.as_ref());
+                describe(&mut outcome);
+                outcome.write();
+            },
+        );
     }
 
     /// As [`Self::after`], but a call that failed has no ops.
     #[inline(always)]
     pub fn after_success(&mut self, describe: impl FnOnce(&mut Outcome) -> Option<()>) {
-        self.after(|outcome| if outcome.call.succeeded() { describe(outcome) } else { None });
+        if self.succeeded() { self.after(describe) } else { self.after_nothing() }
+    }
+
+    /// Writes a call that has no ops.
+    #[inline(never)]
+    pub fn after_nothing(&mut self) {
+        self.after(|_| None);
     }
 
     /// Writes a poll that found nothing. Once its thread is plainly waiting, `look` lists what for.
     #[inline(always)]
     pub fn after_failed_poll(&mut self, look: impl FnOnce(&mut Recorder, &Self, &ThreadSlot)) {
-        if self.stamp.is_some_and(|stamp| stamp.nested) {
-            return self.after(|_| None);
-        }
-        let Some(stamp) = self.stamp.take() else { return };
-        self.tool.guarded(self.thread, |recorder| {
-            if recorder.journal.failed_poll(&stamp) == ThreadSlot::POLLING {
-                look(recorder, self, stamp.slot);
-            }
-        });
+        self.is_written = true;
+        let Some(stamp) = self.stamp.as_ref().filter(|stamp| !stamp.nested) else {
+            return self.after_nothing();
+        };
+        self.tool.guarded(
+            self.thread,
+            #[inline(always)]
+            |recorder| {
+                if recorder.journal.failed_poll(stamp) == ThreadSlot::POLLING {
+                    look(recorder, self, stamp.slot);
+                }
+            },
+        );
     }
 
     /// Counts a Fortran call that has returned without reaching its C function.
@@ -251,7 +273,7 @@ impl<'a> Call<'a> {
     #[cold]
     fn abandon(&mut self) {
         self.stop_clock();
-        self.after(|_| None);
+        self.after_nothing();
     }
 }
 
@@ -259,7 +281,7 @@ impl Drop for Call<'_> {
     /// A call that an exception leaves still counts.
     #[inline(always)]
     fn drop(&mut self) {
-        if self.stamp.is_some() {
+        if !self.is_written && self.stamp.is_some() {
             self.abandon();
         }
     }
@@ -285,168 +307,5 @@ fn join_late(recorder: &mut Locked, tool: &Tool) {
     if crate::tool::is_recording() {
         let text = "MPI was initialised by a library or by another tool, through PMPI_Init; the calls that it takes over are not counted";
         rankscope_spool::note(&tool.folder, "hidden-init", text);
-    }
-}
-
-/// A call that has returned, being described. Whatever may ask MPI comes before the first op.
-pub struct Outcome<'a, 'b> {
-    recorder: &'a mut Locked,
-    pub call: &'a Call<'b>,
-    pub stamp: Option<Stamp>,
-    begun: bool,
-}
-
-impl Deref for Outcome<'_, '_> {
-    type Target = Recorder;
-
-    #[inline(always)]
-    fn deref(&self) -> &Recorder {
-        self.recorder
-    }
-}
-
-impl DerefMut for Outcome<'_, '_> {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut Recorder {
-        self.recorder
-    }
-}
-
-impl Outcome<'_, '_> {
-    /// Asks MPI, without our lock. `None` if MPI is no longer usable.
-    pub fn ask<T>(&mut self, question: impl FnOnce(&Library, World) -> Option<T>) -> Option<T> {
-        assert!(!self.begun, "MPI was asked in the middle of an event");
-        let (mpi, world) = (self.call.mpi, *self.worlds.first()?);
-        self.recorder.unlocked(|| question(mpi, world))
-    }
-
-    /// The size of `count` elements. With none, MPI may have ignored the datatype.
-    #[inline(always)]
-    pub fn size(&mut self, count: u64, datatype: Handle) -> Bytes {
-        if count == 0 {
-            return Bytes::ZERO;
-        }
-        let size =
-            self.datatypes.size(datatype, self.call.generation).unwrap_or_else(|| self.learn_size(datatype));
-        Bytes(size.0.wrapping_mul(count))
-    }
-
-    #[inline(always)]
-    pub fn size_of(&mut self, side: &Side) -> Bytes {
-        self.size(self.call.count(side.count), self.call.handle(side.datatype))
-    }
-
-    #[cold]
-    pub fn learn_size(&mut self, datatype: Handle) -> Bytes {
-        let size = self.ask(|mpi, _| (datatype != mpi.datatype_null).then(|| mpi.type_size(datatype))?);
-        size.inspect(|&size| self.datatypes.insert(datatype, size)).unwrap_or_default()
-    }
-
-    /// The scope of an object that the call has used, if `before` did not find it.
-    #[inline(always)]
-    pub fn scope(&mut self, known: Option<Scope>, object: Object, at: At) -> Option<Scope> {
-        known.or_else(|| self.discover(object, self.call.handle(at)).map(|comm| comm.scope))
-    }
-
-    /// Looks an object up, and enters one that we have not seen made, such as `MPI_COMM_SELF`.
-    #[cold]
-    pub fn discover(&mut self, object: Object, handle: Handle) -> Option<&mut Comm> {
-        if self.comms.get(object, handle).is_none() {
-            let (local, remote) = self.ask(|mpi, world| match object {
-                Object::Comm => mpi.comm_members(handle, world),
-                Object::Window => Some((mpi.window_members(handle, world)?, None)),
-            })?;
-            let Recorder { comms, journal, .. } = &mut **self;
-            if comms.get(object, handle).is_none() {
-                let shape = comms.shape(local, remote, journal);
-                let key = comms.orphan_key(u64::MAX - object as u64, shape);
-                comms.add(object, handle, key, shape, journal);
-            }
-        }
-        self.comms.get(object, handle)
-    }
-
-    #[inline(always)]
-    pub fn op(&mut self, op: Op) {
-        self.op_among(op, Default::default());
-    }
-
-    /// `peers` is the group of a collective's peers, with its size.
-    #[inline(always)]
-    fn op_among(&mut self, op: Op, peers: (GroupId, u32)) {
-        if self.begin() {
-            self.recorder.journal.op(&op, peers);
-        }
-    }
-
-    /// Begins an operation that a later call ends.
-    #[inline(always)]
-    pub fn start(&mut self, op: Op, scope: &Scope) -> Active {
-        let id = if self.begin() { self.journal.next_request() } else { None };
-        self.op_in(op.with_request(id), scope);
-        Active {
-            id,
-            site: self.stamp.filter(|_| !self.journal.is_paused()).map(|stamp| stamp.site),
-            ..Active::default()
-        }
-    }
-
-    #[inline(always)]
-    pub fn op_in(&mut self, op: Op, scope: &Scope) {
-        let size = if matches!(op, Op::Collective { .. }) { self.comms.group(scope.peers).len() } else { 0 };
-        self.op_among(op, (scope.peers, size));
-    }
-
-    /// Performs `op` and the `shares` that follow it, at the time that the function's form says.
-    /// `instance` is that of a collective.
-    #[inline(always)]
-    pub fn perform(&mut self, op: Op, shares: &[Op], scope: Scope, instance: u32) {
-        let request = match self.call.spec.form {
-            Form::Persistent => return self.register(Request::new(op, scope, None, Some(shares.into()))),
-            Form::Nonblocking => Some(Active { instance, ..self.start(op, &scope) }),
-            Form::Blocking => {
-                self.op_in(op, &scope);
-                None
-            }
-        };
-        shares.iter().for_each(|&share| self.op(share));
-        if request.is_some() {
-            self.register(Request::new(op, scope, request, None));
-        }
-    }
-
-    /// Puts `request` behind the handle that the call returned.
-    #[inline(always)]
-    pub fn register(&mut self, request: Request) {
-        if let Some(handle) = self.call.handle_in(self.call.spec.request, 0) {
-            let generation = self.next_generation();
-            self.requests.add(handle, generation, request);
-        }
-    }
-
-    /// Returns whether the call counts.
-    #[inline(always)]
-    fn begin(&mut self) -> bool {
-        let Some(stamp) = &self.stamp else { return false };
-        if !self.begun {
-            self.begun = true;
-            self.recorder.journal.begin(stamp);
-        }
-        true
-    }
-
-    /// Ends the event, for handlers that have more to do afterwards.
-    #[inline(always)]
-    pub fn write(&mut self) {
-        self.begin();
-        if let Some(stamp) = self.stamp.take() {
-            self.journal.end(&stamp);
-            self.journal.relieve_gap(stamp.exit);
-        }
-        self.begun = false;
-    }
-
-    pub fn add_world(&mut self, world: World) {
-        add_world(self.recorder, self.call.tool, world);
     }
 }

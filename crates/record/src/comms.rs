@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::journal::Journal;
 use crate::library::{Handle, Neighbors};
+use crate::memo::Memo;
 
 /// Which table a handle belongs to.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,6 +55,7 @@ pub struct Comm {
 #[derive(Default)]
 pub struct Comms {
     by_handle: [FxHashMap<Handle, Comm>; 2],
+    recent: [Memo<Scope>; 2],
     handles: FxHashMap<CommId, Handle>,
     /// The program's own groups, as far as one-sided epochs have used them.
     pub group_handles: FxHashMap<Handle, GroupId>,
@@ -78,6 +80,21 @@ impl Comms {
     #[inline(always)]
     pub fn get(&mut self, object: Object, handle: Handle) -> Option<&mut Comm> {
         self.by_handle[object as usize].get_mut(&handle)
+    }
+
+    #[inline(always)]
+    pub fn scope(&mut self, object: Object, handle: Handle) -> Option<Scope> {
+        if self.recent[object as usize].get(handle.0).is_none() {
+            self.remember(object, handle);
+        }
+        self.recent[object as usize].get(handle.0).copied()
+    }
+
+    #[inline(never)]
+    fn remember(&mut self, object: Object, handle: Handle) {
+        if let Some(comm) = self.by_handle[object as usize].get(&handle) {
+            self.recent[object as usize].set(handle.0, comm.scope);
+        }
     }
 
     #[inline(always)]
@@ -147,6 +164,7 @@ impl Comms {
                 Communicator { key, group: shape.local, other_group: shape.remote, is_window },
             ));
         }
+        self.recent[object as usize].forget(handle.0);
         self.handles.insert(scope.id, handle);
         let comm = Comm { scope, shape, collectives: 0, children: 0, neighbors: None };
         self.by_handle[object as usize].entry(handle).insert_entry(comm).into_mut()
@@ -166,6 +184,7 @@ impl Comms {
     /// Forgets an object, unless another thread's new one has its handle by now.
     pub fn remove(&mut self, object: Object, handle: Handle, id: CommId) {
         self.handles.remove(&id);
+        self.recent[object as usize].forget(handle.0);
         if self.get(object, handle).is_some_and(|comm| comm.scope.id == id) {
             self.by_handle[object as usize].remove(&handle);
         }

@@ -4,6 +4,7 @@ use rankscope_format::Bytes;
 use rustc_hash::FxHashMap;
 
 use crate::library::Handle;
+use crate::memo::Memo;
 
 /// How many entries the table may gain before those of freed types are dropped.
 const SWEEP_AFTER: usize = 16_384;
@@ -13,14 +14,24 @@ pub struct Datatypes {
     /// Each size, and the generation at which its type was freed. Another thread may free a type while a
     /// call that uses it is still in MPI, and MPI cannot be asked about it afterwards.
     sizes: FxHashMap<Handle, (Bytes, u64)>,
+    /// Of types that are alive.
+    recent: Memo<Bytes>,
     alive_at_sweep: usize,
 }
 
 impl Datatypes {
-    /// The size of the type that had this handle at `generation`.
     #[inline(always)]
-    pub fn size(&self, datatype: Handle, generation: u64) -> Option<Bytes> {
-        self.sizes.get(&datatype).filter(|&&(_, freed)| generation < freed).map(|&(size, _)| size)
+    pub fn recent_size(&self, datatype: Handle) -> Option<Bytes> {
+        self.recent.get(datatype.0).copied()
+    }
+
+    /// The size of the type that had this handle at `generation`.
+    pub fn size(&mut self, datatype: Handle, generation: u64) -> Option<Bytes> {
+        let &(size, freed) = self.sizes.get(&datatype)?;
+        if freed == u64::MAX {
+            self.recent.set(datatype.0, size);
+        }
+        (generation < freed).then_some(size)
     }
 
     pub fn insert(&mut self, datatype: Handle, size: Bytes) {
@@ -28,10 +39,12 @@ impl Datatypes {
             self.sizes.retain(|_, &mut (_, freed)| freed == u64::MAX);
             self.alive_at_sweep = self.sizes.len();
         }
+        self.recent.set(datatype.0, size);
         self.sizes.insert(datatype, (size, u64::MAX));
     }
 
     pub fn free(&mut self, datatype: Handle, generation: u64) {
+        self.recent.forget(datatype.0);
         self.sizes.entry(datatype).and_modify(|(_, freed)| *freed = generation);
     }
 }

@@ -7,13 +7,14 @@ use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 pub struct BiasedLock<T> {
-    /// The thread that may pass without the mutex, or 0 once there is none.
+    /// The thread that may pass without taking the lock, or 0 once there is none.
     owner: AtomicUsize,
     owner_is_in: AtomicBool,
-    mutex: Mutex<()>,
+    /// Held for tens of nanoseconds, but for the writing of a block, so waiting for it mostly spins.
+    taken: AtomicBool,
     value: UnsafeCell<T>,
 }
 
@@ -23,8 +24,8 @@ unsafe impl<T: Send> Sync for BiasedLock<T> {}
 pub struct Guard<'a, T> {
     lock: &'a BiasedLock<T>,
     thread: usize,
-    /// `None` for the owner.
-    mutex: Option<MutexGuard<'a, ()>>,
+    /// The flag that this thread set to get in.
+    flag: &'a AtomicBool,
 }
 
 fn membarrier(command: libc::c_int) -> bool {
@@ -39,42 +40,53 @@ impl<T> BiasedLock<T> {
         Self {
             owner,
             owner_is_in: AtomicBool::new(false),
-            mutex: Mutex::new(()),
+            taken: AtomicBool::new(false),
             value: UnsafeCell::new(value),
         }
     }
 
     #[inline(always)]
     pub fn lock(&self, thread: usize) -> Guard<'_, T> {
-        Guard { lock: self, thread, mutex: self.acquire(thread) }
+        Guard { lock: self, thread, flag: self.acquire(thread) }
     }
 
     #[inline(always)]
-    fn acquire(&self, thread: usize) -> Option<MutexGuard<'_, ()>> {
+    fn acquire(&self, thread: usize) -> &AtomicBool {
         if self.owner.load(Relaxed) == thread {
-            // The barrier in `acquire_mutex` orders these two accesses on the processor: either the other
+            // The barrier in `acquire_shared` orders these two accesses on the processor: either the other
             // thread sees that we are in, or we see that we are no longer the owner.
             self.owner_is_in.store(true, Relaxed);
             compiler_fence(SeqCst);
             if self.owner.load(Acquire) == thread {
-                return None;
+                return &self.owner_is_in;
             }
             self.owner_is_in.store(false, Release);
         }
-        Some(self.acquire_mutex())
+        self.acquire_shared()
     }
 
     #[inline(never)]
-    fn acquire_mutex(&self) -> MutexGuard<'_, ()> {
-        let guard = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
+    fn acquire_shared(&self) -> &AtomicBool {
+        wait_until(|| !self.taken.load(Relaxed) && !self.taken.swap(true, Acquire));
         if self.owner.load(Relaxed) != 0 {
             self.owner.store(0, SeqCst);
             membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-            while self.owner_is_in.load(Acquire) {
-                std::thread::yield_now();
-            }
+            wait_until(|| !self.owner_is_in.load(Acquire));
         }
-        guard
+        &self.taken
+    }
+}
+
+#[inline(always)]
+fn wait_until(done: impl Fn() -> bool) {
+    let mut attempts = 0u64;
+    while !done() {
+        attempts += 1;
+        match attempts {
+            ..200 => std::hint::spin_loop(),
+            200..300 => std::thread::yield_now(),
+            _ => std::thread::sleep(Duration::from_micros(50)),
+        }
     }
 }
 
@@ -85,7 +97,7 @@ impl<T> Guard<'_, T> {
         struct Again<'a, 'b, T>(&'a mut Guard<'b, T>);
         impl<T> Drop for Again<'_, '_, T> {
             fn drop(&mut self) {
-                self.0.mutex = self.0.lock.acquire(self.0.thread);
+                self.0.flag = self.0.lock.acquire(self.0.thread);
             }
         }
         self.release();
@@ -95,9 +107,7 @@ impl<T> Guard<'_, T> {
 
     #[inline(always)]
     fn release(&mut self) {
-        if self.mutex.take().is_none() {
-            self.lock.owner_is_in.store(false, Release);
-        }
+        self.flag.store(false, Release);
     }
 }
 

@@ -2,31 +2,67 @@
 //!
 //! A handle is no identity. MPI gives one handle to all operations that complete at once, and may give a
 //! handle to another thread before the call that freed it is back here. So a handle has a stack of
-//! operations, and a call takes the newest that is older than itself.
+//! operations, and a call takes the newest that is older than itself. The stacks are the chains of a hash
+//! table, which have the newest entry first.
 
-use std::collections::hash_map::Entry;
+use std::ops::{Index, IndexMut};
 
-use rankscope_format::{Op, RequestId, SiteId};
-use rustc_hash::FxHashMap;
+use rankscope_format::{Awaited, AwaitedKind, Bytes, CollectiveKind, Op, RequestId, SiteId, WorldRank};
 
 use crate::comms::Scope;
 use crate::library::Handle;
 
+const BUCKET_BITS: u32 = 14;
 /// Operations that a hidden call completed are never taken off, so a stack this deep stops growing. Only
 /// the handle for operations that are complete already gets there, and they lose only their end.
 const MAX_DEPTH: u32 = 32_768;
 
-pub struct Request {
-    /// What began the operation, or what each start begins. Its own `request` field has no meaning.
-    pub op: Op,
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Role {
+    Send,
+    Recv,
+    PartitionedRecv,
+    Collective(CollectiveKind),
+    Rma,
+    /// Nothing but its end is of interest.
+    #[default]
+    Other,
+}
+
+/// What is still needed of the op that began an operation.
+#[derive(Clone, Copy, Default)]
+pub struct Operation {
+    pub role: Role,
     pub scope: Scope,
-    /// Present if it is persistent: the ops that follow `op` at each start.
-    pub persistent: Option<Box<[Op]>>,
-    /// Present from its beginning to its end.
-    pub active: Option<Active>,
-    generation: u64,
-    below: Option<u32>,
-    depth: u32,
+    pub peer: Option<WorldRank>,
+    pub tag: Option<i32>,
+    pub bytes: Bytes,
+}
+
+impl Operation {
+    #[inline(always)]
+    pub fn of(op: &Op, scope: Scope) -> Self {
+        let (role, peer, tag, bytes) = match *op {
+            Op::Send { peer, tag, bytes, .. } => (Role::Send, Some(peer), Some(tag), bytes),
+            Op::PostRecv { peer, tag, partitioned: false, .. } => (Role::Recv, peer, tag, Bytes::ZERO),
+            Op::PostRecv { peer, tag, .. } => (Role::PartitionedRecv, peer, tag, Bytes::ZERO),
+            Op::Collective { kind, root, .. } => (Role::Collective(kind), root, None, Bytes::ZERO),
+            Op::Rma { target, .. } => (Role::Rma, Some(target), None, Bytes::ZERO),
+            _ => (Role::Other, None, None, Bytes::ZERO),
+        };
+        Self { role, scope, peer, tag, bytes }
+    }
+
+    #[inline(always)]
+    pub fn is_receive(&self) -> bool {
+        matches!(self.role, Role::Recv | Role::PartitionedRecv)
+    }
+
+    /// The op that posts this receive.
+    pub fn post(&self, request: RequestId) -> Op {
+        let partitioned = self.role == Role::PartitionedRecv;
+        Op::PostRecv { comm: self.scope.id, peer: self.peer, tag: self.tag, partitioned, request }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -42,82 +78,138 @@ pub struct Active {
     pub cancel_requested: bool,
 }
 
+#[derive(Default)]
+pub struct Request {
+    pub operation: Operation,
+    /// Present from the operation's beginning to its end.
+    pub active: Option<Active>,
+    /// If it is persistent, what each start does: an op, and any shares that follow it.
+    pub persistent: Option<Box<[Op]>>,
+    handle: usize,
+    generation: u64,
+    /// The next in its bucket, or in the list of free entries; 0 at the end.
+    next: u32,
+    depth: u32,
+}
+
 impl Request {
     #[inline(always)]
-    pub fn new(op: Op, scope: Scope, active: Option<Active>, persistent: Option<Box<[Op]>>) -> Self {
-        Self { op, scope, persistent, active, generation: 0, below: None, depth: 0 }
+    pub fn awaited(&self) -> Option<Awaited> {
+        let (Operation { role, scope, peer, tag, .. }, active) = (&self.operation, self.active.as_ref()?);
+        let (kind, collective) = match *role {
+            Role::Send => (AwaitedKind::Send, None),
+            Role::Recv | Role::PartitionedRecv => (AwaitedKind::Recv, None),
+            Role::Collective(kind) => (AwaitedKind::Collective, Some((kind, active.instance))),
+            Role::Rma => (AwaitedKind::Window, None),
+            Role::Other => return None,
+        };
+        Some(Awaited { collective, request: active.id, ..scope.awaited(kind, *peer, *tag) })
     }
 }
 
-#[derive(Default)]
+/// Where a request is in the table. It holds until the table next gains or loses one.
+#[derive(Clone, Copy)]
+pub struct Found {
+    index: u32,
+    /// The entry before it in its bucket, or 0.
+    previous: u32,
+}
+
 pub struct Requests {
-    top: FxHashMap<Handle, u32>,
-    slab: Vec<Option<Request>>,
-    free: Vec<u32>,
+    buckets: Box<[u32; 1 << BUCKET_BITS]>,
+    /// Entry 0 is never used.
+    entries: Vec<Request>,
+    free: u32,
+}
+
+impl Default for Requests {
+    fn default() -> Self {
+        let buckets = vec![0; 1 << BUCKET_BITS].try_into().expect("the lengths agree");
+        Self { buckets, entries: vec![Request::default()], free: 0 }
+    }
+}
+
+#[inline(always)]
+fn bucket(handle: usize) -> usize {
+    handle.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (usize::BITS - BUCKET_BITS)
 }
 
 impl Requests {
+    /// The entry is filled in place: building it first and moving it stalls the processor's store buffer.
     #[inline(always)]
-    pub fn add(&mut self, handle: Handle, generation: u64, mut request: Request) {
-        request.generation = generation;
-        let index = self.free.pop().unwrap_or_else(|| {
-            self.slab.push(None);
-            self.slab.len() as u32 - 1
-        });
-        if let Some(old) = self.top.insert(handle, index)
-            && let Some(below) = &self.slab[old as usize]
-        {
-            (request.below, request.depth) = (Some(old), below.depth + 1);
-            if request.depth > MAX_DEPTH {
-                (request.below, request.depth) = (below.below, below.depth);
-                self.slab[old as usize] = None;
-                self.free.push(old);
+    pub fn add(&mut self, Handle(handle): Handle, generation: u64) -> &mut Request {
+        let mut next = self.buckets[bucket(handle)];
+        let newest = &self.entries[next as usize];
+        let mut depth = if next != 0 && newest.handle == handle { newest.depth + 1 } else { 0 };
+        if depth > MAX_DEPTH {
+            self.remove(Found { index: next, previous: 0 });
+            (next, depth) = (self.buckets[bucket(handle)], MAX_DEPTH);
+        }
+        if self.free == 0 {
+            self.grow();
+        }
+        self.buckets[bucket(handle)] = self.free;
+        let request = &mut self.entries[self.free as usize];
+        self.free = request.next;
+        (request.handle, request.generation, request.next, request.depth) = (handle, generation, next, depth);
+        request
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.free = self.entries.len() as u32;
+        self.entries.push(Request::default());
+    }
+
+    /// The request that `handle` stood for at `generation`.
+    #[inline(always)]
+    pub fn find(&self, Handle(handle): Handle, generation: u64) -> Option<Found> {
+        let mut found = Found { index: self.buckets[bucket(handle)], previous: 0 };
+        while found.index != 0 {
+            let request = &self[found];
+            if request.handle == handle && request.generation <= generation {
+                return Some(found);
             }
+            found = Found { index: request.next, previous: found.index };
         }
-        self.slab[index as usize] = Some(request);
-    }
-
-    /// The index of the operation that `handle` stood for at `generation`, and of the one above it.
-    #[inline(always)]
-    fn locate(slab: &[Option<Request>], top: u32, generation: u64) -> Option<(u32, Option<u32>)> {
-        let (mut index, mut above) = (top, None);
-        loop {
-            let request = slab[index as usize].as_ref()?;
-            if request.generation <= generation {
-                return Some((index, above));
-            }
-            (index, above) = (request.below?, Some(index));
-        }
+        None
     }
 
     #[inline(always)]
-    pub fn get(&mut self, handle: Handle, generation: u64) -> Option<&mut Request> {
-        let (index, _) = Self::locate(&self.slab, *self.top.get(&handle)?, generation)?;
-        self.slab[index as usize].as_mut()
-    }
-
-    #[inline(always)]
-    pub fn remove(&mut self, handle: Handle, generation: u64) -> Option<Request> {
-        let Entry::Occupied(mut top) = self.top.entry(handle) else { return None };
-        let (index, above) = Self::locate(&self.slab, *top.get(), generation)?;
-        let request = self.slab[index as usize].take()?;
-        self.free.push(index);
-        match (above, request.below) {
-            (Some(above), below) => self.slab[above as usize].as_mut()?.below = below,
-            (None, Some(below)) => *top.get_mut() = below,
-            (None, None) => drop(top.remove()),
+    pub fn remove(&mut self, found: Found) {
+        let free = std::mem::replace(&mut self.free, found.index);
+        let request = &mut self[found];
+        (request.active, request.persistent) = (None, None);
+        let (handle, next) = (request.handle, std::mem::replace(&mut request.next, free));
+        match found.previous {
+            0 => self.buckets[bucket(handle)] = next,
+            previous => self.entries[previous as usize].next = next,
         }
-        Some(request)
     }
 
     /// The receives that are under way and that the timeline has not shown, oldest first.
     pub fn unseen_receives(&mut self) -> Vec<&mut Request> {
         let is_unseen = |request: &&mut Request| {
-            matches!(request.op, Op::PostRecv { .. })
-                && request.active.is_some_and(|active| active.id.is_none())
+            request.operation.is_receive() && request.active.is_some_and(|active| active.id.is_none())
         };
-        let mut unseen: Vec<_> = self.slab.iter_mut().flatten().filter(is_unseen).collect();
+        let mut unseen: Vec<_> = self.entries.iter_mut().filter(is_unseen).collect();
         unseen.sort_by_key(|request| request.generation);
         unseen
+    }
+}
+
+impl Index<Found> for Requests {
+    type Output = Request;
+
+    #[inline(always)]
+    fn index(&self, found: Found) -> &Request {
+        &self.entries[found.index as usize]
+    }
+}
+
+impl IndexMut<Found> for Requests {
+    #[inline(always)]
+    fn index_mut(&mut self, found: Found) -> &mut Request {
+        &mut self.entries[found.index as usize]
     }
 }

@@ -11,6 +11,7 @@ use rankscope_spool::settings::MAX_STACK_DEPTH;
 use rustc_hash::FxHashMap;
 
 use crate::journal::Journal;
+use crate::memo::Memo;
 use crate::modules::{self, Loaded};
 
 /// Past this many sites, new ones are counted under their function alone.
@@ -18,8 +19,8 @@ const LIMIT: u32 = 50_000;
 
 pub struct Sites {
     depth: usize,
-    /// Addresses leave the top 16 bits free, which hold the function.
-    by_caller: FxHashMap<usize, SiteId>,
+    /// By the caller, whose top 16 bits are free for the function. Unused when paths are longer.
+    recent: Memo<SiteId>,
     /// The function, then the return addresses.
     by_path: FxHashMap<Box<[usize]>, SiteId>,
     modules: Vec<Loaded>,
@@ -28,13 +29,13 @@ pub struct Sites {
 
 impl Sites {
     pub fn new(depth: usize) -> Self {
-        let (by_caller, by_path, modules) = Default::default();
-        Self { depth: depth.min(MAX_STACK_DEPTH), by_caller, by_path, modules, count: 0 }
+        let (recent, by_path, modules) = Default::default();
+        Self { depth: depth.min(MAX_STACK_DEPTH), recent, by_path, modules, count: 0 }
     }
 
     #[inline(always)]
     pub fn find(&mut self, function: u16, caller: usize, journal: &mut Journal) -> SiteId {
-        match self.by_caller.get(&(caller ^ usize::from(function) << 48)) {
+        match self.recent.get(caller ^ usize::from(function) << 48) {
             Some(&site) => site,
             None => self.find_slowly(function, caller, journal),
         }
@@ -53,9 +54,14 @@ impl Sites {
         if self.count >= LIMIT && !self.by_path.contains_key(path) {
             path = &path[..1];
         }
-        if let Some(&site) = self.by_path.get(path) {
-            return site;
+        let site = self.by_path.get(path).copied().unwrap_or_else(|| self.add(function, path, journal));
+        if self.depth <= 1 {
+            self.recent.set(caller ^ usize::from(function) << 48, site);
         }
+        site
+    }
+
+    fn add(&mut self, function: u16, path: &[usize], journal: &mut Journal) -> SiteId {
         let site = SiteId(self.count);
         self.count += 1;
         let frames = path[1..].iter().map_while(|&address| self.frame(address, journal)).collect();
@@ -63,11 +69,7 @@ impl Sites {
             site,
             Site { function: FUNCTIONS[usize::from(function)].name.into(), frames },
         ));
-        if self.depth <= 1 && path.len() == 2 {
-            self.by_caller.insert(caller ^ usize::from(function) << 48, site);
-        } else {
-            self.by_path.insert(path.into(), site);
-        }
+        self.by_path.insert(path.into(), site);
         site
     }
 

@@ -7,6 +7,8 @@ use std::ptr;
 
 use rankscope_spool::ThreadSlot;
 
+use crate::library::Handle;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
     /// In the program's own code, which includes its callbacks.
@@ -37,7 +39,7 @@ pub struct Thread {
     pub handled_error: Cell<c_int>,
     errno: Cell<*mut c_int>,
     /// Without a destructor, thread-local storage needs no check on use. The tool frees this instead.
-    scratch: ManuallyDrop<Cell<Vec<u64>>>,
+    scratch: ManuallyDrop<Cell<Vec<Handle>>>,
 }
 
 thread_local! {
@@ -96,29 +98,33 @@ impl Thread {
         ptr::from_ref(&marker).addr() < self.callback_stack.get()
     }
 
-    /// Hides from the program what `work` does to `errno`.
+    /// Hides from the program what happens to `errno` until the result is dropped.
     #[inline(always)]
-    pub fn keeping_errno<T>(&self, work: impl FnOnce() -> T) -> T {
-        // SAFETY: the C library gives each thread one `errno`, at a fixed address.
-        unsafe {
+    pub fn keep_errno(&self) -> Restore<'_, c_int> {
+        // SAFETY: the C library gives each thread one `errno`, at a fixed address, and a cell has the layout
+        // of its content.
+        let errno = unsafe {
             if self.errno.get().is_null() {
                 self.errno.set(libc::__errno_location());
             }
-            let (errno, saved) = (self.errno.get(), *self.errno.get());
-            let result = work();
-            *errno = saved;
-            result
-        }
+            &*self.errno.get().cast::<Cell<c_int>>()
+        };
+        Restore(errno, errno.get())
+    }
+
+    pub fn keeping_errno<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _errno = self.keep_errno();
+        work()
     }
 
     /// Memory for one call. Nested calls get their own.
     #[inline(always)]
-    pub fn take_scratch(&self) -> Vec<u64> {
+    pub fn take_scratch(&self) -> Vec<Handle> {
         self.scratch.take()
     }
 
     #[inline(always)]
-    pub fn return_scratch(&self, scratch: Vec<u64>) {
+    pub fn return_scratch(&self, scratch: Vec<Handle>) {
         self.scratch.set(scratch);
     }
 }

@@ -133,19 +133,24 @@ impl Tool {
         thread: &Thread,
         work: impl FnOnce(&mut Guard<'static, Recorder>) -> T,
     ) -> Option<T> {
-        thread.keeping_errno(|| {
-            let mut recorder = self.recorder.lock(thread.id());
-            if STOPPED.load(Relaxed) {
-                return None;
-            }
-            panic::catch_unwind(AssertUnwindSafe(|| work(&mut recorder)))
-                .map_err(|cause| self.give_up(&*cause))
-                .ok()
-        })
+        let _errno = thread.keep_errno();
+        let mut recorder = self.recorder.lock(thread.id());
+        if STOPPED.load(Relaxed) {
+            return None;
+        }
+        let mut result = None;
+        let finished = panic::catch_unwind(AssertUnwindSafe(
+            #[inline(always)]
+            || result = Some(work(&mut recorder)),
+        ));
+        if let Err(cause) = finished {
+            self.give_up(cause);
+        }
+        result
     }
 
     #[cold]
-    fn give_up(&self, cause: &dyn std::any::Any) {
+    fn give_up(&self, cause: Box<dyn std::any::Any + Send>) {
         let text = cause
             .downcast_ref::<String>()
             .map(String::as_str)

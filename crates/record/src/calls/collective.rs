@@ -5,9 +5,10 @@ use std::sync::Arc;
 use rankscope_format::{Awaited, AwaitedKind, Bytes, CollectiveKind, CommRank, Flow, Op, WorldRank};
 use rankscope_mpi_api::{Form, Place};
 
-use crate::call::{Call, Outcome};
+use crate::call::Call;
 use crate::comms::{Object, Scope, Shape};
 use crate::library::Handle;
+use crate::outcome::Outcome;
 use crate::recorder::Recorder;
 use crate::spec::Side;
 
@@ -85,25 +86,31 @@ fn place(
 
 pub fn collect(call: &mut Call, kind: CollectiveKind) {
     let handle = call.handle(call.spec.comm);
-    let known = call.before(|recorder, call| begin(recorder, call, Object::Comm, handle, kind));
+    let known = call.before(
+        #[inline(always)]
+        |recorder, call| begin(recorder, call, Object::Comm, handle, kind),
+    );
     call.forward();
-    call.after_success(|outcome| {
-        let begun = begun(outcome, known, Object::Comm, handle)?;
-        let (place, root) = place(outcome, outcome.call, &begun, kind);
-        let mut shares = std::mem::take(&mut outcome.shares);
-        shares.clear();
-        let (sent, received) = match kind {
-            _ if kind.flow() == Flow::Neighbors => neighbor_sizes(outcome, &begun, kind, &mut shares),
-            CollectiveKind::ReduceScatter | CollectiveKind::ReduceScatterBlock => {
-                reduce_scatter_sizes(outcome, &begun, &mut shares)
-            }
-            _ => sizes(outcome, &begun, kind, place, &mut shares),
-        };
-        let op = Op::Collective { comm: begun.scope.id, kind, root, sent, received, request: None };
-        outcome.perform(op, &shares, begun.scope, begun.instance);
-        outcome.shares = shares;
-        Some(())
-    });
+    call.after_success(
+        #[inline(always)]
+        |outcome| {
+            let begun = begun(outcome, known, Object::Comm, handle)?;
+            let (place, root) = place(outcome, outcome.call, &begun, kind);
+            let mut shares = std::mem::take(&mut outcome.shares);
+            shares.clear();
+            let (sent, received) = match kind {
+                _ if kind.flow() == Flow::Neighbors => neighbor_sizes(outcome, &begun, kind, &mut shares),
+                CollectiveKind::ReduceScatter | CollectiveKind::ReduceScatterBlock => {
+                    reduce_scatter_sizes(outcome, &begun, &mut shares)
+                }
+                _ => sizes(outcome, &begun, kind, place, &mut shares),
+            };
+            let op = Op::Collective { comm: begun.scope.id, kind, root, sent, received, request: None };
+            outcome.perform(op, &shares, begun.scope, begun.instance);
+            outcome.shares = shares;
+            Some(())
+        },
+    );
 }
 
 /// The size of a side's block for the peer with this index.

@@ -1,14 +1,19 @@
 //! Starting, completing, cancelling and freeing requests.
 
-use rankscope_format::{Awaited, AwaitedKind, Channel, Op};
+use std::mem::MaybeUninit;
+
+use rankscope_format::{Channel, Op};
 use rankscope_mpi_api::Constants;
 use rankscope_spool::ThreadSlot;
 
-use crate::call::{Call, Outcome};
-use crate::comms::Scope;
+use crate::call::Call;
 use crate::library::Handle;
+use crate::outcome::Outcome;
 use crate::recorder::Recorder;
-use crate::requests::{Active, Request};
+use crate::requests::{Active, Found, Operation, Request, Role};
+
+/// The words of stack that a call gets for copies of its handles and for statuses; enough for 16 requests.
+const STACK_ROOM: usize = 80;
 
 /// How many requests the call names.
 #[inline(always)]
@@ -21,32 +26,13 @@ fn request_count(call: &Call) -> usize {
 }
 
 #[inline(always)]
-fn awaited(request: &Request) -> Option<Awaited> {
-    let (active, scope) = (request.active?, &request.scope);
-    let awaited = match request.op {
-        Op::Send { peer, tag, .. } => scope.awaited(AwaitedKind::Send, Some(peer), Some(tag)),
-        Op::PostRecv { peer, tag, .. } => scope.awaited(AwaitedKind::Recv, peer, tag),
-        Op::Rma { target, .. } => scope.awaited(AwaitedKind::Window, Some(target), None),
-        Op::Collective { kind, root, .. } => Awaited {
-            collective: Some((kind, active.instance)),
-            ..scope.awaited(AwaitedKind::Collective, root, None)
-        },
-        _ => return None,
-    };
-    Some(Awaited { request: active.id, ..awaited })
-}
-
-#[inline(always)]
-fn note_awaited(recorder: &mut Recorder, call: &Call, slot: &ThreadSlot) {
-    let count = request_count(call);
-    for index in 0..count {
+fn note_awaited(recorder: &mut Recorder, call: &Call, slot: &ThreadSlot, handles: &[Handle]) {
+    for (index, &handle) in handles.iter().enumerate() {
         if slot.awaited_is_full() {
-            return slot.add_unlisted((count - index) as u32);
+            return slot.add_unlisted((handles.len() - index) as u32);
         }
-        let handle =
-            call.handle_in(call.spec.request, index).filter(|&handle| handle != call.mpi.request_null);
-        if let Some(awaited) =
-            handle.and_then(|handle| awaited(recorder.requests.get(handle, call.generation)?))
+        if let Some(found) = recorder.requests.find(handle, call.generation)
+            && let Some(awaited) = recorder.requests[found].awaited()
         {
             slot.add_awaited(awaited);
         }
@@ -54,42 +40,56 @@ fn note_awaited(recorder: &mut Recorder, call: &Call, slot: &ThreadSlot) {
 }
 
 /// The eight Wait and Test calls.
+#[inline(always)]
 pub fn complete(call: &mut Call) {
-    let (spec, count) = (call.spec, request_count(call));
-    // MPI overwrites the handles of what it completes, so they are copied. The statuses come after them.
+    let count = request_count(call);
+    let words = count + (count.max(1) * call.mpi.constants.status.size).div_ceil(size_of::<Handle>());
+    if words <= STACK_ROOM {
+        return complete_in(call, count, &mut [MaybeUninit::uninit(); STACK_ROOM]);
+    }
     let mut scratch = call.thread.take_scratch();
-    let words = count + (count.max(1) * call.mpi.constants.status.size).div_ceil(8);
-    if scratch.len() < words {
-        call.thread.keeping_errno(|| scratch.resize(words, 0));
-    }
-    let (handles, statuses) = scratch.split_at_mut(count);
-    for (index, copy) in handles.iter_mut().enumerate() {
-        *copy = call.handle_in(spec.request, index).map_or(0, |handle| handle.0 as u64);
-    }
-    call.insist_on_status(statuses.as_mut_ptr());
-    call.before(|recorder, call| {
-        if let Some(slot) = call.slot().filter(|_| !spec.is_poll) {
-            note_awaited(recorder, call, slot);
-        }
-    });
-    call.forward();
-
-    let done = if call.succeeded() { done_count(call, count) } else { 0 };
-    let handle = |index: usize| {
-        handles.get(index).map(|&word| Handle(word as usize)).filter(|&it| it != call.mpi.request_null)
-    };
-    if spec.is_poll && call.succeeded() && (0..done).all(|nth| handle(done_index(call, nth)).is_none()) {
-        call.after_failed_poll(note_awaited);
-    } else {
-        call.after(|outcome| {
-            if !outcome.call.succeeded() {
-                return end_after_error(outcome, handles);
-            }
-            (0..done).for_each(|nth| end_nth(outcome, handles, nth));
-            Some(())
-        });
-    }
+    call.thread.keeping_errno(|| scratch.reserve(words));
+    complete_in(call, count, scratch.spare_capacity_mut());
     call.thread.return_scratch(scratch);
+}
+
+#[inline(never)]
+fn complete_in(call: &mut Call, count: usize, room: &mut [MaybeUninit<Handle>]) {
+    // MPI overwrites the handles of what it completes, so they are copied.
+    let (spec, (copies, statuses)) = (call.spec, room.split_at_mut(count));
+    for (index, copy) in copies.iter_mut().enumerate() {
+        copy.write(call.handle_in(spec.request, index).unwrap_or(call.mpi.request_null));
+    }
+    // SAFETY: each has just been written.
+    let handles = unsafe { std::slice::from_raw_parts(copies.as_ptr().cast::<Handle>(), count) };
+    call.insist_on_status(statuses.as_mut_ptr().cast());
+    call.before(
+        #[inline(always)]
+        |recorder, call| {
+            if let Some(slot) = call.slot().filter(|_| !spec.is_poll) {
+                note_awaited(recorder, call, slot, handles);
+            }
+        },
+    );
+    call.forward();
+    if !call.succeeded() {
+        return end_after_error(call, handles);
+    }
+    let done = done_count(call, count);
+    let is_null =
+        |nth| handles.get(done_index(call, nth)).is_none_or(|&handle| handle == call.mpi.request_null);
+    if spec.is_poll && (done == 0 || (0..done).all(is_null)) {
+        return call.after_failed_poll(|recorder, call, slot| note_awaited(recorder, call, slot, handles));
+    }
+    call.after(
+        #[inline(always)]
+        |outcome| {
+            for nth in 0..done {
+                end_nth(outcome, handles, nth);
+            }
+            Some(())
+        },
+    );
 }
 
 /// How many requests a successful call has reported on.
@@ -114,102 +114,97 @@ fn done_index(call: &Call, nth: usize) -> usize {
 }
 
 #[inline(always)]
-fn end_nth(outcome: &mut Outcome, handles: &[u64], nth: usize) {
+fn end_nth(outcome: &mut Outcome, handles: &[Handle], nth: usize) -> Option<()> {
     let (call, index) = (outcome.call, done_index(outcome.call, nth));
-    let Some(handle) = handles.get(index).map(|&word| Handle(word as usize)) else { return };
-    if handle == call.mpi.request_null {
-        return;
-    }
+    let handle = *handles.get(index)?;
+    let found = outcome.requests.find(handle, call.generation)?;
+    end(outcome, found, call.word(call.spec.status) + nth * call.mpi.constants.status.size);
     // Only a persistent request keeps its handle.
-    let ended = if call.handle_in(call.spec.request, index) == Some(handle) {
-        outcome
-            .requests
-            .get(handle, call.generation)
-            .and_then(|it| Some((it.op, it.scope, it.active.take()?)))
+    if call.handle_in(call.spec.request, index) == Some(handle) {
+        outcome.requests[found].active = None;
     } else {
-        outcome.requests.remove(handle, call.generation).and_then(|it| Some((it.op, it.scope, it.active?)))
-    };
-    if let Some((op, scope, active)) = ended {
-        end(outcome, op, &scope, active, call.word(call.spec.status) + nth * call.mpi.constants.status.size);
+        outcome.requests.remove(found);
     }
+    Some(())
 }
 
 /// A call that reports an error, such as a truncation, has completed the requests whose handles it cleared.
 #[cold]
-fn end_after_error(outcome: &mut Outcome, handles: &[u64]) -> Option<()> {
-    let (call, spec) = (outcome.call, outcome.call.spec);
-    let cleared = |index: usize| {
-        handles
-            .get(index)
-            .is_some_and(|&old| call.handle_in(spec.request, index) != Some(Handle(old as usize)))
-    };
-    (0..handles.len()).find(|&index| cleared(index))?;
-    let reported = if spec.out_count.exists() || spec.index.exists() {
-        done_count(call, handles.len())
-    } else {
-        handles.len()
-    };
-    for nth in (0..reported.min(handles.len())).filter(|&nth| cleared(done_index(call, nth))) {
-        end_nth(outcome, handles, nth);
+fn end_after_error(call: &mut Call, handles: &[Handle]) {
+    call.after(|outcome| {
+        let (call, spec) = (outcome.call, outcome.call.spec);
+        let cleared =
+            |index| index < handles.len() && call.handle_in(spec.request, index) != Some(handles[index]);
+        (0..handles.len()).find(|&index| cleared(index))?;
+        let has_list = spec.out_count.exists() || spec.index.exists();
+        let reported =
+            if has_list { done_count(call, handles.len()).min(handles.len()) } else { handles.len() };
+        for nth in (0..reported).filter(|&nth| cleared(done_index(call, nth))) {
+            end_nth(outcome, handles, nth);
+        }
+        Some(())
+    });
+}
+
+/// Writes the end of a request's operation. `status` is the address of its status.
+#[inline(always)]
+fn end(outcome: &mut Outcome, found: Found, status: usize) -> Option<()> {
+    let (mpi, request) = (outcome.call.mpi, &outcome.requests[found]);
+    let (operation, &Active { id, companion, cancel_requested, .. }) =
+        (&request.operation, request.active.as_ref()?);
+    let message = operation.is_receive().then(
+        #[inline(always)]
+        || {
+            // SAFETY: MPI has filled this status for the request.
+            let (source, tag, bytes) = unsafe { mpi.envelope(status) };
+            // Some libraries leave the status of an `MPI_Isendrecv` empty, so what was asked for comes first.
+            let peer = operation.peer.or_else(|| outcome.comms.world_rank(&operation.scope, source));
+            (peer, operation.tag.or((tag >= 0).then_some(tag)), bytes)
+        },
+    );
+    if let Some(request) = companion {
+        write_rarely(outcome, Op::Completed { request });
+    }
+    match (id, message) {
+        _ if cancel_requested && mpi.was_cancelled(status) => end_cancelled(outcome, found)?,
+        (Some(request), None) => outcome.op(Op::Completed { request }),
+        (Some(request), Some((Some(peer), Some(tag), bytes))) => {
+            outcome.op(Op::Received { request, peer, tag, bytes })
+        }
+        (Some(request), Some(_)) => write_rarely(outcome, Op::Freed { request }),
+        (None, Some((peer, tag, _))) if outcome.journal.is_paused() => {
+            skip_receive(outcome, Operation { peer, tag, ..outcome.requests[found].operation })?;
+        }
+        (None, _) => {}
     }
     Some(())
 }
 
-/// Writes the end of the operation that `op` began. `status` is the address of its status.
-#[inline(always)]
-fn end(outcome: &mut Outcome, op: Op, scope: &Scope, active: Active, status: usize) -> Option<()> {
-    let mpi = outcome.call.mpi;
-    if let Some(request) = active.companion {
-        outcome.op(Op::Completed { request });
-    }
-    if active.cancel_requested && mpi.was_cancelled(status) {
-        return end_cancelled(outcome, op, active);
-    }
-    let Op::PostRecv { comm, peer, tag, partitioned, .. } = op else {
-        outcome.op(Op::Completed { request: active.id? });
-        return Some(());
-    };
-    // SAFETY: MPI has filled this status for the request.
-    let (source, true_tag, bytes) = unsafe { mpi.envelope(status) };
-    // Some libraries leave the status of an `MPI_Isendrecv` empty, so what was asked for comes first.
-    let envelope = peer
-        .or_else(|| outcome.comms.world_rank(scope, source))
-        .zip(tag.or((true_tag >= 0).then_some(true_tag)));
-    match (active.id, envelope) {
-        (Some(request), Some((peer, tag))) => outcome.op(Op::Received { request, peer, tag, bytes }),
-        (Some(request), None) => outcome.op(Op::Freed { request }),
-        (None, envelope) => skip_receive(
-            outcome,
-            Op::PostRecv {
-                comm,
-                peer: Some(envelope?.0),
-                tag: Some(envelope?.1),
-                partitioned,
-                request: Default::default(),
-            },
-        ),
-    }
-    Some(())
+/// Keeps a copy of the encoder out of the hot path.
+#[inline(never)]
+fn write_rarely(outcome: &mut Outcome, op: Op) {
+    outcome.op(op);
 }
 
 /// Counts a receive that began and ended in a pause.
 #[cold]
-fn skip_receive(outcome: &mut Outcome, op: Op) {
-    if let (Op::PostRecv { comm, peer: Some(peer), tag: Some(tag), partitioned, .. }, true) =
-        (op, outcome.journal.is_paused())
-    {
-        let channel = if partitioned { Channel::PartitionedRecv } else { Channel::Recv };
-        outcome.op(Op::Skipped { comm, channel, peer, tag, count: 1 });
-    }
+fn skip_receive(outcome: &mut Outcome, Operation { role, scope, peer, tag, .. }: Operation) -> Option<()> {
+    let channel = if role == Role::PartitionedRecv { Channel::PartitionedRecv } else { Channel::Recv };
+    write_rarely(outcome, Op::Skipped { comm: scope.id, channel, peer: peer?, tag: tag?, count: 1 });
+    Some(())
 }
 
 #[cold]
-fn end_cancelled(outcome: &mut Outcome, op: Op, active: Active) -> Option<()> {
-    if let Some(request) = active.id {
-        outcome.op(Op::Cancelled { request });
+fn end_cancelled(outcome: &mut Outcome, found: Found) -> Option<()> {
+    let Request { operation, active, .. } = outcome.requests[found];
+    if let Some(request) = active?.id {
+        write_rarely(outcome, Op::Cancelled { request });
     }
-    if let Op::Send { peer, bytes, .. } = op {
-        outcome.op(Op::Withdrawn { site: active.site?, peer, bytes });
+    if operation.role == Role::Send {
+        write_rarely(
+            outcome,
+            Op::Withdrawn { site: active?.site?, peer: operation.peer?, bytes: operation.bytes },
+        );
     }
     Some(())
 }
@@ -226,15 +221,16 @@ pub fn start(call: &mut Call) {
 }
 
 fn start_one(outcome: &mut Outcome, index: usize) -> Option<()> {
-    let (call, handle) = (outcome.call, outcome.call.handle_in(outcome.call.spec.request, index)?);
-    let request = outcome.requests.get(handle, call.generation)?;
-    let (op, scope, shares) = (request.op, request.scope, request.persistent.take()?);
+    let call = outcome.call;
+    let found = outcome.requests.find(call.handle_in(call.spec.request, index)?, call.generation)?;
+    let Operation { role, scope, .. } = outcome.requests[found].operation;
+    let ops = outcome.requests[found].persistent.take()?;
     let instance =
-        if matches!(op, Op::Collective { .. }) { outcome.comms.begin_collective(scope.id) } else { 0 };
-    let active = Active { instance, ..outcome.start(op, &scope) };
-    shares.iter().for_each(|&share| outcome.op(share));
-    let request = outcome.requests.get(handle, call.generation)?;
-    (request.active, request.persistent) = (Some(active), Some(shares));
+        if matches!(role, Role::Collective(_)) { outcome.comms.begin_collective(scope.id) } else { 0 };
+    let active = Active { instance, ..outcome.start(ops[0], &scope) };
+    outcome.shares(&ops[1..]);
+    let request = &mut outcome.requests[found];
+    (request.active, request.persistent) = (Some(active), Some(ops));
     Some(())
 }
 
@@ -246,19 +242,19 @@ pub fn peek(call: &mut Call) {
     if call.succeeded() && (!call.flag() || spec.out_count.exists() && call.int_in(spec.out_count, 0) == 0) {
         call.after_failed_poll(|_, _, _| ());
     } else {
-        call.after(|_| None);
+        call.after_nothing();
     }
 }
 
 pub fn cancel(call: &mut Call) {
     // Marked first, as another thread may be waiting for the request.
     call.before(|recorder, call| {
-        let request = recorder.requests.get(call.handle_in(call.spec.request, 0)?, call.generation)?;
-        request.active.as_mut()?.cancel_requested = true;
+        let found = recorder.requests.find(call.handle_in(call.spec.request, 0)?, call.generation)?;
+        recorder.requests[found].active.as_mut()?.cancel_requested = true;
         Some(())
     });
     call.forward();
-    call.after(|_| None);
+    call.after_nothing();
 }
 
 pub fn free(call: &mut Call) {
@@ -266,17 +262,24 @@ pub fn free(call: &mut Call) {
     call.before(|_, _| ());
     call.forward();
     call.after_success(|outcome| {
-        let generation = outcome.call.generation;
-        let request = outcome.requests.remove(handle?, generation)?;
-        let active = request.active?;
-        // Nobody will learn whether the cancelling worked. For a receive it nearly always does.
-        if active.cancel_requested && matches!(request.op, Op::PostRecv { .. }) {
-            return end_cancelled(outcome, request.op, active);
-        }
-        if active.id.is_none() {
-            skip_receive(outcome, request.op);
-        }
-        active.companion.into_iter().chain(active.id).for_each(|request| outcome.op(Op::Freed { request }));
+        let found = outcome.requests.find(handle?, outcome.call.generation)?;
+        end_unseen(outcome, found);
+        outcome.requests.remove(found);
         Some(())
     });
+}
+
+fn end_unseen(outcome: &mut Outcome, found: Found) -> Option<()> {
+    let Request { operation, active, .. } = outcome.requests[found];
+    match active? {
+        // Nobody will learn whether the cancelling worked. For a receive it nearly always does.
+        Active { cancel_requested: true, .. } if operation.is_receive() => end_cancelled(outcome, found),
+        Active { id: None, .. } if operation.is_receive() && outcome.journal.is_paused() => {
+            skip_receive(outcome, operation)
+        }
+        Active { id, companion, .. } => {
+            companion.into_iter().chain(id).for_each(|request| write_rarely(outcome, Op::Freed { request }));
+            Some(())
+        }
+    }
 }

@@ -4,7 +4,7 @@ use rankscope_mpi_api::Action;
 
 use crate::call::Call;
 use crate::library::World;
-use crate::recorder::Recorder;
+use crate::recorder::{Recorder, add_world};
 use crate::spec::At;
 
 /// What the call makes or ends.
@@ -18,15 +18,17 @@ fn world_of(call: &Call) -> Option<World> {
 pub fn init(call: &mut Call) {
     call.before(|recorder, _| recorder.initializing = true);
     call.forward();
-    call.after(|outcome| {
-        outcome.initializing = false;
-        let call = outcome.call;
-        outcome.add_world(call.succeeded().then(|| world_of(call))??);
-        // Opening the run is our time, and is not to pass for the program's computation.
-        let now = call.tool.clock.ticks();
-        outcome.stamp.iter_mut().for_each(|stamp| stamp.exit = now.max(stamp.enter));
+    let world = call.succeeded().then(|| world_of(call)).flatten();
+    call.tool.guarded(call.thread, |recorder| {
+        world.into_iter().for_each(|world| add_world(recorder, call.tool, world));
+        recorder.initializing = false;
+    });
+    // Opening the run is our time, and is not to pass for the program's computation.
+    call.stop_clock();
+    call.after_success(|outcome| {
+        let exit = outcome.stamp?.exit;
         outcome.write();
-        outcome.journal.enter_span(now);
+        outcome.journal.enter_span(exit);
         Some(())
     });
 }
@@ -73,7 +75,7 @@ fn resume(Recorder { journal, requests, .. }: &mut Recorder, now: u64) {
         let pending = requests.unseen_receives().into_iter().filter_map(|request| {
             let id = journal.next_request()?;
             request.active.as_mut()?.id = Some(id);
-            Some(request.op.with_request(Some(id)))
+            Some(request.operation.post(id))
         });
         pending.collect()
     });

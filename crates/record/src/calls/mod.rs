@@ -67,7 +67,7 @@ fn other(call: &mut Call) {
     callbacks::substitute(call.spec, call.arguments);
     call.before(|_, _| ());
     call.forward();
-    call.after(|_| None);
+    call.after_nothing();
 }
 
 fn file_access(call: &mut Call) {

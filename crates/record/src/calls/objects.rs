@@ -6,9 +6,10 @@ use rankscope_format::{CollectiveKind, Communicator};
 use rankscope_mpi_api::{Action, Derivation};
 
 use super::collective::{self, Begun};
-use crate::call::{Call, Outcome};
+use crate::call::Call;
 use crate::comms::{Object, Shape};
 use crate::library::Handle;
+use crate::outcome::Outcome;
 use crate::recorder::Recorder;
 use crate::spec::At;
 
@@ -146,5 +147,5 @@ pub fn free_local(call: &mut Call) {
         Some(())
     });
     call.forward();
-    call.after(|_| None);
+    call.after_nothing();
 }

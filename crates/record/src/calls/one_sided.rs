@@ -3,65 +3,78 @@
 use rankscope_format::{AwaitedKind, Bytes, CollectiveKind, CommRank, GroupId, Op, RmaKind, SyncKind};
 
 use super::collective;
-use crate::call::{Call, Outcome};
+use crate::call::Call;
 use crate::comms::{Object, Scope};
+use crate::outcome::Outcome;
 use crate::recorder::Recorder;
 
 /// Looks the window up, and notes the call's target.
 #[inline(always)]
 fn begin(call: &mut Call) -> Option<Scope> {
-    call.before(|recorder, call| {
-        let (scope, target) =
-            (recorder.comms.get(Object::Window, call.handle(call.spec.window))?.scope, call.spec.send.peer);
-        if let Some(slot) = call.slot().filter(|_| !call.spec.is_poll) {
-            let target =
-                target.exists().then(|| recorder.comms.world_rank(&scope, call.int(target))).flatten();
-            slot.add_awaited(scope.awaited(AwaitedKind::Window, target, None));
-        }
-        Some(scope)
-    })
+    call.before(
+        #[inline(always)]
+        |recorder, call| {
+            let (scope, target) =
+                (recorder.comms.scope(Object::Window, call.handle(call.spec.window))?, call.spec.send.peer);
+            if let Some(slot) = call.slot().filter(|_| !call.spec.is_poll) {
+                let target =
+                    target.exists().then(|| recorder.comms.world_rank(&scope, call.int(target))).flatten();
+                slot.add_awaited(scope.awaited(AwaitedKind::Window, target, None));
+            }
+            Some(scope)
+        },
+    )
 }
 
 pub fn transfer(call: &mut Call, kind: RmaKind) {
     let known = begin(call);
     call.forward();
-    call.after_success(|outcome| {
-        let (call, spec) = (outcome.call, outcome.call.spec);
-        let scope = outcome.scope(known, Object::Window, spec.window)?;
-        let target = outcome.comms.world_rank(&scope, call.int(spec.send.peer))?;
-        // With `MPI_NO_OP` the origin's buffer is ignored.
-        let has_operand = !spec.op.exists() || call.handle(spec.op) != call.mpi.no_op;
-        let (written, read) = match kind {
-            RmaKind::Put | RmaKind::Accumulate => (outcome.size_of(&spec.send), Bytes::ZERO),
-            RmaKind::Get => (Bytes::ZERO, outcome.size_of(&spec.send)),
-            RmaKind::GetAccumulate => (
-                if has_operand { outcome.size_of(&spec.send) } else { Bytes::ZERO },
-                outcome.size_of(&spec.recv),
-            ),
-            RmaKind::FetchAndOp | RmaKind::CompareAndSwap => {
-                let element = outcome.size(1, call.handle(spec.send.datatype));
-                (if has_operand { element } else { Bytes::ZERO }, element)
-            }
-        };
-        outcome.perform(
-            Op::Rma { window: scope.id, kind, target, written, read, request: None },
-            &[],
-            scope,
-            0,
-        );
-        Some(())
-    });
+    call.after_success(
+        #[inline(always)]
+        |outcome| {
+            let (call, spec) = (outcome.call, outcome.call.spec);
+            let scope = outcome.scope(known, Object::Window, spec.window)?;
+            let target = outcome.comms.world_rank(&scope, call.int(spec.send.peer))?;
+            // With `MPI_NO_OP` the origin's buffer is ignored.
+            let has_operand = !spec.op.exists() || call.handle(spec.op) != call.mpi.no_op;
+            let (written, read) = match kind {
+                RmaKind::Put | RmaKind::Accumulate => (outcome.size_of(&spec.send), Bytes::ZERO),
+                RmaKind::Get => (Bytes::ZERO, outcome.size_of(&spec.send)),
+                RmaKind::GetAccumulate => (
+                    if has_operand { outcome.size_of(&spec.send) } else { Bytes::ZERO },
+                    outcome.size_of(&spec.recv),
+                ),
+                RmaKind::FetchAndOp | RmaKind::CompareAndSwap => {
+                    let element = outcome.size(1, call.handle(spec.send.datatype));
+                    (if has_operand { element } else { Bytes::ZERO }, element)
+                }
+            };
+            outcome.perform(
+                Op::Rma { window: scope.id, kind, target, written, read, request: None },
+                &[],
+                scope,
+                0,
+            );
+            Some(())
+        },
+    );
 }
 
 pub fn fence(call: &mut Call) {
     let (window, kind) = (call.handle(call.spec.window), CollectiveKind::WinFence);
-    let known = call.before(|recorder, call| collective::begin(recorder, call, Object::Window, window, kind));
+    let known = call.before(
+        #[inline(always)]
+        |recorder, call| collective::begin(recorder, call, Object::Window, window, kind),
+    );
     call.forward();
-    call.after_success(|outcome| {
-        let begun = collective::begun(outcome, known, Object::Window, window)?;
-        collective::perform_empty(outcome, begun, kind);
-        Some(())
-    });
+    call.after_success(
+        #[inline(always)]
+        |outcome| {
+            let begun = collective::begun(outcome, known, Object::Window, window)?;
+            collective::perform_empty(outcome, begun, kind);
+            Some(())
+        },
+    );
 }
 
 pub fn synchronise(call: &mut Call, kind: SyncKind) {
@@ -72,25 +85,28 @@ pub fn synchronise(call: &mut Call, kind: SyncKind) {
             known.iter().for_each(|scope| slot.add_awaited(scope.awaited(AwaitedKind::Window, None, None)));
         });
     }
-    call.after_success(|outcome| {
-        let (call, spec) = (outcome.call, outcome.call.spec);
-        let scope = outcome.scope(known, Object::Window, spec.window)?;
-        if spec.group.exists() {
-            return open_epoch(outcome, &scope, kind);
-        }
-        let exclusive =
-            spec.lock_type.exists() && call.int(spec.lock_type) == call.mpi.constants.lock_exclusive;
-        let peer = match spec.send.peer {
-            target if target.exists() => Some(outcome.comms.world_rank(&scope, call.int(target))?),
-            _ => None,
-        };
-        outcome.op(Op::Sync {
-            window: scope.id,
-            kind: if exclusive { SyncKind::LockExclusive } else { kind },
-            peer,
-        });
-        Some(())
-    });
+    call.after_success(
+        #[inline(always)]
+        |outcome| {
+            let (call, spec) = (outcome.call, outcome.call.spec);
+            let scope = outcome.scope(known, Object::Window, spec.window)?;
+            if spec.group.exists() {
+                return open_epoch(outcome, &scope, kind);
+            }
+            let exclusive =
+                spec.lock_type.exists() && call.int(spec.lock_type) == call.mpi.constants.lock_exclusive;
+            let peer = match spec.send.peer {
+                target if target.exists() => Some(outcome.comms.world_rank(&scope, call.int(target))?),
+                _ => None,
+            };
+            outcome.op(Op::Sync {
+                window: scope.id,
+                kind: if exclusive { SyncKind::LockExclusive } else { kind },
+                peer,
+            });
+            Some(())
+        },
+    );
 }
 
 /// `MPI_Win_post` and `MPI_Win_start`.

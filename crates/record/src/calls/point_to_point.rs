@@ -4,10 +4,11 @@ use rankscope_format::{AwaitedKind, Bytes, Op, RequestId, SendMode, WorldRank};
 use rankscope_mpi_api::Form;
 use rankscope_spool::ThreadSlot;
 
-use crate::call::{Call, Outcome, StatusBuffer};
+use crate::call::{Call, StatusBuffer};
 use crate::comms::{Object, Scope};
+use crate::outcome::Outcome;
 use crate::recorder::Recorder;
-use crate::requests::{Active, Request};
+use crate::requests::{Active, Operation};
 use crate::spec::Side;
 
 /// The source or destination and the tag as the program gave them; `None` if the peer is no process.
@@ -38,13 +39,19 @@ fn note_awaited(recorder: &Recorder, call: &Call, slot: &ThreadSlot, scope: &Sco
 /// Looks the communicator up, and notes the `sides` that the call waits for, if it does.
 #[inline(always)]
 fn begin<const N: usize>(call: &mut Call, sides: [AwaitedKind; N]) -> Option<Scope> {
-    call.before(|recorder, call| {
-        let scope = recorder.comms.get(Object::Comm, call.handle(call.spec.comm))?.scope;
-        if let Some(slot) = call.slot().filter(|_| call.spec.form == Form::Blocking && !call.spec.is_poll) {
-            sides.into_iter().for_each(|kind| note_awaited(recorder, call, slot, &scope, kind));
-        }
-        Some(scope)
-    })
+    call.before(
+        #[inline(always)]
+        |recorder, call| {
+            let scope = recorder.comms.scope(Object::Comm, call.handle(call.spec.comm))?;
+            if let Some(slot) = call.slot().filter(|_| call.spec.form == Form::Blocking && !call.spec.is_poll)
+            {
+                for kind in sides {
+                    note_awaited(recorder, call, slot, &scope, kind);
+                }
+            }
+            Some(scope)
+        },
+    )
 }
 
 #[inline(always)]
@@ -94,12 +101,15 @@ fn took_place(outcome: &mut Outcome) -> Option<()> {
 pub fn send(call: &mut Call, mode: SendMode) {
     let known = begin(call, [AwaitedKind::Send]);
     call.forward();
-    call.after_success(|outcome| {
-        let scope = outcome.scope(known, Object::Comm, outcome.call.spec.comm)?;
-        let op = send_op(outcome, &scope, mode)?;
-        outcome.perform(op, &[], scope, 0);
-        Some(())
-    });
+    call.after_success(
+        #[inline(always)]
+        |outcome| {
+            let scope = outcome.scope(known, Object::Comm, outcome.call.spec.comm)?;
+            let op = send_op(outcome, &scope, mode)?;
+            outcome.perform(op, &[], scope, 0);
+            Some(())
+        },
+    );
 }
 
 pub fn recv(call: &mut Call) {
@@ -107,16 +117,19 @@ pub fn recv(call: &mut Call) {
     call.insist_on_status(status.as_mut_ptr());
     let known = begin(call, [AwaitedKind::Recv]);
     call.forward();
-    call.after(|outcome| {
-        took_place(outcome)?;
-        let spec = outcome.call.spec;
-        let scope = outcome.scope(known, Object::Comm, spec.comm)?;
-        match spec.form {
-            Form::Blocking => outcome.op(recv_op(outcome, &scope)?),
-            _ => outcome.perform(post_op(outcome, &scope)?, &[], scope, 0),
-        }
-        Some(())
-    });
+    call.after(
+        #[inline(always)]
+        |outcome| {
+            took_place(outcome)?;
+            let spec = outcome.call.spec;
+            let scope = outcome.scope(known, Object::Comm, spec.comm)?;
+            match spec.form {
+                Form::Blocking => outcome.op(recv_op(outcome, &scope)?),
+                _ => outcome.perform(post_op(outcome, &scope)?, &[], scope, 0),
+            }
+            Some(())
+        },
+    );
 }
 
 pub fn sendrecv(call: &mut Call) {
@@ -124,23 +137,26 @@ pub fn sendrecv(call: &mut Call) {
     call.insist_on_status(status.as_mut_ptr());
     let known = begin(call, [AwaitedKind::Recv, AwaitedKind::Send]);
     call.forward();
-    call.after(|outcome| {
-        took_place(outcome)?;
-        let spec = outcome.call.spec;
-        let scope = outcome.scope(known, Object::Comm, spec.comm)?;
-        let send = send_op(outcome, &scope, SendMode::Standard);
-        if spec.form == Form::Blocking {
-            send.into_iter().chain(recv_op(outcome, &scope)).for_each(|op| outcome.op(op));
-            return Some(());
-        }
-        let sending = send.map(|op| (op, outcome.start(op, &scope)));
-        let companion = sending.and_then(|(_, active)| active.id);
-        let receiving =
-            post_op(outcome, &scope).map(|op| (op, Active { companion, ..outcome.start(op, &scope) }));
-        let (op, active) = receiving.or(sending)?;
-        outcome.register(Request::new(op, scope, Some(active), None));
-        Some(())
-    });
+    call.after(
+        #[inline(always)]
+        |outcome| {
+            took_place(outcome)?;
+            let spec = outcome.call.spec;
+            let scope = outcome.scope(known, Object::Comm, spec.comm)?;
+            let send = send_op(outcome, &scope, SendMode::Standard);
+            if spec.form == Form::Blocking {
+                send.into_iter().chain(recv_op(outcome, &scope)).for_each(|op| outcome.op(op));
+                return Some(());
+            }
+            let sending = send.map(|op| (op, outcome.start(op, &scope)));
+            let companion = sending.and_then(|(_, active)| active.id);
+            let receiving =
+                post_op(outcome, &scope).map(|op| (op, Active { companion, ..outcome.start(op, &scope) }));
+            let (op, active) = receiving.or(sending)?;
+            outcome.register(Operation::of(&op, scope), Some(active));
+            Some(())
+        },
+    );
 }
 
 pub fn probe(call: &mut Call) {
@@ -153,33 +169,41 @@ pub fn probe(call: &mut Call) {
             known.iter().for_each(|scope| note_awaited(recorder, call, slot, scope, AwaitedKind::Recv));
         });
     }
-    call.after_success(|outcome| {
-        let (call, spec) = (outcome.call, outcome.call.spec);
-        let scope = outcome.scope(known, Object::Comm, spec.comm)?;
-        let (peer, tag, bytes) = found_message(outcome, &scope)?;
-        let Some(message) = call.handle_in(spec.message, 0) else {
-            outcome.op(Op::Probe { comm: scope.id, peer, tag, bytes });
-            return Some(());
-        };
-        let op = Op::Recv { comm: scope.id, peer, tag, bytes, request: None };
-        let (active, generation) = (outcome.start(op, &scope), outcome.next_generation());
-        outcome.messages.add(message, generation, Request::new(op, scope, Some(active), None));
-        Some(())
-    });
+    call.after_success(
+        #[inline(always)]
+        |outcome| {
+            let (call, spec) = (outcome.call, outcome.call.spec);
+            let scope = outcome.scope(known, Object::Comm, spec.comm)?;
+            let (peer, tag, bytes) = found_message(outcome, &scope)?;
+            let Some(message) = call.handle_in(spec.message, 0) else {
+                outcome.op(Op::Probe { comm: scope.id, peer, tag, bytes });
+                return Some(());
+            };
+            let op = Op::Recv { comm: scope.id, peer, tag, bytes, request: None };
+            let (active, generation) = (outcome.start(op, &scope), outcome.next_generation());
+            outcome.messages.add(message, generation).active = Some(active);
+            Some(())
+        },
+    );
 }
 
 pub fn matched_recv(call: &mut Call) {
     let message = call.handle_in(call.spec.message, 0);
     call.before(|_, _| ());
     call.forward();
-    call.after(|outcome| {
-        took_place(outcome)?;
-        let call = outcome.call;
-        let taken = outcome.messages.remove(message?, call.generation)?;
-        match call.spec.form {
-            Form::Blocking => outcome.op(Op::Completed { request: taken.active?.id? }),
-            _ => outcome.register(Request::new(taken.op, taken.scope, taken.active, None)),
-        }
-        Some(())
-    });
+    call.after(
+        #[inline(always)]
+        |outcome| {
+            took_place(outcome)?;
+            let call = outcome.call;
+            let found = outcome.messages.find(message?, call.generation)?;
+            let active = outcome.messages[found].active;
+            outcome.messages.remove(found);
+            match call.spec.form {
+                Form::Blocking => outcome.op(Op::Completed { request: active?.id? }),
+                _ => drop(outcome.register(Operation::default(), active)),
+            }
+            Some(())
+        },
+    );
 }

@@ -1,0 +1,206 @@
+//! Turning a call that has returned into an event.
+
+use std::ops::{Deref, DerefMut};
+
+use rankscope_format::{Bytes, GroupId, Op};
+use rankscope_mpi_api::Form;
+
+use crate::call::Call;
+use crate::comms::{Comm, Object, Scope};
+use crate::journal::Stamp;
+use crate::library::{Handle, Library, World};
+use crate::recorder::{Locked, Recorder};
+use crate::requests::{Active, Operation, Request};
+use crate::spec::{At, Side};
+
+/// A call that has returned, being described. Whatever may ask MPI comes before the first op.
+pub struct Outcome<'a, 'b> {
+    recorder: &'a mut Locked,
+    pub call: &'a Call<'b>,
+    /// Present until the event is written, if the call counts.
+    pub stamp: Option<&'a Stamp>,
+    begun: bool,
+}
+
+impl Deref for Outcome<'_, '_> {
+    type Target = Recorder;
+
+    #[inline(always)]
+    fn deref(&self) -> &Recorder {
+        self.recorder
+    }
+}
+
+impl DerefMut for Outcome<'_, '_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Recorder {
+        self.recorder
+    }
+}
+
+impl<'a, 'b> Outcome<'a, 'b> {
+    #[inline(always)]
+    pub fn new(recorder: &'a mut Locked, call: &'a Call<'b>, stamp: Option<&'a Stamp>) -> Self {
+        Self { recorder, call, stamp, begun: false }
+    }
+
+    /// Asks MPI, without our lock. `None` if MPI is no longer usable.
+    pub fn ask<T>(&mut self, question: impl FnOnce(&Library, World) -> Option<T>) -> Option<T> {
+        assert!(!self.begun, "MPI was asked in the middle of an event");
+        let (mpi, world) = (self.call.mpi, *self.worlds.first()?);
+        self.recorder.unlocked(|| question(mpi, world))
+    }
+
+    /// The size of `count` elements. With none, MPI may have ignored the datatype.
+    #[inline(always)]
+    pub fn size(&mut self, count: u64, datatype: Handle) -> Bytes {
+        if count == 0 {
+            return Bytes::ZERO;
+        }
+        let size = match self.datatypes.recent_size(datatype) {
+            Some(size) => size,
+            None => self.find_size(datatype),
+        };
+        Bytes(size.0.wrapping_mul(count))
+    }
+
+    #[inline(never)]
+    fn find_size(&mut self, datatype: Handle) -> Bytes {
+        let generation = self.call.generation;
+        self.datatypes.size(datatype, generation).unwrap_or_else(|| self.learn_size(datatype))
+    }
+
+    #[inline(always)]
+    pub fn size_of(&mut self, side: &Side) -> Bytes {
+        self.size(self.call.count(side.count), self.call.handle(side.datatype))
+    }
+
+    #[cold]
+    pub fn learn_size(&mut self, datatype: Handle) -> Bytes {
+        let size = self.ask(|mpi, _| (datatype != mpi.datatype_null).then(|| mpi.type_size(datatype))?);
+        size.inspect(|&size| self.datatypes.insert(datatype, size)).unwrap_or_default()
+    }
+
+    /// The scope of an object that the call has used, if `before` did not find it.
+    #[inline(always)]
+    pub fn scope(&mut self, known: Option<Scope>, object: Object, at: At) -> Option<Scope> {
+        match known {
+            Some(_) => known,
+            None => self.discover(object, self.call.handle(at)).map(|comm| comm.scope),
+        }
+    }
+
+    /// Looks an object up, and enters one that we have not seen made, such as `MPI_COMM_SELF`.
+    #[cold]
+    pub fn discover(&mut self, object: Object, handle: Handle) -> Option<&mut Comm> {
+        if self.comms.get(object, handle).is_none() {
+            let (local, remote) = self.ask(|mpi, world| match object {
+                Object::Comm => mpi.comm_members(handle, world),
+                Object::Window => Some((mpi.window_members(handle, world)?, None)),
+            })?;
+            let Recorder { comms, journal, .. } = &mut **self;
+            if comms.get(object, handle).is_none() {
+                let shape = comms.shape(local, remote, journal);
+                let key = comms.orphan_key(u64::MAX - object as u64, shape);
+                comms.add(object, handle, key, shape, journal);
+            }
+        }
+        self.comms.get(object, handle)
+    }
+
+    #[inline(always)]
+    pub fn op(&mut self, op: Op) {
+        self.op_among(op, Default::default());
+    }
+
+    /// `peers` is the group of a collective's peers, with its size.
+    #[inline(always)]
+    fn op_among(&mut self, op: Op, peers: (GroupId, u32)) {
+        if self.begin() {
+            self.recorder.journal.op(&op, peers);
+        }
+    }
+
+    /// Begins an operation that a later call ends.
+    #[inline(always)]
+    pub fn start(&mut self, op: Op, scope: &Scope) -> Active {
+        let id = if self.begin() { self.journal.next_request() } else { None };
+        self.op_in(op.with_request(id), scope);
+        Active {
+            id,
+            site: self.stamp.filter(|_| !self.journal.is_paused()).map(|stamp| stamp.site),
+            ..Active::default()
+        }
+    }
+
+    #[inline(always)]
+    pub fn op_in(&mut self, op: Op, scope: &Scope) {
+        let size = if matches!(op, Op::Collective { .. }) { self.comms.group(scope.peers).len() } else { 0 };
+        self.op_among(op, (scope.peers, size));
+    }
+
+    /// Performs `op` and the `shares` that follow it, at the time that the function's form says.
+    /// `instance` is that of a collective.
+    #[inline(always)]
+    pub fn perform(&mut self, op: Op, shares: &[Op], scope: Scope, instance: u32) {
+        let active = match self.call.spec.form {
+            Form::Persistent => return self.prepare(op, shares, scope),
+            Form::Nonblocking => Some(Active { instance, ..self.start(op, &scope) }),
+            Form::Blocking => {
+                self.op_in(op, &scope);
+                None
+            }
+        };
+        self.shares(shares);
+        if active.is_some() {
+            self.register(Operation::of(&op, scope), active);
+        }
+    }
+
+    #[inline(always)]
+    pub fn shares(&mut self, shares: &[Op]) {
+        for share in shares {
+            if let &Op::Share { peer, sent, received } = share {
+                self.op(Op::Share { peer, sent, received });
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn prepare(&mut self, op: Op, shares: &[Op], scope: Scope) {
+        if let Some(request) = self.register(Operation::of(&op, scope), None) {
+            request.persistent = Some([&[op], shares].concat().into());
+        }
+    }
+
+    /// Puts an operation behind the request handle that the call returned.
+    #[inline(always)]
+    pub fn register(&mut self, operation: Operation, active: Option<Active>) -> Option<&mut Request> {
+        let (handle, generation) = (self.call.handle_in(self.call.spec.request, 0)?, self.next_generation());
+        let request = self.requests.add(handle, generation);
+        (request.operation, request.active) = (operation, active);
+        Some(request)
+    }
+
+    /// Returns whether the call counts.
+    #[inline(always)]
+    fn begin(&mut self) -> bool {
+        let Some(stamp) = self.stamp else { return false };
+        if !self.begun {
+            self.begun = true;
+            self.recorder.journal.begin(stamp);
+        }
+        true
+    }
+
+    /// Ends the event, for handlers that have more to do afterwards.
+    #[inline(always)]
+    pub fn write(&mut self) {
+        self.begin();
+        if let Some(stamp) = self.stamp.take() {
+            self.journal.end(stamp);
+            self.journal.relieve_gap(stamp.exit);
+        }
+        self.begun = false;
+    }
+}
