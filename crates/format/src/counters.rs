@@ -26,7 +26,7 @@ numbered_enum! {
         Size = 7,
         /// An MPI_T variable: samples, the largest value, the last value.
         Variable = 8,
-        /// A site: failed polls and their ticks, which `Site` includes.
+        /// A site: failed polls and their ticks, which `Site` leaves out.
         Polls = 9,
     }
 }
@@ -87,7 +87,6 @@ fn add_traffic(ledger: &mut impl Ledger, table: Table, peer: WorldRank, amounts:
 /// Adds `count` failed polls that took `ticks` to the counters of `site`.
 #[inline(always)]
 pub fn count_polls(ledger: &mut impl Ledger, site: SiteId, count: u64, ticks: u64) {
-    ledger.add(Table::Site, site.0, [count, ticks, 0]);
     ledger.add(Table::Polls, site.0, [count, ticks, 0]);
 }
 

@@ -113,7 +113,10 @@ impl Totals {
         let mut collective = |audience| *self.collective.entry(audience).or_default() += traffic;
         match table {
             Table::Site => *self.sites.entry(SiteId(index)).or_default() += calls,
-            Table::Polls => *self.failed_polls.entry(SiteId(index)).or_default() += calls,
+            Table::Polls => {
+                *self.failed_polls.entry(SiteId(index)).or_default() += calls;
+                *self.sites.entry(SiteId(index)).or_default() += calls;
+            }
             Table::Thread => *self.threads.entry(index).or_default() += calls,
             Table::P2p => *self.p2p.entry(WorldRank(index)).or_default() += traffic,
             Table::Rma => *self.rma.entry(WorldRank(index)).or_default() += traffic,

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankscope_spool::ThreadSlot;
 
 use crate::entry::Arguments;
-use crate::exports::Export;
+use crate::exports::{Export, SPECS};
 use crate::journal::Stamp;
 use crate::library::{Handle, Library, World};
 use crate::outcome::Outcome;
@@ -17,15 +17,18 @@ use crate::recorder::{Locked, Recorder, add_world};
 use crate::spec::{At, Spec};
 use crate::thread::Thread;
 use crate::tool::Tool;
+use crate::transport;
 
 /// Room for a status of any ABI.
 pub type StatusBuffer = [u64; 4];
 
-pub struct Call<'a> {
+/// In place of a function's index: the handler serves any function, and looks its signature up.
+pub const ANY: usize = usize::MAX;
+
+pub struct Call<'a, const F: usize = ANY> {
     pub tool: &'static Tool,
     pub thread: &'static Thread,
-    pub spec: &'static Spec,
-    pub mpi: &'static Library,
+    spec: &'static Spec,
     pub arguments: &'a mut Arguments,
     export: &'static Export,
     next: usize,
@@ -43,7 +46,7 @@ pub struct Call<'a> {
     code: c_int,
 }
 
-impl<'a> Call<'a> {
+impl<'a, const F: usize> Call<'a, F> {
     #[inline(always)]
     pub fn new(
         tool: &'static Tool,
@@ -54,12 +57,11 @@ impl<'a> Call<'a> {
         caller: usize,
         entered: Option<u64>,
     ) -> Self {
-        let (spec, mpi) = (tool.spec(export), &tool.mpi);
+        let spec = &SPECS[if F == ANY { export.function.into() } else { F }];
         Self {
             tool,
             thread,
             spec,
-            mpi,
             arguments,
             export,
             next,
@@ -72,6 +74,16 @@ impl<'a> Call<'a> {
             result: 0,
             code: 0,
         }
+    }
+
+    #[inline(always)]
+    pub fn spec(&self) -> &'static Spec {
+        if F == ANY { self.spec } else { &SPECS[F] }
+    }
+
+    #[inline(always)]
+    pub fn mpi(&self) -> &'static Library {
+        &self.tool.mpi
     }
 
     #[inline(always)]
@@ -105,19 +117,19 @@ impl<'a> Call<'a> {
 
     #[inline(always)]
     pub fn handle(&self, at: At) -> Handle {
-        self.mpi.handle(self.word(at))
+        self.mpi().handle(self.word(at))
     }
 
     /// A count of elements; 0 if it is negative.
     #[inline(always)]
     pub fn count(&self, at: At) -> u64 {
-        let wide = self.export.large || self.spec.partitions.exists();
+        let wide = (F == ANY && self.export.large) || self.spec().partitions.exists();
         (if wide { self.word(at) as i64 } else { self.int(at).into() }).max(0) as u64
     }
 
     /// An element of an array of counts that MPI has read.
     pub fn count_in(&self, at: At, index: usize) -> u64 {
-        if !self.export.large {
+        if !(F == ANY && self.export.large) {
             return self.int_in(at, index).max(0) as u64;
         }
         // SAFETY: handlers ask only for the elements that the standard has MPI read.
@@ -135,20 +147,21 @@ impl<'a> Call<'a> {
     #[inline(always)]
     pub fn handle_in(&self, at: At, index: usize) -> Option<Handle> {
         // SAFETY: handlers ask only for the elements that the standard has MPI access.
-        (self.word(at) != 0).then(|| unsafe { self.mpi.handle_at(self.word(at), index) })
+        (self.word(at) != 0).then(|| unsafe { self.mpi().handle_at(self.word(at), index) })
     }
 
     /// Whether a successful call's flag is set, or it has none.
     #[inline(always)]
     pub fn flag(&self) -> bool {
-        !self.spec.flag.exists() || self.int_in(self.spec.flag, 0) != 0
+        !self.spec().flag.exists() || self.int_in(self.spec().flag, 0) != 0
     }
 
     /// Makes MPI fill `own` if the program ignores its status.
     #[inline(always)]
     pub fn insist_on_status(&mut self, own: *mut u64) {
-        if self.spec.status.exists() && self.word(self.spec.status) == self.mpi.constants.status_ignore {
-            self.arguments.words[self.spec.status.index()] = own.expose_provenance();
+        if self.spec().status.exists() && self.word(self.spec().status) == self.mpi().constants.status_ignore
+        {
+            self.arguments.words[self.spec().status.index()] = own.expose_provenance();
         }
     }
 
@@ -161,7 +174,7 @@ impl<'a> Call<'a> {
             thread,
             #[inline(always)]
             |recorder| {
-                if self.counts {
+                if F != ANY || self.counts {
                     if !tool.joined.load(Relaxed) {
                         join_late(recorder, tool);
                     }
@@ -171,7 +184,7 @@ impl<'a> Call<'a> {
                         Some(known) => known,
                         None => add_thread(recorder, tool, thread),
                     };
-                    if !(self.spec.is_poll && slot.has_polls()) {
+                    if !(self.spec().is_poll && slot.has_polls()) {
                         slot.clear_awaited();
                     }
                     self.stamp = Some(Stamp {
@@ -221,14 +234,23 @@ impl<'a> Call<'a> {
 
     /// Writes the call, with the ops that `describe` gives it.
     #[inline(always)]
-    pub fn after(&mut self, describe: impl FnOnce(&mut Outcome) -> Option<()>) {
+    pub fn after(&mut self, describe: impl FnOnce(&mut Outcome<F>) -> Option<()>) {
         self.is_written = true;
         self.tool.guarded(
             self.thread,
             #[inline(always)]
             |recorder| {
+                let mut samples = Vec::new();
+                if F == ANY
+                    && let Some(stamp) = self.stamp.as_ref().filter(|_| self.tool.transport.is_some())
+                {
+                    samples = transport::sample(recorder, self.tool, stamp.exit, false).unwrap_or_default();
+                }
                 let mut outcome = Outcome::new(recorder, self, self.stamp.as_ref());
                 describe(&mut outcome);
+                if F == ANY {
+                    outcome.samples(&samples);
+                }
                 outcome.write();
             },
         );
@@ -236,7 +258,7 @@ impl<'a> Call<'a> {
 
     /// As [`Self::after`], but a call that failed has no ops.
     #[inline(always)]
-    pub fn after_success(&mut self, describe: impl FnOnce(&mut Outcome) -> Option<()>) {
+    pub fn after_success(&mut self, describe: impl FnOnce(&mut Outcome<F>) -> Option<()>) {
         if self.succeeded() { self.after(describe) } else { self.after_nothing() }
     }
 
@@ -277,7 +299,7 @@ impl<'a> Call<'a> {
     }
 }
 
-impl Drop for Call<'_> {
+impl<const F: usize> Drop for Call<'_, F> {
     /// A call that an exception leaves still counts.
     #[inline(always)]
     fn drop(&mut self) {

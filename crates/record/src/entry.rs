@@ -2,8 +2,8 @@
 
 use std::mem::transmute;
 
-use crate::call::Call;
-use crate::exports::EXPORTS;
+use crate::call::{ANY, Call};
+use crate::exports::{EXPORTS, Export, SPECS};
 use crate::thread::{Binding, Mode, Thread};
 use crate::{callbacks, calls, link, tool};
 
@@ -39,9 +39,46 @@ impl Arguments {
     }
 }
 
+/// `F` is the function's index in the table, if it has a handler of its own.
+///
 /// # Safety
 /// `arguments` are those of a call to the C function with this export number.
-pub unsafe fn from_c(number: usize, caller: usize, arguments: &mut Arguments) -> usize {
+#[inline(always)]
+pub unsafe fn from_c<const F: usize>(number: usize, caller: usize, arguments: &mut Arguments) -> usize {
+    let (export, thread) = (&EXPORTS[number], Thread::current());
+    if const { F != ANY }
+        && let (Some(next), Some(tool)) = (link::known_next(number), tool::attached())
+        && tool.transport.is_none()
+        && let Some((caller, entered)) = origin(thread, export, caller)
+    {
+        let _inside = thread.enter(Mode::Inside);
+        let mut call = Call::<F>::new(tool, thread, export, next, arguments, caller, entered);
+        calls::record_specialised(&mut call);
+        return call.result();
+    }
+    // SAFETY: the caller's promise.
+    unsafe { from_any_c(number, caller, arguments) }
+}
+
+/// If this is a call of the program's: where it was made, and when, if that was through a Fortran binding.
+#[inline(always)]
+fn origin(thread: &Thread, export: &Export, caller: usize) -> Option<(usize, Option<u64>)> {
+    match thread.mode.get() {
+        Mode::Outside => (!export.hidden).then_some((caller, None)),
+        Mode::Inside => None,
+        // A binding calls its C function under either name, and others as helpers.
+        Mode::Binding => {
+            let binding = thread.binding.get().filter(|binding| binding.function == export.function)?;
+            thread.binding.set(None);
+            Some((binding.caller, Some(binding.entered)))
+        }
+    }
+}
+
+/// # Safety
+/// As for [`from_c`].
+#[inline(never)]
+unsafe fn from_any_c(number: usize, caller: usize, arguments: &mut Arguments) -> usize {
     let (export, thread) = (&EXPORTS[number], Thread::current());
     let Some(next) = link::next(number) else {
         // SAFETY: the arguments are this export's.
@@ -52,19 +89,11 @@ pub unsafe fn from_c(number: usize, caller: usize, arguments: &mut Arguments) ->
         // SAFETY: `next` is the same function.
         return unsafe { arguments.pass_to(next) };
     };
-    let (mut caller, mut entered, mut counts) = (caller, None, !export.hidden);
-    if mode == Mode::Binding {
-        // A binding calls its C function under either name, and others as helpers.
-        let binding = thread.binding.get().filter(|binding| binding.function == export.function);
-        counts = binding.is_some();
-        if let Some(binding) = binding {
-            (caller, entered) = (binding.caller, Some(binding.entered));
-            thread.binding.set(None);
-        }
-    }
+    let origin = origin(thread, export, caller);
+    let (caller, entered) = origin.unwrap_or_default();
     let _inside = thread.enter(Mode::Inside);
-    let mut call = Call::new(tool, thread, export, next, arguments, caller, entered);
-    if counts {
+    let mut call = Call::<ANY>::new(tool, thread, export, next, arguments, caller, entered);
+    if origin.is_some() {
         calls::record(&mut call);
     } else {
         calls::follow_unseen(&mut call);
@@ -74,6 +103,7 @@ pub unsafe fn from_c(number: usize, caller: usize, arguments: &mut Arguments) ->
 
 /// # Safety
 /// `arguments` are those of a call to the Fortran binding with this export number.
+#[inline(never)]
 pub unsafe fn from_fortran(number: usize, caller: usize, arguments: &mut Arguments) -> usize {
     let (export, thread) = (&EXPORTS[number], Thread::current());
     let Some(next) = link::next(number) else { return link::report_missing(export) };
@@ -82,7 +112,7 @@ pub unsafe fn from_fortran(number: usize, caller: usize, arguments: &mut Argumen
         return unsafe { arguments.pass_to(next) };
     };
     // Open MPI's bindings register callbacks without going through C.
-    callbacks::substitute(tool.spec(export), arguments);
+    callbacks::substitute(&SPECS[usize::from(export.function)], arguments);
     let binding = Binding { function: export.function, caller, entered: tool.clock.ticks() };
     thread.binding.set((!export.hidden).then_some(binding));
     let in_binding = thread.enter(Mode::Binding);
@@ -91,7 +121,8 @@ pub unsafe fn from_fortran(number: usize, caller: usize, arguments: &mut Argumen
     drop(in_binding);
     if thread.binding.take().is_some() {
         let _inside = thread.enter(Mode::Inside);
-        Call::new(tool, thread, export, next, arguments, caller, Some(binding.entered)).count_as_done();
+        Call::<ANY>::new(tool, thread, export, next, arguments, caller, Some(binding.entered))
+            .count_as_done();
     }
     result
 }

@@ -2,8 +2,12 @@
 
 use std::sync::atomic::AtomicUsize;
 
+use rankscope_mpi_api::{Action, CollectiveKind, Derivation, Form, RmaKind, SendMode, SyncKind};
+
 use crate::arch::thunk;
+use crate::call::ANY;
 use crate::entry::{self, Arguments};
+use crate::spec::{At, Side, Spec};
 
 pub struct Export {
     /// Ends in a NUL.
@@ -17,14 +21,14 @@ pub struct Export {
 }
 
 macro_rules! exports {
-    ($count:literal; $($number:literal $name:ident $entry:ident $function:literal $large:literal $hidden:literal;)*) => {
+    ($count:literal; $($number:literal $name:ident $entry:ident $handler:tt $function:literal $large:literal $hidden:literal;)*) => {
         pub static EXPORTS: [Export; $count] =
             [$(Export { name: concat!(stringify!($name), "\0"), function: $function, large: $large, hidden: $hidden }),*];
 
         /// The address of each export's next definition, or 0 until it has been looked up.
         pub static NEXT: [AtomicUsize; $count] = [const { AtomicUsize::new(0) }; $count];
 
-        $(thunk!($name, $entry, $number);)*
+        $(thunk!($name, $entry::<$handler>, $number);)*
     };
 }
 
@@ -32,12 +36,12 @@ macro_rules! exports {
 /// arguments, so that none reads more of the caller's stack than the padding after the last.
 macro_rules! entries {
     ($($c:ident $fortran:ident ($($word:ident)*);)*) => {$(
-        entries!(@one $c, entry::from_c, $($word)*);
+        entries!(@one $c, entry::from_c::<F>, $($word)*);
         entries!(@one $fortran, entry::from_fortran, $($word)*);
     )*};
     (@one $name:ident, $target:path, $($word:ident)*) => {
         #[allow(clippy::too_many_arguments, reason = "they are MPI's")]
-        unsafe extern "C-unwind" fn $name($($word: usize,)* caller: f64, number: f64) -> usize {
+        unsafe extern "C-unwind" fn $name<const F: usize>($($word: usize,)* caller: f64, number: f64) -> usize {
             let mut arguments = Arguments::new([$($word),*]);
             // SAFETY: only thunks come here, with their own number and the arguments of their function.
             unsafe { $target(number.to_bits() as usize, caller.to_bits() as usize, &mut arguments) }

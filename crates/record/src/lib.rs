@@ -37,3 +37,4 @@ mod sites;
 mod spec;
 mod thread;
 mod tool;
+mod transport;

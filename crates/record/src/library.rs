@@ -86,19 +86,21 @@ fn ask_int<const N: usize>(
 }
 
 macro_rules! queries {
-    ($($field:ident $name:literal,)*) => {
+    ($visibility:vis struct $type:ident; $($field:ident $name:literal,)*) => {
         /// Looked up at once, as `dlsym` takes the loader's lock.
-        struct Queries { $($field: Option<usize>,)* }
+        $visibility struct $type { $($field: Option<usize>,)* }
 
-        impl Queries {
-            fn of(found: &Found) -> Self {
+        impl $type {
+            $visibility fn of(found: &Found) -> Self {
                 Self { $($field: found.symbol($name),)* }
             }
         }
     };
 }
+pub(crate) use queries;
 
 queries! {
+    struct Queries;
     cart_shift c"PMPI_Cart_shift",
     cartdim_get c"PMPI_Cartdim_get",
     comm_get_parent c"PMPI_Comm_get_parent",
@@ -208,6 +210,11 @@ impl Library {
     /// Like [`Self::envelope`], this takes none of MPI's locks.
     pub fn was_cancelled(&self, status: usize) -> bool {
         ask_int(self.queries.test_cancelled, |flag| [status, flag]).is_some_and(|flag| flag != 0)
+    }
+
+    /// Whether the status of an `MPI_Isendrecv` can be relied on to describe its message.
+    pub fn fills_sendrecv_status(&self) -> bool {
+        self.abi == Abi::OpenMpi
     }
 
     pub fn is_truncation(&self, code: c_int) -> bool {

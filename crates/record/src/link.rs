@@ -40,11 +40,13 @@ pub fn find(name: &CStr) -> Option<usize> {
 }
 
 #[inline(always)]
+pub fn known_next(number: usize) -> Option<usize> {
+    Some(NEXT[number].load(Relaxed)).filter(|&address| address != 0)
+}
+
+#[inline(always)]
 pub fn next(number: usize) -> Option<usize> {
-    match NEXT[number].load(Relaxed) {
-        0 => look_up(number),
-        address => Some(address),
-    }
+    known_next(number).or_else(|| look_up(number))
 }
 
 #[cold]

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use rankscope_format::{Bytes, GroupId, Op};
 use rankscope_mpi_api::Form;
 
-use crate::call::Call;
+use crate::call::{ANY, Call};
 use crate::comms::{Comm, Object, Scope};
 use crate::journal::Stamp;
 use crate::library::{Handle, Library, World};
@@ -14,15 +14,15 @@ use crate::requests::{Active, Operation, Request};
 use crate::spec::{At, Side};
 
 /// A call that has returned, being described. Whatever may ask MPI comes before the first op.
-pub struct Outcome<'a, 'b> {
+pub struct Outcome<'a, 'b, const F: usize = ANY> {
     recorder: &'a mut Locked,
-    pub call: &'a Call<'b>,
+    pub call: &'a Call<'b, F>,
     /// Present until the event is written, if the call counts.
     pub stamp: Option<&'a Stamp>,
     begun: bool,
 }
 
-impl Deref for Outcome<'_, '_> {
+impl<const F: usize> Deref for Outcome<'_, '_, F> {
     type Target = Recorder;
 
     #[inline(always)]
@@ -31,23 +31,23 @@ impl Deref for Outcome<'_, '_> {
     }
 }
 
-impl DerefMut for Outcome<'_, '_> {
+impl<const F: usize> DerefMut for Outcome<'_, '_, F> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Recorder {
         self.recorder
     }
 }
 
-impl<'a, 'b> Outcome<'a, 'b> {
+impl<'a, 'b, const F: usize> Outcome<'a, 'b, F> {
     #[inline(always)]
-    pub fn new(recorder: &'a mut Locked, call: &'a Call<'b>, stamp: Option<&'a Stamp>) -> Self {
+    pub fn new(recorder: &'a mut Locked, call: &'a Call<'b, F>, stamp: Option<&'a Stamp>) -> Self {
         Self { recorder, call, stamp, begun: false }
     }
 
     /// Asks MPI, without our lock. `None` if MPI is no longer usable.
     pub fn ask<T>(&mut self, question: impl FnOnce(&Library, World) -> Option<T>) -> Option<T> {
         assert!(!self.begun, "MPI was asked in the middle of an event");
-        let (mpi, world) = (self.call.mpi, *self.worlds.first()?);
+        let (mpi, world) = (self.call.mpi(), *self.worlds.first()?);
         self.recorder.unlocked(|| question(mpi, world))
     }
 
@@ -143,7 +143,7 @@ impl<'a, 'b> Outcome<'a, 'b> {
     /// `instance` is that of a collective.
     #[inline(always)]
     pub fn perform(&mut self, op: Op, shares: &[Op], scope: Scope, instance: u32) {
-        let active = match self.call.spec.form {
+        let active = match self.call.spec().form {
             Form::Persistent => return self.prepare(op, shares, scope),
             Form::Nonblocking => Some(Active { instance, ..self.start(op, &scope) }),
             Form::Blocking => {
@@ -166,6 +166,17 @@ impl<'a, 'b> Outcome<'a, 'b> {
         }
     }
 
+    #[inline(always)]
+    pub fn samples(&mut self, samples: &[Op]) {
+        samples.iter().for_each(|&sample| self.rare_op(sample));
+    }
+
+    /// Keeps a copy of the encoder out of the hot path.
+    #[inline(never)]
+    pub fn rare_op(&mut self, op: Op) {
+        self.op(op);
+    }
+
     #[inline(never)]
     fn prepare(&mut self, op: Op, shares: &[Op], scope: Scope) {
         if let Some(request) = self.register(Operation::of(&op, scope), None) {
@@ -176,7 +187,8 @@ impl<'a, 'b> Outcome<'a, 'b> {
     /// Puts an operation behind the request handle that the call returned.
     #[inline(always)]
     pub fn register(&mut self, operation: Operation, active: Option<Active>) -> Option<&mut Request> {
-        let (handle, generation) = (self.call.handle_in(self.call.spec.request, 0)?, self.next_generation());
+        let (handle, generation) =
+            (self.call.handle_in(self.call.spec().request, 0)?, self.next_generation());
         let request = self.requests.add(handle, generation);
         (request.operation, request.active) = (operation, active);
         Some(request)

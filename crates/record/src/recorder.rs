@@ -18,6 +18,7 @@ use crate::lock::Guard;
 use crate::requests::Requests;
 use crate::sites::Sites;
 use crate::tool::{self, Tool};
+use crate::transport::{self, Sampler};
 
 pub struct Recorder {
     pub journal: Journal,
@@ -34,6 +35,7 @@ pub struct Recorder {
     pub worlds: Vec<World>,
     /// Some thread is in `MPI_Init` or `MPI_Session_init`.
     pub initializing: bool,
+    pub sampler: Option<Sampler>,
     /// Room for the shares of a collective.
     pub shares: Vec<Op>,
     spool: Spool,
@@ -62,6 +64,7 @@ impl Recorder {
             generation: 0,
             worlds: Vec::new(),
             initializing: false,
+            sampler: None,
             shares: Vec::new(),
             spool,
         }
@@ -143,5 +146,6 @@ pub fn add_world(recorder: &mut Locked, tool: &Tool, world: World) {
     if world == World::Comm {
         let Recorder { comms, journal, .. } = &mut **recorder;
         comms.add_world(tool.mpi.comm_world, journal);
+        transport::start(recorder, tool);
     }
 }

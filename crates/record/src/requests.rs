@@ -36,6 +36,7 @@ pub struct Operation {
     pub scope: Scope,
     pub peer: Option<WorldRank>,
     pub tag: Option<i32>,
+    /// What a send sends. For a receive whose status may stay empty, the size of its buffer.
     pub bytes: Bytes,
 }
 

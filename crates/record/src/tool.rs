@@ -12,15 +12,13 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Mutex, PoisonError};
 use std::{env, ptr};
 
-use rankscope_mpi_api::FUNCTIONS;
 use rankscope_spool::{Clock, Shared, Spool, note, settings, warn_once};
 
-use crate::exports::Export;
 use crate::library::{Found, Library};
 use crate::lock::{BiasedLock, Guard};
 use crate::recorder::Recorder;
-use crate::spec::Spec;
 use crate::thread::{Mode, Thread};
+use crate::transport::ToolQueries;
 use crate::{absent, link, modules};
 
 /// What an attached recorder knows without its lock.
@@ -30,8 +28,9 @@ pub struct Tool {
     pub folder: PathBuf,
     /// Whether the process has been found to be a rank, and has begun to open its file.
     pub joined: AtomicBool,
+    /// Present if the library's performance variables are to be sampled.
+    pub transport: Option<ToolQueries>,
     shared: &'static Shared,
-    specs: Vec<Spec>,
     thread_end: libc::pthread_key_t,
     recorder: BiasedLock<Recorder>,
 }
@@ -41,7 +40,7 @@ static TOOL: AtomicPtr<Tool> = AtomicPtr::new(ptr::null_mut());
 static STOPPED: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
-fn attached() -> Option<&'static Tool> {
+pub fn attached() -> Option<&'static Tool> {
     // SAFETY: the pointer is null or comes from a leaked box.
     unsafe { TOOL.load(Acquire).as_ref() }
 }
@@ -113,16 +112,11 @@ impl Tool {
             clock: shared.clock(),
             folder,
             joined: AtomicBool::new(false),
+            transport: env::var_os(settings::TRANSPORT).map(|_| ToolQueries::of(&found)),
             shared,
-            specs: FUNCTIONS.iter().map(Spec::of).collect(),
             thread_end,
             recorder: BiasedLock::new(Recorder::new(spool), thread.id()),
         })
-    }
-
-    #[inline(always)]
-    pub fn spec(&self, export: &Export) -> &Spec {
-        &self.specs[usize::from(export.function)]
     }
 
     /// Runs `work` under the lock. A panic in it, which is also how a failed write ends it, stops the

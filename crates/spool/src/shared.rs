@@ -112,7 +112,8 @@ impl Shared {
         let recent = self.clock().ticks().saturating_sub(Self::A_WHILE);
         let threads = (0..).zip(self.threads()).filter(|_| fault.is_none());
         let open_calls = threads.filter_map(|(thread, slot)| slot.open_call(thread, recent)).collect();
-        let (last_exit, paused_since) = (self.last_exit.get().unwrap_or(0), self.paused_since.get());
+        let (last_exit, paused_since) =
+            (self.last_exit.get().unwrap_or_else(|| self.clock().ticks()), self.paused_since.get());
         Progress {
             ended,
             began: self.began.get().unwrap_or(last_exit),

@@ -22,7 +22,8 @@ struct Order {
     arguments: Vec<*mut libc::c_char>,
     environment: Vec<*mut libc::c_char>,
     inherited: [RawFd; 2],
-    /// What `posix_spawn` returned.
+    keeper_stack: *mut c_void,
+    /// Why the keeper did not start, or 0.
     outcome: c_int,
 }
 
@@ -44,6 +45,7 @@ pub fn spawn_keeper(program: &Path, folder: &Path, spool: &mut Spool, file: &Ran
         arguments: pointers(&arguments),
         environment: pointers(&environment),
         inherited,
+        keeper_stack: ptr::null_mut(),
         outcome: libc::ECHILD,
     };
 
@@ -67,6 +69,7 @@ fn run_go_between(order: &mut Order) -> io::Result<()> {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
         let top = stack.as_mut_ptr().add(stack.capacity()).cast();
+        order.keeper_stack = stack.as_mut_ptr().add(stack.capacity() / 2).cast();
         let pid =
             libc::clone(go_between, top, libc::CLONE_VM | libc::CLONE_VFORK, ptr::from_mut(order).cast());
         let failure = (pid < 0).then(io::Error::last_os_error);
@@ -79,24 +82,34 @@ fn run_go_between(order: &mut Order) -> io::Result<()> {
     failure.or((order.outcome != 0).then(|| io::Error::from_raw_os_error(order.outcome))).map_or(Ok(()), Err)
 }
 
+/// This and [`become_keeper`] make bare system calls only. `posix_spawn` would map a stack, and so run the
+/// memory hooks of UCX and Open MPI in a process that they do not know.
 extern "C" fn go_between(order: *mut c_void) -> c_int {
-    // SAFETY: `order` is the suspended parent's, and its lists are null-terminated C strings. This process
-    // has its own descriptor table and session, so the changes to them are not the rank's.
+    // SAFETY: `order` is the suspended parent's, and CLONE_VFORK suspends this process in turn until the
+    // keeper has left its stack. The descriptor table and the session are this process's own, not the rank's.
     unsafe {
-        let order = &mut *order.cast::<Order>();
+        let Order { inherited, keeper_stack, .. } = *order.cast::<Order>();
         libc::setsid();
-        for fd in order.inherited {
+        for fd in inherited {
             libc::fcntl(fd, libc::F_SETFD, 0);
         }
-        let (mut pid, arguments) = (0, order.arguments.as_ptr());
-        order.outcome = libc::posix_spawn(
-            &mut pid,
-            *arguments,
-            ptr::null(),
-            ptr::null(),
-            arguments,
-            order.environment.as_ptr(),
-        );
+        libc::clone(become_keeper, keeper_stack, libc::CLONE_VM | libc::CLONE_VFORK, order);
     }
     0
+}
+
+extern "C" fn become_keeper(order: *mut c_void) -> c_int {
+    // SAFETY: both processes that share `order` are suspended, and its lists are null-terminated C strings.
+    unsafe {
+        let order = &mut *order.cast::<Order>();
+        order.outcome = 0;
+        libc::syscall(
+            libc::SYS_execve,
+            order.arguments[0],
+            order.arguments.as_ptr(),
+            order.environment.as_ptr(),
+        );
+        order.outcome = *libc::__errno_location();
+    }
+    1
 }

@@ -105,29 +105,33 @@ impl ThreadSlot {
     #[inline(always)]
     pub fn add_poll(&self, site: SiteId, enter: u64, exit: u64) -> Option<u64> {
         let sites = self.poll_sites.load(Relaxed) as usize;
-        let known = self.polls.iter().take(sites).find(|poll| poll[0].load(Relaxed) == site.0.into());
-        let count = match known {
-            Some([_, count, ticks]) => {
-                ticks.store(ticks.load(Relaxed) + (exit - enter), Relaxed);
-                count.store(count.load(Relaxed) + 1, Relaxed);
-                count.load(Relaxed)
+        let count = match self.polls[0].each_ref() {
+            [first, count, ticks] if sites != 0 && first.load(Relaxed) == site.0.into() => {
+                add_one(count, ticks, exit - enter)
             }
-            None => {
-                let words = self.polls.get(sites)?;
-                words
-                    .iter()
-                    .zip([site.0.into(), 1, exit - enter])
-                    .for_each(|(word, value)| word.store(value, Relaxed));
-                if sites == 0 {
-                    self.polls_enter.store(enter, Relaxed);
-                    self.polls_exit.store(exit, Relaxed);
-                }
-                self.poll_sites.store(sites as u32 + 1, Release);
-                1
-            }
+            _ => self.add_other_poll(site, enter, exit)?,
         };
         self.polls_exit.store(exit, Relaxed);
         Some(count)
+    }
+
+    #[inline(never)]
+    fn add_other_poll(&self, site: SiteId, enter: u64, exit: u64) -> Option<u64> {
+        let sites = self.poll_sites.load(Relaxed) as usize;
+        if let Some([_, count, ticks]) =
+            self.polls.iter().take(sites).find(|poll| poll[0].load(Relaxed) == site.0.into())
+        {
+            return Some(add_one(count, ticks, exit - enter));
+        }
+        for (word, value) in self.polls.get(sites)?.iter().zip([site.0.into(), 1, exit - enter]) {
+            word.store(value, Relaxed);
+        }
+        if sites == 0 {
+            self.polls_enter.store(enter, Relaxed);
+            self.polls_exit.store(exit, Relaxed);
+        }
+        self.poll_sites.store(sites as u32 + 1, Release);
+        Some(1)
     }
 
     /// The run of failed polls: its first site, its first entry and last exit, and its ops, timed in ticks.
@@ -174,6 +178,14 @@ impl ThreadSlot {
             unlisted: listed.saturating_sub(Self::AWAITED as u32),
         })
     }
+}
+
+#[inline(always)]
+fn add_one(count: &AtomicU64, ticks: &AtomicU64, took: u64) -> u64 {
+    let polls = count.load(Relaxed) + 1;
+    ticks.store(ticks.load(Relaxed) + took, Relaxed);
+    count.store(polls, Relaxed);
+    polls
 }
 
 #[inline(always)]

@@ -32,10 +32,10 @@ pub fn begin(
 ) -> Option<Begun> {
     let comm = recorder.comms.get(object, handle)?;
     let begun = Begun { scope: comm.scope, shape: comm.shape, instance: comm.collectives };
-    if call.spec.form != Form::Persistent {
+    if call.spec().form != Form::Persistent {
         comm.collectives = comm.collectives.wrapping_add(1);
     }
-    if let Some(slot) = call.slot().filter(|_| call.spec.form == Form::Blocking) {
+    if let Some(slot) = call.slot().filter(|_| call.spec().form == Form::Blocking) {
         let awaited =
             begun.scope.awaited(AwaitedKind::Collective, place(recorder, call, &begun, kind).1, None);
         slot.add_awaited(Awaited { collective: Some((kind, begun.instance)), ..awaited });
@@ -47,7 +47,7 @@ pub fn begin(
 #[inline(always)]
 pub fn begun(outcome: &mut Outcome, known: Option<Begun>, object: Object, handle: Handle) -> Option<Begun> {
     known.or_else(|| {
-        let counts = outcome.call.spec.form != Form::Persistent;
+        let counts = outcome.call.spec().form != Form::Persistent;
         let comm = outcome.discover(object, handle)?;
         let instance = comm.collectives;
         comm.collectives = instance.wrapping_add(counts.into());
@@ -74,18 +74,18 @@ fn place(
     begun: &Begun,
     kind: CollectiveKind,
 ) -> (Place, Option<WorldRank>) {
-    let root = call.int(call.spec.root);
+    let root = call.int(call.spec().root);
     match begun.shape.remote {
         _ if !matches!(kind.flow(), Flow::FromRoot | Flow::ToRoot) => (Place::Member, None),
         None if root == begun.shape.me.0 as i32 => (Place::Root, Some(recorder.journal.me)),
-        Some(_) if root == call.mpi.constants.root => (Place::RemoteRoot, Some(recorder.journal.me)),
-        Some(_) if root == call.mpi.constants.proc_null => (Place::Idle, None),
+        Some(_) if root == call.mpi().constants.root => (Place::RemoteRoot, Some(recorder.journal.me)),
+        Some(_) if root == call.mpi().constants.proc_null => (Place::Idle, None),
         _ => (Place::Member, recorder.comms.world_rank(&begun.scope, root)),
     }
 }
 
 pub fn collect(call: &mut Call, kind: CollectiveKind) {
-    let handle = call.handle(call.spec.comm);
+    let handle = call.handle(call.spec().comm);
     let known = call.before(
         #[inline(always)]
         |recorder, call| begin(recorder, call, Object::Comm, handle, kind),
@@ -140,10 +140,10 @@ fn sizes(
     place: Place,
     shares: &mut Vec<Op>,
 ) -> (Bytes, Bytes) {
-    let (call, spec, me) = (outcome.call, outcome.call.spec, begun.shape.me.index());
+    let (call, spec, me) = (outcome.call, outcome.call.spec(), begun.shape.me.index());
     // In place, the other side's arguments describe the data.
     let in_place =
-        |side: &Side| side.buffer.exists() && call.word(side.buffer) == call.mpi.constants.in_place;
+        |side: &Side| side.buffer.exists() && call.word(side.buffer) == call.mpi().constants.in_place;
     let send = kind.sends(place).then(|| if in_place(&spec.send) { &spec.recv } else { &spec.send });
     let recv = kind.receives(place).then(|| if in_place(&spec.recv) { &spec.send } else { &spec.recv });
     let (send_by_peer, recv_by_peer) =
@@ -166,7 +166,7 @@ fn sizes(
 /// The counts describe the local group. Across an intercommunicator the remote group's own counts decide
 /// who gets what, and only their equal form can be known here.
 fn reduce_scatter_sizes(outcome: &mut Outcome, begun: &Begun, shares: &mut Vec<Op>) -> (Bytes, Bytes) {
-    let (side, Shape { local, remote, me }) = (&outcome.call.spec.recv, begun.shape);
+    let (side, Shape { local, remote, me }) = (&outcome.call.spec().recv, begun.shape);
     let (own, members) = (block(outcome, side, me.index()), outcome.comms.group(local).len());
     if !side.counts.exists() {
         let peers = outcome.comms.group(begun.scope.peers).len().max(1);
@@ -192,7 +192,7 @@ fn neighbor_sizes(
     kind: CollectiveKind,
     shares: &mut Vec<Op>,
 ) -> (Bytes, Bytes) {
-    let (spec, handle) = (outcome.call.spec, outcome.call.handle(outcome.call.spec.comm));
+    let (spec, handle) = (outcome.call.spec(), outcome.call.handle(outcome.call.spec().comm));
     let neighbors =
         outcome.comms.get(Object::Comm, handle).and_then(|comm| comm.neighbors.clone()).unwrap_or_else(
             || {

@@ -6,12 +6,13 @@ use crate::call::Call;
 use crate::library::World;
 use crate::recorder::{Recorder, add_world};
 use crate::spec::At;
+use crate::transport;
 
 /// What the call makes or ends.
 fn world_of(call: &Call) -> Option<World> {
-    match call.spec.action {
+    match call.spec().action {
         Action::Init | Action::Finalize => Some(World::Comm),
-        _ => call.handle_in(call.spec.session, 0).map(World::Session),
+        _ => call.handle_in(call.spec().session, 0).map(World::Session),
     }
 }
 
@@ -35,6 +36,9 @@ pub fn init(call: &mut Call) {
 
 pub fn finalize(call: &mut Call) {
     let world = world_of(call);
+    let last_sample = |recorder: &mut _| transport::sample(recorder, call.tool, 0, true);
+    let samples =
+        (world == Some(World::Comm)).then(|| call.tool.guarded(call.thread, last_sample)?).flatten();
     let is_last = call.before(|recorder, call| {
         let is_last = world.is_some() && recorder.worlds == world.as_slice();
         if is_last {
@@ -47,6 +51,7 @@ pub fn finalize(call: &mut Call) {
     call.forward();
     call.after_success(|outcome| {
         outcome.worlds.retain(|&alive| Some(alive) != world);
+        outcome.samples(&samples.unwrap_or_default());
         outcome.write();
         is_last.then(|| outcome.journal.finalized())
     });

@@ -10,14 +10,15 @@ mod point_to_point;
 use rankscope_format::{Bytes, Op};
 use rankscope_mpi_api::Action;
 
-use crate::call::Call;
+use crate::call::{ANY, Call};
 use crate::callbacks;
 use crate::comms::{Object, Scope};
+use crate::exports::SPECS;
 
 /// Forwards one of the program's calls, and records it.
-#[inline(always)]
+#[inline(never)]
 pub fn record(call: &mut Call) {
-    match call.spec.action {
+    match call.spec().action {
         Action::Init | Action::SessionInit => lifecycle::init(call),
         Action::Finalize | Action::SessionFinalize => lifecycle::finalize(call),
         Action::Pcontrol => lifecycle::pcontrol(call),
@@ -50,21 +51,39 @@ pub fn record(call: &mut Call) {
 pub fn follow_unseen(call: &mut Call) {
     use Action::*;
     call.counts = false;
-    match call.spec.action {
+    match call.spec().action {
         Finalize | NewComm(_) | FreeComm | NewWindow | FreeWindow | CommitType | FreeType | FreeGroup => {
-            record_unseen(call)
+            record(call)
         }
         _ => call.forward(),
     }
 }
 
-#[inline(never)]
-fn record_unseen(call: &mut Call) {
-    record(call);
+/// As [`record`], for a function with a handler of its own. The conditions are constants, so that only
+/// that handler is compiled for it.
+#[inline(always)]
+pub fn record_specialised<const F: usize>(call: &mut Call<F>) {
+    macro_rules! choose {
+        ($($action:pat => $handler:expr,)*) => {$(
+            #[allow(unused_variables, reason = "the pattern is matched twice")]
+            if const { F != ANY && matches!(SPECS[F].action, $action) } && let $action = SPECS[F].action {
+                return $handler;
+            }
+        )*};
+    }
+    choose! {
+        Action::Send(mode) => point_to_point::send(call, mode),
+        Action::Recv => point_to_point::recv(call),
+        Action::Probe => point_to_point::probe(call),
+        Action::Complete => completion::complete(call),
+        Action::Rma(kind) => one_sided::transfer(call, kind),
+        Action::Sync(kind) => one_sided::synchronise(call, kind),
+    }
+    call.forward();
 }
 
 fn other(call: &mut Call) {
-    callbacks::substitute(call.spec, call.arguments);
+    callbacks::substitute(call.spec(), call.arguments);
     call.before(|_, _| ());
     call.forward();
     call.after_nothing();
@@ -74,7 +93,7 @@ fn file_access(call: &mut Call) {
     call.before(|_, _| ());
     call.forward();
     call.after_success(|outcome| {
-        let spec = outcome.call.spec;
+        let spec = outcome.call.spec();
         let size = outcome.size_of(&spec.send);
         let (written, read) =
             if spec.action == Action::Write { (size, Bytes::ZERO) } else { (Bytes::ZERO, size) };

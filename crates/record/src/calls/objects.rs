@@ -16,7 +16,7 @@ use crate::spec::At;
 /// Forwards a collective call on the parent communicator, and lets `make` enter its child, which has the
 /// given number among the parent's children.
 fn derive(call: &mut Call, kind: CollectiveKind, make: impl FnOnce(&mut Outcome, &Begun, u64) -> Option<()>) {
-    let parent = call.handle(call.spec.comm);
+    let parent = call.handle(call.spec().comm);
     let known = call.before(|recorder, call| collective::begin(recorder, call, Object::Comm, parent, kind));
     call.forward();
     call.after_success(|outcome| {
@@ -32,7 +32,7 @@ fn derive(call: &mut Call, kind: CollectiveKind, make: impl FnOnce(&mut Outcome,
 
 /// The communicator that the call returned, unless this rank is not in it.
 fn returned_comm(call: &Call) -> Option<Handle> {
-    call.handle_in(call.spec.new_comm, 0).filter(|&comm| comm != call.mpi.comm_null)
+    call.handle_in(call.spec().new_comm, 0).filter(|&comm| comm != call.mpi().comm_null)
 }
 
 fn ask_shape(outcome: &mut Outcome, comm: Handle) -> Option<Shape> {
@@ -87,9 +87,9 @@ fn new_orphan(call: &mut Call) {
 /// What tells apart the communicators that threads make from one group at one time. The tag of
 /// `MPI_Intercomm_create` is left out, as only the leaders need agree on it.
 fn creation_tag(call: &Call, shape: Shape) -> u64 {
-    match call.word(call.spec.string_tag) {
+    match call.word(call.spec().string_tag) {
         _ if shape.remote.is_some() => 0,
-        0 => call.int(call.spec.send.tag) as u64,
+        0 => call.int(call.spec().send.tag) as u64,
         text => {
             // SAFETY: MPI has accepted the argument as a C string.
             let text = unsafe { CStr::from_ptr(text as *const c_char) };
@@ -100,7 +100,7 @@ fn creation_tag(call: &Call, shape: Shape) -> u64 {
 
 pub fn new_window(call: &mut Call) {
     derive(call, CollectiveKind::WinCreate, |outcome, parent, child| {
-        let window = outcome.call.handle_in(outcome.call.spec.window, 0)?;
+        let window = outcome.call.handle_in(outcome.call.spec().window, 0)?;
         add_child(outcome, Object::Window, window, parent, child, parent.shape)
     });
 }
@@ -140,7 +140,7 @@ pub fn commit_type(call: &mut Call) {
 pub fn free_local(call: &mut Call) {
     call.before(|recorder, call| {
         let (handle, generation) = (call.handle_in(At::FIRST, 0)?, recorder.next_generation());
-        match call.spec.action {
+        match call.spec().action {
             Action::FreeType => recorder.datatypes.free(handle, generation),
             _ => drop(recorder.comms.group_handles.remove(&handle)),
         }

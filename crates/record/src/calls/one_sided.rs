@@ -10,13 +10,15 @@ use crate::recorder::Recorder;
 
 /// Looks the window up, and notes the call's target.
 #[inline(always)]
-fn begin(call: &mut Call) -> Option<Scope> {
+fn begin<const F: usize>(call: &mut Call<F>) -> Option<Scope> {
     call.before(
         #[inline(always)]
         |recorder, call| {
-            let (scope, target) =
-                (recorder.comms.scope(Object::Window, call.handle(call.spec.window))?, call.spec.send.peer);
-            if let Some(slot) = call.slot().filter(|_| !call.spec.is_poll) {
+            let (scope, target) = (
+                recorder.comms.scope(Object::Window, call.handle(call.spec().window))?,
+                call.spec().send.peer,
+            );
+            if let Some(slot) = call.slot().filter(|_| !call.spec().is_poll) {
                 let target =
                     target.exists().then(|| recorder.comms.world_rank(&scope, call.int(target))).flatten();
                 slot.add_awaited(scope.awaited(AwaitedKind::Window, target, None));
@@ -26,17 +28,18 @@ fn begin(call: &mut Call) -> Option<Scope> {
     )
 }
 
-pub fn transfer(call: &mut Call, kind: RmaKind) {
+#[inline(always)]
+pub fn transfer<const F: usize>(call: &mut Call<F>, kind: RmaKind) {
     let known = begin(call);
     call.forward();
     call.after_success(
         #[inline(always)]
         |outcome| {
-            let (call, spec) = (outcome.call, outcome.call.spec);
+            let (call, spec) = (outcome.call, outcome.call.spec());
             let scope = outcome.scope(known, Object::Window, spec.window)?;
             let target = outcome.comms.world_rank(&scope, call.int(spec.send.peer))?;
             // With `MPI_NO_OP` the origin's buffer is ignored.
-            let has_operand = !spec.op.exists() || call.handle(spec.op) != call.mpi.no_op;
+            let has_operand = !spec.op.exists() || call.handle(spec.op) != call.mpi().no_op;
             let (written, read) = match kind {
                 RmaKind::Put | RmaKind::Accumulate => (outcome.size_of(&spec.send), Bytes::ZERO),
                 RmaKind::Get => (Bytes::ZERO, outcome.size_of(&spec.send)),
@@ -61,7 +64,7 @@ pub fn transfer(call: &mut Call, kind: RmaKind) {
 }
 
 pub fn fence(call: &mut Call) {
-    let (window, kind) = (call.handle(call.spec.window), CollectiveKind::WinFence);
+    let (window, kind) = (call.handle(call.spec().window), CollectiveKind::WinFence);
     let known = call.before(
         #[inline(always)]
         |recorder, call| collective::begin(recorder, call, Object::Window, window, kind),
@@ -77,7 +80,8 @@ pub fn fence(call: &mut Call) {
     );
 }
 
-pub fn synchronise(call: &mut Call, kind: SyncKind) {
+#[inline(always)]
+pub fn synchronise<const F: usize>(call: &mut Call<F>, kind: SyncKind) {
     let known = begin(call);
     call.forward();
     if call.succeeded() && !call.flag() {
@@ -88,13 +92,13 @@ pub fn synchronise(call: &mut Call, kind: SyncKind) {
     call.after_success(
         #[inline(always)]
         |outcome| {
-            let (call, spec) = (outcome.call, outcome.call.spec);
+            let (call, spec) = (outcome.call, outcome.call.spec());
             let scope = outcome.scope(known, Object::Window, spec.window)?;
             if spec.group.exists() {
                 return open_epoch(outcome, &scope, kind);
             }
             let exclusive =
-                spec.lock_type.exists() && call.int(spec.lock_type) == call.mpi.constants.lock_exclusive;
+                spec.lock_type.exists() && call.int(spec.lock_type) == call.mpi().constants.lock_exclusive;
             let peer = match spec.send.peer {
                 target if target.exists() => Some(outcome.comms.world_rank(&scope, call.int(target))?),
                 _ => None,
@@ -111,7 +115,7 @@ pub fn synchronise(call: &mut Call, kind: SyncKind) {
 
 /// `MPI_Win_post` and `MPI_Win_start`.
 #[inline(never)]
-fn open_epoch(outcome: &mut Outcome, scope: &Scope, kind: SyncKind) -> Option<()> {
+fn open_epoch<const F: usize>(outcome: &mut Outcome<F>, scope: &Scope, kind: SyncKind) -> Option<()> {
     let group = group(outcome)?;
     for index in 0..outcome.comms.group(group).len().max(1) {
         let peer = outcome.comms.group(group).member(CommRank(index));
@@ -120,8 +124,8 @@ fn open_epoch(outcome: &mut Outcome, scope: &Scope, kind: SyncKind) -> Option<()
     Some(())
 }
 
-fn group(outcome: &mut Outcome) -> Option<GroupId> {
-    let handle = outcome.call.handle(outcome.call.spec.group);
+fn group<const F: usize>(outcome: &mut Outcome<F>) -> Option<GroupId> {
+    let handle = outcome.call.handle(outcome.call.spec().group);
     outcome.comms.group_handles.get(&handle).copied().or_else(|| {
         let members = outcome.ask(|mpi, world| mpi.members(handle, world))?;
         let Recorder { comms, journal, .. } = &mut **outcome;

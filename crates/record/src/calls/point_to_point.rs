@@ -13,14 +13,14 @@ use crate::spec::Side;
 
 /// The source or destination and the tag as the program gave them; `None` if the peer is no process.
 #[inline(always)]
-fn address(
+fn address<const F: usize>(
     recorder: &Recorder,
-    call: &Call,
+    call: &Call<F>,
     scope: &Scope,
     side: &Side,
 ) -> Option<(Option<WorldRank>, Option<i32>)> {
     let (rank, tag) = (call.int(side.peer), call.int(side.tag));
-    let peer = if rank == call.mpi.constants.any_source {
+    let peer = if rank == call.mpi().constants.any_source {
         None
     } else {
         Some(recorder.comms.world_rank(scope, rank)?)
@@ -29,8 +29,14 @@ fn address(
 }
 
 #[inline(always)]
-fn note_awaited(recorder: &Recorder, call: &Call, slot: &ThreadSlot, scope: &Scope, kind: AwaitedKind) {
-    let side = if kind == AwaitedKind::Send { &call.spec.send } else { &call.spec.recv };
+fn note_awaited<const F: usize>(
+    recorder: &Recorder,
+    call: &Call<F>,
+    slot: &ThreadSlot,
+    scope: &Scope,
+    kind: AwaitedKind,
+) {
+    let side = if kind == AwaitedKind::Send { &call.spec().send } else { &call.spec().recv };
     if let Some((peer, tag)) = address(recorder, call, scope, side) {
         slot.add_awaited(scope.awaited(kind, peer, tag));
     }
@@ -38,12 +44,13 @@ fn note_awaited(recorder: &Recorder, call: &Call, slot: &ThreadSlot, scope: &Sco
 
 /// Looks the communicator up, and notes the `sides` that the call waits for, if it does.
 #[inline(always)]
-fn begin<const N: usize>(call: &mut Call, sides: [AwaitedKind; N]) -> Option<Scope> {
+fn begin<const F: usize, const N: usize>(call: &mut Call<F>, sides: [AwaitedKind; N]) -> Option<Scope> {
     call.before(
         #[inline(always)]
         |recorder, call| {
-            let scope = recorder.comms.scope(Object::Comm, call.handle(call.spec.comm))?;
-            if let Some(slot) = call.slot().filter(|_| call.spec.form == Form::Blocking && !call.spec.is_poll)
+            let scope = recorder.comms.scope(Object::Comm, call.handle(call.spec().comm))?;
+            if let Some(slot) =
+                call.slot().filter(|_| call.spec().form == Form::Blocking && !call.spec().is_poll)
             {
                 for kind in sides {
                     note_awaited(recorder, call, slot, &scope, kind);
@@ -55,17 +62,17 @@ fn begin<const N: usize>(call: &mut Call, sides: [AwaitedKind; N]) -> Option<Sco
 }
 
 #[inline(always)]
-fn send_op(outcome: &mut Outcome, scope: &Scope, mode: SendMode) -> Option<Op> {
-    let (call, side) = (outcome.call, &outcome.call.spec.send);
+fn send_op<const F: usize>(outcome: &mut Outcome<F>, scope: &Scope, mode: SendMode) -> Option<Op> {
+    let (call, side) = (outcome.call, &outcome.call.spec().send);
     let peer = outcome.comms.world_rank(scope, call.int(side.peer))?;
-    let parts = if mode == SendMode::Partitioned { call.int(call.spec.partitions) as u64 } else { 1 };
+    let parts = if mode == SendMode::Partitioned { call.int(call.spec().partitions) as u64 } else { 1 };
     let bytes = outcome.size(call.count(side.count).wrapping_mul(parts), call.handle(side.datatype));
     Some(Op::Send { comm: scope.id, peer, tag: call.int(side.tag), bytes, mode, request: None })
 }
 
 #[inline(always)]
-fn post_op(outcome: &Outcome, scope: &Scope) -> Option<Op> {
-    let spec = outcome.call.spec;
+fn post_op<const F: usize>(outcome: &Outcome<F>, scope: &Scope) -> Option<Op> {
+    let spec = outcome.call.spec();
     let (peer, tag) = address(outcome, outcome.call, scope, &spec.recv)?;
     Some(Op::PostRecv {
         comm: scope.id,
@@ -78,33 +85,34 @@ fn post_op(outcome: &Outcome, scope: &Scope) -> Option<Op> {
 
 /// The message that the call's status describes, unless it came from `MPI_PROC_NULL`.
 #[inline(always)]
-fn found_message(outcome: &Outcome, scope: &Scope) -> Option<(WorldRank, i32, Bytes)> {
+fn found_message<const F: usize>(outcome: &Outcome<F>, scope: &Scope) -> Option<(WorldRank, i32, Bytes)> {
     let call = outcome.call;
     // SAFETY: the call has received or found a message, and was given a status to fill.
-    let (source, tag, bytes) = unsafe { call.mpi.envelope(call.word(call.spec.status)) };
+    let (source, tag, bytes) = unsafe { call.mpi().envelope(call.word(call.spec().status)) };
     Some((outcome.comms.world_rank(scope, source)?, tag, bytes))
 }
 
 #[inline(always)]
-fn recv_op(outcome: &Outcome, scope: &Scope) -> Option<Op> {
+fn recv_op<const F: usize>(outcome: &Outcome<F>, scope: &Scope) -> Option<Op> {
     let (peer, tag, bytes) = found_message(outcome, scope)?;
     Some(Op::Recv { comm: scope.id, peer, tag, bytes, request: None })
 }
 
 /// A receive whose buffer was too small has failed, but has taken its message.
 #[inline(always)]
-fn took_place(outcome: &mut Outcome) -> Option<()> {
+fn took_place<const F: usize>(outcome: &mut Outcome<F>) -> Option<()> {
     let code = outcome.call.code();
     if code == 0 { Some(()) } else { outcome.ask(|mpi, _| mpi.is_truncation(code).then_some(())) }
 }
 
-pub fn send(call: &mut Call, mode: SendMode) {
+#[inline(always)]
+pub fn send<const F: usize>(call: &mut Call<F>, mode: SendMode) {
     let known = begin(call, [AwaitedKind::Send]);
     call.forward();
     call.after_success(
         #[inline(always)]
         |outcome| {
-            let scope = outcome.scope(known, Object::Comm, outcome.call.spec.comm)?;
+            let scope = outcome.scope(known, Object::Comm, outcome.call.spec().comm)?;
             let op = send_op(outcome, &scope, mode)?;
             outcome.perform(op, &[], scope, 0);
             Some(())
@@ -112,7 +120,8 @@ pub fn send(call: &mut Call, mode: SendMode) {
     );
 }
 
-pub fn recv(call: &mut Call) {
+#[inline(always)]
+pub fn recv<const F: usize>(call: &mut Call<F>) {
     let mut status = StatusBuffer::default();
     call.insist_on_status(status.as_mut_ptr());
     let known = begin(call, [AwaitedKind::Recv]);
@@ -121,7 +130,7 @@ pub fn recv(call: &mut Call) {
         #[inline(always)]
         |outcome| {
             took_place(outcome)?;
-            let spec = outcome.call.spec;
+            let spec = outcome.call.spec();
             let scope = outcome.scope(known, Object::Comm, spec.comm)?;
             match spec.form {
                 Form::Blocking => outcome.op(recv_op(outcome, &scope)?),
@@ -141,25 +150,35 @@ pub fn sendrecv(call: &mut Call) {
         #[inline(always)]
         |outcome| {
             took_place(outcome)?;
-            let spec = outcome.call.spec;
+            let spec = outcome.call.spec();
             let scope = outcome.scope(known, Object::Comm, spec.comm)?;
             let send = send_op(outcome, &scope, SendMode::Standard);
             if spec.form == Form::Blocking {
                 send.into_iter().chain(recv_op(outcome, &scope)).for_each(|op| outcome.op(op));
                 return Some(());
             }
-            let sending = send.map(|op| (op, outcome.start(op, &scope)));
+            let room = if outcome.call.mpi().fills_sendrecv_status() {
+                Bytes::ZERO
+            } else {
+                outcome.size_of(&spec.recv)
+            };
+            let sending = send.map(|op| (Operation::of(&op, scope), outcome.start(op, &scope)));
             let companion = sending.and_then(|(_, active)| active.id);
-            let receiving =
-                post_op(outcome, &scope).map(|op| (op, Active { companion, ..outcome.start(op, &scope) }));
-            let (op, active) = receiving.or(sending)?;
-            outcome.register(Operation::of(&op, scope), Some(active));
+            let receiving = post_op(outcome, &scope).map(|op| {
+                (
+                    Operation { bytes: room, ..Operation::of(&op, scope) },
+                    Active { companion, ..outcome.start(op, &scope) },
+                )
+            });
+            let (operation, active) = receiving.or(sending)?;
+            outcome.register(operation, Some(active));
             Some(())
         },
     );
 }
 
-pub fn probe(call: &mut Call) {
+#[inline(always)]
+pub fn probe<const F: usize>(call: &mut Call<F>) {
     let mut status = StatusBuffer::default();
     call.insist_on_status(status.as_mut_ptr());
     let known = begin(call, [AwaitedKind::Recv]);
@@ -172,7 +191,7 @@ pub fn probe(call: &mut Call) {
     call.after_success(
         #[inline(always)]
         |outcome| {
-            let (call, spec) = (outcome.call, outcome.call.spec);
+            let (call, spec) = (outcome.call, outcome.call.spec());
             let scope = outcome.scope(known, Object::Comm, spec.comm)?;
             let (peer, tag, bytes) = found_message(outcome, &scope)?;
             let Some(message) = call.handle_in(spec.message, 0) else {
@@ -188,7 +207,7 @@ pub fn probe(call: &mut Call) {
 }
 
 pub fn matched_recv(call: &mut Call) {
-    let message = call.handle_in(call.spec.message, 0);
+    let message = call.handle_in(call.spec().message, 0);
     call.before(|_, _| ());
     call.forward();
     call.after(
@@ -199,7 +218,7 @@ pub fn matched_recv(call: &mut Call) {
             let found = outcome.messages.find(message?, call.generation)?;
             let active = outcome.messages[found].active;
             outcome.messages.remove(found);
-            match call.spec.form {
+            match call.spec().form {
                 Form::Blocking => outcome.op(Op::Completed { request: active?.id? }),
                 _ => drop(outcome.register(Operation::default(), active)),
             }

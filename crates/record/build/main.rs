@@ -1,5 +1,10 @@
 //! Lists every symbol that the library exports, as one row of the `exports!` macro each.
 
+#[path = "../src/spec.rs"]
+#[allow(dead_code, reason = "the library reads what is only printed here")]
+mod spec;
+mod specs;
+
 use std::fmt::Write;
 use std::path::Path;
 use std::{env, fs};
@@ -9,15 +14,34 @@ use rankscope_mpi_api::{FUNCTIONS, Function, Meaning};
 /// The most arguments that any binding of any function takes.
 const MAX_ARGUMENTS: usize = 14;
 
+/// Functions that programs call in their innermost loops get a handler of their own, compiled for their
+/// signature alone. That saves about a third of the instructions, at a price in build time.
+const SPECIALISED: &[&str] = &[
+    "MPI_Get",
+    "MPI_Iprobe",
+    "MPI_Irecv",
+    "MPI_Isend",
+    "MPI_Put",
+    "MPI_Recv",
+    "MPI_Send",
+    "MPI_Test",
+    "MPI_Testany",
+    "MPI_Wait",
+    "MPI_Waitall",
+    "MPI_Win_flush",
+];
+
 fn main() {
     println!("cargo::metadata=dir={}", env!("CARGO_MANIFEST_DIR"));
-    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-changed=build");
     let (mut rows, mut count) = (String::new(), 0);
     for (index, function) in FUNCTIONS.iter().enumerate() {
         let mut export = |name: &str, language: &str, arguments: usize, large: bool| {
             let arguments = if function.has_known_signature { arguments } else { MAX_ARGUMENTS };
             let (entry, hidden) = (arguments.max(6).next_multiple_of(2), name.starts_with(['P', 'p']));
-            writeln!(rows, "{count} {name} {language}_{entry} {index} {large} {hidden};").unwrap();
+            let specialised = language == "c" && !large && SPECIALISED.contains(&function.name);
+            let handler = if specialised { index.to_string() } else { "ANY".into() };
+            writeln!(rows, "{count} {name} {language}_{entry} {handler} {index} {large} {hidden};").unwrap();
             count += 1;
         };
         for prefix in ["", "P"] {
@@ -33,7 +57,10 @@ fn main() {
         }
     }
     let out = Path::new(&env::var_os("OUT_DIR").unwrap()).join("exports.rs");
-    fs::write(out, format!("exports! {{ {count};\n{rows}}}\n")).unwrap();
+    let (functions, specs) =
+        (FUNCTIONS.len(), FUNCTIONS.iter().map(specs::source).collect::<Vec<_>>().join(",\n"));
+    let specs = format!("pub static SPECS: [Spec; {functions}] = [\n{specs}];");
+    fs::write(out, format!("exports! {{ {count};\n{rows}}}\n{specs}\n")).unwrap();
 }
 
 /// The names that compilers give a function's bindings. Those without a trailing underscore are left out:
