@@ -14,22 +14,12 @@ use rankscope_mpi_api::{FUNCTIONS, Function, Meaning};
 /// The most arguments that any binding of any function takes.
 const MAX_ARGUMENTS: usize = 14;
 
-/// Functions that programs call in their innermost loops get a handler of their own, compiled for their
-/// signature alone. That saves about a third of the instructions, at a price in build time.
-const SPECIALISED: &[&str] = &[
-    "MPI_Get",
-    "MPI_Iprobe",
-    "MPI_Irecv",
-    "MPI_Isend",
-    "MPI_Put",
-    "MPI_Recv",
-    "MPI_Send",
-    "MPI_Test",
-    "MPI_Testany",
-    "MPI_Wait",
-    "MPI_Waitall",
-    "MPI_Win_flush",
-];
+/// Functions that programs call in their innermost loops get an entry compiled for their signature alone.
+/// These take the short way of `habits` when they can.
+const HABITUAL: &[&str] =
+    &["MPI_Get", "MPI_Irecv", "MPI_Isend", "MPI_Put", "MPI_Send", "MPI_Test", "MPI_Testany", "MPI_Win_flush"];
+/// These get their own copy of their handler, which saves a quarter of its instructions.
+const SPECIALISED: &[&str] = &["MPI_Iprobe", "MPI_Recv", "MPI_Wait", "MPI_Waitall"];
 
 fn main() {
     println!("cargo::metadata=dir={}", env!("CARGO_MANIFEST_DIR"));
@@ -39,7 +29,8 @@ fn main() {
         let mut export = |name: &str, language: &str, arguments: usize, large: bool| {
             let arguments = if function.has_known_signature { arguments } else { MAX_ARGUMENTS };
             let (entry, hidden) = (arguments.max(6).next_multiple_of(2), name.starts_with(['P', 'p']));
-            let specialised = language == "c" && !large && SPECIALISED.contains(&function.name);
+            let specialised =
+                language == "c" && !large && [HABITUAL, SPECIALISED].concat().contains(&function.name);
             let handler = if specialised { index.to_string() } else { "ANY".into() };
             writeln!(rows, "{count} {name} {language}_{entry} {handler} {index} {large} {hidden};").unwrap();
             count += 1;

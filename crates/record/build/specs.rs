@@ -2,6 +2,7 @@
 
 use rankscope_mpi_api::{Action, Function, Meaning};
 
+use crate::HABITUAL;
 use crate::spec::{At, Side, Spec};
 
 /// The function's [`Spec`] as a Rust expression.
@@ -75,6 +76,7 @@ impl Spec {
             indices: at(&["array_of_indices"]),
             callbacks: meaning(Meaning::Callback).filter(|_| wraps_callbacks).map(|index| 1 << index).sum(),
             makes_error_handler: function.position("errhandler").is_some(),
+            forms_habits: HABITUAL.contains(&function.name),
             is_poll: can_poll && (flag.exists() || out_count.exists()),
         }
     }

@@ -10,10 +10,11 @@ use rankscope_spool::ThreadSlot;
 
 use crate::entry::Arguments;
 use crate::exports::{Export, SPECS};
+use crate::habits::{self, Repeated, Signature};
 use crate::journal::Stamp;
 use crate::library::{Handle, Library, World};
 use crate::outcome::Outcome;
-use crate::recorder::{Locked, Recorder, add_world};
+use crate::recorder::{Locked, Recorder, add_world, generation};
 use crate::spec::{At, Spec};
 use crate::thread::Thread;
 use crate::tool::Tool;
@@ -24,6 +25,19 @@ pub type StatusBuffer = [u64; 4];
 
 /// In place of a function's index: the handler serves any function, and looks its signature up.
 pub const ANY: usize = usize::MAX;
+
+/// Where a call comes from, and where it goes.
+#[derive(Clone, Copy)]
+pub struct Route {
+    pub tool: &'static Tool,
+    pub thread: &'static Thread,
+    pub export: &'static Export,
+    /// The address of the next definition.
+    pub next: usize,
+    pub caller: usize,
+    /// When its Fortran binding was entered.
+    pub entered: Option<u64>,
+}
 
 pub struct Call<'a, const F: usize = ANY> {
     pub tool: &'static Tool,
@@ -40,6 +54,8 @@ pub struct Call<'a, const F: usize = ANY> {
     /// Present from `before` on, if the call counts.
     stamp: Option<Stamp>,
     is_written: bool,
+    /// Present if the thread is to make a habit of this call.
+    pub lesson: Option<Signature>,
     /// The recorder's generation when the call began.
     pub generation: u64,
     result: usize,
@@ -49,13 +65,8 @@ pub struct Call<'a, const F: usize = ANY> {
 impl<'a, const F: usize> Call<'a, F> {
     #[inline(always)]
     pub fn new(
-        tool: &'static Tool,
-        thread: &'static Thread,
-        export: &'static Export,
-        next: usize,
+        Route { tool, thread, export, next, caller, entered }: Route,
         arguments: &'a mut Arguments,
-        caller: usize,
-        entered: Option<u64>,
     ) -> Self {
         let spec = &SPECS[if F == ANY { export.function.into() } else { F }];
         Self {
@@ -70,6 +81,7 @@ impl<'a, const F: usize> Call<'a, F> {
             counts: true,
             stamp: None,
             is_written: false,
+            lesson: None,
             generation: 0,
             result: 0,
             code: 0,
@@ -159,10 +171,7 @@ impl<'a, const F: usize> Call<'a, F> {
     /// Makes MPI fill `own` if the program ignores its status.
     #[inline(always)]
     pub fn insist_on_status(&mut self, own: *mut u64) {
-        if self.spec().status.exists() && self.word(self.spec().status) == self.mpi().constants.status_ignore
-        {
-            self.arguments.words[self.spec().status.index()] = own.expose_provenance();
-        }
+        self.arguments.insist_on_status(self.spec(), self.mpi(), own);
     }
 
     /// Finds the call's site, and runs `look` to note what it will wait for. That must not ask MPI
@@ -196,7 +205,7 @@ impl<'a, const F: usize> Call<'a, F> {
                         exit: 0,
                     });
                 }
-                self.generation = recorder.generation;
+                self.generation = generation();
                 look(recorder, self)
             },
         );
@@ -220,8 +229,12 @@ impl<'a, const F: usize> Call<'a, F> {
         // SAFETY: `next` is the function that the arguments were meant for.
         self.result = unsafe { self.arguments.pass_to(self.next) };
         self.stop_clock();
-        self.code =
-            if self.result as c_int == 0 { self.thread.handled_error.get() } else { self.result as c_int };
+        self.code = self.thread.error_code(self.result);
+    }
+
+    /// Takes over a call that a habit has forwarded, in place of [`Self::before`] and [`Self::forward`].
+    pub fn take_over(&mut self, Repeated { stamp, result, code }: Repeated, generation: u64) {
+        (self.stamp, self.result, self.code, self.generation) = (Some(stamp), result, code, generation);
     }
 
     #[inline(always)]
@@ -252,6 +265,13 @@ impl<'a, const F: usize> Call<'a, F> {
                     outcome.samples(&samples);
                 }
                 outcome.write();
+                if F == ANY
+                    && !self.spec().is_poll
+                    && let (Some(lesson), Some(stamp), true) = (self.lesson, &self.stamp, self.succeeded())
+                {
+                    let op = outcome.last_op;
+                    habits::learn(recorder, self.thread, lesson, stamp, op, false);
+                }
             },
         );
     }
@@ -281,6 +301,9 @@ impl<'a, const F: usize> Call<'a, F> {
             |recorder| {
                 if recorder.journal.failed_poll(stamp) == ThreadSlot::POLLING {
                     look(recorder, self, stamp.slot);
+                }
+                if let Some(lesson) = self.lesson {
+                    habits::learn(recorder, self.thread, lesson, stamp, None, true);
                 }
             },
         );

@@ -7,6 +7,7 @@ use rankscope_format::stored::Definition;
 use rankscope_format::{Awaited, AwaitedKind, CommId, CommRank, Communicator, Group, GroupId, WorldRank};
 use rustc_hash::FxHashMap;
 
+use crate::habits;
 use crate::journal::Journal;
 use crate::library::{Handle, Neighbors};
 use crate::memo::Memo;
@@ -165,6 +166,9 @@ impl Comms {
             ));
         }
         self.recent[object as usize].forget(handle.0);
+        if self.get(object, handle).is_some() {
+            habits::forget_all();
+        }
         self.handles.insert(scope.id, handle);
         let comm = Comm { scope, shape, collectives: 0, children: 0, neighbors: None };
         self.by_handle[object as usize].entry(handle).insert_entry(comm).into_mut()
@@ -183,6 +187,7 @@ impl Comms {
 
     /// Forgets an object, unless another thread's new one has its handle by now.
     pub fn remove(&mut self, object: Object, handle: Handle, id: CommId) {
+        habits::forget_all();
         self.handles.remove(&id);
         self.recent[object as usize].forget(handle.0);
         if self.get(object, handle).is_some_and(|comm| comm.scope.id == id) {

@@ -44,6 +44,7 @@ impl Datatypes {
     }
 
     pub fn free(&mut self, datatype: Handle, generation: u64) {
+        crate::habits::forget_all();
         self.recent.forget(datatype.0);
         self.sizes.entry(datatype).and_modify(|(_, freed)| *freed = generation);
     }

@@ -2,12 +2,16 @@
 
 use std::mem::transmute;
 
-use crate::call::{ANY, Call};
+use crate::call::{ANY, Call, Route};
 use crate::exports::{EXPORTS, Export, SPECS};
+use crate::habits::{self, Repeated, Signature};
+use crate::library::{Handle, Library};
+use crate::spec::Spec;
 use crate::thread::{Binding, Mode, Thread};
 use crate::{callbacks, calls, link, tool};
 
 /// A call's arguments, each in a word. The upper half of a word that holds an `int` is undefined.
+#[derive(Clone, Copy)]
 pub struct Arguments {
     /// Has room for any index of four bits. Those past the last argument are 0.
     pub words: [usize; 16],
@@ -18,6 +22,15 @@ impl Arguments {
     #[inline(always)]
     pub fn new<const N: usize>(given: [usize; N]) -> Self {
         Self { words: std::array::from_fn(|index| given.get(index).copied().unwrap_or(0)), on_stack: N > 6 }
+    }
+
+    /// Makes MPI fill `own` if the program ignores its status.
+    #[inline(always)]
+    pub fn insist_on_status(&mut self, spec: &Spec, mpi: &Library, own: *mut u64) {
+        let status = &mut self.words[spec.status.index()];
+        if spec.status.exists() && *status == mpi.constants.status_ignore {
+            *status = own.expose_provenance();
+        }
     }
 
     /// # Safety
@@ -45,19 +58,65 @@ impl Arguments {
 /// `arguments` are those of a call to the C function with this export number.
 #[inline(always)]
 pub unsafe fn from_c<const F: usize>(number: usize, caller: usize, arguments: &mut Arguments) -> usize {
-    let (export, thread) = (&EXPORTS[number], Thread::current());
     if const { F != ANY }
+        && let (export, thread) = (&EXPORTS[number], Thread::current())
         && let (Some(next), Some(tool)) = (link::known_next(number), tool::attached())
         && tool.transport.is_none()
         && let Some((caller, entered)) = origin(thread, export, caller)
     {
         let _inside = thread.enter(Mode::Inside);
-        let mut call = Call::<F>::new(tool, thread, export, next, arguments, caller, entered);
+        let route = Route { tool, thread, export, next, caller, entered };
+        // SAFETY: the caller's promise.
+        return unsafe { specialised::<F>(route, arguments) };
+    }
+    // SAFETY: the caller's promise.
+    unsafe { from_any_c(number, caller, &mut { *arguments }) }
+}
+
+/// Cold branches get copies of the arguments, so that the hot one can keep them in registers.
+///
+/// # Safety
+/// As for [`from_c`].
+#[inline(always)]
+unsafe fn specialised<const F: usize>(route: Route, arguments: &mut Arguments) -> usize {
+    if const { F != ANY && !SPECS[F].forms_habits } {
+        let mut call = Call::<F>::new(route, arguments);
         calls::record_specialised(&mut call);
         return call.result();
     }
-    // SAFETY: the caller's promise.
-    unsafe { from_any_c(number, caller, arguments) }
+    let (Route { tool, thread, next, entered, .. }, signature) =
+        (route, Signature::of::<F>(route.caller, arguments));
+    if let Some(habit) = habits::find(thread, &signature) {
+        if const { F != ANY && !SPECS[F].is_poll } {
+            // SAFETY: the caller's promise.
+            return unsafe { habit.repeat::<F>(tool, thread, next, arguments, entered) };
+        }
+        let ordinary = |arguments: &mut Arguments, repeated, generation, handles: &[_]| {
+            conclude(route, *arguments, repeated, generation, handles)
+        };
+        // SAFETY: the caller's promise.
+        let result =
+            unsafe { calls::repeat_poll::<F>(habit, (tool, thread, next, entered), arguments, ordinary) };
+        if let Some(result) = result {
+            return result;
+        }
+    }
+    record_and_learn(route, *arguments, signature)
+}
+
+#[inline(never)]
+fn record_and_learn(route: Route, mut arguments: Arguments, signature: Signature) -> usize {
+    let mut call = Call::<ANY>::new(route, &mut arguments);
+    call.lesson = Some(signature);
+    calls::record(&mut call);
+    call.result()
+}
+
+#[inline(never)]
+fn conclude(route: Route, mut arguments: Arguments, repeated: Repeated, generation: u64, handles: &[Handle]) {
+    let mut call = Call::<ANY>::new(route, &mut arguments);
+    call.take_over(repeated, generation);
+    calls::conclude(&mut call, handles);
 }
 
 /// If this is a call of the program's: where it was made, and when, if that was through a Fortran binding.
@@ -92,7 +151,7 @@ unsafe fn from_any_c(number: usize, caller: usize, arguments: &mut Arguments) ->
     let origin = origin(thread, export, caller);
     let (caller, entered) = origin.unwrap_or_default();
     let _inside = thread.enter(Mode::Inside);
-    let mut call = Call::<ANY>::new(tool, thread, export, next, arguments, caller, entered);
+    let mut call = Call::<ANY>::new(Route { tool, thread, export, next, caller, entered }, arguments);
     if origin.is_some() {
         calls::record(&mut call);
     } else {
@@ -103,7 +162,7 @@ unsafe fn from_any_c(number: usize, caller: usize, arguments: &mut Arguments) ->
 
 /// # Safety
 /// `arguments` are those of a call to the Fortran binding with this export number.
-#[inline(never)]
+#[inline(always)]
 pub unsafe fn from_fortran(number: usize, caller: usize, arguments: &mut Arguments) -> usize {
     let (export, thread) = (&EXPORTS[number], Thread::current());
     let Some(next) = link::next(number) else { return link::report_missing(export) };
@@ -121,8 +180,11 @@ pub unsafe fn from_fortran(number: usize, caller: usize, arguments: &mut Argumen
     drop(in_binding);
     if thread.binding.take().is_some() {
         let _inside = thread.enter(Mode::Inside);
-        Call::<ANY>::new(tool, thread, export, next, arguments, caller, Some(binding.entered))
-            .count_as_done();
+        Call::<ANY>::new(
+            Route { tool, thread, export, next, caller, entered: Some(binding.entered) },
+            arguments,
+        )
+        .count_as_done();
     }
     result
 }

@@ -8,6 +8,8 @@
 //!    turns the arguments into ops with the help of the tables of handles (`comms`, `requests`, ...).
 //! 4. `journal` adds the ops to the totals and the timeline, in the spool that the keeper shares.
 //!
+//! A call that repeats an earlier one goes from step 2 to `habits`, which does again what came of that one.
+//!
 //! Three rules keep the program safe. Handles are looked at only after MPI has accepted them. MPI is never
 //! called under our lock, as it may hold one of its own while it runs a callback. Our own code runs inside
 //! `catch_unwind`, and MPI outside it, so that our panics stop here and C++ exceptions do not.
@@ -23,6 +25,7 @@ mod datatypes;
 mod entry;
 mod exports;
 mod gap;
+mod habits;
 mod job;
 mod journal;
 mod library;

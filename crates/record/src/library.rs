@@ -212,7 +212,7 @@ impl Library {
         ask_int(self.queries.test_cancelled, |flag| [status, flag]).is_some_and(|flag| flag != 0)
     }
 
-    /// Whether the status of an `MPI_Isendrecv` can be relied on to describe its message.
+    /// Whether the status of an `MPI_Isendrecv` describes its message. MPICH leaves it empty or stale.
     pub fn fills_sendrecv_status(&self) -> bool {
         self.abi == Abi::OpenMpi
     }

@@ -9,7 +9,7 @@ use crate::call::{ANY, Call};
 use crate::comms::{Comm, Object, Scope};
 use crate::journal::Stamp;
 use crate::library::{Handle, Library, World};
-use crate::recorder::{Locked, Recorder};
+use crate::recorder::{Locked, Recorder, next_generation};
 use crate::requests::{Active, Operation, Request};
 use crate::spec::{At, Side};
 
@@ -20,6 +20,8 @@ pub struct Outcome<'a, 'b, const F: usize = ANY> {
     /// Present until the event is written, if the call counts.
     pub stamp: Option<&'a Stamp>,
     begun: bool,
+    /// For a habit: the call's op, and the scope that [`Self::perform`] was given for it.
+    pub last_op: Option<(Op, Scope)>,
 }
 
 impl<const F: usize> Deref for Outcome<'_, '_, F> {
@@ -41,7 +43,7 @@ impl<const F: usize> DerefMut for Outcome<'_, '_, F> {
 impl<'a, 'b, const F: usize> Outcome<'a, 'b, F> {
     #[inline(always)]
     pub fn new(recorder: &'a mut Locked, call: &'a Call<'b, F>, stamp: Option<&'a Stamp>) -> Self {
-        Self { recorder, call, stamp, begun: false }
+        Self { recorder, call, stamp, begun: false, last_op: None }
     }
 
     /// Asks MPI, without our lock. `None` if MPI is no longer usable.
@@ -143,6 +145,9 @@ impl<'a, 'b, const F: usize> Outcome<'a, 'b, F> {
     /// `instance` is that of a collective.
     #[inline(always)]
     pub fn perform(&mut self, op: Op, shares: &[Op], scope: Scope, instance: u32) {
+        if F == ANY && self.call.lesson.is_some() {
+            self.last_op = Some((op, scope));
+        }
         let active = match self.call.spec().form {
             Form::Persistent => return self.prepare(op, shares, scope),
             Form::Nonblocking => Some(Active { instance, ..self.start(op, &scope) }),
@@ -187,8 +192,7 @@ impl<'a, 'b, const F: usize> Outcome<'a, 'b, F> {
     /// Puts an operation behind the request handle that the call returned.
     #[inline(always)]
     pub fn register(&mut self, operation: Operation, active: Option<Active>) -> Option<&mut Request> {
-        let (handle, generation) =
-            (self.call.handle_in(self.call.spec().request, 0)?, self.next_generation());
+        let (handle, generation) = (self.call.handle_in(self.call.spec().request, 0)?, next_generation());
         let request = self.requests.add(handle, generation);
         (request.operation, request.active) = (operation, active);
         Some(request)

@@ -3,6 +3,7 @@
 use std::env;
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_format::stored::{Header, Reading};
@@ -28,9 +29,6 @@ pub struct Recorder {
     pub requests: Requests,
     /// What matched probes have taken and no receive has yet.
     pub messages: Requests,
-    /// Counts registrations and frees. MPI may give a handle to another thread before the call that
-    /// freed it is back here; the generation at a call's start says which object that call meant.
-    pub generation: u64,
     /// `MPI_COMM_WORLD` and the sessions, as far as they are alive.
     pub worlds: Vec<World>,
     /// Some thread is in `MPI_Init` or `MPI_Session_init`.
@@ -43,6 +41,23 @@ pub struct Recorder {
 }
 
 pub type Locked = Guard<'static, Recorder>;
+
+/// Counts registrations and frees. MPI may give a handle to another thread before the call that freed it is
+/// back here; the generation at a call's start says which object that call meant.
+static GENERATION: AtomicU64 = AtomicU64::new(0);
+
+#[inline(always)]
+pub fn generation() -> u64 {
+    GENERATION.load(Relaxed)
+}
+
+/// Only under the lock.
+#[inline(always)]
+pub fn next_generation() -> u64 {
+    let next = generation() + 1;
+    GENERATION.store(next, Relaxed);
+    next
+}
 
 fn number<T: std::str::FromStr>(variable: &str) -> Option<T> {
     env::var(variable).ok()?.parse().ok()
@@ -61,19 +76,12 @@ impl Recorder {
             datatypes: Datatypes::default(),
             requests: Requests::default(),
             messages: Requests::default(),
-            generation: 0,
             worlds: Vec::new(),
             initializing: false,
             sampler: None,
             shares: Vec::new(),
             spool,
         }
-    }
-
-    #[inline(always)]
-    pub fn next_generation(&mut self) -> u64 {
-        self.generation += 1;
-        self.generation
     }
 
     /// Opens the rank's file and starts its keeper. Returns false, with a warning, if the run is not for it.

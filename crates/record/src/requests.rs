@@ -36,8 +36,10 @@ pub struct Operation {
     pub scope: Scope,
     pub peer: Option<WorldRank>,
     pub tag: Option<i32>,
-    /// What a send sends. For a receive whose status may stay empty, the size of its buffer.
+    /// What a send sends.
     pub bytes: Bytes,
+    /// The size of the buffer of a receive whose status will not describe its message.
+    pub unreported_size: Option<Bytes>,
 }
 
 impl Operation {
@@ -51,7 +53,7 @@ impl Operation {
             Op::Rma { target, .. } => (Role::Rma, Some(target), None, Bytes::ZERO),
             _ => (Role::Other, None, None, Bytes::ZERO),
         };
-        Self { role, scope, peer, tag, bytes }
+        Self { role, scope, peer, tag, bytes, unreported_size: None }
     }
 
     #[inline(always)]

@@ -33,6 +33,11 @@ impl Sites {
         Self { depth: depth.min(MAX_STACK_DEPTH), recent, by_path, modules, count: 0 }
     }
 
+    /// Whether a site depends on more than the call's own return address.
+    pub fn has_paths(&self) -> bool {
+        self.depth > 1
+    }
+
     #[inline(always)]
     pub fn find(&mut self, function: u16, caller: usize, journal: &mut Journal) -> SiteId {
         match self.recent.get(caller ^ usize::from(function) << 48) {

@@ -65,6 +65,8 @@ pub struct Spec {
     /// A bit for each argument that is a function of the program's.
     pub callbacks: u16,
     pub makes_error_handler: bool,
+    /// Its op follows from the arguments in a habit's signature, or it is a Test call.
+    pub forms_habits: bool,
     /// It returns at once, and says whether it found anything.
     pub is_poll: bool,
 }

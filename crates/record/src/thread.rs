@@ -7,6 +7,7 @@ use std::ptr;
 
 use rankscope_spool::ThreadSlot;
 
+use crate::habits::Habits;
 use crate::library::Handle;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +41,8 @@ pub struct Thread {
     errno: Cell<*mut c_int>,
     /// Without a destructor, thread-local storage needs no check on use. The tool frees this instead.
     scratch: ManuallyDrop<Cell<Vec<Handle>>>,
+    /// Null, or a box that the tool frees likewise.
+    habits: Cell<*mut Habits>,
 }
 
 thread_local! {
@@ -51,6 +54,7 @@ thread_local! {
             callback_stack: Cell::new(0),
             handled_error: Cell::new(0),
             errno: Cell::new(ptr::null_mut()),
+            habits: Cell::new(ptr::null_mut()),
             scratch: ManuallyDrop::new(Cell::new(Vec::new())),
         }
     };
@@ -115,6 +119,39 @@ impl Thread {
     pub fn keeping_errno<T>(&self, work: impl FnOnce() -> T) -> T {
         let _errno = self.keep_errno();
         work()
+    }
+
+    /// The error code of the call that has just returned `result`.
+    #[inline(always)]
+    pub fn error_code(&self, result: usize) -> c_int {
+        if result as c_int == 0 { self.handled_error.get() } else { result as c_int }
+    }
+
+    #[inline(always)]
+    pub fn known_habits(&self) -> Option<&Habits> {
+        // SAFETY: the pointer is null, or a box that lives until `release`.
+        unsafe { self.habits.get().as_ref() }
+    }
+
+    pub fn habits(&self, make: impl FnOnce() -> Habits) -> &Habits {
+        self.known_habits().unwrap_or_else(|| {
+            self.habits.set(Box::into_raw(Box::new(make())));
+            // SAFETY: the box lives until `release`.
+            unsafe { &*self.habits.get() }
+        })
+    }
+
+    /// Frees what the thread holds, and returns its number if it had one.
+    ///
+    /// # Safety
+    /// The thread must not return into a call that is under way.
+    pub unsafe fn release(&self) -> Option<u32> {
+        drop(self.take_scratch());
+        if !self.habits.get().is_null() {
+            // SAFETY: it came from a box, and by the caller's promise nothing refers to it.
+            drop(unsafe { Box::from_raw(self.habits.replace(ptr::null_mut())) });
+        }
+        self.slot.take().map(|(number, _)| number)
     }
 
     /// Memory for one call. Nested calls get their own.

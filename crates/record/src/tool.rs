@@ -173,8 +173,8 @@ fn hide_absent_functions(found: &Found) {
 
 unsafe extern "C" fn at_thread_end(_: *mut c_void) {
     let thread = Thread::current();
-    drop(thread.take_scratch());
-    if let (Some(tool), Some((number, _))) = (attached(), thread.slot.take()) {
+    // SAFETY: the thread has left all its calls.
+    if let (Some(tool), Some(number)) = (attached(), unsafe { thread.release() }) {
         let _inside = thread.enter(Mode::Inside);
         tool.guarded(thread, |recorder| recorder.journal.release_thread(number));
     }

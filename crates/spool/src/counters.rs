@@ -10,16 +10,26 @@ use crate::Shared;
 const CAPACITY: usize = 1 << 20;
 
 #[repr(C)]
-struct Cell {
+pub struct CounterCell {
     table: AtomicU32,
     index: AtomicU32,
     values: [AtomicU64; 3],
 }
 
+impl CounterCell {
+    /// Only the one writer may do this.
+    #[inline(always)]
+    pub fn add(&self, amounts: [u64; 3]) {
+        for (value, amount) in self.values.iter().zip(amounts).rev() {
+            value.store(value.load(Relaxed).wrapping_add(amount), Relaxed);
+        }
+    }
+}
+
 /// The counters that have been used, in the order of their first use.
 #[repr(C, align(64))]
 pub(crate) struct Cells {
-    cells: [Cell; CAPACITY],
+    cells: [CounterCell; CAPACITY],
     used: AtomicU32,
 }
 
@@ -38,7 +48,7 @@ impl Cells {
 /// The one writer of a spool's cells.
 pub struct Counters {
     cells: &'static Cells,
-    by_table: [Vec<Option<&'static Cell>>; Table::ALL.len()],
+    by_table: [Vec<Option<&'static CounterCell>>; Table::ALL.len()],
 }
 
 impl Counters {
@@ -46,9 +56,17 @@ impl Counters {
         Self { cells: &shared.cells, by_table: Default::default() }
     }
 
+    #[inline(always)]
+    pub fn cell(&mut self, table: Table, index: u32) -> &'static CounterCell {
+        match self.by_table[table as usize].get(index as usize) {
+            Some(&Some(cell)) => cell,
+            _ => self.first_use(table, index),
+        }
+    }
+
     /// Panics when the cells run out, which stops the recording.
     #[cold]
-    fn first_use(&mut self, table: Table, index: u32) -> &'static Cell {
+    fn first_use(&mut self, table: Table, index: u32) -> &'static CounterCell {
         let used = self.cells.used.load(Relaxed);
         let cell =
             self.cells.cells.get(used as usize).expect("a rank has over a million sites, peers and groups");
@@ -65,11 +83,7 @@ impl Counters {
 impl Ledger for Counters {
     #[inline(always)]
     fn update(&mut self, table: Table, index: u32, change: impl FnOnce([u64; 3]) -> [u64; 3]) {
-        let cell = match self.by_table[table as usize].get(index as usize) {
-            Some(&Some(cell)) => cell,
-            _ => self.first_use(table, index),
-        };
-        let [first, second, third] = &cell.values;
+        let [first, second, third] = &self.cell(table, index).values;
         let values = change([first.load(Relaxed), second.load(Relaxed), third.load(Relaxed)]);
         third.store(values[2], Relaxed);
         second.store(values[1], Relaxed);

@@ -27,7 +27,7 @@ mod thread_slot;
 mod warn;
 
 pub use clock::Clock;
-pub use counters::Counters;
+pub use counters::{CounterCell, Counters};
 pub use file::RankFile;
 pub use keeper::{Kept, keep};
 pub use log::Log;

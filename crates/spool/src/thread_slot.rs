@@ -68,6 +68,20 @@ impl ThreadSlot {
         self.awaited_count.store(count + 1, Release);
     }
 
+    /// The first awaited operation, in a form that only [`Self::set_awaited`] understands.
+    pub fn first_awaited(&self) -> Option<[u64; 4]> {
+        (self.awaited_count.load(Relaxed) != 0)
+            .then(|| self.awaited[0].each_ref().map(|word| word.load(Relaxed)))
+    }
+
+    #[inline(always)]
+    pub fn set_awaited(&self, only: Option<&[u64; 4]>) {
+        if let Some(values) = only {
+            self.awaited[0].iter().zip(values).for_each(|(word, &value)| word.store(value, Relaxed));
+        }
+        self.awaited_count.store(only.is_some().into(), Release);
+    }
+
     /// Adds operations to the count without listing them. The list must be full.
     pub fn add_unlisted(&self, count: u32) {
         self.awaited_count.store(self.awaited_count.load(Relaxed) + count, Relaxed);
@@ -102,36 +116,43 @@ impl ThreadSlot {
     }
 
     /// Adds a failed poll to the run, and returns how many its site now has; `None` if the run has no room.
-    #[inline(always)]
     pub fn add_poll(&self, site: SiteId, enter: u64, exit: u64) -> Option<u64> {
-        let sites = self.poll_sites.load(Relaxed) as usize;
-        let count = match self.polls[0].each_ref() {
-            [first, count, ticks] if sites != 0 && first.load(Relaxed) == site.0.into() => {
-                add_one(count, ticks, exit - enter)
-            }
-            _ => self.add_other_poll(site, enter, exit)?,
-        };
-        self.polls_exit.store(exit, Relaxed);
-        Some(count)
-    }
-
-    #[inline(never)]
-    fn add_other_poll(&self, site: SiteId, enter: u64, exit: u64) -> Option<u64> {
         let sites = self.poll_sites.load(Relaxed) as usize;
         if let Some([_, count, ticks]) =
             self.polls.iter().take(sites).find(|poll| poll[0].load(Relaxed) == site.0.into())
         {
-            return Some(add_one(count, ticks, exit - enter));
+            return Some(self.lengthen(count, ticks, enter, exit));
         }
         for (word, value) in self.polls.get(sites)?.iter().zip([site.0.into(), 1, exit - enter]) {
             word.store(value, Relaxed);
         }
         if sites == 0 {
             self.polls_enter.store(enter, Relaxed);
-            self.polls_exit.store(exit, Relaxed);
         }
+        self.polls_exit.store(exit, Relaxed);
         self.poll_sites.store(sites as u32 + 1, Release);
         Some(1)
+    }
+
+    /// As [`Self::add_poll`], but only if the run began at `site` and that would not have `except` polls.
+    #[inline(always)]
+    pub fn add_to_first_poll(&self, site: SiteId, enter: u64, exit: u64, except: u64) -> bool {
+        let [first, count, ticks] = &self.polls[0];
+        let fits =
+            self.has_polls() && first.load(Relaxed) == site.0.into() && count.load(Relaxed) + 1 != except;
+        if fits {
+            self.lengthen(count, ticks, enter, exit);
+        }
+        fits
+    }
+
+    #[inline(always)]
+    fn lengthen(&self, count: &AtomicU64, ticks: &AtomicU64, enter: u64, exit: u64) -> u64 {
+        let polls = count.load(Relaxed) + 1;
+        ticks.store(ticks.load(Relaxed) + (exit - enter), Relaxed);
+        count.store(polls, Relaxed);
+        self.polls_exit.store(exit, Relaxed);
+        polls
     }
 
     /// The run of failed polls: its first site, its first entry and last exit, and its ops, timed in ticks.
@@ -178,14 +199,6 @@ impl ThreadSlot {
             unlisted: listed.saturating_sub(Self::AWAITED as u32),
         })
     }
-}
-
-#[inline(always)]
-fn add_one(count: &AtomicU64, ticks: &AtomicU64, took: u64) -> u64 {
-    let polls = count.load(Relaxed) + 1;
-    ticks.store(ticks.load(Relaxed) + took, Relaxed);
-    count.store(polls, Relaxed);
-    polls
 }
 
 #[inline(always)]

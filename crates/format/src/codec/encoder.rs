@@ -114,9 +114,37 @@ impl Encoder {
             self.mark(out, code::NOTHING, 0);
         }
         out[self.last_entry] |= 1;
-        let at = write_varint(out, self.len, zigzag(enter.wrapping_sub(self.last_exit) as i64));
+        self.times(out, self.len, enter, exit);
+    }
+
+    #[inline(always)]
+    fn times(&mut self, out: &mut [u8], at: usize, enter: u64, exit: u64) {
+        let at = write_varint(out, at, zigzag(enter.wrapping_sub(self.last_exit) as i64));
         self.len = write_varint(out, at, exit.wrapping_sub(enter));
         self.last_exit = exit;
+    }
+
+    /// The number of the last entry that was written, for [`Self::repeat`].
+    pub fn latest_entry(&self) -> u64 {
+        self.previous
+    }
+
+    #[inline(always)]
+    pub fn can_repeat(&self, entry: u64, thread: u32) -> bool {
+        entry > self.before_block && thread == self.thread
+    }
+
+    /// Writes a whole call whose only entry is an earlier one. If that began a request, this `begins` the next.
+    #[inline(always)]
+    pub fn repeat(&mut self, out: &mut [u8], entry: u64, begins: Option<RequestId>, enter: u64, exit: u64) {
+        let at = write_varint(out, self.len, self.reference(entry) | 1);
+        (self.previous, self.latest_request) = (entry, begins.unwrap_or(self.latest_request));
+        self.times(out, at, enter, exit);
+    }
+
+    #[inline(always)]
+    fn reference(&self, entry: u64) -> u64 {
+        (zigzag(entry.wrapping_sub(self.previous + 1) as i64) + 1) << 1
     }
 
     /// Writes a reference: 0 for an entry spelled out next, else 1 plus the zigzag distance from the one
@@ -136,14 +164,15 @@ impl Encoder {
         let difference = (0..5).fold(0, |bits, at| bits | (words[at] ^ slot.words[at]));
         self.last_entry = self.len;
         if difference == 0 && slot.number > self.before_block {
-            let distance = slot.number.wrapping_sub(self.previous + 1) as i64;
-            self.len = write_varint(out, self.len, (zigzag(distance) + 1) << 1);
+            let number = slot.number;
+            self.len = write_varint(out, self.len, self.reference(number));
+            self.previous = number;
         } else {
             self.newest += 1;
             *slot = Slot { words, number: self.newest };
             out[self.len] = 0;
             self.len = entry.write(out, self.len + 1);
+            self.previous = self.newest;
         }
-        self.previous = slot.number;
     }
 }

@@ -1,26 +1,36 @@
 //! Starting, completing, cancelling and freeing requests.
 
+use std::ffi::c_int;
 use std::mem::MaybeUninit;
 
-use rankscope_format::{Bytes, Channel, Op};
+use rankscope_format::{Channel, Op};
 use rankscope_mpi_api::Constants;
 use rankscope_spool::ThreadSlot;
 
-use crate::call::Call;
-use crate::library::Handle;
+use crate::call::{Call, StatusBuffer};
+use crate::entry::Arguments;
+use crate::exports::SPECS;
+use crate::habits::{Habit, Repeated};
+use crate::library::{Handle, Library};
 use crate::outcome::Outcome;
-use crate::recorder::Recorder;
+use crate::recorder::{Recorder, generation};
 use crate::requests::{Active, Found, Operation, Request, Role};
+use crate::spec::Spec;
+use crate::thread::Thread;
+use crate::tool::Tool;
 
-/// The words of stack that a call gets for copies of its handles and for statuses; enough for 16 requests.
-const STACK_ROOM: usize = 80;
+/// A copy of its handle, and a status.
+const WORDS_PER_REQUEST: usize = 1 + size_of::<StatusBuffer>() / size_of::<Handle>();
+/// Up to this many requests have their room on the stack.
+const STACK_REQUESTS: usize = 16;
+const STACK_ROOM: usize = STACK_REQUESTS * WORDS_PER_REQUEST;
 
 /// How many requests the call names.
 #[inline(always)]
-fn request_count<const F: usize>(call: &Call<F>) -> usize {
-    match call.spec().request_count {
-        _ if call.word(call.spec().request) == 0 => 0,
-        at if at.exists() => call.int(at).max(0) as usize,
+fn request_count(spec: &Spec, arguments: &Arguments) -> usize {
+    match spec.request_count {
+        _ if arguments.words[spec.request.index()] == 0 => 0,
+        at if at.exists() => (arguments.words[at.index()] as c_int).max(0) as usize,
         _ => 1,
     }
 }
@@ -47,34 +57,25 @@ fn note_awaited<const F: usize>(
 /// The eight Wait and Test calls.
 #[inline(always)]
 pub fn complete<const F: usize>(call: &mut Call<F>) {
-    let count = request_count(call);
-    let words = count + (count.max(1) * call.mpi().constants.status.size).div_ceil(size_of::<Handle>());
-    if words > STACK_ROOM {
-        return complete_many(call, count, words);
+    let count = request_count(call.spec(), call.arguments);
+    if count > STACK_REQUESTS {
+        return complete_many(call, count);
     }
     complete_in(call, count, &mut [MaybeUninit::uninit(); STACK_ROOM]);
 }
 
 #[inline(never)]
-fn complete_many<const F: usize>(call: &mut Call<F>, count: usize, words: usize) {
+fn complete_many<const F: usize>(call: &mut Call<F>, count: usize) {
     let mut scratch = call.thread.take_scratch();
-    call.thread.keeping_errno(|| scratch.reserve(words));
+    call.thread.keeping_errno(|| scratch.reserve(count * WORDS_PER_REQUEST));
     complete_in(call, count, scratch.spare_capacity_mut());
     call.thread.return_scratch(scratch);
 }
 
 #[inline(never)]
 fn complete_in<const F: usize>(call: &mut Call<F>, count: usize, room: &mut [MaybeUninit<Handle>]) {
-    // Lets the compiler see that a function for one request has no more.
-    let count = if call.spec().request_count.exists() { count } else { count.min(1) };
-    // MPI overwrites the handles of what it completes, so they are copied.
-    let (spec, (copies, statuses)) = (call.spec(), room.split_at_mut(count));
-    for (index, copy) in copies.iter_mut().enumerate() {
-        copy.write(call.handle_in(spec.request, index).unwrap_or(call.mpi().request_null));
-    }
-    // SAFETY: each has just been written.
-    let handles = unsafe { std::slice::from_raw_parts(copies.as_ptr().cast::<Handle>(), count) };
-    call.insist_on_status(statuses.as_mut_ptr().cast());
+    let (spec, mpi) = (call.spec(), call.mpi());
+    let handles = prepare(spec, mpi, call.arguments, count, room);
     call.before(
         #[inline(always)]
         |recorder, call| {
@@ -84,6 +85,63 @@ fn complete_in<const F: usize>(call: &mut Call<F>, count: usize, room: &mut [May
         },
     );
     call.forward();
+    conclude(call, handles);
+}
+
+/// Copies the handles, which MPI overwrites as it completes them, and has it fill statuses in any case.
+#[inline(always)]
+fn prepare<'a>(
+    spec: &Spec,
+    mpi: &Library,
+    arguments: &mut Arguments,
+    count: usize,
+    room: &'a mut [MaybeUninit<Handle>],
+) -> &'a [Handle] {
+    // Lets the compiler see that a function for one request has no more.
+    let (copies, statuses) =
+        room.split_at_mut(if spec.request_count.exists() { count } else { count.min(1) });
+    for (index, copy) in copies.iter_mut().enumerate() {
+        // SAFETY: the call names this many requests.
+        copy.write(unsafe { mpi.handle_at(arguments.words[spec.request.index()], index) });
+    }
+    arguments.insist_on_status(spec, mpi, statuses.as_mut_ptr().cast());
+    // SAFETY: each has just been written.
+    unsafe { std::slice::from_raw_parts(copies.as_ptr().cast(), copies.len()) }
+}
+
+/// The short way for a Test call that has failed before. `ordinary` takes over if there is more to do than
+/// count another failure. `None` if the call has too many requests, and has not been forwarded.
+///
+/// # Safety
+/// As for [`Habit::forward`].
+#[inline(always)]
+pub unsafe fn repeat_poll<const F: usize>(
+    habit: &Habit,
+    (tool, thread, next, entered): (&'static Tool, &Thread, usize, Option<u64>),
+    arguments: &mut Arguments,
+    ordinary: impl FnOnce(&mut Arguments, Repeated, u64, &[Handle]),
+) -> Option<usize> {
+    let (spec, mut room) = (&SPECS[F], [MaybeUninit::uninit(); STACK_ROOM]);
+    let count = Some(request_count(spec, arguments)).filter(|&count| count <= STACK_REQUESTS)?;
+    let (handles, generation) = (prepare(spec, &tool.mpi, arguments, count, &mut room), generation());
+    if !habit.slot.has_polls() {
+        habit.slot.clear_awaited();
+    }
+    // SAFETY: the caller's promise.
+    let repeated = unsafe { habit.forward(tool, thread, next, arguments, entered) };
+    // SAFETY: a Test call that succeeded has written its flag.
+    let failed = repeated.code == 0 && unsafe { *(arguments.words[spec.flag.index()] as *const c_int) } == 0;
+    let result = repeated.result;
+    if !(failed && habit.repeat_failed_poll(tool, thread, &repeated.stamp)) {
+        ordinary(arguments, repeated, generation, handles);
+    }
+    Some(result)
+}
+
+/// Writes a Wait or Test call that has returned, and was given these `handles`.
+#[inline(always)]
+pub fn conclude<const F: usize>(call: &mut Call<F>, handles: &[Handle]) {
+    let (spec, count) = (call.spec(), handles.len());
     if !call.succeeded() {
         return end_after_error(call, handles);
     }
@@ -167,12 +225,10 @@ fn end<const F: usize>(outcome: &mut Outcome<F>, found: Found, status: usize) ->
     let message = operation.is_receive().then(
         #[inline(always)]
         || {
-            // SAFETY: MPI has filled this status for the request.
-            let (source, tag, bytes) = unsafe { mpi.envelope(status) };
-            let (source, tag, bytes) = match operation.bytes {
-                // MPICH leaves the status of an `MPI_Isendrecv` empty. What was asked for is all that is known.
-                room if room != Bytes::ZERO && bytes == Bytes::ZERO => (-1, -1, room),
-                _ => (source, tag, bytes),
+            let (source, tag, bytes) = match operation.unreported_size {
+                Some(room) => (-1, -1, room),
+                // SAFETY: MPI has filled this status for the request.
+                None => unsafe { mpi.envelope(status) },
             };
             let peer = operation.peer.or_else(|| outcome.comms.world_rank(&operation.scope, source));
             (peer, operation.tag.or((tag >= 0).then_some(tag)), bytes)
@@ -223,7 +279,7 @@ pub fn start(call: &mut Call) {
     call.before(|_, _| ());
     call.forward();
     call.after_success(|outcome| {
-        for index in 0..request_count(outcome.call) {
+        for index in 0..request_count(outcome.call.spec(), outcome.call.arguments) {
             start_one(outcome, index);
         }
         Some(())

@@ -10,6 +10,7 @@ mod point_to_point;
 use rankscope_format::{Bytes, Op};
 use rankscope_mpi_api::Action;
 
+pub use self::completion::{conclude, repeat_poll};
 use crate::call::{ANY, Call};
 use crate::callbacks;
 use crate::comms::{Object, Scope};
@@ -63,23 +64,13 @@ pub fn follow_unseen(call: &mut Call) {
 /// that handler is compiled for it.
 #[inline(always)]
 pub fn record_specialised<const F: usize>(call: &mut Call<F>) {
-    macro_rules! choose {
-        ($($action:pat => $handler:expr,)*) => {$(
-            #[allow(unused_variables, reason = "the pattern is matched twice")]
-            if const { F != ANY && matches!(SPECS[F].action, $action) } && let $action = SPECS[F].action {
-                return $handler;
-            }
-        )*};
+    if const { F != ANY && matches!(SPECS[F].action, Action::Recv) } {
+        point_to_point::recv(call);
+    } else if const { F != ANY && matches!(SPECS[F].action, Action::Probe) } {
+        point_to_point::probe(call);
+    } else {
+        completion::complete(call);
     }
-    choose! {
-        Action::Send(mode) => point_to_point::send(call, mode),
-        Action::Recv => point_to_point::recv(call),
-        Action::Probe => point_to_point::probe(call),
-        Action::Complete => completion::complete(call),
-        Action::Rma(kind) => one_sided::transfer(call, kind),
-        Action::Sync(kind) => one_sided::synchronise(call, kind),
-    }
-    call.forward();
 }
 
 fn other(call: &mut Call) {

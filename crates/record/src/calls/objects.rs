@@ -10,7 +10,7 @@ use crate::call::Call;
 use crate::comms::{Object, Shape};
 use crate::library::Handle;
 use crate::outcome::Outcome;
-use crate::recorder::Recorder;
+use crate::recorder::{Recorder, next_generation};
 use crate::spec::At;
 
 /// Forwards a collective call on the parent communicator, and lets `make` enter its child, which has the
@@ -139,7 +139,7 @@ pub fn commit_type(call: &mut Call) {
 /// A datatype or a group is forgotten first, as its handle may be in use again before the call returns.
 pub fn free_local(call: &mut Call) {
     call.before(|recorder, call| {
-        let (handle, generation) = (call.handle_in(At::FIRST, 0)?, recorder.next_generation());
+        let (handle, generation) = (call.handle_in(At::FIRST, 0)?, next_generation());
         match call.spec().action {
             Action::FreeType => recorder.datatypes.free(handle, generation),
             _ => drop(recorder.comms.group_handles.remove(&handle)),

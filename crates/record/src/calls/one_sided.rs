@@ -10,7 +10,7 @@ use crate::recorder::Recorder;
 
 /// Looks the window up, and notes the call's target.
 #[inline(always)]
-fn begin<const F: usize>(call: &mut Call<F>) -> Option<Scope> {
+fn begin(call: &mut Call) -> Option<Scope> {
     call.before(
         #[inline(always)]
         |recorder, call| {
@@ -28,8 +28,7 @@ fn begin<const F: usize>(call: &mut Call<F>) -> Option<Scope> {
     )
 }
 
-#[inline(always)]
-pub fn transfer<const F: usize>(call: &mut Call<F>, kind: RmaKind) {
+pub fn transfer(call: &mut Call, kind: RmaKind) {
     let known = begin(call);
     call.forward();
     call.after_success(
@@ -80,8 +79,7 @@ pub fn fence(call: &mut Call) {
     );
 }
 
-#[inline(always)]
-pub fn synchronise<const F: usize>(call: &mut Call<F>, kind: SyncKind) {
+pub fn synchronise(call: &mut Call, kind: SyncKind) {
     let known = begin(call);
     call.forward();
     if call.succeeded() && !call.flag() {
@@ -103,11 +101,16 @@ pub fn synchronise<const F: usize>(call: &mut Call<F>, kind: SyncKind) {
                 target if target.exists() => Some(outcome.comms.world_rank(&scope, call.int(target))?),
                 _ => None,
             };
-            outcome.op(Op::Sync {
-                window: scope.id,
-                kind: if exclusive { SyncKind::LockExclusive } else { kind },
-                peer,
-            });
+            outcome.perform(
+                Op::Sync {
+                    window: scope.id,
+                    kind: if exclusive { SyncKind::LockExclusive } else { kind },
+                    peer,
+                },
+                &[],
+                scope,
+                0,
+            );
             Some(())
         },
     );
@@ -115,7 +118,7 @@ pub fn synchronise<const F: usize>(call: &mut Call<F>, kind: SyncKind) {
 
 /// `MPI_Win_post` and `MPI_Win_start`.
 #[inline(never)]
-fn open_epoch<const F: usize>(outcome: &mut Outcome<F>, scope: &Scope, kind: SyncKind) -> Option<()> {
+fn open_epoch(outcome: &mut Outcome, scope: &Scope, kind: SyncKind) -> Option<()> {
     let group = group(outcome)?;
     for index in 0..outcome.comms.group(group).len().max(1) {
         let peer = outcome.comms.group(group).member(CommRank(index));
@@ -124,7 +127,7 @@ fn open_epoch<const F: usize>(outcome: &mut Outcome<F>, scope: &Scope, kind: Syn
     Some(())
 }
 
-fn group<const F: usize>(outcome: &mut Outcome<F>) -> Option<GroupId> {
+fn group(outcome: &mut Outcome) -> Option<GroupId> {
     let handle = outcome.call.handle(outcome.call.spec().group);
     outcome.comms.group_handles.get(&handle).copied().or_else(|| {
         let members = outcome.ask(|mpi, world| mpi.members(handle, world))?;

@@ -7,7 +7,7 @@ use rankscope_spool::ThreadSlot;
 use crate::call::{Call, StatusBuffer};
 use crate::comms::{Object, Scope};
 use crate::outcome::Outcome;
-use crate::recorder::Recorder;
+use crate::recorder::{Recorder, next_generation};
 use crate::requests::{Active, Operation};
 use crate::spec::Side;
 
@@ -62,7 +62,7 @@ fn begin<const F: usize, const N: usize>(call: &mut Call<F>, sides: [AwaitedKind
 }
 
 #[inline(always)]
-fn send_op<const F: usize>(outcome: &mut Outcome<F>, scope: &Scope, mode: SendMode) -> Option<Op> {
+fn send_op(outcome: &mut Outcome, scope: &Scope, mode: SendMode) -> Option<Op> {
     let (call, side) = (outcome.call, &outcome.call.spec().send);
     let peer = outcome.comms.world_rank(scope, call.int(side.peer))?;
     let parts = if mode == SendMode::Partitioned { call.int(call.spec().partitions) as u64 } else { 1 };
@@ -105,8 +105,7 @@ fn took_place<const F: usize>(outcome: &mut Outcome<F>) -> Option<()> {
     if code == 0 { Some(()) } else { outcome.ask(|mpi, _| mpi.is_truncation(code).then_some(())) }
 }
 
-#[inline(always)]
-pub fn send<const F: usize>(call: &mut Call<F>, mode: SendMode) {
+pub fn send(call: &mut Call, mode: SendMode) {
     let known = begin(call, [AwaitedKind::Send]);
     call.forward();
     call.after_success(
@@ -157,16 +156,13 @@ pub fn sendrecv(call: &mut Call) {
                 send.into_iter().chain(recv_op(outcome, &scope)).for_each(|op| outcome.op(op));
                 return Some(());
             }
-            let room = if outcome.call.mpi().fills_sendrecv_status() {
-                Bytes::ZERO
-            } else {
-                outcome.size_of(&spec.recv)
-            };
+            let unreported_size =
+                (!outcome.call.mpi().fills_sendrecv_status()).then(|| outcome.size_of(&spec.recv));
             let sending = send.map(|op| (Operation::of(&op, scope), outcome.start(op, &scope)));
             let companion = sending.and_then(|(_, active)| active.id);
             let receiving = post_op(outcome, &scope).map(|op| {
                 (
-                    Operation { bytes: room, ..Operation::of(&op, scope) },
+                    Operation { unreported_size, ..Operation::of(&op, scope) },
                     Active { companion, ..outcome.start(op, &scope) },
                 )
             });
@@ -199,7 +195,7 @@ pub fn probe<const F: usize>(call: &mut Call<F>) {
                 return Some(());
             };
             let op = Op::Recv { comm: scope.id, peer, tag, bytes, request: None };
-            let (active, generation) = (outcome.start(op, &scope), outcome.next_generation());
+            let (active, generation) = (outcome.start(op, &scope), next_generation());
             outcome.messages.add(message, generation).active = Some(active);
             Some(())
         },

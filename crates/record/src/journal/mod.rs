@@ -1,5 +1,7 @@
 //! The writer of a rank's totals and timeline.
 
+mod repeat;
+
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -10,7 +12,9 @@ use rankscope_format::wire::Wire;
 use rankscope_format::{Bytes, GroupId, Op, RequestId, SiteId, TimelineEnd, WorldRank};
 use rankscope_spool::{Counters, RankFile, Shared, ThreadSlot};
 
+pub use self::repeat::Effects;
 use crate::gap::Gap;
+use crate::habits;
 
 /// The encoder remembers 2^11 entries, in 96 KiB.
 const ENCODER_BITS: u32 = 11;
@@ -276,6 +280,7 @@ impl Journal {
     }
 
     pub fn leave_span(&mut self, now: u64) {
+        habits::forget_all();
         self.in_span = false;
         self.shared.finalizing.set(Some(now));
     }
@@ -286,6 +291,7 @@ impl Journal {
     }
 
     pub fn pause(&mut self, site: SiteId, thread: u32, now: u64) {
+        habits::forget_all();
         self.end_all_polls();
         self.gap = Some(Box::new(Gap::new(site, thread, now, self.has_timeline)));
         self.shared.paused_since.set(Some(now));

@@ -1,0 +1,110 @@
+//! Writing a call whose counters and timeline entry are known from an earlier one.
+
+use std::cell::Cell;
+
+use rankscope_format::counters::{Ledger, Table, count_op};
+use rankscope_format::{Op, RequestId};
+use rankscope_spool::{CounterCell, Counters, ThreadSlot};
+
+use super::{Journal, Stamp};
+
+/// What a call adds to the totals and the timeline, apart from its times.
+pub struct Effects {
+    site: &'static CounterCell,
+    thread: &'static CounterCell,
+    bytes: u64,
+    /// The counters of its op, with what they gain.
+    others: [Option<(&'static CounterCell, [u64; 3])>; 2],
+    /// The encoder's number for its entry.
+    entry: Cell<u64>,
+}
+
+/// Notes what would be added, and adds nothing.
+struct Rehearsal<'a> {
+    counters: &'a mut Counters,
+    found: [Option<(&'static CounterCell, [u64; 3])>; 2],
+    count: usize,
+}
+
+impl Ledger for Rehearsal<'_> {
+    fn update(&mut self, table: Table, index: u32, change: impl FnOnce([u64; 3]) -> [u64; 3]) {
+        self.found[self.count] = Some((self.counters.cell(table, index), change([0; 3])));
+        self.count += 1;
+    }
+}
+
+impl Journal {
+    /// The effects of the call that was written last, whose one op was no collective. `None` if calls do not
+    /// count in the usual way just now.
+    pub fn effects(&mut self, stamp: &Stamp, op: Option<&Op>, is_poll: bool) -> Option<Effects> {
+        (self.in_span && self.gap.is_none()).then_some(())?;
+        let mut rehearsal = Rehearsal { counters: &mut self.counters, found: [None; 2], count: 0 };
+        let bytes = op.map_or(0, |op| count_op(&mut rehearsal, self.me, op, |_| Default::default()).0);
+        Some(Effects {
+            others: rehearsal.found,
+            site: self.counters.cell(if is_poll { Table::Polls } else { Table::Site }, stamp.site.0),
+            thread: self.counters.cell(Table::Thread, stamp.thread),
+            bytes,
+            entry: Cell::new(self.encoder.latest_entry()),
+        })
+    }
+
+    /// Takes note that the call that was written last had these effects, and spelled its entry out anew.
+    pub fn refresh(&self, effects: &Effects) {
+        if self.gap.is_none() {
+            effects.entry.set(self.encoder.latest_entry());
+        }
+    }
+
+    #[inline(always)]
+    pub fn can_repeat(&self, stamp: &Stamp, effects: &Effects) -> bool {
+        !stamp.slot.has_polls()
+            && (!self.has_timeline || self.encoder.can_repeat(effects.entry.get(), stamp.thread))
+    }
+
+    /// Returns the id of the operation that the call begins, if it `has_request`.
+    #[inline(always)]
+    pub fn repeat(&mut self, stamp: &Stamp, effects: &Effects, has_request: bool) -> Option<RequestId> {
+        self.shared.last_exit.set(Some(stamp.exit));
+        for (cell, amounts) in effects.others.iter().flatten() {
+            cell.add(*amounts);
+        }
+        effects.count(stamp);
+        if !self.has_timeline {
+            return None;
+        }
+        let id = if has_request { self.next_request() } else { None };
+        self.encoder.repeat(self.timeline, effects.entry.get(), id, stamp.enter, stamp.exit);
+        self.shared.timeline.commit(self.encoder.len());
+        self.seal_if_full(stamp.exit);
+        id
+    }
+
+    /// Counts a failed poll, if it only lengthens a run whose thread is already known to be waiting, or not yet.
+    #[inline(always)]
+    pub fn repeat_failed_poll(&mut self, stamp: &Stamp, effects: &Effects) -> bool {
+        let counted = stamp.slot.add_to_first_poll(stamp.site, stamp.enter, stamp.exit, ThreadSlot::POLLING);
+        if counted {
+            self.shared.last_exit.set(Some(stamp.exit));
+            effects.count(stamp);
+        }
+        counted
+    }
+
+    /// Writes a whole call with at most one op, which may begin a request.
+    pub fn write_call(&mut self, stamp: &Stamp, op: Option<(Op, bool)>) -> Option<RequestId> {
+        self.begin(stamp);
+        let id = op.filter(|&(_, has_request)| has_request).and_then(|_| self.next_request());
+        op.into_iter().for_each(|(op, _)| self.op(&op.with_request(id), Default::default()));
+        self.end(stamp);
+        id
+    }
+}
+
+impl Effects {
+    #[inline(always)]
+    fn count(&self, stamp: &Stamp) {
+        self.site.add([1, stamp.exit - stamp.enter, self.bytes]);
+        self.thread.add([1, stamp.exit - stamp.enter, 0]);
+    }
+}
