@@ -20,9 +20,17 @@ impl CounterCell {
     /// Only the one writer may do this.
     #[inline(always)]
     pub fn add(&self, amounts: [u64; 3]) {
-        for (value, amount) in self.values.iter().zip(amounts).rev() {
-            value.store(value.load(Relaxed).wrapping_add(amount), Relaxed);
-        }
+        self.update(|values| std::array::from_fn(|at| values[at].wrapping_add(amounts[at])));
+    }
+
+    /// The count comes last, so that a rank that dies meanwhile has not yet counted its call.
+    #[inline(always)]
+    fn update(&self, change: impl FnOnce([u64; 3]) -> [u64; 3]) {
+        let [first, second, third] = &self.values;
+        let values = change([first.load(Relaxed), second.load(Relaxed), third.load(Relaxed)]);
+        third.store(values[2], Relaxed);
+        second.store(values[1], Relaxed);
+        first.store(values[0], Relaxed);
     }
 }
 
@@ -83,10 +91,6 @@ impl Counters {
 impl Ledger for Counters {
     #[inline(always)]
     fn update(&mut self, table: Table, index: u32, change: impl FnOnce([u64; 3]) -> [u64; 3]) {
-        let [first, second, third] = &self.cell(table, index).values;
-        let values = change([first.load(Relaxed), second.load(Relaxed), third.load(Relaxed)]);
-        third.store(values[2], Relaxed);
-        second.store(values[1], Relaxed);
-        first.store(values[0], Relaxed);
+        self.cell(table, index).update(change);
     }
 }

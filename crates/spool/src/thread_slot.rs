@@ -63,7 +63,7 @@ impl ThreadSlot {
     pub fn add_awaited(&self, awaited: Awaited) {
         let count = self.awaited_count.load(Relaxed);
         if let Some(words) = self.awaited.get(count as usize) {
-            words.iter().zip(pack(awaited)).for_each(|(word, value)| word.store(value, Relaxed));
+            store(words, pack(awaited));
         }
         self.awaited_count.store(count + 1, Release);
     }
@@ -77,7 +77,7 @@ impl ThreadSlot {
     #[inline(always)]
     pub fn set_awaited(&self, only: Option<&[u64; 4]>) {
         if let Some(values) = only {
-            self.awaited[0].iter().zip(values).for_each(|(word, &value)| word.store(value, Relaxed));
+            store(&self.awaited[0], *values);
         }
         self.awaited_count.store(only.is_some().into(), Release);
     }
@@ -103,7 +103,7 @@ impl ThreadSlot {
 
     pub fn restore(&self, saved: &SavedCall) {
         for (copy, words) in saved.awaited.iter().zip(&self.awaited).take(saved.awaited_count as usize) {
-            words.iter().zip(copy).for_each(|(word, &value)| word.store(value, Relaxed));
+            store(words, *copy);
         }
         self.awaited_count.store(saved.awaited_count, Relaxed);
         self.enter.store(saved.enter, Relaxed);
@@ -199,6 +199,15 @@ impl ThreadSlot {
             unlisted: listed.saturating_sub(Self::AWAITED as u32),
         })
     }
+}
+
+/// Spelled out, as the compiler leaves a loop over atomics rolled.
+#[inline(always)]
+fn store([a, b, c, d]: &[AtomicU64; 4], values: [u64; 4]) {
+    a.store(values[0], Relaxed);
+    b.store(values[1], Relaxed);
+    c.store(values[2], Relaxed);
+    d.store(values[3], Relaxed);
 }
 
 #[inline(always)]
