@@ -70,8 +70,10 @@ fn at_site(
         ..1.0 => format!("{} longer than the others", percent(excess)),
         _ => format!("for {}, against {} on the others,", mean(time), mean(usual)),
     };
-    let place = most_costly_site(judge, &caused).map(|site| format!(", most of it in {}", places.path(site)));
-    let waiting = format!("{price} of waiting{}", place.unwrap_or_default());
+    let waiting = match most_costly_site(judge, &caused).filter(|&other| other != site) {
+        Some(other) => format!("{price} of waiting, most of it in {}", places.path(other)),
+        None => format!("{price} of waiting"),
+    };
     let indirect: Nanos = delays.values().map(|delay| delay.long_term).sum();
     let locked: Nanos =
         caused.iter().filter(|wait| wait.pattern == Pattern::LockContention).map(|wait| wait.time).sum();

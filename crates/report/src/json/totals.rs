@@ -58,6 +58,7 @@ fn per_rank(run: &Run, rank: &Rank, time: &RankTime) -> Value {
     };
     let timeline = match rank.timeline_end {
         Some((TimelineEnd::TotalsOnly, _)) => "none",
+        Some((TimelineEnd::Paused, _)) => "paused",
         Some(_) => "stopped",
         None if rank.has_whole_timeline() => "whole",
         None => "damaged",

@@ -16,7 +16,7 @@ use super::table::{Column, Table};
 const ROWS: usize = 12;
 
 fn pattern_name(pattern: Pattern) -> String {
-    pattern.name().replace('_', " ").replace("nxn", "all-to-all")
+    pattern.name().replace('_', " ").replace("nxn", "NxN")
 }
 
 /// One line for the overview.
@@ -27,14 +27,13 @@ pub(super) fn overview(page: &mut Page, Analysis { trace, profile, .. }: &Analys
     let mut patterns: Vec<_> = patterns.into_iter().collect();
     patterns.sort_by_key(|&(_, time)| Reverse(time));
     let share = |time| percent(ratio(time, profile.recorded()));
-    let notable = patterns.iter().filter(|&&(_, time)| ratio(time, trace.waiting()) >= 0.02).take(3);
-    let parts: Vec<_> =
-        notable.map(|&(pattern, time)| format!("{} {}", pattern_name(pattern), share(time))).collect();
-    page.paragraph(
-        label("Waiting"),
-        Ink::Plain,
-        &format!("{} of all time: {}", share(trace.waiting()), parts.join(", ")),
-    );
+    patterns.retain(|&(_, time)| ratio(time, trace.waiting()) >= 0.02);
+    let part = |&(pattern, time): &(Pattern, Nanos)| format!("{} {}", pattern_name(pattern), share(time));
+    let parts = match patterns[..] {
+        [(only, _)] => pattern_name(only),
+        _ => patterns.iter().take(3).map(part).collect::<Vec<_>>().join(", "),
+    };
+    page.paragraph(label("Waiting"), Ink::Plain, &format!("{} of all time: {parts}", share(trace.waiting())));
 }
 
 pub(super) fn tables(page: &mut Page, analysis: &Analysis, detail: Detail) {

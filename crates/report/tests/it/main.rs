@@ -1,0 +1,6 @@
+//! Reports on synthetic runs, whose times are exact.
+
+mod comparing;
+mod hung;
+mod script;
+mod summary;
