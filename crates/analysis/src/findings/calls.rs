@@ -243,13 +243,15 @@ fn costly(judge: &Judge, calls: &Calls) -> Option<Finding> {
         _ => "Move less data, overlap it with computation, or check that each rank has a core of its own.",
     };
     let size = (calls.mean_size() > Bytes::ZERO).then(|| format!(" of {}", words::size(calls.mean_size())));
-    let text = format!(
-        "{} costs {} in {}{}{}.",
-        calls.path,
-        judge.cost(cost),
-        counted(calls.totals.count, "call"),
-        size.unwrap_or_default(),
-        if is_traced { ", apart from any wait for a late rank" } else { "" },
-    );
+    let made = format!("{}{}", counted(calls.totals.count, "call"), size.unwrap_or_default());
+    let (path, price) = (calls.path, judge.cost(cost));
+    let text = if is_traced && words::ratio(calls.caused, cost) >= 0.01 {
+        let [own, caused] = [calls.own, calls.caused].map(words::time);
+        format!(
+            "{path} costs {price}: {own} of its own in {made}, and {caused} that it keeps others waiting."
+        )
+    } else {
+        format!("{path} costs {price} in {made}.")
+    };
     Some(finding(judge, Kind::CostlyCalls, calls.site, cost, text, advice))
 }
