@@ -197,7 +197,7 @@ impl Partners {
             _ => self.sends.contains(&receive_pattern(rank.rank, awaited)),
         };
         match (awaited.kind, posted) {
-            // A mismatched call counts as a partner in the timeline, and is none.
+            // Its data may still have to pass through a member that is not there.
             (AwaitedKind::Collective, Some(true)) if awaited.request.is_none() => Standing::Unsure,
             (AwaitedKind::Window, _) | (AwaitedKind::Collective, None) => Standing::Unsure,
             (_, Some(true)) => Standing::Met,
