@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use rankscope_format::{Audience, Bytes, Group, GroupId, Run, TrafficKind, WorldRank};
+use rankscope_format::{Audience, Bytes, Group, GroupId, Rank, Run, Traffic, TrafficKind, WorldRank};
 
 /// What one origin's sends, or its one-sided operations, moved between it and one target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,68 +43,82 @@ pub struct Matrix {
     pub rows: Vec<Vec<Bytes>>,
 }
 
-/// The collective contributions to one group.
-#[derive(Default)]
-struct Contributions {
-    to_all: BTreeMap<WorldRank, Bytes>,
-    to_higher: BTreeMap<WorldRank, Bytes>,
-}
-
 impl Matrix {
     pub fn of(run: &Run, most_blocks: u32) -> Self {
         let ranks_per_block = run.world_size.div_ceil(most_blocks).next_power_of_two();
         let blocks = run.world_size.div_ceil(ranks_per_block) as usize;
-        let mut matrix = Self { ranks_per_block, rows: vec![vec![Bytes::ZERO; blocks]; blocks] };
-        let mut groups = BTreeMap::<GroupId, Contributions>::new();
-        for rank in &run.ranks {
-            let me = rank.rank;
-            for (&peer, traffic) in rank.totals.p2p.iter().chain(&rank.totals.rma) {
-                matrix.add(me, peer, traffic.bytes_out);
-                matrix.add(peer, me, traffic.bytes_in);
-            }
-            for (&audience, traffic) in &rank.totals.collective {
-                match audience {
-                    Audience::One(peer) => matrix.add(me, peer, traffic.bytes_out),
-                    Audience::All(group) => {
-                        _ = groups.entry(group).or_default().to_all.insert(me, traffic.bytes_out)
-                    }
-                    Audience::Higher(group) => {
-                        groups.entry(group).or_default().to_higher.insert(me, traffic.bytes_out);
-                    }
+        let block = |rank: WorldRank| Some((rank.0 / ranks_per_block) as usize).filter(|&it| it < blocks);
+        let mut rows = vec![vec![Bytes::ZERO; blocks]; blocks];
+        for kind in [TrafficKind::P2p, TrafficKind::Collective, TrafficKind::Rma] {
+            for (origin, row) in between_cells(run, kind, blocks, block).iter().enumerate() {
+                for (target, traffic) in row.iter().enumerate() {
+                    rows[origin][target] += traffic.bytes_out;
+                    rows[target][origin] += traffic.bytes_in;
                 }
             }
         }
-        for (group, contributions) in groups {
-            matrix.spread(&run.groups[group.index()], &contributions);
-        }
-        matrix
+        Self { ranks_per_block, rows }
     }
 
     pub fn largest(&self) -> Bytes {
         self.rows.iter().flatten().copied().max().unwrap_or_default()
     }
+}
 
-    fn block(&self, rank: WorldRank) -> Option<usize> {
-        Some((rank.0 / self.ranks_per_block) as usize).filter(|&block| block < self.rows.len())
-    }
+/// The collective contributions to one group.
+#[derive(Default)]
+struct Contributions {
+    to_all: BTreeMap<WorldRank, Traffic>,
+    to_higher: BTreeMap<WorldRank, Traffic>,
+}
 
-    fn add(&mut self, from: WorldRank, to: WorldRank, bytes: Bytes) {
-        if let (Some(from), Some(to)) = (self.block(from), self.block(to)) {
-            self.rows[from][to] += bytes;
+/// One kind of traffic between sets of ranks, by the origin's cell and then the target's. `cell` gives a
+/// rank's, below `cells`, or `None` to leave the rank out.
+pub fn between_cells(
+    run: &Run,
+    kind: TrafficKind,
+    cells: usize,
+    cell: impl Fn(WorldRank) -> Option<usize>,
+) -> Vec<Vec<Traffic>> {
+    let mut rows = vec![vec![Traffic::default(); cells]; cells];
+    let mut groups = BTreeMap::<GroupId, Contributions>::new();
+    for Rank { rank: me, totals, .. } in &run.ranks {
+        let Some(origin) = cell(*me) else { continue };
+        let mut add = |peer, traffic| cell(peer).into_iter().for_each(|to| rows[origin][to] += traffic);
+        match kind {
+            TrafficKind::P2p => totals.p2p.iter().for_each(|(&peer, &traffic)| add(peer, traffic)),
+            TrafficKind::Rma => totals.rma.iter().for_each(|(&peer, &traffic)| add(peer, traffic)),
+            TrafficKind::Collective => totals.collective.iter().for_each(|(&audience, &it)| match audience {
+                Audience::One(peer) => add(peer, it),
+                Audience::All(group) => _ = groups.entry(group).or_default().to_all.insert(*me, it),
+                Audience::Higher(group) => _ = groups.entry(group).or_default().to_higher.insert(*me, it),
+            }),
+            TrafficKind::Io => {}
         }
     }
+    for (group, contributions) in groups {
+        spread(&mut rows, &run.groups[group.index()], &contributions, &cell);
+    }
+    rows
+}
 
-    /// Walks the group once, with what each block sends to the member at hand.
-    fn spread(&mut self, group: &Group, Contributions { to_all, to_higher }: &Contributions) {
-        let mut incoming = vec![Bytes::ZERO; self.rows.len()];
-        for (&origin, &bytes) in to_all {
-            incoming[(origin.0 / self.ranks_per_block) as usize] += bytes;
-        }
-        for member in group.members() {
-            let Some(block) = self.block(member) else { continue };
-            self.rows.iter_mut().zip(&incoming).for_each(|(row, &bytes)| row[block] += bytes);
-            self.rows[block][block] -= to_all.get(&member).copied().unwrap_or_default();
-            incoming[block] += to_higher.get(&member).copied().unwrap_or_default();
-        }
+/// Walks the group once, with what each cell sends to the member at hand.
+fn spread(
+    rows: &mut [Vec<Traffic>],
+    group: &Group,
+    Contributions { to_all, to_higher }: &Contributions,
+    cell: impl Fn(WorldRank) -> Option<usize>,
+) {
+    let mut incoming = vec![Traffic::default(); rows.len()];
+    for (&origin, &traffic) in to_all {
+        cell(origin).into_iter().for_each(|origin| incoming[origin] += traffic);
+    }
+    for member in group.members() {
+        let Some(target) = cell(member) else { continue };
+        rows.iter_mut().zip(&incoming).for_each(|(row, &traffic)| row[target] += traffic);
+        let (own, to_itself) = (&mut rows[target][target], to_all.get(&member).copied().unwrap_or_default());
+        own.messages = own.messages.wrapping_sub(to_itself.messages);
+        own.bytes_out -= to_itself.bytes_out;
+        incoming[target] += to_higher.get(&member).copied().unwrap_or_default();
     }
 }

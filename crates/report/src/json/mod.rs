@@ -15,6 +15,7 @@ use serde_json::json;
 
 pub use diff::diff;
 use object::Object;
+pub use totals::kind_name;
 
 const SCHEMA: u32 = 1;
 

@@ -154,7 +154,8 @@ fn traffic(
     })
 }
 
-fn kind_name(kind: TrafficKind) -> &'static str {
+/// Its name in JSON.
+pub fn kind_name(kind: TrafficKind) -> &'static str {
     match kind {
         TrafficKind::P2p => "p2p",
         TrafficKind::Collective => "collective",

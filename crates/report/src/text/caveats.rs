@@ -10,16 +10,29 @@ pub(super) fn write(page: &mut Page, analysis: &Analysis, detail: Detail) {
     let run = analysis.run;
     let damage = run.damage.iter().map(ToString::to_string).collect();
     list(page, &Line::new(Ink::Bad, "Incomplete: "), damage, detail.rows(4));
-    let notes = run
-        .notes
-        .iter()
-        .cloned()
-        .chain(stopped_timelines(run))
-        .chain(pauses(analysis))
-        .chain(unmatched(analysis))
-        .chain(clocks(analysis))
-        .collect();
-    list(page, &Line::new(Ink::Warning, "Note: "), notes, detail.rows(6));
+    list(page, &Line::new(Ink::Warning, "Note: "), notes(analysis), detail.rows(6));
+}
+
+/// The sentences about how the job ended, what is missing from its run, and what else to bear in mind.
+pub fn remarks(analysis: &Analysis) -> Vec<(Gravity, String)> {
+    let sentence = |text: &str| format!("{}.", words::capitalised(text.trim_end().trim_end_matches('.')));
+    let gravity = |ink| if ink == Ink::Bad { Gravity::Bad } else { Gravity::Note };
+    let ending = super::standstill::sentences(analysis, usize::MAX, usize::MAX);
+    let damage = analysis.run.damage.iter().map(|damage| (Gravity::Bad, format!("Incomplete: {damage}")));
+    let notes = notes(analysis).into_iter().map(|note| (Gravity::Note, sentence(&note)));
+    ending.into_iter().map(|(ink, text)| (gravity(ink), text)).chain(damage).chain(notes).collect()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gravity {
+    Note,
+    Bad,
+}
+
+fn notes(analysis: &Analysis) -> Vec<String> {
+    let run = analysis.run;
+    let recorded = run.notes.iter().cloned().chain(stopped_timelines(run));
+    recorded.chain(pauses(analysis)).chain(unmatched(analysis)).chain(clocks(analysis)).collect()
 }
 
 fn list(page: &mut Page, lead: &Line, mut items: Vec<String>, most: usize) {

@@ -12,20 +12,26 @@ pub(super) fn write(page: &mut Page, analysis: &Analysis, detail: Detail) {
     for (finding, number) in analysis.findings.iter().take(detail.rows(5)).zip(1..) {
         page.paragraph(Line::new(Ink::Warning, format!("{number}. ")), Ink::Plain, &finding.text());
     }
+    if let Some((is_healthy, text)) = verdict(analysis) {
+        page.paragraph("", if is_healthy { Ink::Good } else { Ink::Plain }, &text);
+    }
+}
+
+/// What there is to say of a complete run without findings, and whether it is healthy.
+pub fn verdict(analysis: &Analysis) -> Option<(bool, String)> {
     let Analysis { run, profile, findings, efficiency, trace, .. } = analysis;
     if !findings.is_empty() || !run.is_complete() {
-        return;
+        return None;
     }
     let has_errors = trace
         .as_ref()
         .is_some_and(|trace| trace.matching.unmatched > 0 || !trace.matching.mismatches.is_empty());
     let in_mpi = percent(ratio(profile.mpi(), profile.recorded()));
-    if profile.duration < SHORTEST_RUN {
-        let text = format!("The run is too short to judge: under {}.", words::time(SHORTEST_RUN));
-        page.paragraph("", Ink::Plain, &text);
+    Some(if profile.duration < SHORTEST_RUN {
+        (false, format!("The run is too short to judge: under {}.", words::time(SHORTEST_RUN)))
     } else if !has_errors && efficiency.is_some_and(|efficiency| efficiency.parallel >= ACCEPTABLE) {
-        page.paragraph("", Ink::Good, "This run is healthy: no use of MPI stands out as worth fixing.");
+        (true, "This run is healthy: no use of MPI stands out as worth fixing.".into())
     } else {
-        page.paragraph("", Ink::Plain, &format!("No single cause stands out in the {in_mpi} spent in MPI."));
-    }
+        (false, format!("No single cause stands out in the {in_mpi} spent in MPI."))
+    })
 }

@@ -14,9 +14,13 @@ mod waiting;
 
 use rankscope_analysis::Analysis;
 
+pub use caveats::{Gravity, remarks};
 pub use diff::diff;
+pub use findings::verdict;
+pub use overview::facts;
 use page::Page;
 pub use page::harmless;
+pub use standstill::standstill_rows;
 pub use style::Style;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

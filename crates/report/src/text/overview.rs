@@ -15,10 +15,16 @@ pub(super) fn label(text: &str) -> Line {
     Line::new(Ink::Bold, text).padded(13)
 }
 
-pub(super) fn heading(page: &mut Page, Analysis { run, profile, .. }: &Analysis, _: Detail) {
+pub(super) fn heading(page: &mut Page, analysis: &Analysis, _: Detail) {
+    let run = analysis.run;
     if !run.command.is_empty() {
         page.line(Line::new(Ink::Bold, &run.command).fitted(page.style.width));
     }
+    page.paragraph("", Ink::Plain, &facts(analysis).join(", "));
+}
+
+/// A few words each on the ranks, the duration, the calls and the MPI.
+pub fn facts(Analysis { run, profile, .. }: &Analysis) -> Vec<String> {
     let hosts = match run.hosts.as_slice() {
         [only] => only.clone(),
         all => counted(all.len() as u64, "host"),
@@ -36,7 +42,7 @@ pub(super) fn heading(page: &mut Page, Analysis { run, profile, .. }: &Analysis,
         MadeBy::Replay => facts.push("replayed".into()),
         MadeBy::Simulate => facts.push("simulated".into()),
     }
-    page.paragraph("", Ink::Plain, &facts.join(", "));
+    facts
 }
 
 pub(super) fn time(page: &mut Page, analysis: &Analysis, detail: Detail) {

@@ -45,6 +45,11 @@ impl Line {
         self
     }
 
+    /// The text without its inks.
+    pub fn plain(self) -> String {
+        self.0.into_iter().map(|(_, text)| text).collect()
+    }
+
     pub fn width(&self) -> usize {
         self.0.iter().map(|(_, text)| text.width()).sum()
     }

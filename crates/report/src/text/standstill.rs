@@ -9,18 +9,10 @@ use super::page::{Ink, Line, Page};
 use super::table::{Column, Table};
 
 pub(super) fn write(page: &mut Page, analysis: &Analysis, detail: Detail) {
-    let Analysis { run, places, standstill, trace, .. } = analysis;
-    if let Some((ink, text)) = state(run) {
+    for (ink, text) in sentences(analysis, detail.rows(2), detail.rows(4)) {
         page.paragraph("", ink, &text);
     }
-    for mismatch in mismatches(run, trace.as_ref()).iter().take(detail.rows(2)) {
-        page.paragraph("", Ink::Bad, &mismatch.text(places));
-    }
-    let Some(standstill) = standstill else { return };
-    for verdict in standstill.verdicts.iter().take(detail.rows(4)) {
-        let is_grave = !matches!(verdict.kind, VerdictKind::HeldUp | VerdictKind::SuspectedDeadlock);
-        page.paragraph("", if is_grave { Ink::Bad } else { Ink::Warning }, &verdict.text);
-    }
+    let Analysis { places, standstill: Some(standstill), .. } = analysis else { return };
     page.gap();
     let names = ["Ranks", "Where", "Waiting for"].map(|title| (title, Column::Name));
     let mut table = Table::new(names.into_iter().chain([("Since", Column::Extra)]));
@@ -31,6 +23,24 @@ pub(super) fn write(page: &mut Page, analysis: &Analysis, detail: Detail) {
         let ranks = words::ranks(more.iter().flat_map(|group| group.ranks.iter().copied()));
         page.paragraph("", Ink::Faint, &format!("and {ranks} in other places, which --json lists"));
     }
+}
+
+/// How the job ended, and so many of its mismatched collectives and of the verdicts on it.
+pub(super) fn sentences(analysis: &Analysis, mismatched: usize, verdicts: usize) -> Vec<(Ink, String)> {
+    let Analysis { run, places, standstill, trace, .. } = analysis;
+    let mismatches = mismatches(run, trace.as_ref());
+    let mismatches = mismatches.iter().take(mismatched).map(|mismatch| (Ink::Bad, mismatch.text(places)));
+    let verdicts = standstill.iter().flat_map(|job| &job.verdicts).take(verdicts).map(|verdict| {
+        let is_grave = !matches!(verdict.kind, VerdictKind::HeldUp | VerdictKind::SuspectedDeadlock);
+        (if is_grave { Ink::Bad } else { Ink::Warning }, verdict.text.clone())
+    });
+    state(run).into_iter().chain(mismatches).chain(verdicts).collect()
+}
+
+/// For each group of an unfinished job's ranks: which they are, where, whom they wait for, and since when.
+pub fn standstill_rows(Analysis { places, standstill, .. }: &Analysis) -> Vec<[String; 4]> {
+    let groups = standstill.iter().flat_map(|job| &job.groups);
+    groups.map(|group| row(places, group).map(|cell| cell.plain())).collect()
 }
 
 fn state(run: &Run) -> Option<(Ink, String)> {
