@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import analysis, call_cost, memory, run_size
+from bench import analysis, call_cost, memory, run_size, viewing
 from bench.jobs import Bench
 from bench.table import Table
 
@@ -15,6 +15,7 @@ SECTIONS: dict[str, Callable[[Bench], Table]] = {
     "size": run_size.measure,
     "memory": memory.measure,
     "analysis": analysis.measure,
+    "view": viewing.measure,
 }
 
 

@@ -18,6 +18,22 @@ use crate::embedded::Library;
 /// Names the folder, for sites where compute nodes cannot read the home folder.
 pub const OVERRIDE: &str = "RANKSCOPE_CACHE";
 
+/// The user's own cache, which need not exist.
+pub fn own_folder() -> Option<PathBuf> {
+    folder(OVERRIDE).or_else(|| personal_folders().into_iter().flatten().next())
+}
+
+fn personal_folders() -> [Option<PathBuf>; 2] {
+    [
+        folder("XDG_CACHE_HOME").map(|dir| dir.join("rankscope")),
+        folder("HOME").map(|dir| dir.join(".cache/rankscope")),
+    ]
+}
+
+fn folder(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).and_then(|value| path::absolute(value).ok())
+}
+
 pub struct Cache {
     dir: PathBuf,
     reach: Reach,
@@ -66,14 +82,14 @@ impl Cache {
     }
 
     fn candidates(run: &Path) -> Vec<Self> {
-        let folder = |name| env::var_os(name).and_then(|value| path::absolute(value).ok());
         if let Some(dir) = folder(OVERRIDE) {
             return vec![Self { dir, reach: Reach::Own }];
         }
         let name = format!(".rankscope-cache-{}", geteuid().as_raw());
+        let [by_setting, at_home] = personal_folders();
         [
-            (folder("XDG_CACHE_HOME").map(|dir| dir.join("rankscope")), Reach::Own),
-            (folder("HOME").map(|dir| dir.join(".cache/rankscope")), Reach::Own),
+            (by_setting, Reach::Own),
+            (at_home, Reach::Own),
             (run.parent().map(|dir| dir.join(&name)), Reach::BesideRun),
             (folder("TMPDIR").map(|dir| dir.join(&name)), Reach::ThisNode),
             (Some(Path::new("/tmp").join(&name)), Reach::ThisNode),

@@ -139,7 +139,7 @@ fn probe(run: &Path) -> io::Result<()> {
 }
 
 fn is_ours(name: &str) -> bool {
-    [layout::JOB, layout::SYMBOLS, layout::ALL_RANKS].contains(&name)
+    [layout::JOB, layout::SYMBOLS, layout::ALL_RANKS, layout::VIEW_INDEX].contains(&name)
         || is_rank_file(name, BLOCKS_EXTENSION)
         || is_rank_file(name, LIVE_EXTENSION)
         || is_note(name)

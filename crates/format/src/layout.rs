@@ -11,6 +11,8 @@ pub const JOB: &str = "job";
 pub const SYMBOLS: &str = "symbols.rsc";
 /// Holds every rank of a run that one process wrote.
 pub const ALL_RANKS: &str = "ranks.rsc";
+/// What `rankscope view` keeps for its next start. It is no part of the run, and can be deleted.
+pub const VIEW_INDEX: &str = "view.index";
 
 pub fn rank_file(rank: WorldRank) -> String {
     format!("rank-{rank}.{BLOCKS_EXTENSION}")

@@ -6,6 +6,7 @@ mod keep;
 mod pack;
 mod report;
 mod run;
+mod view;
 
 use std::process::ExitCode;
 
@@ -13,6 +14,7 @@ use std::process::ExitCode;
 pub enum Command {
     Run(run::Args),
     Report(report::Args),
+    View(view::Args),
     Diff(diff::Args),
     Pack(pack::Args),
     #[command(name = crate::launch::open_mpi::AGENT_COMMAND, hide = true)]
@@ -26,6 +28,7 @@ impl Command {
         match self {
             Self::Run(args) => run::execute(args),
             Self::Report(args) => report::execute(args),
+            Self::View(args) => view::execute(args),
             Self::Diff(args) => diff::execute(args),
             Self::Pack(args) => pack::execute(args),
             Self::Agent(args) => agent::execute(args),

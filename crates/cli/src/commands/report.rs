@@ -1,4 +1,4 @@
-//! `rankscope report`: a run's summary, as text or JSON.
+//! `rankscope report`: a run's summary, as text, JSON or a web page.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -27,6 +27,10 @@ pub struct Args {
     #[arg(long)]
     json: bool,
 
+    /// Write the report and the timeline as one web page, which works offline
+    #[arg(long, value_name = "FILE", conflicts_with = "full")]
+    html: Option<PathBuf>,
+
     /// Skip the timelines: quick on any run, but without waits and their causes
     #[arg(long)]
     totals_only: bool,
@@ -37,6 +41,12 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    if let Some(file) = &args.html {
+        crate::page::write(&args.run, file, args.totals_only)?;
+        if !args.json {
+            return Ok(ExitCode::SUCCESS);
+        }
+    }
     let run = open(&args.run)?;
     let analysis = if args.totals_only { Analysis::of_totals(&run) } else { analyse(&run) };
     if args.json {

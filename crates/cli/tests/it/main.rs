@@ -4,4 +4,5 @@ mod explaining;
 mod launch;
 mod recording;
 mod smoke;
+mod viewing;
 mod waiting;

@@ -1,0 +1,54 @@
+"""How soon `view` paints and zooms a large run in Chromium, and how large its one-file page is."""
+
+import json
+import shutil
+import subprocess
+import time
+from pathlib import Path
+from statistics import median
+
+from bench.jobs import Bench, execute
+from bench.table import Table
+
+ROOT = Path(__file__).parent.parent
+RANKS, CALLS = 1000, 100_000_000
+PAINT_MS, ZOOM_MS, PAGE_MB = 2000, 200, 20
+
+
+def measure(bench: Bench) -> Table:
+    run = bench.folder / "large"
+    generator = ["--release", "--locked", "--package", "rankscope-view", "--example", "large_run"]
+    subprocess.run(["cargo", "run", "--quiet", *generator, run, str(RANKS), str(CALLS)], cwd=ROOT, check=True)
+    seconds, peak_mib = index(bench, run)
+    table = Table(f"{CALLS:,} calls over {RANKS:,} ranks", ["Measure", "Result", "Target"])
+    table.add("first `view`: indexing", f"{seconds:.0f} s, {peak_mib:.0f} MiB of memory", "none")
+    browse(bench, run, table)
+    shutil.rmtree(run)
+    return table
+
+
+def index(bench: Bench, run: Path) -> tuple[float, float]:
+    """The seconds until a first `view` prints its address, and its peak resident MiB."""
+    start, command = time.perf_counter(), [str(bench.rankscope), "view", str(run), "--no-open"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as view:
+        if not (view.stdout and view.stdout.readline()):
+            raise SystemExit("bench: rankscope view printed no address")
+        seconds, status = time.perf_counter() - start, Path(f"/proc/{view.pid}/status").read_text()
+        view.terminate()
+    return seconds, int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+def browse(bench: Bench, run: Path, table: Table) -> None:
+    settings = [f"RANKSCOPE={bench.rankscope}", f"RUN={run}", f"ROUNDS={bench.rounds}"]
+    times = json.loads(execute(["env", *settings, "node", ROOT / "tests/browser/benchmark.js"], bench.folder))
+    paint = median(visit["paint"] for visit in times["served"])
+    zooms = [median(step) for step in zip(*(visit["zooms"] for visit in times["served"]), strict=True)]
+    index_gb, run_gb = ((run / name).stat().st_size / 1e9 for name in ("view.index", "ranks.rsc"))
+    page_mb = times["fileBytes"] / 1e6
+
+    table.add("size of the index", f"{index_gb:.2f} GB, for a run of {run_gb:.2f} GB", "none")
+    table.add("later `view`: from its start to the picture", f"{paint:,.0f} ms", table.judge("2 s", paint <= PAINT_MS))
+    table.add(f"median of {len(zooms)} zooms", f"{median(zooms):.0f} ms", "none")
+    table.add("slowest zoom", f"{max(zooms):.0f} ms", table.judge(f"{ZOOM_MS} ms", max(zooms) <= ZOOM_MS))
+    table.add("one-file page", f"{page_mb:.1f} MB", table.judge(f"{PAGE_MB} MB", page_mb < PAGE_MB))
+    table.add("one-file page: from opening to the picture", f"{times['filePaint']:,.0f} ms", "none")

@@ -1,0 +1,60 @@
+//! `rankscope view`: a run's page in a browser, at full detail.
+
+use std::env;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, Stdio};
+use std::thread;
+
+use anyhow::Context;
+use rankscope_view::Server;
+
+use crate::reading::print;
+
+/// Show a run's report and timeline in a browser, at full detail
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run's folder, or a packed run
+    run: PathBuf,
+
+    /// The port to listen on, at 127.0.0.1 [default: any that is free]
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    port: u16,
+
+    /// Only print the address
+    #[arg(long)]
+    no_open: bool,
+}
+
+pub fn execute(Args { run, port, no_open }: Args) -> anyhow::Result<ExitCode> {
+    // Before indexing, which may take minutes.
+    let server = Server::bind(port).with_context(|| format!("cannot listen on port {port} of 127.0.0.1"))?;
+    let index = crate::page::kept_index(&run)?;
+    print(|out| writeln!(out, "{}", server.url()))?;
+
+    let browser = browser().filter(|_| !no_open);
+    if !browser.is_some_and(|program| launch(&program, &server.single_use_url())) {
+        let (port, host) = (server.port(), std::fs::read_to_string("/proc/sys/kernel/hostname"));
+        let host = host.as_deref().map_or("HOST", str::trim);
+        let tunnel = format!("ssh -N -L {port}:127.0.0.1:{port} {host}");
+        _ = writeln!(
+            io::stderr(),
+            "Open this address in a browser. From another machine, first run: {tunnel}"
+        );
+    }
+    _ = writeln!(io::stderr(), "Ctrl-C stops the server.");
+    server.serve(&index)
+}
+
+/// Without a display, `xdg-open` would start a text browser in this terminal.
+fn browser() -> Option<String> {
+    let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
+    let display = variable("DISPLAY").or_else(|| variable("WAYLAND_DISPLAY"));
+    variable("BROWSER").or_else(|| display.map(|_| "xdg-open".into()))
+}
+
+fn launch(program: &str, url: &str) -> bool {
+    let mut command = Command::new(program);
+    let child = command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    child.map(|mut child| thread::spawn(move || child.wait())).is_ok()
+}

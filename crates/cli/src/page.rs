@@ -1,0 +1,75 @@
+//! What `view` and `report --html` share: a run's index.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::{env, fs};
+
+use anyhow::{Context, anyhow, ensure};
+use rankscope_analysis::words;
+use rankscope_format::{Nanos, layout};
+use rankscope_report::text::harmless;
+use rankscope_view::{Detail, Error, Index, Store, write_page};
+
+use crate::reading::{open, with_progress};
+
+fn store(run: &Path) -> Store {
+    let cache = crate::cache::own_folder().map(|folder| folder.join("views"));
+    Store::new(run, cache.as_deref())
+}
+
+/// The index that an earlier `view` kept, or else a new one, which is kept.
+pub fn kept_index(path: &Path) -> anyhow::Result<Index> {
+    let store = store(path);
+    if let Some(index) = store.find() {
+        return Ok(index);
+    }
+    let run = open(path)?;
+    with_progress("Indexing", |progress| store.build(&run, progress)).map_err(explain)
+}
+
+/// Writes the one-file page. It leaves no index behind.
+pub fn write(path: &Path, file: &Path, totals_only: bool) -> anyhow::Result<()> {
+    let name = harmless(&file.to_string_lossy());
+    ensure!(!is_run_data(path, file), "{name} is part of the run; name another file for the page");
+    let folder = file.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+    ensure!(folder.is_dir(), "cannot write {name}: its folder does not exist");
+    ensure!(!file.is_dir(), "{name} is a folder; name the file to write");
+
+    let index = match store(path).find().filter(|_| !totals_only) {
+        Some(index) => index,
+        None => {
+            let (run, scratch) = (open(path)?, tempfile::tempfile().map_err(|error| explain(error.into()))?);
+            let built = match totals_only {
+                true => Index::of_totals(&run, scratch).map_err(Error::from),
+                false => with_progress("Indexing", |progress| Index::build(&run, scratch, progress)),
+            };
+            built.map_err(explain)?
+        }
+    };
+    let mut page = Vec::new();
+    let detail = write_page(&index, &mut page).context("cannot read the timeline's index")?;
+    fs::write(file, &page).with_context(|| format!("cannot write {name}"))?;
+    if let Detail::Coarse(bin) = detail {
+        let bin = words::time(Nanos(bin as i64));
+        let note = "`rankscope view` shows every call";
+        _ = writeln!(
+            io::stderr(),
+            "To stay under 20 MB, {name} holds the timeline in steps of {bin}; {note}."
+        );
+    }
+    Ok(())
+}
+
+fn is_run_data(run: &Path, file: &Path) -> bool {
+    let (Ok(run), Ok(file)) = (fs::canonicalize(run), fs::canonicalize(file)) else { return false };
+    let is_blocks = file.extension().is_some_and(|extension| extension == layout::BLOCKS_EXTENSION);
+    file == run || is_blocks && file.starts_with(run)
+}
+
+fn explain(error: Error) -> anyhow::Error {
+    let text = harmless(&error.to_string());
+    match error {
+        Error::Write(_) => anyhow!("{text}, in {} (TMPDIR names another folder)", env::temp_dir().display()),
+        Error::Analysis(_) => anyhow!(text),
+    }
+}

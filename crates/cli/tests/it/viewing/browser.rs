@@ -1,0 +1,89 @@
+//! Hands runs to the tests in `tests/browser`, which open both forms of their page in Chromium.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output};
+
+use rankscope_format::layout;
+use rankscope_testkit::{
+    Build, Cores, Job, Mpi, Report, Signal, output, rankscope, root, test_on, wait_until,
+};
+use serde_json::json;
+
+use super::runs;
+
+test_on!([openmpi4]: a_recorded_run, a_hung_job_and_its_end, a_run_with_totals_only, a_run_past_its_budget);
+
+/// `expected` is for tests that look for given words.
+#[track_caller]
+fn browse(tests: &str, run: &Path, expected: &[&str]) {
+    let (program, mut node) = (rankscope(), Command::new("timeout"));
+    node.args(["300", "node"])
+        .arg(root().join(format!("tests/browser/{tests}.test.js")))
+        .envs(program.get_envs().filter_map(|(name, value)| Some((name, value?))))
+        .env("RANKSCOPE", program.get_program())
+        .env("RUN", run)
+        .env("EXPECTED", json!(expected).to_string());
+    let Output { status, stdout, stderr } = node.output().expect("`timeout` is installed");
+    assert!(status.success(), "{status}\n{}", String::from_utf8_lossy(&[stdout, stderr].concat()));
+}
+
+#[track_caller]
+fn browse_with_a_core(tests: &str, run: &Path, expected: &[&str]) {
+    let _core = Cores::one();
+    browse(tests, run, expected);
+}
+
+fn a_recorded_run(mpi: Mpi) {
+    browse_with_a_core("recorded", &Job::new(mpi, "epochs").record().path(), &[]);
+}
+
+#[test]
+fn hostile_names() {
+    browse_with_a_core("names", runs::hostile().path(), &[]);
+}
+
+#[test]
+fn more_ranks_than_pixels() {
+    browse_with_a_core("large", runs::wide(1100, 400).path(), &[]);
+}
+
+/// The running job holds the claim on a core.
+fn a_hung_job_and_its_end(mpi: Mpi) {
+    let program = Build::new(mpi, ["bad_end.c"]).executable();
+    let job = Job::of(mpi, 2, program).args(["deadlock"]).env("OMPI_MCA_mpi_yield_when_idle", "1").start();
+    (0..2).for_each(|rank| drop(job.wait_for_line(&format!("rank {rank} pid "))));
+    fs::write(job.path().with_file_name("go"), "").unwrap();
+    wait_until("both ranks have waited for a while", || {
+        let printed = output(rankscope().arg("report").arg(job.path()).arg("--json"));
+        let report = printed.status.success().then(|| Report::parse(&printed.stdout))?;
+        let long = report.rows("open_calls").iter().filter(|call| call["open_s"].as_f64() > Some(1.0));
+        (long.count() == 2).then_some(())
+    });
+    browse("incomplete", &job.path(), &["The job is still running", "MPI_Recv at bad_end.c"]);
+    assert!(!job.path().join(layout::VIEW_INDEX).exists());
+
+    job.signal(Signal::TERM);
+    browse_with_a_core("incomplete", &job.finish().path(), &["The job died", "MPI_Recv at bad_end.c"]);
+}
+
+fn a_run_with_totals_only(mpi: Mpi) {
+    let run = Job::new(mpi, "ring").run_options(["--totals-only"]).record();
+    browse_with_a_core("incomplete", &run.path(), &["totals only, so there is no timeline"]);
+}
+
+fn a_run_past_its_budget(mpi: Mpi) {
+    let run = Job::new(mpi, "ring").args(["20000"]).run_options(["--budget", "16KiB"]).record();
+    browse_with_a_core("incomplete", &run.path(), &["stopped at its budget", "Timeline stopped"]);
+}
+
+#[test]
+fn a_damaged_run() {
+    let run = runs::wide(2, 100_000);
+    let file = run.path().join(layout::ALL_RANKS);
+    let mut bytes = fs::read(&file).unwrap();
+    let quarter = bytes.len() / 4;
+    bytes[quarter] ^= 0xff;
+    fs::write(file, bytes).unwrap();
+    browse_with_a_core("incomplete", run.path(), &["Incomplete: ", "Lost to damage"]);
+}

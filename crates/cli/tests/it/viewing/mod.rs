@@ -1,0 +1,6 @@
+//! `view` and `report --html`. What happens in the browser is tested by the scripts in `tests/browser`.
+
+mod browser;
+mod index;
+mod runs;
+mod server;

@@ -1,0 +1,67 @@
+//! Runs that are written rather than recorded.
+
+use std::io;
+
+use rankscope_format::{
+    Bytes, Event, EventKind, Frame, Label, Location, MadeBy, Module, Nanos, Op, RunWriter, SendMode,
+    WorldRank,
+};
+use tempfile::TempDir;
+
+const MARKUP: &str = "</script><img src=x onerror=alert(1)>";
+
+fn written(ranks: u32, write: impl FnOnce(&mut RunWriter) -> io::Result<()>) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    let mut writer = RunWriter::create(folder.path(), MadeBy::Simulate, ranks).unwrap();
+    write(&mut writer).and_then(|()| writer.finish()).unwrap();
+    folder
+}
+
+/// Two ranks with nested regions, a message and a second thread. Every name is markup or a formula.
+pub fn hostile() -> TempDir {
+    let ms = |count: i64| Nanos(count * 1_000_000);
+    written(2, |writer| {
+        writer.describe(MARKUP, MARKUP);
+        let frame =
+            Frame { module: writer.module(Module { path: MARKUP.into(), build_id: vec![] }), address: 1 };
+        let name = Some(MARKUP.to_owned());
+        writer.symbol(frame, vec![Location { function: name.clone(), file: name, line: Some(1) }]);
+        let [send, receive, test, query] = ["MPI_Send", "MPI_Recv", "MPI_Test", "MPI_Comm_rank"]
+            .map(|function| writer.site(function, &[frame]));
+        writer.label(Label { begin: 1, end: Some(2), name: MARKUP.into(), colour: Some(0xff_8000) });
+        writer.label(Label { begin: 3, end: Some(4), name: "=1+1".into(), colour: None });
+        writer.note(MARKUP)?;
+
+        let (comm, tag, bytes, request) = (writer.world(), 7, Bytes(800), None);
+        let sent = Op::Send { comm, peer: WorldRank(1), tag, bytes, mode: SendMode::Standard, request };
+        let received = Op::Recv { comm, peer: WorldRank(0), tag, bytes, request };
+        let polls =
+            Event::call(test, ms(80), ms(90), vec![Op::Polls { site: test, count: 500, time: ms(2) }]);
+        let calls = [
+            vec![Event::call(send, ms(50), ms(51), vec![sent])],
+            vec![
+                Event::call(receive, ms(40), ms(70), vec![received]),
+                Event { kind: EventKind::Polls, thread: 1, ..polls },
+            ],
+        ];
+        for (rank, calls) in (0..).map(WorldRank).zip(calls) {
+            writer.place(rank, MARKUP, 0);
+            let marks = [(0, 1), (10, 3), (30, 4)].map(|(at, number)| Event::mark(ms(at), number));
+            let last = [Event::call(query, ms(99), ms(100), vec![]), Event::mark(ms(100), 2)];
+            marks.into_iter().chain(calls).chain(last).try_for_each(|event| writer.push(rank, &event))?;
+        }
+        Ok(())
+    })
+}
+
+/// Rank R makes a call every 10 µs, of which call I lasts 1 + (I + R) % 5 µs.
+pub fn wide(ranks: u32, calls: i64) -> TempDir {
+    written(ranks, |writer| {
+        let site = writer.site("MPI_Comm_rank", &[]);
+        for (rank, call) in (0..ranks).flat_map(|rank| (0..calls).map(move |call| (rank, call))) {
+            let (enter, length) = (call * 10_000, 1000 * (1 + (call + i64::from(rank)) % 5));
+            writer.push(WorldRank(rank), &Event::call(site, Nanos(enter), Nanos(enter + length), vec![]))?;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,137 @@
+// The data that src/report/ writes. Times are nanoseconds, and moments count from the run's first call.
+
+export interface Report {
+  command: string;
+  facts: string[];
+  worldSize: number;
+  hosts: string[];
+  duration: number;
+  /** The time of all ranks together. */
+  recorded: number;
+  efficiency: { parallel: number; loadBalance: number; communication: number } | null;
+  remarks: Rows<{ grave: boolean; text: string }>;
+  /** Ranks, where they are, whom they wait for, and since when. */
+  standstill: Rows<[string, string, string, string]>;
+  findings: { observation: string; advice: string; time: number; worst: Instance | null }[];
+  /** Stands in for findings. */
+  verdict: string | null;
+  /** By function. */
+  categories: Record<string, string>;
+  /** By site. */
+  paths: { function: string; place: Place; callers: string[] }[];
+  ranks: RankRow[];
+  functions: Rows<CallRow & { busiest: { rank: number; time: number } }>;
+  sites: Rows<CallRow & { place: Place }>;
+  sizes: { kind: string; bits: number; count: number; bytes: number }[];
+  traffic: { kind: string; rank: HeatMap; host: HeatMap | null }[];
+  waiting: Waiting | null;
+  timeline: Manifest | null;
+}
+
+/** The first of `count` rows. */
+export interface Rows<Row> {
+  count: number;
+  rows: Row[];
+}
+
+export interface Instance {
+  rank: number;
+  from: number;
+  to: number;
+}
+
+export interface Place {
+  /** `halo.c:88`. */
+  source: string | null;
+  /** The caller, or a module and an address. */
+  code: string | null;
+  file: string | null;
+}
+
+export interface RankRow {
+  rank: number;
+  host: number;
+  computation: number;
+  mpi: number;
+  paused: number;
+  waiting: number | null;
+}
+
+export interface CallRow {
+  function: string;
+  /** Whether it begins or ends MPI, and so lies outside the run's duration. */
+  outside: boolean;
+  count: number;
+  time: number;
+  bytes: number;
+  longest: Instance | null;
+}
+
+/** Cells are by origin, then by target. Each covers `perCell` of the ranks or hosts each way. */
+export interface HeatMap {
+  units: number;
+  perCell: number;
+  side: number;
+  messages: number[];
+  bytes: number[];
+}
+
+export interface Activity {
+  /** Inside the call, or else computing before it. */
+  inside: boolean;
+  path: number;
+}
+
+export interface Waiting {
+  time: number;
+  patterns: Record<string, number>;
+  waits: Rows<{
+    pattern: string;
+    path: number;
+    ranks: string;
+    causePath: number | null;
+    culprit: { rank: number; time: number } | null;
+    count: number;
+    time: number;
+    longest: Instance | null;
+  }>;
+  delays: Rows<
+    Activity & { rank: number; cost: number; direct: number; time: number; othersTime: number | null }
+  >;
+  criticalLength: number;
+  critical: Rows<Activity & { time: number; imbalance: number }>;
+}
+
+export interface Manifest {
+  from: number;
+  to: number;
+  /** From the end of `MPI_Init` to the beginning of `MPI_Finalize`. */
+  home: [number, number];
+  /** Whether every rank finalized. */
+  finished: boolean;
+  top: number;
+  strides: number[];
+  tileBins: number;
+  tileRanks: number;
+  frameRanks: number;
+  lanes: [rank: number, thread: number, from: number, to: number][];
+  /** By track, the name of each kind of span. */
+  classes: string[][];
+  regions: { colour: string | null; instant: boolean; depth: number; deepest: number }[];
+  /** Of the whole timeline. */
+  sums: Sum[];
+}
+
+export interface Sum {
+  track: number;
+  kind: number;
+  time: number;
+  count: number;
+  bytes: number;
+}
+
+/** The tiles of a one-file page, packed, and the length of their bins unless they hold every call. */
+export interface Excerpt {
+  bin: number | null;
+  tiles: Record<string, string>;
+}

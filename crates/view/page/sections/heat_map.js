@@ -1,0 +1,107 @@
+// A matrix of traffic, with origins down and targets across.
+
+/** @import { HeatMap } from "#report.d.ts" */
+/** @import { Choices } from "#sections/traffic.js" */
+import { element, prepare } from "#dom.js";
+import { count, rankRange, roundStep, size } from "#format.js";
+import { channels, ink, inkOn } from "#theme.js";
+import { details, hideTooltip, showTooltip } from "#tooltip.js";
+
+const [SIDE, LEFT, TOP, BELOW] = [320, 52, 36, 38];
+/** Lightness runs one way through these, so that the order survives any colour blindness. */
+const RAMP = [0, 1, 2, 3, 4].map((stop) => `var(--heat-${stop})`);
+
+/** @param {number} share from 0 to 1 */
+function shade(share) {
+  const position = Math.min(share, 0.9999) * (RAMP.length - 1);
+  const [low, high] = [0, 1].map((next) => channels(RAMP[Math.floor(position) + next]));
+  return `rgb(${low.map((value, index) => Math.round(value + (high[index] - value) * (position % 1))).join()})`;
+}
+
+/** @param {HeatMap} map @param {Choices} choices @param {string[]} hosts */
+export function heatMap(map, { measure, unit, scale }, hosts) {
+  const [width, height] = [LEFT + SIDE + 8, TOP + SIDE + BELOW];
+  const label = `${measure} between ${unit}s`;
+  const canvas = element("canvas", {
+    style: `width:${width}px;height:${height}px`,
+    role: "img",
+    "aria-label": label,
+  });
+  const [context, values, cell] = [prepare(canvas, width, height), map[measure], SIDE / map.side];
+  const format = measure === "bytes" ? size : count;
+  const most = values.reduce((most, value) => Math.max(most, value), 0);
+  const least = scale === "log" ? values.reduce((least, value) => Math.min(least, value || most), most) : 0;
+  const stretch = scale === "log" ? Math.log : (/** @type {number} */ value) => value;
+  const shades = Array.from({ length: 101 }, (_, step) => shade(step / 100));
+
+  context.fillStyle = ink("var(--computation)");
+  context.fillRect(LEFT, TOP, SIDE, SIDE);
+  context.textAlign = "center";
+  const edge = (/** @type {number} */ index) =>
+    Math.round(index * cell * devicePixelRatio) / devicePixelRatio;
+  const gap = cell > 12 ? 1 : 0;
+  for (const [index, value] of values.entries()) {
+    if (!value) continue;
+    const [row, column] = [Math.floor(index / map.side), index % map.side];
+    const share = most > least ? (stretch(value) - stretch(least)) / (stretch(most) - stretch(least)) : 1;
+    const colour = shades[Math.round(100 * share)];
+    context.fillStyle = colour;
+    context.fillRect(
+      LEFT + edge(column),
+      TOP + edge(row),
+      edge(column + 1) - edge(column) - gap,
+      edge(row + 1) - edge(row) - gap,
+    );
+    if (cell < 60) continue;
+    context.fillStyle = inkOn(colour);
+    context.fillText(format(value), LEFT + (column + 0.5) * cell, TOP + (row + 0.5) * cell, cell - 6);
+  }
+  for (const [step, colour] of shades.entries()) {
+    context.fillStyle = colour;
+    context.fillRect(LEFT + Math.floor((step * SIDE) / 101), TOP + SIDE + 8, SIDE / 101 + 1, 8);
+  }
+  context.fillStyle = ink("var(--faint)");
+  context.textAlign = "left";
+  context.fillText(format(least), LEFT, height - 12);
+  context.textAlign = "right";
+  context.fillText(format(most), LEFT + SIDE, height - 12);
+  axes(context, map, unit);
+
+  /** @param {number} index */
+  const name = (index) => {
+    const [first, last] = [index * map.perCell, Math.min((index + 1) * map.perCell, map.units) - 1];
+    return unit === "rank"
+      ? rankRange(first, last)
+      : first === last
+        ? hosts[first]
+        : `${hosts[first]} … ${hosts[last]}`;
+  };
+  canvas.addEventListener("pointermove", (event) => {
+    const [row, column] = [event.offsetY - TOP, event.offsetX - LEFT].map((at) => Math.floor(at / cell));
+    if (Math.min(row, column) < 0 || Math.max(row, column) >= map.side) return hideTooltip();
+    const [messages, bytes] = [map.messages, map.bytes].map((plane) => plane[row * map.side + column]);
+    const values = {
+      Messages: count(messages),
+      Size: size(bytes),
+      Mean: messages > 1 && size(bytes / messages),
+    };
+    showTooltip(event, details([`${name(row)} → ${name(column)}`], null, values));
+  });
+  canvas.addEventListener("pointerleave", hideTooltip);
+  return canvas;
+}
+
+/** @param {CanvasRenderingContext2D} context @param {HeatMap} map @param {string} unit */
+function axes(context, { units, perCell, side }, unit) {
+  for (let index = 0; index < units; index += roundStep(units / 8)) {
+    const at = ((index + 0.5) / perCell / side) * SIDE;
+    context.textAlign = "center";
+    context.fillText(`${index}`, LEFT + at, TOP - 8);
+    context.textAlign = "right";
+    context.fillText(`${index}`, LEFT - 5, TOP + Math.max(at, 5));
+  }
+  context.textAlign = "center";
+  context.fillText(`target ${unit}${perCell > 1 ? `, ${perCell} to a cell` : ""}`, LEFT + SIDE / 2, 9);
+  context.rotate(-Math.PI / 2);
+  context.fillText(`origin ${unit}`, -TOP - SIDE / 2, 7);
+}

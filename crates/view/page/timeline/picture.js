@@ -1,0 +1,37 @@
+// Draws one frame of the timeline.
+
+/** @import { Frame } from "#timeline/frame.js" */
+/** @import { Scene } from "#timeline/scene.js" */
+import { element, prepare } from "#dom.js";
+import { drawArrows, findArrows } from "#timeline/arrows.js";
+import { drawMarks, drawPosition, drawRankAxis, drawTimeAxis } from "#timeline/axes.js";
+import { hasBoxes, raster } from "#timeline/raster.js";
+import { MARGIN } from "#timeline/scene.js";
+import { drawCriticalPath, drawStrips } from "#timeline/strips.js";
+
+/** Pixels can be scaled to the screen's resolution only from a canvas. */
+const stage = element("canvas");
+
+/** Returns what hovering needs to know of it. @param {HTMLCanvasElement} canvas @param {Scene} scene @param {Frame} frame */
+export function draw(canvas, scene, frame) {
+  const { view } = scene;
+  const [boxes, arrows] = [hasBoxes(scene, frame), findArrows(scene, frame)];
+  const context = prepare(canvas, canvas.clientWidth, canvas.clientHeight);
+  context.translate(MARGIN.left, MARGIN.top);
+  drawTimeAxis(context, view);
+  drawRankAxis(context, scene);
+  drawPosition(context, view);
+
+  context.beginPath();
+  context.rect(0, 0, view.width, view.height);
+  context.clip();
+  if (stage.width !== view.width || stage.height !== view.height)
+    [stage.width, stage.height] = [view.width, view.height];
+  stage.getContext("2d")?.putImageData(raster(scene, frame, boxes), 0, 0);
+  context.drawImage(stage, 0, 0);
+  drawStrips(context, scene, frame);
+  drawCriticalPath(context, scene, frame);
+  drawArrows(context, scene, arrows ?? []);
+  drawMarks(context, scene);
+  return { frame, arrows, boxes };
+}

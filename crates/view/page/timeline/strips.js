@@ -1,0 +1,148 @@
+// Draws what has a name or a strip of its own: calls' labels, regions, epochs and the critical path.
+
+/** @import { Frame } from "#timeline/frame.js" */
+/** @import { Scene } from "#timeline/scene.js" */
+import { ink, inkOn } from "#theme.js";
+import { TALL } from "#timeline/scene.js";
+import { CRITICAL_PATH } from "#timeline/states.js";
+import { Note, Track } from "#timeline/tile.js";
+import { clamp } from "#timeline/viewport.js";
+
+/** More steps of the critical path than one in so many pixels are not joined up. */
+const JOIN_PIXELS = 8;
+
+/** Something to draw from `left` to `right`. `depth` is known only of a span. @typedef {(left: number, right: number, kind: number, share: number, depth?: number) => void} Brush */
+
+/**
+ * Passes on a track's spans or, where they are too many, its bins.
+ * @param {Scene} scene @param {Frame} frame @param {number} lane @param {number} track @param {Brush} brush
+ */
+function trace({ view }, frame, lane, track, brush) {
+  const x = (/** @type {number} */ moment) => clamp(Math.round(view.x(moment)), -2, view.width + 2);
+  for (const [{ planes }, { tile, from, to }] of frame.cells(lane, track)) {
+    for (const { kind, first, shares } of planes) {
+      // Neighbouring bins of about the same share make one stroke.
+      const grade = (/** @type {number} */ bin) => Math.ceil((shares[bin] ?? 0) / 32);
+      for (let bin = 0, start = 0; bin < shares.length; bin++) {
+        if (grade(bin + 1) === grade(bin)) continue;
+        const [left, right] = [start, bin + 1].map((edge) =>
+          x(clamp(tile.from + (first + edge) * tile.bin, from, to)),
+        );
+        if (grade(bin) && right > left) brush(left, right, kind, grade(bin) / 8);
+        start = bin + 1;
+      }
+    }
+  }
+  let [lastPixel, lastKind] = [Number.NaN, -1];
+  for (const span of frame.spans(lane, track, view)) {
+    const [left, right] = [x(span.from), x(span.to)];
+    if (right === lastPixel && span.kind === lastKind) continue;
+    brush(left, Math.max(right, left + 1), span.kind, 1, span.details[0]);
+    [lastPixel, lastKind] = [right, span.kind];
+  }
+}
+
+/**
+ * Writes text into a box, cut to fit, unless little of it would be left.
+ * @param {CanvasRenderingContext2D} context @param {string} text @param {string} colour
+ * @param {number} left @param {number} right @param {number} y
+ */
+function label(context, text, colour, left, right, y) {
+  const room = right - Math.max(left, 0) - 8;
+  if (room < 20) return;
+  const width = context.measureText(text).width;
+  const fitting = Math.floor((text.length * room) / width) - 2;
+  if (width > room && fitting < 5) return;
+  context.fillStyle = inkOn(colour);
+  context.fillText(width > room ? `${text.slice(0, fitting)}…` : text, Math.max(left, 0) + 4, y + 0.5, room);
+}
+
+/** @param {CanvasRenderingContext2D} context @param {Scene} scene @param {Frame} frame */
+export function drawStrips(context, scene, frame) {
+  if (scene.view.rowHeight < TALL) return;
+  for (const lane of frame.lanes) {
+    const row = scene.row(lane);
+    for (const track of [Track.regions, Track.epochs]) {
+      const { top, height } = track === Track.regions ? row.regions : row.epochs;
+      trace(scene, frame, lane, track, (left, right, kind, share, depth) => {
+        const state = scene.shown(track, kind);
+        if (!state) return;
+        const region = track === Track.regions ? scene.manifest.regions[kind] : null;
+        const strip = region
+          ? Math.min(depth ?? region.depth, scene.regionStrips - 1)
+          : scene.epochStrip(kind);
+        const [y, gap] = [top + strip * height, Number(height > 2)];
+        context.fillStyle = ink(state.colour);
+        context.globalAlpha = share;
+        if (region?.instant) {
+          context.globalAlpha = 1;
+          context.fillRect(left - 1, top, right - left + 2, scene.regionStrips * height - gap);
+          return;
+        }
+        context.fillRect(
+          left,
+          region ? y : y + 2 * gap,
+          right - left - Number(right - left > 3 && share === 1),
+          height - (region ? gap : 2 * gap),
+        );
+        if (region && height > 11 && depth !== undefined)
+          label(context, state.name, state.colour, left, right, y + height / 2);
+      });
+      context.globalAlpha = 1;
+    }
+    if (row.calls.height > 12) labelCalls(context, scene, frame, lane);
+  }
+}
+
+/** @param {CanvasRenderingContext2D} context @param {Scene} scene @param {Frame} frame @param {number} lane */
+function labelCalls(context, scene, frame, lane) {
+  const { view, manifest } = scene;
+  const y = scene.middle(lane);
+  for (const { kind, from, to, time, details } of frame.spans(lane, Track.calls, view)) {
+    const state = scene.shown(Track.calls, kind);
+    if (!state || to - from < 28 * view.pixel) continue;
+    const note =
+      details[3] === Note.failedPolls
+        ? " (polling)"
+        : details[3] === Note.neverReturned
+          ? " (has not returned)"
+          : "";
+    const behind = time * 2 > to - from ? state.colour : "var(--computation)";
+    const name = manifest.classes[Track.calls][kind].replace(/^MPI_/, "");
+    label(context, name + note, behind, view.x(from), Math.min(view.x(to), view.width), y);
+  }
+}
+
+/** A line along the top of the calls, which steps from row to row. @param {CanvasRenderingContext2D} context @param {Scene} scene @param {Frame} frame */
+export function drawCriticalPath(context, scene, frame) {
+  if (scene.hidden.has(CRITICAL_PATH)) return;
+  const { view } = scene;
+  const thickness = view.rowHeight >= 24 ? 3 : 2;
+  const y = (/** @type {number} */ lane) => Math.round(scene.row(lane).calls.top) - 1;
+  context.fillStyle = ink(CRITICAL_PATH.colour);
+  for (const lane of frame.lanes) {
+    const top = y(lane);
+    trace(scene, frame, lane, Track.path, (left, right, _, share) => {
+      context.globalAlpha = share;
+      context.fillRect(left, top, right - left, thickness);
+    });
+  }
+  const steps = frame.lanes.flatMap((lane) =>
+    frame.spans(lane, Track.path, view).map((span) => ({ lane, ...span })),
+  );
+  context.globalAlpha = view.rowHeight < TALL ? 0.35 : 0.8;
+  if (frame.isExact(Track.path) && steps.length * JOIN_PIXELS < view.width) {
+    const beginnings = new Map(steps.map((step) => [step.from, step.lane]));
+    for (const { lane, to } of steps) {
+      const next = beginnings.get(to) ?? lane;
+      const [upper, lower] = [y(Math.min(lane, next)), y(Math.max(lane, next))];
+      context.fillRect(
+        Math.round(view.x(to)) - 1,
+        upper,
+        view.rowHeight < TALL ? 1 : 2,
+        lower - upper + thickness,
+      );
+    }
+  }
+  context.globalAlpha = 1;
+}

@@ -1,0 +1,230 @@
+// The timeline as a whole: its elements, and when it loads and draws.
+
+/** @import { Instance, Manifest, Report } from "#report.d.ts" */
+/** @import { Source } from "#timeline/tile.js" */
+import { element, faint, fill } from "#dom.js";
+import { time } from "#format.js";
+import { onThemeChange } from "#theme.js";
+import { Frame, TileCache } from "#timeline/frame.js";
+import { describe } from "#timeline/hover.js";
+import { listen, ZOOM } from "#timeline/input.js";
+import { legend } from "#timeline/legend.js";
+import { draw } from "#timeline/picture.js";
+import { MARGIN, Scene, TALL } from "#timeline/scene.js";
+import { rangeText, statistics } from "#timeline/statistics.js";
+import { hideTooltip, showTooltip } from "#tooltip.js";
+
+const HINT =
+  "Click, then wheel or + − zooms · Shift-wheel or [ ] zooms rows · drag or arrows pan · Shift-drag selects";
+/** The most rows around an instance that is shown. */
+const CONTEXT_ROWS = 16;
+/** In milliseconds: how long the old picture stays while tiles load, and how long the view rests before the address follows. */
+const [PATIENCE, REST] = [250, 300];
+
+export class Timeline {
+  #canvas = element("canvas", {
+    tabindex: "0",
+    role: "application",
+    "aria-label": `Timeline. ${HINT}`,
+    "aria-busy": "true",
+  });
+  #status = element("p", { class: "status", role: "status" });
+  #statistics = element("div", { class: "statistics" });
+  /** @type {ReturnType<typeof draw> | null} */
+  #picture = null;
+  #drawnAt = 0;
+  #isScheduled = false;
+  #isLoading = false;
+  #resting = 0;
+
+  /** @param {Report} report @param {Manifest} manifest @param {Source} source */
+  constructor(report, manifest, source) {
+    this.scene = new Scene(report, manifest);
+    this.cache = new TileCache(manifest, source);
+    const { view } = this.scene;
+    const redraw = () => this.#schedule();
+    const coarse =
+      source.coarsest &&
+      `To stay under 20 MB, this file holds the timeline in steps of ${time(source.coarsest)} where calls are dense, and in full only around the findings. “rankscope view” shows every call.`;
+    this.element = element(
+      "div",
+      { class: "timeline" },
+      coarse ? element("p", { class: "remark" }, coarse) : null,
+      this.#toolbar(),
+      this.#canvas,
+      this.#status,
+      ...legend(this.scene, redraw),
+      this.#statistics,
+    );
+    this.#canvas.style.height = `${MARGIN.top + view.height + MARGIN.bottom}px`;
+    view.restore(location.hash);
+    addEventListener("hashchange", () => this.#move(() => view.restore(location.hash)));
+    listen(this.#canvas, this.scene, {
+      moved: () => this.#move(() => {}),
+      select: (from, to, isFinal) => this.#select(Math.min(from, to), Math.max(from, to), isFinal),
+      deselect: () => this.#deselect(),
+      hover: (event, x, y) => {
+        const content = event && this.#picture ? describe(this.scene, this.#picture, x, y) : [];
+        if (event && content.length) showTooltip(event, ...content);
+        else hideTooltip();
+      },
+    });
+    new ResizeObserver(redraw).observe(this.#canvas);
+    onThemeChange(redraw);
+  }
+
+  /** Goes to an instance, and marks it. @param {Instance} instance */
+  show(instance) {
+    const { view } = this.scene;
+    const [margin, lane] = [(instance.to - instance.from) / 2, view.laneOf(instance.rank, 0)];
+    this.scene.highlight = instance;
+    this.#move(() => {
+      view.setTime(instance.from - margin, instance.to + margin);
+      view.setRows(lane - CONTEXT_ROWS / 2, lane + CONTEXT_ROWS / 2);
+    });
+    this.element.parentElement?.scrollIntoView({ block: "nearest" });
+    this.#canvas.focus({ preventScroll: true });
+  }
+
+  #toolbar() {
+    const { view, manifest } = this.scene;
+    /** @param {string} text @param {string} name @param {() => void} act */
+    const button = (text, name, act) =>
+      element("button", { onclick: () => this.#move(act), title: name, "aria-label": name }, text);
+    /** @param {string} what @param {(factor: number) => void} zoom */
+    const pair = (what, zoom) =>
+      element(
+        "span",
+        { class: "choice" },
+        button("−", `Zoom out of ${what}`, () => zoom(1 / ZOOM)),
+        faint(what),
+        button("+", `Zoom into ${what}`, () => zoom(ZOOM)),
+      );
+    return element(
+      "div",
+      { class: "controls" },
+      pair("time", (factor) => view.zoomTime(factor)),
+      manifest.lanes.length > view.fewestRows + 0.1 && pair("rows", (factor) => view.zoomRows(factor)),
+      element(
+        "span",
+        { class: "choice" },
+        button("Whole run", "Whole run", () => view.home()),
+      ),
+      element(
+        "span",
+        { class: "choice" },
+        button("Statistics of the view", "Statistics of the view", () =>
+          this.#select(view.from, view.to, true),
+        ),
+      ),
+      element("span", { class: "hint" }, HINT),
+    );
+  }
+
+  /** @param {() => void} change */
+  #move(change) {
+    change();
+    hideTooltip();
+    this.#schedule();
+    clearTimeout(this.#resting);
+    this.#resting = setTimeout(() => history.replaceState(null, "", this.scene.view.fragment), REST);
+  }
+
+  #schedule() {
+    this.#canvas.ariaBusy = "true";
+    if (this.#isScheduled) return;
+    this.#isScheduled = true;
+    requestAnimationFrame(() => {
+      this.#isScheduled = false;
+      this.#update();
+    });
+  }
+
+  /** One load is under way at a time, so a quick hand asks only for where it ends up. */
+  #update() {
+    const { view } = this.scene;
+    view.width = Math.max(1, this.#canvas.clientWidth - MARGIN.left - MARGIN.right);
+    const frame = new Frame(view, this.cache);
+    if (frame.lacking.size && !this.#isLoading) {
+      this.#load(frame);
+      // Tiles usually come sooner than a stand-in could be drawn.
+      const standIn = () => this.#isLoading && this.#schedule();
+      if (this.#drawnAt) setTimeout(standIn, PATIENCE);
+      if (performance.now() - this.#drawnAt > PATIENCE || frame.hasHoles) return;
+    }
+    if (frame.lacking.size && frame.hasHoles) return;
+    this.#draw(frame);
+  }
+
+  /** @param {Frame} frame */
+  async #load(frame) {
+    this.#isLoading = true;
+    try {
+      await this.cache.load([...frame.lacking.values()]);
+      this.#isLoading = false;
+      this.#update();
+    } catch (error) {
+      this.#isLoading = false;
+      this.#draw(new Frame(this.scene.view, this.cache));
+      this.#status.classList.add("failed");
+      fill(this.#status, `The timeline cannot be loaded: ${/** @type {Error} */ (error).message}`);
+      this.#canvas.ariaBusy = "false";
+    }
+  }
+
+  /** @param {Frame} frame */
+  #draw(frame) {
+    const { view, regionStrips, epochStrips } = this.scene;
+    this.#picture = draw(this.#canvas, this.scene, frame);
+    this.#drawnAt = performance.now();
+    const { arrows, boxes } = this.#picture;
+    const [isTall, [first, end]] = [view.rowHeight >= TALL, view.ranks];
+    const sentences = [
+      `${rangeText({ first, end, from: view.from, to: view.to })}.`,
+      frame.stride > 1 && `One rank in ${frame.stride} is drawn; zoom into the rows to see all.`,
+      !boxes && `Calls are dense, so each pixel ${isTall ? "stacks" : "mixes"} their shares of its time.`,
+      frame.coarseBin > 0 && `This file has no finer steps than ${time(frame.coarseBin)} here.`,
+      !arrows && !frame.coarseBin && "Zoom in to see arrows.",
+      !isTall &&
+        regionStrips + epochStrips > 0 &&
+        `Zoom into the rows to see ${regionStrips ? "regions" : "epochs"}.`,
+    ];
+    this.#status.classList.remove("failed");
+    fill(this.#status, sentences.filter(Boolean).join(" "));
+    const { from, to, top, bottom } = view;
+    this.#canvas.dataset.view = JSON.stringify({ from, to, top, bottom, margin: MARGIN });
+    this.#canvas.ariaBusy = String(frame.lacking.size > 0 || this.#isScheduled);
+  }
+
+  /** Selects a stretch of the ranks in view. @param {number} from @param {number} to @param {boolean} isFinal */
+  async #select(from, to, isFinal) {
+    const { scene } = this;
+    const [first, end] = scene.view.ranks;
+    const range = { first, end, from: Math.round(from), to: Math.round(to) };
+    scene.selection = range;
+    this.#schedule();
+    if (!isFinal) return;
+    const result = await this.cache.source.sums(range).catch((/** @type {Error} */ error) => error);
+    if (scene.selection !== range) return;
+    const zoom = () => this.#move(() => scene.view.setTime(range.from, range.to));
+    const title = element(
+      "p",
+      { class: "controls" },
+      element("strong", {}, rangeText(range)),
+      element("button", { class: "link", onclick: zoom }, "Zoom to it"),
+      element("button", { class: "link", onclick: () => this.#deselect() }, "Clear"),
+      "exact" in result && !result.exact && faint("Its ends are estimated, as this file lacks the detail."),
+    );
+    fill(
+      this.#statistics,
+      title,
+      result instanceof Error ? result.message : statistics(scene, range, result.sums),
+    );
+  }
+
+  #deselect() {
+    this.scene.selection = this.scene.highlight = null;
+    fill(this.#statistics);
+    this.#schedule();
+  }
+}

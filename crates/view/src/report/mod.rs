@@ -1,0 +1,101 @@
+//! All that the page shows besides the timeline's tiles, as the JSON that `page/report.d.ts` describes.
+
+mod instances;
+mod totals;
+mod traffic;
+mod waiting;
+
+use std::io;
+
+use rankscope_analysis::{Analysis, Place};
+use rankscope_format::SiteId;
+use rankscope_report::text::{self, Gravity};
+use serde_json::{Value, json};
+
+use crate::classes::Classes;
+use crate::span::Sum;
+use crate::tile::{BINS, FRAME_RANKS, RANKS, Timeline};
+pub use instances::Instances;
+use instances::instance;
+
+/// The most rows that a table has, besides that of the ranks. They are the costliest.
+const ROWS: usize = 2000;
+
+pub fn json(analysis: &Analysis, classes: &Classes, instances: &Instances, timeline: Value) -> String {
+    let Analysis { run, profile, places, efficiency, findings, .. } = analysis;
+    let remarks = text::remarks(analysis)
+        .into_iter()
+        .map(|(gravity, text)| json!({ "grave": gravity == Gravity::Bad, "text": text }));
+    let findings = findings.iter().map(|finding| {
+        json!({
+            "observation": finding.observation,
+            "advice": finding.advice,
+            "time": finding.cost.0,
+            "worst": instances.worst(finding).map(instance),
+        })
+    });
+    let sites = (0..run.sites.len() as u32).map(|id| {
+        let path = places.path(SiteId(id));
+        let callers: Vec<_> = path.callers.iter().map(Place::to_string).collect();
+        json!({ "function": path.function, "place": place(&path.place), "callers": callers })
+    });
+    json!({
+        "command": run.command,
+        "facts": text::facts(analysis),
+        "worldSize": run.world_size,
+        "hosts": run.hosts,
+        "duration": profile.duration.0,
+        "recorded": profile.recorded().0,
+        "efficiency": efficiency.map(|it| {
+            json!({ "parallel": it.parallel, "loadBalance": it.load_balance, "communication": it.communication })
+        }),
+        "remarks": table(remarks),
+        "standstill": table(text::standstill_rows(analysis).into_iter().map(|row| json!(row))),
+        "findings": findings.collect::<Value>(),
+        "verdict": text::verdict(analysis).map(|(_, text)| text),
+        "categories": classes.categories(),
+        "paths": sites.collect::<Value>(),
+        "ranks": totals::ranks(analysis),
+        "functions": totals::functions(analysis, instances),
+        "sites": totals::sites(analysis, instances),
+        "sizes": totals::sizes(analysis),
+        "traffic": traffic::maps(run),
+        "waiting": analysis.trace.as_ref().map(|trace| waiting::tables(places, trace)),
+        "timeline": timeline,
+    })
+    .to_string()
+}
+
+/// What the page must know of the timeline before it has any tile.
+pub fn manifest(analysis: &Analysis, timeline: &Timeline, classes: &Classes) -> io::Result<Value> {
+    let lanes = timeline.lanes.iter().map(|lane| json!([lane.rank, lane.thread, lane.from, lane.to]));
+    Ok(json!({
+        "from": timeline.from,
+        "to": timeline.to,
+        "home": analysis.trace.as_ref().map(|trace| [trace.coverage.from.0, trace.coverage.run_end.0]),
+        "finished": analysis.standstill.is_none(),
+        "top": timeline.top,
+        "strides": timeline.strides(),
+        "tileBins": BINS,
+        "tileRanks": RANKS,
+        "frameRanks": FRAME_RANKS,
+        "lanes": lanes.collect::<Value>(),
+        "classes": classes.names(analysis.run),
+        "regions": classes.regions(analysis.run),
+        "sums": sums(&timeline.sums(0..timeline.ranks, timeline.from, timeline.to + 1)?),
+    }))
+}
+
+pub fn sums(sums: &[(u8, Sum)]) -> Value {
+    let row = |&(track, Sum { class, time, count, bytes }): &(u8, Sum)| json!({ "track": track, "kind": class, "time": time, "count": count, "bytes": bytes });
+    sums.iter().map(row).collect()
+}
+
+fn place(place: &Place) -> Value {
+    json!({ "source": place.source(), "code": place.code(), "file": place.file })
+}
+
+/// The first rows, and how many there are in all.
+fn table(rows: impl ExactSizeIterator<Item = Value>) -> Value {
+    json!({ "count": rows.len(), "rows": rows.take(ROWS).collect::<Value>() })
+}
