@@ -25,6 +25,7 @@ pub mod findings;
 pub mod hang;
 mod places;
 mod profile;
+pub mod regions;
 mod symbols;
 pub mod traffic;
 pub mod transport;
@@ -38,6 +39,7 @@ use findings::Finding;
 use hang::Standstill;
 pub use places::{CallPath, Place, Places};
 pub use profile::{FunctionTotals, PathTotals, Profile, RankTime, SiteTotals, is_outside_span};
+use regions::RegionTotals;
 pub use symbols::{open, store_symbols};
 
 /// All that a report tells of one run.
@@ -48,6 +50,8 @@ pub struct Analysis<'run> {
     pub efficiency: Option<Efficiency>,
     /// `None` if the timelines were not read.
     pub trace: Option<Trace>,
+    /// `None` if the run has regions and the timelines were not read.
+    pub regions: Option<Vec<RegionTotals>>,
     /// `None` if every recorded rank finalized.
     pub standstill: Option<Standstill>,
     /// The costliest first.
@@ -66,6 +70,13 @@ impl<'run> Analysis<'run> {
         Ok(Self::new(run, trace.transpose()?))
     }
 
+    /// The totals of a run that [`regions::narrow`] has narrowed to `region`.
+    pub fn of_region(run: &'run Run, region: &RegionTotals) -> Self {
+        let mut analysis = Self::of_totals(run);
+        analysis.profile.ranks = region.ranks.iter().map(RankTime::from).collect();
+        analysis
+    }
+
     /// For a caller that has made its own pass over the timelines.
     pub fn new(run: &'run Run, trace: Option<Trace>) -> Self {
         let places = Places::of(run);
@@ -75,7 +86,9 @@ impl<'run> Analysis<'run> {
         }
         let efficiency = Efficiency::of(run, &profile);
         let standstill = Standstill::of(run, &places, trace.as_ref());
-        let mut analysis = Self { run, places, profile, efficiency, trace, standstill, findings: Vec::new() };
+        let regions = (trace.is_some() || run.regions.is_empty()).then(|| regions::of(run).ok()).flatten();
+        let mut analysis =
+            Self { regions, run, places, profile, efficiency, trace, standstill, findings: Vec::new() };
         analysis.findings = findings::of(&analysis);
         analysis
     }

@@ -114,7 +114,7 @@ impl Cache {
         Ok(())
     }
 
-    fn store(&self, name: &str, contents: &[u8]) -> io::Result<PathBuf> {
+    pub fn store(&self, name: &str, contents: &[u8]) -> io::Result<PathBuf> {
         let mut hasher = DefaultHasher::new();
         hasher.write(contents);
         let dir = self.dir.join(format!("{:016x}", hasher.finish()));

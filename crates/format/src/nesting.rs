@@ -30,6 +30,16 @@ pub enum RegionStep {
     },
 }
 
+impl RegionStep {
+    pub fn thread(self) -> u32 {
+        match self {
+            Self::Enter(Stay { thread, .. })
+            | Self::Leave(Stay { thread, .. }, _)
+            | Self::Instant { thread, .. } => thread,
+        }
+    }
+}
+
 /// The marks of one region that have no partner.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Unbalanced {

@@ -333,7 +333,7 @@ impl<const F: usize> Drop for Call<'_, F> {
 }
 
 #[cold]
-fn add_thread(recorder: &mut Locked, tool: &Tool, thread: &Thread) -> (u32, &'static ThreadSlot) {
+pub fn add_thread(recorder: &mut Locked, tool: &Tool, thread: &Thread) -> (u32, &'static ThreadSlot) {
     let slot = recorder.journal.add_thread();
     thread.slot.set(Some(slot));
     tool.watch_thread();

@@ -16,6 +16,7 @@ use crate::job;
 use crate::journal::Journal;
 use crate::library::World;
 use crate::lock::Guard;
+use crate::marks::Marks;
 use crate::requests::Requests;
 use crate::sites::Sites;
 use crate::tool::{self, Tool};
@@ -26,6 +27,7 @@ pub struct Recorder {
     pub sites: Sites,
     pub comms: Comms,
     pub datatypes: Datatypes,
+    pub marks: Marks,
     pub requests: Requests,
     /// What matched probes have taken and no receive has yet.
     pub messages: Requests,
@@ -74,6 +76,7 @@ impl Recorder {
             sites: Sites::new(number(settings::STACK_DEPTH).unwrap_or(1)),
             comms: Comms::default(),
             datatypes: Datatypes::default(),
+            marks: Marks::default(),
             requests: Requests::default(),
             messages: Requests::default(),
             worlds: Vec::new(),

@@ -219,7 +219,8 @@ impl Mpi {
         command
     }
 
-    fn tool(self, name: &str) -> PathBuf {
+    /// The path of one of its programs, such as `mpicc`.
+    pub fn tool(self, name: &str) -> PathBuf {
         let suffix = match self {
             Mpi::OpenMpi4 => ".openmpi",
             Mpi::Mpich4 => ".mpich",

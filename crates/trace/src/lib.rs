@@ -104,10 +104,16 @@ pub fn observe(run: &Run, observer: &mut dyn Observer) -> Result<Trace, Error> {
     analyse_tuned(run, observer, Tuning::DEFAULT)
 }
 
+/// Only the first step of [`analyse`], for those who then read the timelines themselves.
+pub fn align_clocks(run: &Run, progress: impl FnMut(f64)) -> Result<Clocks, Error> {
+    Ok(clocks::align(run, Tuning::DEFAULT, progress)?)
+}
+
 fn analyse_tuned(run: &Run, observer: &mut dyn Observer, tuning: Tuning) -> Result<Trace, Error> {
     // Roughly where each pass ends, as a share of the whole work.
     let (aligned, swept) = if clocks::count(run) > 1 { (0.35, 0.9) } else { (0.0, 0.85) };
     let clocks = clocks::align(run, tuning, |done| observer.progress(done * aligned))?;
+    observer.clocks(&clocks);
 
     let world = World::new(run, Purpose::Waits, clocks.corrections.clone(), observer.streams());
     let (mut sweep, mut recorder) = (Sweep::new(&world, tuning), delay::Recorder::new(tuning));

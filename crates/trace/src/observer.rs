@@ -5,7 +5,7 @@ use std::io;
 use rankscope_format::{Bytes, CommId, Event, Nanos, WorldRank};
 
 use crate::sweep::Sweep;
-use crate::{Call, Pattern};
+use crate::{Call, Clocks, Pattern};
 
 /// Which streams an [`Observer`] gets. The others are never built.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,6 +36,9 @@ pub trait Observer {
 
     /// The share of the work that is done, from 0 to 1.
     fn progress(&mut self, done: f64) {}
+
+    /// Comes before all the rest.
+    fn clocks(&mut self, clocks: &Clocks) {}
 
     fn event(&mut self, rank: WorldRank, event: &Event) -> io::Result<()> {
         Ok(())

@@ -1,7 +1,9 @@
 //! One module a command. Each has an `Args` and an `execute`; an error is printed and exits 2.
 
 mod agent;
+mod compile;
 mod diff;
+mod export;
 mod keep;
 mod pack;
 mod report;
@@ -17,6 +19,14 @@ pub enum Command {
     View(view::Args),
     Diff(diff::Args),
     Pack(pack::Args),
+    Export(export::Args),
+    /// Run mpicc with mpe.h at hand, for a program that marks its own regions
+    Cc(compile::Args),
+    /// The same with mpicxx
+    #[command(name = "c++")]
+    Cxx(compile::Args),
+    /// The same with mpifort, and mpe_logf.h
+    Fc(compile::Args),
     #[command(name = crate::launch::open_mpi::AGENT_COMMAND, hide = true)]
     Agent(agent::Args),
     #[command(name = rankscope_spool::settings::KEEP_COMMAND, hide = true)]
@@ -31,6 +41,10 @@ impl Command {
             Self::View(args) => view::execute(args),
             Self::Diff(args) => diff::execute(args),
             Self::Pack(args) => pack::execute(args),
+            Self::Export(args) => export::execute(args),
+            Self::Cc(args) => compile::execute(compile::C, args),
+            Self::Cxx(args) => compile::execute(compile::CXX, args),
+            Self::Fc(args) => compile::execute(compile::FORTRAN, args),
             Self::Agent(args) => agent::execute(args),
             Self::Keep(args) => keep::execute(args),
         }

@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use rankscope_analysis::{Analysis, timeline_bytes};
+use anyhow::{bail, ensure};
+use rankscope_analysis::{Analysis, regions, timeline_bytes};
+use rankscope_format::{RegionId, Run};
 use rankscope_report::json;
 use rankscope_report::text::{self, Detail, Style};
 
@@ -35,6 +37,10 @@ pub struct Args {
     #[arg(long)]
     totals_only: bool,
 
+    /// Only the calls and traffic inside one of the program's own regions
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["totals_only", "html"], allow_hyphen_values = true)]
+    region: Option<String>,
+
     /// List collective traffic pair by pair even past 256 ranks
     #[arg(long, requires = "json")]
     all_traffic: bool,
@@ -48,12 +54,41 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         }
     }
     let run = open(&args.run)?;
+    if let Some(name) = &args.region {
+        return one_region(run, name, &args);
+    }
     let analysis = if args.totals_only { Analysis::of_totals(&run) } else { analyse(&run) };
     if args.json {
         print(|out| json::report(&analysis, args.all_traffic, out))?;
     } else {
         let detail = if args.full { Detail::Full } else { Detail::Screen };
         print(|out| out.write_all(text::summary(&analysis, Style::of(&io::stdout()), detail).as_bytes()))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn one_region(mut run: Run, name: &str, args: &Args) -> anyhow::Result<ExitCode> {
+    const NAMED: usize = 20;
+    let path = text::harmless(&args.run.to_string_lossy());
+    let states = || (0..).map(RegionId).zip(run.regions.all()).filter(|(_, region)| !region.is_instant);
+    let Some((id, _)) = states().find(|(_, region)| region.name == name) else {
+        let names: Vec<_> = states().take(NAMED).map(|(_, region)| format!("{:?}", region.name)).collect();
+        ensure!(
+            !names.is_empty(),
+            "{path} has no regions; a program marks them with MPE's calls and `rankscope cc`"
+        );
+        bail!("{path} has no region {name:?}; it has {}", names.join(", "));
+    };
+    ensure!(timeline_bytes(&run) > 0, "{path} has no timeline, which the totals of a region come from");
+    let region = regions::narrow(&mut run, id)?;
+    let analysis = Analysis::of_region(&run, &region);
+    if args.json {
+        print(|out| json::region(&analysis, &region, args.all_traffic, out))?;
+    } else {
+        let detail = if args.full { Detail::Full } else { Detail::Screen };
+        print(|out| {
+            out.write_all(text::region(&analysis, &region, Style::of(&io::stdout()), detail).as_bytes())
+        })?;
     }
     Ok(ExitCode::SUCCESS)
 }

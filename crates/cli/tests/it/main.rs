@@ -1,8 +1,10 @@
 //! The integration tests. They are modules of one binary, so that it is linked once.
 
 mod explaining;
+mod exporting;
 mod launch;
 mod recording;
+mod regions;
 mod smoke;
 mod viewing;
 mod waiting;

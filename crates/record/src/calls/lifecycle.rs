@@ -30,6 +30,8 @@ pub fn init(call: &mut Call) {
         let exit = outcome.stamp?.exit;
         outcome.write();
         outcome.journal.enter_span(exit);
+        let Recorder { marks, journal, .. } = &mut **outcome;
+        marks.catch_up(journal, exit);
         Some(())
     });
 }
@@ -75,7 +77,7 @@ pub fn pcontrol(call: &mut Call) {
 }
 
 /// Ends a pause. Receives that began in it enter the timeline now, so that later ones keep their order.
-fn resume(Recorder { journal, requests, .. }: &mut Recorder, now: u64) {
+pub fn resume(Recorder { journal, requests, marks, .. }: &mut Recorder, now: u64) {
     journal.resume(now, |journal| {
         let pending = requests.unseen_receives().into_iter().filter_map(|request| {
             let id = journal.next_request()?;
@@ -84,4 +86,5 @@ fn resume(Recorder { journal, requests, .. }: &mut Recorder, now: u64) {
         });
         pending.collect()
     });
+    marks.catch_up(journal, now);
 }

@@ -11,6 +11,7 @@ use rankscope_format::{Bytes, Op};
 use rankscope_mpi_api::Action;
 
 pub use self::completion::{conclude, repeat_poll};
+pub use self::lifecycle::resume;
 use crate::call::{ANY, Call};
 use crate::callbacks;
 use crate::comms::{Object, Scope};

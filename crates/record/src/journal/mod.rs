@@ -87,6 +87,10 @@ impl Journal {
         (self.file, self.me) = (Some(file), me);
     }
 
+    pub fn is_open(&self) -> bool {
+        self.file.is_some()
+    }
+
     pub fn has_timeline(&self) -> bool {
         self.has_timeline
     }
@@ -215,6 +219,20 @@ impl Journal {
             }
         });
         self.seal_if_full(exit);
+    }
+
+    /// Writes a moment that the program logged. It is no call, so the totals stay as they are.
+    pub fn mark(&mut self, thread: u32, nested: bool, now: u64, ops: impl IntoIterator<Item = Op>) {
+        let slot = &self.shared.threads()[thread as usize];
+        if slot.has_polls() {
+            self.end_polls(thread, slot);
+        }
+        if self.has_timeline && self.is_open() {
+            self.encoder.begin(self.timeline, SiteId(0), thread, nested);
+            ops.into_iter().for_each(|op| self.encode(&op));
+            self.commit(now, now);
+            self.seal_if_full(now);
+        }
     }
 
     fn end_all_polls(&mut self) {

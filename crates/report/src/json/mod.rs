@@ -4,6 +4,7 @@ mod diagnosis;
 mod diff;
 mod fields;
 mod object;
+mod regions;
 mod totals;
 mod trace;
 
@@ -15,6 +16,7 @@ use serde_json::json;
 
 pub use diff::diff;
 use object::Object;
+pub use regions::region;
 pub use totals::kind_name;
 
 const SCHEMA: u32 = 1;
@@ -47,6 +49,7 @@ pub fn report(analysis: &Analysis, all_traffic: bool, out: impl Write) -> io::Re
     )?;
     diagnosis::write(&mut object, analysis)?;
     totals::write(&mut object, analysis, all_traffic || run.world_size <= COLLECTIVE_RANKS)?;
+    regions::write(&mut object, analysis)?;
     trace::write(&mut object, analysis)?;
     object.end()
 }

@@ -26,6 +26,16 @@ pub(super) fn write(
     )?;
     let open_calls = run.ranks.iter().flat_map(|rank| rank.open_calls.iter().map(move |call| (rank, call)));
     object.list("open_calls", open_calls.map(|(rank, call)| open_call(analysis, rank, call)))?;
+    object.list("variables", run.ranks.iter().flat_map(|rank| variables(run, rank)))?;
+    calls_and_traffic(object, analysis, collectives)
+}
+
+pub(super) fn calls_and_traffic(
+    object: &mut Object<impl Write>,
+    analysis: &Analysis,
+    collectives: bool,
+) -> io::Result<()> {
+    let Analysis { run, profile, .. } = analysis;
     object.list("calls", run.ranks.iter().flat_map(|rank| calls(run, rank)))?;
     sites(object, analysis)?;
     object.list(
@@ -40,7 +50,6 @@ pub(super) fn write(
             })
         }),
     )?;
-    object.list("variables", run.ranks.iter().flat_map(|rank| variables(run, rank)))?;
     object.value("collective_traffic_listed", collectives)?;
     let listed = if collectives { run.ranks.as_slice() } else { &[] };
     let rows = traffic(TrafficKind::Collective, listed, |rank| run.collective_traffic(rank))

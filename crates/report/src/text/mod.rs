@@ -6,6 +6,7 @@ mod diff;
 mod findings;
 mod overview;
 mod page;
+mod regions;
 mod standstill;
 mod style;
 mod table;
@@ -20,6 +21,7 @@ pub use findings::verdict;
 pub use overview::facts;
 use page::Page;
 pub use page::harmless;
+pub use regions::region;
 pub use standstill::standstill_rows;
 pub use style::Style;
 
@@ -47,6 +49,7 @@ pub fn summary(analysis: &Analysis, style: Style, detail: Detail) -> String {
         caveats::write,
         findings::write,
         overview::time,
+        regions::write,
         costs::functions,
         costs::sites,
         waiting::tables,

@@ -1,0 +1,67 @@
+//! `rankscope export`: a run in another tool's format.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{anyhow, bail};
+use rankscope_export::{Format, Options, export};
+use rankscope_report::text::harmless;
+
+use crate::reading::{open, with_progress};
+use crate::say;
+
+/// Write a run in another tool's format
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run's folder, or a packed run
+    run: PathBuf,
+
+    #[arg(long, value_name = "FORMAT", ignore_case = true)]
+    to: Target,
+
+    /// The file, folder or prefix to write
+    #[arg(short, long, value_name = "PATH")]
+    output: PathBuf,
+
+    /// Replace an earlier export at PATH
+    #[arg(long)]
+    force: bool,
+
+    /// List collective traffic pair by pair even past 256 ranks (ompi-prof, csv, parquet)
+    #[arg(long)]
+    all_traffic: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Target {
+    /// PATH/traces.otf2, for Vampir and other readers of Score-P's traces
+    Otf2,
+    /// One file, for ui.perfetto.dev
+    Perfetto,
+    /// One file, for ViTE and pj_dump
+    Paje,
+    /// PATH.RANK.prof, as Open MPI's monitoring writes them
+    OmpiProf,
+    /// A file for each table in the folder PATH
+    Csv,
+    /// The same tables as Parquet
+    Parquet,
+    #[value(hide = true)]
+    SimgridTi,
+}
+
+pub fn execute(Args { run, to, output, force, all_traffic }: Args) -> anyhow::Result<ExitCode> {
+    let format = match to {
+        Target::Otf2 => Format::Otf2,
+        Target::Perfetto => Format::Perfetto,
+        Target::Paje => Format::Paje,
+        Target::OmpiProf => Format::Monitoring,
+        Target::Csv => Format::Csv,
+        Target::Parquet => Format::Parquet,
+        Target::SimgridTi => bail!("export to simgrid-ti is not supported yet"),
+    };
+    let (run, options) = (open(&run)?, Options { force, all_traffic });
+    let notes = with_progress("Exporting", |progress| export(&run, format, &output, options, progress));
+    notes.map_err(|error| anyhow!(harmless(&error.to_string())))?.iter().for_each(say);
+    Ok(ExitCode::SUCCESS)
+}

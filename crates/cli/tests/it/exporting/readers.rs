@@ -1,0 +1,121 @@
+//! Runs of many kinds, in every format that has a reader.
+
+use rankscope_format::{Bytes, Event, MadeBy, Nanos, Op, RunWriter, SendMode, WorldRank};
+use rankscope_testkit::{Job, Mpi};
+use serde_json::json;
+
+use super::{Exports, READ};
+use crate::regions::{ODD_NAMES, marked};
+
+fn checked(program: &str) -> Exports {
+    Exports::checked(&Job::new(Mpi::OpenMpi4, program).record().path())
+}
+
+#[test]
+fn lammps() {
+    let input = ["-screen", "none", "-log", "none", "-in", "/usr/share/lammps/examples/melt/in.melt"];
+    let exports = Exports::checked(&Job::of(Mpi::OpenMpi4, 2, "lmp").args(input).record().path());
+    assert_eq!(exports.said, "");
+    assert_eq!(exports.records("otf2", "MPI_IRECV"), 2 * exports.report.count(0, "MPI_Irecv"));
+    assert_eq!(exports.records("csv", "event bytes"), exports.records("csv", "total bytes"));
+}
+
+#[test]
+fn polls_and_intercommunicators() {
+    assert!(checked("polling").records("otf2", "failed polls") > 0);
+    checked("intercomm");
+}
+
+#[test]
+fn collectives_deliver_what_they_are_given() {
+    let blocking = checked("collectives_blocking");
+    let bytes = blocking.records("otf2", "collective bytes sent");
+    assert!(bytes > 0 && bytes == blocking.records("otf2", "collective bytes received"));
+    let calls = blocking.records("otf2", "MPI_COLLECTIVE_END");
+    assert_eq!(blocking.records("otf2", "MPI_COLLECTIVE_BEGIN"), calls);
+
+    let later = checked("collectives_nonblocking");
+    let completed = later.records("otf2", "NON_BLOCKING_COLLECTIVE_COMPLETE");
+    assert_eq!(later.records("otf2", "NON_BLOCKING_COLLECTIVE_REQUEST"), completed);
+    assert!(completed > 0 && completed + later.records("otf2", "MPI_COLLECTIVE_END") == calls);
+}
+
+#[test]
+fn every_one_sided_operation_has_a_record_and_completes() {
+    let exports = checked("one_sided");
+    let records = |kind| exports.records("otf2", kind);
+    let operations: u64 = exports.report.traffic("rma").iter().map(|row| row.2).sum();
+    assert_eq!(records("RMA_PUT") + records("RMA_GET") + records("RMA_ATOMIC"), operations);
+    assert_eq!(records("RMA_OP_COMPLETE_NON_BLOCKING"), operations);
+    assert!(records("RMA_REQUEST_LOCK") >= 4 && records("RMA_REQUEST_LOCK") == records("RMA_RELEASE_LOCK"));
+    assert_eq!(records("RMA_GROUP_SYNC"), 8);
+}
+
+#[test]
+fn regions_with_threads_a_pause_and_odd_names() {
+    let exports = Exports::checked(&marked(&["threads", "pause", "misbehave"]).record().path());
+    assert!(exports.said.contains("paused on ranks 0, 1"), "{}", exports.said);
+    assert_eq!(exports.records("otf2", "MEASUREMENT_ON_OFF"), 4);
+    for format in READ {
+        let counts = ["step", "checkpoint", "worker"].map(|name| exports.named(format, 1, name));
+        assert_eq!(counts, [5, 5, 41], "in {format}");
+        let mut names = ODD_NAMES;
+        if !matches!(format, "perfetto" | "parquet") {
+            names[2] = if format == "paje" { r"say 'a,b'\nc\" } else { r#"say "a,b"\nc\"# };
+            names[3] = r"\u{1b}[2J\u{1b}]0;x\u{7}";
+        }
+        if format == "csv" {
+            names[1] = "'=1+1";
+        }
+        // They overlap, so each is cut at the end of every earlier one.
+        assert_eq!(names.map(|name| exports.named(format, 1, name)), [1, 2, 3, 4, 5], "in {format}");
+    }
+}
+
+#[test]
+fn a_killed_run() {
+    let exports = Exports::of(&marked(&["die"]).start().finish().path());
+    exports.assert_calls();
+    exports.assert_messages(json!({ "0>1": 5, "0>1 bytes": 2000, "1>0": 5, "1>0 bytes": 2000 }));
+    assert!(exports.said.contains("incomplete"), "{}", exports.said);
+    READ.iter().for_each(|format| assert_eq!(exports.named(format, 0, "halo"), 6, "in {format}"));
+}
+
+#[test]
+fn a_stopped_timeline() {
+    let exports = Exports::of(&marked(&["long"]).run_options(["--budget", "4KiB"]).record().path());
+    assert!(exports.said.contains("lacks calls"), "{}", exports.said);
+    let calls = READ.map(|format| exports.named(format, 0, "MPI_Allreduce"));
+    assert!((5..205).contains(&calls[0]) && calls == [calls[0]; 5], "{calls:?}");
+    assert_eq!(exports.named("otf2", 0, "Timeline stopped"), 1);
+}
+
+/// Rank 1's clock is a second ahead, and rank 0 has more threads than OTF2 writes at once.
+#[test]
+fn skewed_clocks_and_many_threads() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut writer = RunWriter::create(folder.path(), MadeBy::Replay, 2).unwrap();
+    writer.place(WorldRank(1), "other", 1);
+    let [init, send, recv] = ["MPI_Init", "MPI_Send", "MPI_Recv"].map(|function| writer.site(function, &[]));
+    let (comm, tag, bytes, request) = (writer.world(), 0, Bytes(8), None);
+    for (me, peer, ahead) in [(WorldRank(0), WorldRank(1), 0), (WorldRank(1), WorldRank(0), 1_000_000_000)] {
+        writer.push(me, &Event::call(init, Nanos(ahead), Nanos(ahead + 10), vec![])).unwrap();
+        for turn in 0..150 {
+            let at = ahead + 100 + 100 * i64::from(turn);
+            let event = if turn % 2 == me.0 {
+                let op = Op::Send { comm, peer, tag, bytes, mode: SendMode::Standard, request };
+                Event::call(send, Nanos(at), Nanos(at + 10), vec![op])
+            } else {
+                Event::call(
+                    recv,
+                    Nanos(at),
+                    Nanos(at + 50),
+                    vec![Op::Recv { comm, peer, tag, bytes, request }],
+                )
+            };
+            writer.push(me, &Event { thread: if me.0 == 0 { turn } else { 0 }, ..event }).unwrap();
+        }
+    }
+    writer.finish().unwrap();
+    Exports::checked(folder.path());
+}

@@ -1,0 +1,111 @@
+//! Where an export goes. It is written to a hidden folder there, and moved into place when it is whole.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use tempfile::TempDir;
+
+use crate::{Error, Failure, Format, otf2, tables};
+
+pub struct Destination {
+    /// The existing folder that gets the export.
+    folder: PathBuf,
+    name: OsString,
+    /// The export is a new folder, called `name`.
+    is_new_folder: bool,
+    /// The names in `folder` that an earlier export has left.
+    earlier: Vec<OsString>,
+    scratch: TempDir,
+}
+
+impl Destination {
+    pub fn claim(output: &Path, format: Format, run: &Path, force: bool) -> Result<Self, Failure> {
+        let refuse = |path: &Path, why| Err(Error::Refused { path: path.to_owned(), why }.into());
+        let is_folder = matches!(format, Format::Otf2 | Format::Csv | Format::Parquet);
+        let is_new_folder = is_folder && !output.is_dir();
+        let names_folder = output.as_os_str().as_encoded_bytes().ends_with(b"/");
+        let (folder, name) = match (output.parent(), output.file_name()) {
+            _ if is_folder && !is_new_folder => (output, OsStr::new("")),
+            _ if is_folder && output.symlink_metadata().is_ok() => return refuse(output, "is not a folder"),
+            (Some(parent), Some(name)) if is_folder || !names_folder => (parent, name),
+            _ => return refuse(output, "names a folder, where this format needs the name of a file"),
+        };
+        let real_folder = fs::canonicalize(Path::new(".").join(folder))?;
+        let run = fs::canonicalize(run)?;
+        if real_folder == run {
+            return refuse(output, "would become part of the run; write it elsewhere");
+        }
+
+        let mut earlier = Vec::new();
+        if !is_new_folder {
+            for entry in fs::read_dir(&real_folder)? {
+                earlier.extend(Some(entry?.file_name()).filter(|found| is_part(format, name, found)));
+            }
+        }
+        earlier.sort();
+        for found in &earlier {
+            let (path, real) = (folder.join(found), real_folder.join(found));
+            let is_archive =
+                format == Format::Otf2 && found == otf2::ARCHIVE && real.with_extension("otf2").is_file();
+            match () {
+                () if run.starts_with(&real) => return refuse(&path, "is the run itself; write elsewhere"),
+                () if !real.is_file() && !is_archive => {
+                    return refuse(&path, "is in the way, and is no plain file");
+                }
+                () if !force => return refuse(&path, "exists; --force replaces it"),
+                () => {}
+            }
+        }
+        let scratch = TempDir::with_prefix_in(".rankscope-export-", &real_folder)?;
+        let destination =
+            Self { folder: real_folder, name: name.to_owned(), is_new_folder, earlier, scratch };
+        fs::create_dir(destination.draft())?;
+        Ok(destination)
+    }
+
+    pub fn draft(&self) -> PathBuf {
+        self.scratch.path().join("draft")
+    }
+
+    pub fn name(&self) -> &Path {
+        self.name.as_ref()
+    }
+
+    pub fn install(self) -> io::Result<()> {
+        if self.is_new_folder {
+            return fs::rename(self.draft(), self.folder.join(&self.name));
+        }
+        let replaced = self.scratch.path().join("replaced");
+        fs::create_dir(&replaced)?;
+        self.earlier.iter().try_for_each(|name| fs::rename(self.folder.join(name), replaced.join(name)))?;
+        let names = fs::read_dir(self.draft())?.map(|entry| Ok(entry?.file_name()));
+        for name in names.collect::<io::Result<Vec<_>>>()? {
+            fs::rename(self.draft().join(&name), self.folder.join(name))?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether an export in this format, and of this name if it has one, may have a file called `found`.
+fn is_part(format: Format, name: &OsStr, found: &OsStr) -> bool {
+    let (stem, extension) = (Path::new(found).file_stem(), Path::new(found).extension());
+    let is_table = |wanted: &str| {
+        extension.is_some_and(|extension| extension == wanted)
+            && tables::NAMES.iter().any(|table| stem == Some(table.as_ref()))
+    };
+    match format {
+        Format::Perfetto | Format::Paje => found == name,
+        Format::Otf2 => {
+            stem == Some(otf2::ARCHIVE.as_ref())
+                && extension.is_none_or(|extension| extension == "otf2" || extension == "def")
+        }
+        Format::Csv => is_table("csv"),
+        Format::Parquet => is_table("parquet"),
+        Format::Monitoring => {
+            let rest = found.as_encoded_bytes().strip_prefix(name.as_encoded_bytes());
+            let rank = rest.and_then(|rest| rest.strip_prefix(b".")?.strip_suffix(b".prof"));
+            rank.is_some_and(|digits| !digits.is_empty() && digits.iter().all(u8::is_ascii_digit))
+        }
+    }
+}

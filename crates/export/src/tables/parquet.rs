@@ -1,0 +1,108 @@
+//! A table as a Parquet file, written a group of rows at a time.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use parquet::basic::Compression;
+use parquet::data_type::{BoolType, ByteArray, ByteArrayType, Int64Type};
+use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
+use rustc_hash::FxHashMap;
+
+use super::{Cell, Column, Table};
+
+const GROUP_ROWS: usize = 1 << 17;
+
+pub struct Parquet {
+    file: SerializedFileWriter<File>,
+    columns: Vec<Values>,
+    rows: usize,
+    /// Texts are names, which repeat: their rows share one allocation.
+    texts: FxHashMap<String, ByteArray>,
+}
+
+/// One column of the current group. It uses the one list that suits its type.
+struct Values {
+    column: Column,
+    /// 1 for each row that has a value, and 0 for a null.
+    levels: Vec<i16>,
+    numbers: Vec<i64>,
+    flags: Vec<bool>,
+    texts: Vec<ByteArray>,
+}
+
+impl Values {
+    fn new(column: Column) -> Self {
+        Self { column, levels: Vec::new(), numbers: Vec::new(), flags: Vec::new(), texts: Vec::new() }
+    }
+}
+
+impl Table for Parquet {
+    const EXTENSION: &str = "parquet";
+
+    fn new(file: File, columns: &[Column]) -> io::Result<Self> {
+        let fields = columns.iter().map(|column| match column {
+            Column::Number(name) => format!("optional int64 {name};"),
+            Column::Flag(name) => format!("optional boolean {name};"),
+            Column::Text(name) => format!("optional binary {name} (STRING);"),
+        });
+        let schema = parse_message_type(&format!("message rankscope {{ {} }}", String::from_iter(fields)))?;
+        // The index of pages would stay in memory until the end of the file.
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_statistics_enabled(EnabledStatistics::Chunk)
+            .set_offset_index_disabled(true);
+        let file = SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties.build()))?;
+        let columns = columns.iter().copied().map(Values::new).collect();
+        Ok(Self { file, columns, rows: 0, texts: FxHashMap::default() })
+    }
+
+    fn row(&mut self, cells: &[Cell]) -> io::Result<()> {
+        for (values, cell) in self.columns.iter_mut().zip(cells) {
+            values.levels.push(i16::from(!matches!(cell, Cell::Null)));
+            match *cell {
+                Cell::Null => {}
+                Cell::Number(number) => values.numbers.push(number),
+                Cell::Flag(flag) => values.flags.push(flag),
+                Cell::Text(text) => values.texts.push(match self.texts.get(text) {
+                    Some(known) => known.clone(),
+                    None => self.texts.entry(text.into()).or_insert(text.into()).clone(),
+                }),
+            }
+        }
+        self.rows += 1;
+        if self.rows == GROUP_ROWS {
+            self.write_group()?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> io::Result<()> {
+        if self.rows > 0 {
+            self.write_group()?;
+        }
+        Ok(self.file.close().map(drop)?)
+    }
+}
+
+impl Parquet {
+    fn write_group(&mut self) -> Result<(), ParquetError> {
+        let mut group = self.file.next_row_group()?;
+        for values in &mut self.columns {
+            let values = std::mem::replace(values, Values::new(values.column));
+            let mut writer = group.next_column()?.expect("the schema has a field for each column");
+            let levels = Some(values.levels.as_slice());
+            match values.column {
+                Column::Number(_) => writer.typed::<Int64Type>().write_batch(&values.numbers, levels, None),
+                Column::Flag(_) => writer.typed::<BoolType>().write_batch(&values.flags, levels, None),
+                Column::Text(_) => writer.typed::<ByteArrayType>().write_batch(&values.texts, levels, None),
+            }?;
+            writer.close()?;
+        }
+        self.rows = 0;
+        group.close().map(drop)
+    }
+}

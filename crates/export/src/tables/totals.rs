@@ -1,0 +1,70 @@
+//! The tables that need no timeline.
+
+use std::io;
+
+use rankscope_analysis::Places;
+use rankscope_format::{RankState, SiteId};
+
+use super::Column::{Flag, Number, Text};
+use super::{Table, row};
+use crate::Task;
+
+pub fn write<T: Table>(task: &Task) -> io::Result<()> {
+    [ranks::<T>, sites::<T>, totals::<T>, traffic::<T>].iter().try_for_each(|table| table(task))
+}
+
+fn ranks<T: Table>(&Task { run, folder, .. }: &Task) -> io::Result<()> {
+    let columns =
+        [Number("rank"), Text("host"), Flag("finalized"), Flag("whole_timeline"), Number("paused_ns")];
+    let mut table = T::create(folder, "ranks", &columns)?;
+    for rank in &run.ranks {
+        let (host, finalized) = (run.hosts[rank.host].as_str(), rank.state == RankState::Finalized);
+        row!(table; rank.rank, host, finalized, rank.has_whole_timeline(), rank.paused)?;
+    }
+    table.finish()
+}
+
+fn sites<T: Table>(&Task { run, folder, .. }: &Task) -> io::Result<()> {
+    let columns = [Number("site"), Text("function"), Text("caller"), Text("file"), Number("line")];
+    let (mut table, places) = (T::create(folder, "sites", &columns)?, Places::of(run));
+    for site in (0..run.sites.len() as u32).map(SiteId) {
+        let (function, place) = (places.path(site).function.as_str(), &places.path(site).place);
+        row!(table; site, function, place.code().as_deref(), place.file.as_deref(), place.line)?;
+    }
+    table.finish()
+}
+
+fn totals<T: Table>(&Task { run, folder, .. }: &Task) -> io::Result<()> {
+    let columns = [
+        Number("rank"),
+        Number("site"),
+        Text("function"),
+        Number("count"),
+        Number("time_ns"),
+        Number("bytes"),
+    ];
+    let mut table = T::create(folder, "totals", &columns)?;
+    for rank in &run.ranks {
+        for (&site, calls) in &rank.totals.sites {
+            let function = run.sites[site.index()].function.as_str();
+            row!(table; rank.rank, site, function, calls.count, calls.time, calls.bytes)?;
+        }
+    }
+    table.finish()
+}
+
+fn traffic<T: Table>(&Task { run, folder, collective_pairs, .. }: &Task) -> io::Result<()> {
+    let numbers = ["origin", "target", "messages", "bytes_out", "bytes_in"].map(Number);
+    let mut table = T::create(folder, "traffic", &[&[Text("kind")], &numbers[..]].concat())?;
+    for rank in &run.ranks {
+        let collective = if collective_pairs { run.collective_traffic(rank) } else { Default::default() };
+        for (kind, peers) in
+            [("collective", &collective), ("p2p", &rank.totals.p2p), ("rma", &rank.totals.rma)]
+        {
+            for (&target, traffic) in peers {
+                row!(table; kind, rank.rank, target, traffic.messages, traffic.bytes_out, traffic.bytes_in)?;
+            }
+        }
+    }
+    table.finish()
+}

@@ -1,0 +1,170 @@
+//! The program's own regions and events.
+//!
+//! The MPE functions that `rankscope cc` links into a program look these entry points up by name, so their
+//! names and parameters are fixed for good.
+
+use std::collections::BTreeMap;
+use std::ffi::{c_char, c_int};
+use std::slice;
+
+use rankscope_format::stored::Definition;
+use rankscope_format::{Label, Op};
+use rankscope_mpi_api::FUNCTIONS;
+use rankscope_spool::note;
+use rustc_hash::FxHashSet;
+
+use crate::calls::resume;
+use crate::journal::Journal;
+use crate::recorder::{Locked, Recorder};
+use crate::thread::{Mode, Thread};
+use crate::tool::{self, Tool};
+use crate::{call, colours};
+
+/// How many descriptions a rank may give, and how many different numbers it may log.
+const LIMIT: usize = 10_000;
+/// Longer names are cut to this many bytes.
+const NAME_LIMIT: usize = 256;
+
+#[derive(Default)]
+pub struct Marks {
+    labels: FxHashSet<Label>,
+    numbers: FxHashSet<c_int>,
+    /// What was logged before `MPI_Init` or in a pause, by thread and number.
+    skipped: BTreeMap<u32, BTreeMap<c_int, u64>>,
+    over_limit: bool,
+}
+
+impl Marks {
+    /// Writes what was skipped, so that readers know which regions each thread is in from `now` on.
+    pub fn catch_up(&mut self, journal: &mut Journal, now: u64) {
+        if !journal.is_open() {
+            return;
+        }
+        for (thread, counts) in std::mem::take(&mut self.skipped) {
+            let ops = counts.into_iter().map(|(number, skipped)| Op::Mark { number, value: 0, skipped });
+            journal.mark(thread, false, now, ops);
+        }
+    }
+
+    fn define(&mut self, label: Label, journal: &mut Journal, tool: &Tool) {
+        if self.labels.contains(&label) || !self.has_room(self.labels.len(), tool) {
+            return;
+        }
+        journal.define(&Definition::Label(label.clone()));
+        self.labels.insert(label);
+    }
+
+    /// Makes a number known, so that it shows even if no rank describes it.
+    fn announce(&mut self, number: c_int, journal: &mut Journal, tool: &Tool) -> Option<()> {
+        if !self.numbers.contains(&number) {
+            self.has_room(self.numbers.len(), tool).then_some(())?;
+            self.numbers.insert(number);
+            let label = Label { begin: number, end: None, name: String::new(), colour: None };
+            journal.define(&Definition::Label(label));
+        }
+        Some(())
+    }
+
+    fn has_room(&mut self, used: usize, tool: &Tool) -> bool {
+        if used >= LIMIT && !std::mem::replace(&mut self.over_limit, true) {
+            let text =
+                "a rank used more than 10,000 MPE event numbers or descriptions; the later ones are left out";
+            note(&tool.folder, "mpe-limit", text);
+        }
+        used < LIMIT
+    }
+}
+
+/// Runs `work` if the program's own code is calling, and is being recorded.
+fn with_recorder<T>(work: impl FnOnce(&mut Locked, &'static Tool, &Thread) -> T) {
+    let thread = Thread::current();
+    if let Some(tool) = (thread.mode.get() == Mode::Outside).then(|| tool::get(thread)).flatten() {
+        let _inside = thread.enter(Mode::Inside);
+        tool.guarded(thread, |recorder| work(recorder, tool, thread));
+    }
+}
+
+fn thread_number(recorder: &mut Locked, tool: &Tool, thread: &Thread) -> u32 {
+    thread.slot.get().unwrap_or_else(|| call::add_thread(recorder, tool, thread)).0
+}
+
+/// # Safety
+/// `text` is null, or points to `len` bytes.
+unsafe fn text(text: *const c_char, len: usize) -> String {
+    if text.is_null() {
+        return String::new();
+    }
+    // SAFETY: the caller vouches for the bytes.
+    String::from_utf8_lossy(unsafe { slice::from_raw_parts(text.cast(), len.min(NAME_LIMIT)) }).into_owned()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn rankscope_mark(number: c_int, value: c_int) {
+    with_recorder(|recorder, tool, thread| {
+        recorder.journal.has_timeline().then_some(())?;
+        let me = thread_number(recorder, tool, thread);
+        let Recorder { marks, journal, .. } = &mut **recorder;
+        marks.announce(number, journal, tool)?;
+        if journal.is_paused() || !journal.is_open() {
+            *marks.skipped.entry(me).or_default().entry(number).or_default() += 1;
+        } else {
+            let op = Op::Mark { number, value, skipped: 0 };
+            journal.mark(me, thread.is_in_callback(), tool.clock.ticks(), [op]);
+        }
+        Some(())
+    });
+}
+
+/// `begin` and `end` are equal for an instant.
+///
+/// # Safety
+/// Each text is null, or points to as many bytes as its length says.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rankscope_label(
+    begin: c_int,
+    end: c_int,
+    name: *const c_char,
+    name_len: usize,
+    colour: *const c_char,
+    colour_len: usize,
+) {
+    with_recorder(|recorder, tool, _| {
+        // SAFETY: the caller vouches for both.
+        let (name, colour) = unsafe { (text(name, name_len), text(colour, colour_len)) };
+        let label =
+            Label { begin, end: (end != begin).then_some(end), name, colour: colours::parse(&colour) };
+        let Recorder { marks, journal, .. } = &mut **recorder;
+        marks.define(label, journal, tool);
+    });
+}
+
+/// Does what `MPI_Pcontrol` does with level 0 or 1, without being a call.
+#[unsafe(no_mangle)]
+extern "C" fn rankscope_switch(on: c_int, caller: usize) {
+    with_recorder(|recorder, tool, thread| {
+        let now = tool.clock.ticks();
+        if on != 0 {
+            resume(recorder, now);
+        } else if !recorder.worlds.is_empty() && !recorder.journal.is_paused() {
+            let me = thread_number(recorder, tool, thread);
+            let function = FUNCTIONS.iter().position(|function| function.name == "MPI_Pcontrol")?;
+            let Recorder { sites, journal, .. } = &mut **recorder;
+            let site = sites.find(function as u16, caller, journal);
+            journal.pause(site, me, now);
+        }
+        Some(())
+    });
+}
+
+/// Notes in the run that the program used a part of MPE that is not recorded.
+#[unsafe(no_mangle)]
+extern "C" fn rankscope_unsupported(part: c_int) {
+    let (topic, text) = match part {
+        0 => {
+            ("mpe-payloads", "the program calls MPE_Log_pack: its events are recorded without their payloads")
+        }
+        1 => ("mpe-arrows", "MPE_Log_send and MPE_Log_receive are ignored: only real messages are recorded"),
+        _ => return,
+    };
+    with_recorder(|_, tool, _| note(&tool.folder, topic, text));
+}
