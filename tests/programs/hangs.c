@@ -1,4 +1,4 @@
-/* Jobs that never end, in the way that the argument names. `waitall` needs three ranks, the others two. */
+/* Jobs that never end, in the way that the argument names. `waitall` and `polls_in_turn` need three ranks, the others two. */
 #include <string.h>
 #include <unistd.h>
 
@@ -39,6 +39,15 @@ static void polls(int rank) {
     for (int done = 0; !done;) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
 }
 
+/* Rank 0 asks in turn about a message from rank 1, which waits for it, and one from rank 2, which computes. */
+static void polls_in_turn(int rank) {
+    MPI_Request requests[2];
+    if (rank == 1) MPI_Recv(in, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (rank == 2) sleep(100);
+    for (int turn = 0; turn < 2; turn++) MPI_Irecv(&in[turn], 1, MPI_INT, 2 - turn, 0, MPI_COMM_WORLD, &requests[turn]);
+    for (int done = 0, turn = 0; !done; turn = 1 - turn) MPI_Test(&requests[turn], &done, MPI_STATUS_IGNORE);
+}
+
 static void receive_on_rank_0(int rank) {
     if (rank == 0) MPI_Recv(in, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); // site: receive
 }
@@ -50,6 +59,7 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "sends")) sends(rank);
     if (!strcmp(argv[1], "mismatch")) mismatch(rank);
     if (!strcmp(argv[1], "polls")) polls(rank);
+    if (!strcmp(argv[1], "polls_in_turn")) polls_in_turn(rank);
     if (!strcmp(argv[1], "finalized")) receive_on_rank_0(rank);
     if (!strcmp(argv[1], "computing")) {
         receive_on_rank_0(rank);

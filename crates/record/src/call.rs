@@ -6,6 +6,7 @@
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rankscope_format::Op;
 use rankscope_spool::ThreadSlot;
 
 use crate::entry::Arguments;
@@ -253,27 +254,28 @@ impl<'a, const F: usize> Call<'a, F> {
             self.thread,
             #[inline(always)]
             |recorder| {
-                let mut samples = Vec::new();
-                if F == ANY
-                    && let Some(stamp) = self.stamp.as_ref().filter(|_| self.tool.transport.is_some())
-                {
-                    samples = transport::sample(recorder, self.tool, stamp.exit, false).unwrap_or_default();
-                }
-                let mut outcome = Outcome::new(recorder, self, self.stamp.as_ref());
+                let samples = self.samples(recorder);
+                let mut outcome = Outcome::new(recorder, self, self.stamp.as_ref(), samples);
                 describe(&mut outcome);
-                if F == ANY {
-                    outcome.samples(&samples);
-                }
                 outcome.write();
                 if F == ANY
                     && !self.spec().is_poll
                     && let (Some(lesson), Some(stamp), true) = (self.lesson, &self.stamp, self.succeeded())
                 {
                     let op = outcome.last_op;
+                    drop(outcome);
                     habits::learn(recorder, self.thread, lesson, stamp, op, false);
                 }
             },
         );
+    }
+
+    /// The MPI_T variables that have changed, if they are sampled and it is time.
+    #[inline(always)]
+    fn samples(&self, recorder: &mut Locked) -> Vec<Op> {
+        let wanted = F == ANY && self.tool.transport.is_some() && !recorder.journal.is_paused();
+        let stamp = self.stamp.as_ref().filter(|_| wanted);
+        stamp.and_then(|stamp| transport::sample(recorder, self.tool, stamp.exit, false)).unwrap_or_default()
     }
 
     /// As [`Self::after`], but a call that failed has no ops.
@@ -299,8 +301,8 @@ impl<'a, const F: usize> Call<'a, F> {
             self.thread,
             #[inline(always)]
             |recorder| {
-                if recorder.journal.failed_poll(stamp) == ThreadSlot::POLLING {
-                    look(recorder, self, stamp.slot);
+                if ThreadSlot::lists_poll(recorder.journal.failed_poll(stamp)) {
+                    stamp.slot.add_new_awaited(|| look(recorder, self, stamp.slot));
                 }
                 if let Some(lesson) = self.lesson {
                     habits::learn(recorder, self.thread, lesson, stamp, None, true);

@@ -20,6 +20,8 @@ pub struct Outcome<'a, 'b, const F: usize = ANY> {
     /// Present until the event is written, if the call counts.
     pub stamp: Option<&'a Stamp>,
     begun: bool,
+    /// Values of MPI_T variables, which end the event.
+    pub samples: Vec<Op>,
     /// For a habit: the call's op, and the scope that [`Self::perform`] was given for it.
     pub last_op: Option<(Op, Scope)>,
 }
@@ -42,8 +44,13 @@ impl<const F: usize> DerefMut for Outcome<'_, '_, F> {
 
 impl<'a, 'b, const F: usize> Outcome<'a, 'b, F> {
     #[inline(always)]
-    pub fn new(recorder: &'a mut Locked, call: &'a Call<'b, F>, stamp: Option<&'a Stamp>) -> Self {
-        Self { recorder, call, stamp, begun: false, last_op: None }
+    pub fn new(
+        recorder: &'a mut Locked,
+        call: &'a Call<'b, F>,
+        stamp: Option<&'a Stamp>,
+        samples: Vec<Op>,
+    ) -> Self {
+        Self { recorder, call, stamp, samples, begun: false, last_op: None }
     }
 
     /// Asks MPI, without our lock. `None` if MPI is no longer usable.
@@ -171,11 +178,6 @@ impl<'a, 'b, const F: usize> Outcome<'a, 'b, F> {
         }
     }
 
-    #[inline(always)]
-    pub fn samples(&mut self, samples: &[Op]) {
-        samples.iter().for_each(|&sample| self.rare_op(sample));
-    }
-
     /// Keeps a copy of the encoder out of the hot path.
     #[inline(never)]
     pub fn rare_op(&mut self, op: Op) {
@@ -212,6 +214,9 @@ impl<'a, 'b, const F: usize> Outcome<'a, 'b, F> {
     /// Ends the event, for handlers that have more to do afterwards.
     #[inline(always)]
     pub fn write(&mut self) {
+        if F == ANY && !self.samples.is_empty() {
+            std::mem::take(&mut self.samples).into_iter().for_each(|sample| self.rare_op(sample));
+        }
         self.begin();
         if let Some(stamp) = self.stamp.take() {
             self.journal.end(stamp);

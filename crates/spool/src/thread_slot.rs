@@ -40,7 +40,27 @@ impl ThreadSlot {
     /// How many operations an open call lists.
     pub const AWAITED: usize = 32;
     /// After this many failed polls at a site, a thread is taken to be waiting.
-    pub const POLLING: u64 = 64;
+    const POLLING: u64 = 64;
+
+    /// Whether a site's failed poll with this number is to list what it asked about. One does so early, and
+    /// a whole series later, for loops that take their requests in turn.
+    #[inline(always)]
+    pub fn lists_poll(number: u64) -> bool {
+        number == Self::POLLING || (1024..=1024 + Self::AWAITED as u64).contains(&number)
+    }
+
+    /// Keeps those operations that `add` lists and that were not listed before.
+    pub fn add_new_awaited(&self, add: impl FnOnce()) {
+        let before = self.awaited_count.load(Relaxed);
+        if before as usize <= Self::AWAITED {
+            add();
+            let SavedCall { awaited, awaited_count, .. } = self.save();
+            let (old, new) = awaited[..Self::AWAITED.min(awaited_count as usize)].split_at(before as usize);
+            if !new.is_empty() && new.iter().all(|each| old.contains(each)) {
+                self.awaited_count.store(before, Relaxed);
+            }
+        }
+    }
 
     #[inline(always)]
     pub fn open(&self, site: SiteId, enter: u64) {
@@ -134,12 +154,13 @@ impl ThreadSlot {
         Some(1)
     }
 
-    /// As [`Self::add_poll`], but only if the run began at `site` and that would not have `except` polls.
+    /// As [`Self::add_poll`], but only if the run began at `site` and the poll has nothing to list.
     #[inline(always)]
-    pub fn add_to_first_poll(&self, site: SiteId, enter: u64, exit: u64, except: u64) -> bool {
+    pub fn add_to_first_poll(&self, site: SiteId, enter: u64, exit: u64) -> bool {
         let [first, count, ticks] = &self.polls[0];
-        let fits =
-            self.has_polls() && first.load(Relaxed) == site.0.into() && count.load(Relaxed) + 1 != except;
+        let fits = self.has_polls()
+            && first.load(Relaxed) == site.0.into()
+            && !Self::lists_poll(count.load(Relaxed) + 1);
         if fits {
             self.lengthen(count, ticks, enter, exit);
         }

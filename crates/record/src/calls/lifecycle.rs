@@ -53,7 +53,7 @@ pub fn finalize(call: &mut Call) {
     call.forward();
     call.after_success(|outcome| {
         outcome.worlds.retain(|&alive| Some(alive) != world);
-        outcome.samples(&samples.unwrap_or_default());
+        outcome.samples.extend(samples.unwrap_or_default());
         outcome.write();
         is_last.then(|| outcome.journal.finalized())
     });

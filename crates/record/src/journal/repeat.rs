@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use rankscope_format::counters::{Ledger, Table, count_op};
 use rankscope_format::{Op, RequestId};
-use rankscope_spool::{CounterCell, Counters, ThreadSlot};
+use rankscope_spool::{CounterCell, Counters};
 
 use super::{Journal, Stamp};
 
@@ -80,10 +80,10 @@ impl Journal {
         id
     }
 
-    /// Counts a failed poll, if it only lengthens a run whose thread is already known to be waiting, or not yet.
+    /// Counts a failed poll, if it does no more than lengthen a run.
     #[inline(always)]
     pub fn repeat_failed_poll(&mut self, stamp: &Stamp, effects: &Effects) -> bool {
-        let counted = stamp.slot.add_to_first_poll(stamp.site, stamp.enter, stamp.exit, ThreadSlot::POLLING);
+        let counted = stamp.slot.add_to_first_poll(stamp.site, stamp.enter, stamp.exit);
         if counted {
             self.shared.last_exit.set(Some(stamp.exit));
             effects.count(stamp);

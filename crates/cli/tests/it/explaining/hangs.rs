@@ -8,6 +8,7 @@ use super::unwrapped;
 test_on!([openmpi4, mpich4]: sends_head_to_head, a_mismatched_collective);
 test_on!([openmpi4]: a_waitall_with_one_request_met, a_deadlock_without_a_timeline, polling_loops);
 test_on!([openmpi4]: a_wait_for_a_finalized_rank, a_wait_for_a_busy_rank, a_healthy_job_is_never_deadlocked);
+test_on!([openmpi4]: a_loop_that_polls_in_turn_needs_only_one_answer);
 
 fn hangs(mpi: Mpi, how: &str) -> Job {
     Job::of(mpi, 2, Build::new(mpi, ["hangs.c"]).executable()).args([how])
@@ -67,6 +68,13 @@ fn polling_loops(mpi: Mpi) {
     let report = verdict(&job, "suspected_deadlock");
     assert_eq!([&report["suspected_deadlock"], &report["deadlock"]], [&json!([0, 1]), &json!([])]);
     assert_eq!(kill(job).1["deadlock"], json!([0, 1]));
+}
+
+fn a_loop_that_polls_in_turn_needs_only_one_answer(mpi: Mpi) {
+    let job = hangs(mpi, "polls_in_turn").ranks(3).alone().start();
+    report_when(&job, "a long loop of polls", |report| report.count(0, "MPI_Test") > 2000);
+    let (summary, report) = kill(job);
+    assert_eq!(report["deadlock"], json!([]), "{summary}");
 }
 
 fn a_wait_for_a_finalized_rank(mpi: Mpi) {

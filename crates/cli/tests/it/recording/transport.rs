@@ -22,13 +22,17 @@ fn queue_lengths_are_sampled(mpi: Mpi) {
     let Recorded { report, .. } = Recorded::job(&job(mpi));
     assert_eq!(sampled(&report, 0, "pml_ob1_unexpected_msgq_length"), Some((40, 0)));
     assert_eq!(sampled(&report, 1, "pml_monitoring_messages_count"), None);
+    assert_eq!(sampled(&report, 1, "pml_ob1_posted_recvq_length"), Some((0, 0)));
     assert_eq!(report.count(0, "MPI_Recv"), 41);
 }
 
 fn monitoring_counters_are_sampled_where_enabled(mpi: Mpi) {
     let Recorded { report, .. } = Recorded::job(&job(mpi).env("OMPI_MCA_pml_monitoring_enable", "2"));
-    assert_eq!(sampled(&report, 1, "pml_monitoring_messages_count"), Some((41, 41)));
-    assert_eq!(sampled(&report, 1, "pml_monitoring_messages_size"), Some((164, 164)));
+    assert_eq!(sampled(&report, 1, "osc_monitoring_messages_sent_count"), Some((0, 0)));
+    // Open MPI 4 withdraws its point-to-point counters during `MPI_Init`.
+    let offered = |value| (mpi != Mpi::named("openmpi4")).then_some((value, value));
+    assert_eq!(sampled(&report, 1, "pml_monitoring_messages_count"), offered(41));
+    assert_eq!(sampled(&report, 1, "pml_monitoring_messages_size"), offered(164));
 }
 
 fn missing_variables_are_unavailable(mpi: Mpi) {
