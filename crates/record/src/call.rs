@@ -311,7 +311,7 @@ impl<'a, const F: usize> Call<'a, F> {
         );
     }
 
-    /// Counts a Fortran call that has returned without reaching its C function.
+    /// Counts a call that began in its binding and has ended without being forwarded.
     pub fn count_as_done(mut self) {
         self.before(|_, _| ());
         self.stamp.iter_mut().for_each(|stamp| stamp.enter = self.entered.unwrap_or_default());

@@ -9,7 +9,7 @@ use rankscope_spool::{SavedCall, ThreadSlot};
 use crate::arch::{THUNK_STRIDE, thunk_array};
 use crate::entry::Arguments;
 use crate::spec::Spec;
-use crate::thread::{Mode, Restore, Thread};
+use crate::thread::{Binding, Mode, Restore, Thread};
 
 /// How many distinct functions get a stand-in. Calls from any further ones run, but are not counted.
 const CAPACITY: usize = 1024;
@@ -76,7 +76,8 @@ unsafe extern "C-unwind" fn run_callback(
         .filter(|_| nested && crate::tool::is_recording())
         .map(|(_, slot)| Interrupted(slot, slot.save()));
     let _stack = nested.then(|| Restore::set(&thread.callback_stack, stack.to_bits() as usize));
-    let _binding = Restore::set(&thread.binding, None);
+    let Binding { function, caller, entered } = &thread.binding;
+    let _binding = (Restore::set(function, None), Restore::set(caller, 0), Restore::set(entered, 0));
     let _outside = thread.enter(Mode::Outside);
     let target = TARGETS[index.to_bits() as usize].load(Acquire);
     let error = if target & ERROR_HANDLER == 0 {

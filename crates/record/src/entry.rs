@@ -3,15 +3,16 @@
 use std::mem::transmute;
 
 use crate::call::{ANY, Call, Route};
+use crate::calls::Poll;
 use crate::exports::{EXPORTS, Export, SPECS};
 use crate::habits::{self, Repeated, Signature};
 use crate::library::{Handle, Library};
 use crate::spec::Spec;
-use crate::thread::{Binding, Mode, Thread};
+use crate::thread::{Mode, Thread};
+use crate::tool::Tool;
 use crate::{callbacks, calls, link, tool};
 
 /// A call's arguments, each in a word. The upper half of a word that holds an `int` is undefined.
-#[derive(Clone, Copy)]
 pub struct Arguments {
     /// Has room for any index of four bits. Those past the last argument are 0.
     pub words: [usize; 16],
@@ -22,6 +23,13 @@ impl Arguments {
     #[inline(always)]
     pub fn new<const N: usize>(given: [usize; N]) -> Self {
         Self { words: std::array::from_fn(|index| given.get(index).copied().unwrap_or(0)), on_stack: N > 6 }
+    }
+
+    /// Word by word, which lets the original stay in registers.
+    #[inline(always)]
+    fn copy(&self) -> Self {
+        let [a, b, c, d, e, f, g, h, i, j, k, l, m, n, ..] = self.words;
+        Self { words: [a, b, c, d, e, f, g, h, i, j, k, l, m, n, 0, 0], on_stack: self.on_stack }
     }
 
     /// Makes MPI fill `own` if the program ignores its status.
@@ -70,7 +78,7 @@ pub unsafe fn from_c<const F: usize>(number: usize, caller: usize, arguments: &m
         return unsafe { specialised::<F>(route, arguments) };
     }
     // SAFETY: the caller's promise.
-    unsafe { from_any_c(number, caller, &mut { *arguments }) }
+    unsafe { from_any_c(number, caller, &mut arguments.copy()) }
 }
 
 /// Cold branches get copies of the arguments, so that the hot one can keep them in registers.
@@ -84,39 +92,55 @@ unsafe fn specialised<const F: usize>(route: Route, arguments: &mut Arguments) -
         calls::record_specialised(&mut call);
         return call.result();
     }
-    let (Route { tool, thread, next, entered, .. }, signature) =
-        (route, Signature::of::<F>(route.caller, arguments));
-    if let Some(habit) = habits::find(thread, &signature) {
+    let Route { tool, thread, export, next, caller, entered } = route;
+    if let Some(habit) = habits::find::<F>(thread, &Signature::of::<F>(caller, arguments)) {
         if const { F != ANY && !SPECS[F].is_poll } {
             // SAFETY: the caller's promise.
             return unsafe { habit.repeat::<F>(tool, thread, next, arguments, entered) };
         }
-        let ordinary = |arguments: &mut Arguments, repeated, generation, handles: &[_]| {
-            conclude(route, *arguments, repeated, generation, handles)
-        };
+        let mut room = calls::ROOM;
         // SAFETY: the caller's promise.
-        let result =
-            unsafe { calls::repeat_poll::<F>(habit, (tool, thread, next, entered), arguments, ordinary) };
-        if let Some(result) = result {
-            return result;
+        let polled =
+            unsafe { calls::repeat_poll::<F>(habit, (tool, thread, next, entered), arguments, &mut room) };
+        match polled {
+            Poll::Counted(result) => return result,
+            Poll::Forwarded(repeated, generation, handles) => {
+                return conclude((tool, thread, export), arguments.copy(), repeated, generation, handles);
+            }
+            Poll::TooLarge => {}
         }
     }
-    record_and_learn(route, *arguments, signature)
+    record_and_learn::<F>((tool, thread), (export, next), (caller, entered), arguments.copy())
 }
 
 #[inline(never)]
-fn record_and_learn(route: Route, mut arguments: Arguments, signature: Signature) -> usize {
-    let mut call = Call::<ANY>::new(route, &mut arguments);
+fn record_and_learn<const F: usize>(
+    (tool, thread): (&'static Tool, &'static Thread),
+    (export, next): (&'static Export, usize),
+    (caller, entered): (usize, Option<u64>),
+    mut arguments: Arguments,
+) -> usize {
+    let signature = Signature::of::<F>(caller, &arguments);
+    let mut call = Call::<ANY>::new(Route { tool, thread, export, next, caller, entered }, &mut arguments);
     call.lesson = Some(signature);
     calls::record(&mut call);
     call.result()
 }
 
 #[inline(never)]
-fn conclude(route: Route, mut arguments: Arguments, repeated: Repeated, generation: u64, handles: &[Handle]) {
-    let mut call = Call::<ANY>::new(route, &mut arguments);
+fn conclude(
+    (tool, thread, export): (&'static Tool, &'static Thread, &'static Export),
+    mut arguments: Arguments,
+    repeated: Repeated,
+    generation: u64,
+    handles: &[Handle],
+) -> usize {
+    // The call has been forwarded and has its site, so the rest of its route has no use.
+    let mut call =
+        Call::<ANY>::new(Route { tool, thread, export, next: 0, caller: 0, entered: None }, &mut arguments);
     call.take_over(repeated, generation);
     calls::conclude(&mut call, handles);
+    call.result()
 }
 
 /// If this is a call of the program's: where it was made, and when, if that was through a Fortran binding.
@@ -127,9 +151,10 @@ fn origin(thread: &Thread, export: &Export, caller: usize) -> Option<(usize, Opt
         Mode::Inside => None,
         // A binding calls its C function under either name, and others as helpers.
         Mode::Binding => {
-            let binding = thread.binding.get().filter(|binding| binding.function == export.function)?;
-            thread.binding.set(None);
-            Some((binding.caller, Some(binding.entered)))
+            let binding = &thread.binding;
+            (binding.function.get() == Some(export.function)).then_some(())?;
+            binding.function.set(None);
+            Some((binding.caller.get(), Some(binding.entered.get())))
         }
     }
 }
@@ -171,20 +196,37 @@ pub unsafe fn from_fortran(number: usize, caller: usize, arguments: &mut Argumen
         return unsafe { arguments.pass_to(next) };
     };
     // Open MPI's bindings register callbacks without going through C.
-    callbacks::substitute(&SPECS[usize::from(export.function)], arguments);
-    let binding = Binding { function: export.function, caller, entered: tool.clock.ticks() };
-    thread.binding.set((!export.hidden).then_some(binding));
+    let spec = &SPECS[usize::from(export.function)];
+    if spec.callbacks != 0 {
+        let mut substituted = arguments.copy();
+        callbacks::substitute(spec, &mut substituted);
+        *arguments = Arguments { words: substituted.words, ..*arguments };
+    }
+    thread.binding.function.set((!export.hidden).then_some(export.function));
+    thread.binding.caller.set(caller);
+    let entered = tool.clock.ticks();
+    thread.binding.entered.set(entered);
     let in_binding = thread.enter(Mode::Binding);
     // SAFETY: `next` is the same binding.
     let result = unsafe { arguments.pass_to(next) };
     drop(in_binding);
-    if thread.binding.take().is_some() {
-        let _inside = thread.enter(Mode::Inside);
-        Call::<ANY>::new(
-            Route { tool, thread, export, next, caller, entered: Some(binding.entered) },
-            arguments,
-        )
-        .count_as_done();
+    if thread.binding.function.take().is_some() {
+        count_binding((tool, thread, export), caller, entered);
     }
     result
+}
+
+/// Counts a Fortran call that has returned without reaching its C function.
+#[inline(never)]
+fn count_binding(
+    (tool, thread, export): (&'static Tool, &'static Thread, &'static Export),
+    caller: usize,
+    entered: u64,
+) {
+    let _inside = thread.enter(Mode::Inside);
+    Call::<ANY>::new(
+        Route { tool, thread, export, next: 0, caller, entered: Some(entered) },
+        &mut Arguments::new([]),
+    )
+    .count_as_done();
 }

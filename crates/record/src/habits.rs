@@ -115,10 +115,11 @@ pub fn learn(
 
 /// The thread's habit with this signature. It must not be used once the ordinary way has been taken.
 #[inline(always)]
-pub fn find<'a>(thread: &'a Thread, signature: &Signature) -> Option<&'a Habit> {
+pub fn find<'a, const F: usize>(thread: &'a Thread, signature: &Signature) -> Option<&'a Habit> {
     // SAFETY: the table is this thread's, and stays as it is while the result is used; see `Habits`.
     let habit = unsafe { &(*thread.known_habits()?.0.get())[signature.class()] }.as_ref()?;
-    let differences = (0..5).fold(0, |bits, at| bits | (habit.signature.0[at] ^ signature.0[at]));
+    let differences = (0..if SPECS[F].is_poll { 1 } else { 5 })
+        .fold(0, |bits, at| bits | (habit.signature.0[at] ^ signature.0[at]));
     (differences == 0 && habit.epoch == EPOCH.load(Relaxed) && thread.callback_stack.get() == 0)
         .then_some(habit)
 }
@@ -245,13 +246,7 @@ impl Habit {
     /// Counts a failed poll, unless the ordinary way has more to do about it.
     #[inline(always)]
     pub fn repeat_failed_poll(&self, tool: &'static Tool, thread: &Thread, stamp: &Stamp) -> bool {
-        let counted = tool.guarded(
-            thread,
-            #[inline(always)]
-            |recorder| {
-                self.epoch == EPOCH.load(Relaxed) && recorder.journal.repeat_failed_poll(stamp, &self.effects)
-            },
-        );
-        counted != Some(false)
+        let Some(mut recorder) = tool.unguarded(thread) else { return false };
+        self.epoch == EPOCH.load(Relaxed) && recorder.journal.repeat_failed_poll(stamp, &self.effects)
     }
 }

@@ -50,19 +50,30 @@ impl<T> BiasedLock<T> {
         Guard { lock: self, thread, flag: self.acquire(thread) }
     }
 
+    /// Gets in only if that takes no waiting and no atomic instruction.
+    #[inline(always)]
+    pub fn lock_as_owner(&self, thread: usize) -> Option<Guard<'_, T>> {
+        self.enter_as_owner(thread).then(|| Guard { lock: self, thread, flag: &self.owner_is_in })
+    }
+
     #[inline(always)]
     fn acquire(&self, thread: usize) -> &AtomicBool {
+        if self.enter_as_owner(thread) { &self.owner_is_in } else { self.acquire_shared() }
+    }
+
+    #[inline(always)]
+    fn enter_as_owner(&self, thread: usize) -> bool {
         if self.owner.load(Relaxed) == thread {
             // The barrier in `acquire_shared` orders these two accesses on the processor: either the other
             // thread sees that we are in, or we see that we are no longer the owner.
             self.owner_is_in.store(true, Relaxed);
             compiler_fence(SeqCst);
             if self.owner.load(Acquire) == thread {
-                return &self.owner_is_in;
+                return true;
             }
             self.owner_is_in.store(false, Release);
         }
-        self.acquire_shared()
+        false
     }
 
     #[inline(never)]

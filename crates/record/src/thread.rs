@@ -20,17 +20,17 @@ pub enum Mode {
     Inside,
 }
 
-/// A Fortran call that has not yet reached its C function.
-#[derive(Clone, Copy)]
+/// The thread's latest Fortran call.
 pub struct Binding {
-    pub function: u16,
-    pub caller: usize,
-    pub entered: u64,
+    /// Present until the call has reached its C function.
+    pub function: Cell<Option<u16>>,
+    pub caller: Cell<usize>,
+    pub entered: Cell<u64>,
 }
 
 pub struct Thread {
     pub mode: Cell<Mode>,
-    pub binding: Cell<Option<Binding>>,
+    pub binding: Binding,
     /// Its number in the rank and its part of the spool, from its first counted call.
     pub slot: Cell<Option<(u32, &'static ThreadSlot)>>,
     /// The stack pointer at the start of the callback that it is in, or 0.
@@ -49,7 +49,7 @@ thread_local! {
     static THREAD: Thread = const {
         Thread {
             mode: Cell::new(Mode::Outside),
-            binding: Cell::new(None),
+            binding: Binding { function: Cell::new(None), caller: Cell::new(0), entered: Cell::new(0) },
             slot: Cell::new(None),
             callback_stack: Cell::new(0),
             handled_error: Cell::new(0),

@@ -143,6 +143,12 @@ impl Tool {
         result
     }
 
+    /// The recorder, for work that can neither panic nor make a system call, if no other thread uses MPI.
+    #[inline(always)]
+    pub fn unguarded(&'static self, thread: &Thread) -> Option<Guard<'static, Recorder>> {
+        self.recorder.lock_as_owner(thread.id())
+    }
+
     #[cold]
     fn give_up(&self, cause: Box<dyn std::any::Any + Send>) {
         let text = cause

@@ -105,7 +105,8 @@ pub(super) fn of<'run>(run: &'run Run, trace: Option<&Trace>, instances: &Instan
 fn rule(function: &str, call: &OpenCall, standings: &[Standing]) -> (Rule, &'static [Standing]) {
     use Standing::*;
     let has = |standing| standings.contains(&standing);
-    let one_is_enough = function.ends_with("any") || function.ends_with("some");
+    let polls_in_turn = call.polling && !function.ends_with("all");
+    let one_is_enough = polls_in_turn || function.ends_with("any") || function.ends_with("some");
     // Who holds a lock is not recorded, but an epoch's partners are.
     let waits_for_epoch =
         matches!(function, "MPI_Win_start" | "MPI_Win_complete" | "MPI_Win_wait" | "MPI_Win_test");

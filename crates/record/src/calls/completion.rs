@@ -24,6 +24,7 @@ const WORDS_PER_REQUEST: usize = 1 + size_of::<StatusBuffer>() / size_of::<Handl
 /// Up to this many requests have their room on the stack.
 const STACK_REQUESTS: usize = 16;
 const STACK_ROOM: usize = STACK_REQUESTS * WORDS_PER_REQUEST;
+pub const ROOM: [MaybeUninit<Handle>; STACK_ROOM] = [MaybeUninit::uninit(); STACK_ROOM];
 
 /// How many requests the call names.
 #[inline(always)]
@@ -61,7 +62,7 @@ pub fn complete<const F: usize>(call: &mut Call<F>) {
     if count > STACK_REQUESTS {
         return complete_many(call, count);
     }
-    complete_in(call, count, &mut [MaybeUninit::uninit(); STACK_ROOM]);
+    complete_in(call, count, &mut { ROOM });
 }
 
 #[inline(never)]
@@ -109,21 +110,32 @@ fn prepare<'a>(
     unsafe { std::slice::from_raw_parts(copies.as_ptr().cast(), copies.len()) }
 }
 
-/// The short way for a Test call that has failed before. `ordinary` takes over if there is more to do than
-/// count another failure. `None` if the call has too many requests, and has not been forwarded.
+/// How far [`repeat_poll`] has taken a call.
+pub enum Poll<'a> {
+    /// It failed again and has been counted. This is its result.
+    Counted(usize),
+    /// It has returned, and [`conclude`] is to write it. With the generation at its start, and its handles.
+    Forwarded(Repeated, u64, &'a [Handle]),
+    /// It has too many requests, and has not been forwarded.
+    TooLarge,
+}
+
+/// The short way for a Test call that has failed before.
 ///
 /// # Safety
 /// As for [`Habit::forward`].
 #[inline(always)]
-pub unsafe fn repeat_poll<const F: usize>(
+pub unsafe fn repeat_poll<'a, const F: usize>(
     habit: &Habit,
     (tool, thread, next, entered): (&'static Tool, &Thread, usize, Option<u64>),
     arguments: &mut Arguments,
-    ordinary: impl FnOnce(&mut Arguments, Repeated, u64, &[Handle]),
-) -> Option<usize> {
-    let (spec, mut room) = (&SPECS[F], [MaybeUninit::uninit(); STACK_ROOM]);
-    let count = Some(request_count(spec, arguments)).filter(|&count| count <= STACK_REQUESTS)?;
-    let (handles, generation) = (prepare(spec, &tool.mpi, arguments, count, &mut room), generation());
+    room: &'a mut [MaybeUninit<Handle>; STACK_ROOM],
+) -> Poll<'a> {
+    let (spec, count) = (&SPECS[F], request_count(&SPECS[F], arguments));
+    if count > STACK_REQUESTS {
+        return Poll::TooLarge;
+    }
+    let (handles, generation) = (prepare(spec, &tool.mpi, arguments, count, room), generation());
     if !habit.slot.has_polls() {
         habit.slot.clear_awaited();
     }
@@ -131,11 +143,10 @@ pub unsafe fn repeat_poll<const F: usize>(
     let repeated = unsafe { habit.forward(tool, thread, next, arguments, entered) };
     // SAFETY: a Test call that succeeded has written its flag.
     let failed = repeated.code == 0 && unsafe { *(arguments.words[spec.flag.index()] as *const c_int) } == 0;
-    let result = repeated.result;
-    if !(failed && habit.repeat_failed_poll(tool, thread, &repeated.stamp)) {
-        ordinary(arguments, repeated, generation, handles);
+    if failed && habit.repeat_failed_poll(tool, thread, &repeated.stamp) {
+        return Poll::Counted(repeated.result);
     }
-    Some(result)
+    Poll::Forwarded(repeated, generation, handles)
 }
 
 /// Writes a Wait or Test call that has returned, and was given these `handles`.

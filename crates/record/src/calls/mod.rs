@@ -10,7 +10,7 @@ mod point_to_point;
 use rankscope_format::{Bytes, Op};
 use rankscope_mpi_api::Action;
 
-pub use self::completion::{conclude, repeat_poll};
+pub use self::completion::{Poll, ROOM, conclude, repeat_poll};
 pub use self::lifecycle::resume;
 use crate::call::{ANY, Call};
 use crate::callbacks;
