@@ -78,6 +78,9 @@ fn caveats(run: &Run, regions: &[&RegionTotals]) -> Vec<String> {
             "the totals of regions are partial: they come from the timeline, which is stopped, paused or damaged on {ranks}."
         ));
     }
+    if !run.regions.is_empty() && run.ranks.len() < run.world_size as usize {
+        caveats.push("the totals of regions are partial: some ranks left no record.".into());
+    }
     for totals in regions {
         let name = &run.regions[totals.region].name;
         if let open @ 1.. = totals.sum(|rank| rank.unbalanced.never_ended) {
