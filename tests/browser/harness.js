@@ -153,7 +153,10 @@ const UNITS = {
   "%": 0.01,
 };
 
-/** Asserts that the first quantity in `text` is `expected`, in seconds, bytes or parts of 1, to its last digit. */
+/**
+ * Asserts that the first quantity in `text` is `expected`, in seconds, bytes or parts of 1, to its last
+ * digit.
+ */
 export function assertShows(text, expected, leeway = 0) {
   const [, whole, decimals = "", unit] =
     text.match(/(\d[\d,]*)(?:\.(\d+))? ?(ns|µs|ms|s|[KMG]iB|B|%)?/) ?? [];

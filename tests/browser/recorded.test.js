@@ -179,6 +179,7 @@ onBothForms({
     await finding.getByRole("button").click();
     const { from, to } = await reader.view();
     assert.ok(Math.abs(to - from - 2e9 * worst.time_s) < 2);
+    assertShows((await reader.status()).split(`Marked: rank ${worst.rank} waits`)[1], worst.time_s);
     const told = await reader.hover((worst.at_s + worst.time_s / 2) * 1e9, worst.rank);
     assertShows(told.split("Waited")[1], worst.time_s);
   },

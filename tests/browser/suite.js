@@ -3,7 +3,10 @@
 import { after, before, describe, test } from "node:test";
 import { launch, publish, Reader, rankscope } from "./harness.js";
 
-/** `tests` has, by their names, functions of a reader, the run's JSON and the form. Each starts from the whole run. */
+/**
+ * `tests` has, by their names, functions of a reader, the run's JSON and the form. Each starts from the whole
+ * run.
+ */
 export function onBothForms(tests) {
   const json = JSON.parse(rankscope("report", process.env.RUN, "--json"));
   let browser;

@@ -27,7 +27,12 @@ export function fill(parent, ...children) {
   );
 }
 
-/** @param {string} id @param {string} title @param {string | null} lead @param {Child[]} children */
+/**
+ * @param {string} id
+ * @param {string} title
+ * @param {string | null} lead
+ * @param {Child[]} children
+ */
 export function section(id, title, lead, ...children) {
   const head = element("header", {}, element("h2", {}, title), lead && faint(lead));
   return element("section", { id }, head, ...children);
@@ -72,7 +77,9 @@ export function choice(options, choose) {
 
 /**
  * Clears a canvas and gives it the screen's resolution. The context's units are CSS pixels.
- * @param {HTMLCanvasElement} canvas @param {number} width @param {number} height
+ * @param {HTMLCanvasElement} canvas
+ * @param {number} width
+ * @param {number} height
  */
 export function prepare(canvas, width, height) {
   const [across, down] = [Math.round(width * devicePixelRatio), Math.round(height * devicePixelRatio)];

@@ -18,7 +18,9 @@ export function time(ns) {
 
 /**
  * A moment, with the digits that tell it from those that are `step` away.
- * @param {number} ns @param {number} step @param {number} [size] picks the unit
+ * @param {number} ns
+ * @param {number} step
+ * @param {number} [size] picks the unit
  */
 export function moment(ns, step, size = Math.abs(ns)) {
   const power = size >= 1e9 ? 3 : size >= 1e6 ? 2 : size >= 1e3 ? 1 : 0;
@@ -36,7 +38,10 @@ export function size(bytes) {
     : `${threeDigits(bytes / 1024 ** power)} ${SIZE_UNITS[power]}`;
 }
 
-/** 2 to the power of `bits`, in bytes. @param {number} bits */
+/**
+ * 2 to the power of `bits`, in bytes.
+ * @param {number} bits
+ */
 export function roundSize(bits) {
   return `${2 ** (bits % 10)} ${SIZE_UNITS[Math.floor(bits / 10)]}`;
 }
@@ -61,7 +66,11 @@ export function percent(share) {
   return `${value.toFixed(Math.abs(value) < 9.95 ? 1 : 0)}%`;
 }
 
-/** `rank 3` or `ranks 0–7`. @param {number} first @param {number} last */
+/**
+ * `rank 3` or `ranks 0–7`.
+ * @param {number} first
+ * @param {number} last
+ */
 export function rankRange(first, last) {
   return first === last ? `rank ${first}` : `ranks ${first}–${last}`;
 }

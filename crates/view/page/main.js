@@ -5,6 +5,7 @@ import { element, section } from "#dom.js";
 import { functions, sites } from "#sections/calls.js";
 import { heading, summary } from "#sections/overview.js";
 import { ranks } from "#sections/ranks.js";
+import { regions } from "#sections/regions.js";
 import { traffic } from "#sections/traffic.js";
 import { criticalPath, waits } from "#sections/waiting.js";
 import { themeButton } from "#theme.js";
@@ -28,6 +29,7 @@ const sections = [
   summary(report, show),
   section("timeline", "Timeline", null, timeline?.element ?? element("p", { class: "note" }, noTimeline)),
   ranks(report),
+  regions(report),
   functions(report, show),
   sites(report, show),
   waits(report, show),
@@ -35,7 +37,10 @@ const sections = [
   traffic(report),
 ].filter((each) => each !== null);
 
-/** The address's fragment belongs to the timeline, so links scroll without it. @param {HTMLElement} to */
+/**
+ * The address's fragment belongs to the timeline, so links scroll without it.
+ * @param {HTMLElement} to
+ */
 function link(to) {
   const onclick = () => to.scrollIntoView();
   return element("button", { onclick }, to.querySelector("h2")?.textContent);

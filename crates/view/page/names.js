@@ -29,18 +29,28 @@ export function pattern(key) {
 /** @type {Record<string, string>} */
 export const TRAFFIC = { p2p: "Point to point", collective: "Collective", rma: "One-sided", io: "File I/O" };
 
-/** A function's name without its parameters, which in C++ can fill a screen. @param {string} code */
+/**
+ * A function's name without its parameters, which in C++ can fill a screen.
+ * @param {string} code
+ */
 export function shortCode(code) {
   return code.replace(/^(.*?[\w>])\(.*\)( const)?$/, "$1");
 }
 
-/** `halo.c:88 (exchange)`. @param {Place} place */
+/**
+ * `halo.c:88 (exchange)`.
+ * @param {Place} place
+ */
 export function placeText({ source, code }) {
   const caller = code && shortCode(code);
   return source && caller ? `${source} (${caller})` : (source ?? caller ?? "");
 }
 
-/** `MPI_Recv at halo.c:88`. @param {Report} report @param {number} site */
+/**
+ * `MPI_Recv at halo.c:88`.
+ * @param {Report} report
+ * @param {number} site
+ */
 export function pathText(report, site) {
   const { function: name, place, callers } = report.paths[site];
   const where = place.source ? ` at ${place.source}` : place.code ? ` in ${shortCode(place.code)}` : "";

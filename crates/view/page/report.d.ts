@@ -20,6 +20,7 @@ export interface Report {
   /** By site. */
   paths: { function: string; place: Place; callers: string[] }[];
   ranks: RankRow[];
+  regions: Rows<RegionRow> | null;
   functions: Rows<CallRow & { busiest: { rank: number; time: number } }>;
   sites: Rows<CallRow & { place: Place }>;
   sizes: { kind: string; bits: number; count: number; bytes: number }[];
@@ -55,6 +56,17 @@ export interface RankRow {
   mpi: number;
   paused: number;
   waiting: number | null;
+}
+
+export interface RegionRow {
+  /** Its kind in the timeline. */
+  id: number;
+  count: number;
+  time: number;
+  mpi: number;
+  calls: number;
+  bytes: number;
+  busiest: { rank: number; time: number } | null;
 }
 
 export interface CallRow {

@@ -16,7 +16,10 @@ import { count, percent, time } from "#format.js";
  * @property {string} [help]
  */
 
-/** Goes to a place in the timeline. @typedef {(instance: Instance) => void} Show */
+/**
+ * Goes to a place in the timeline.
+ * @typedef {(instance: Instance) => void} Show
+ */
 
 const FIRST_ROWS = 10;
 
@@ -103,7 +106,9 @@ function compare(a, b, rising) {
 
 /**
  * @template Row
- * @param {string} title @param {(row: Row) => number | null} value @param {(value: number) => string} format
+ * @param {string} title
+ * @param {(row: Row) => number | null} value
+ * @param {(value: number) => string} format
  * @param {string} [help]
  * @returns {Column<Row>}
  */
@@ -114,7 +119,9 @@ export function numbers(title, value, format, help) {
 /**
  * Shares of 1, each with a bar.
  * @template Row
- * @param {string} title @param {(row: Row) => number | null} value @param {(row: Row) => string} colour
+ * @param {string} title
+ * @param {(row: Row) => number | null} value
+ * @param {(row: Row) => string} colour
  * @param {string} [help]
  * @returns {Column<Row>}
  */
@@ -126,7 +133,8 @@ export function shares(title, value, colour, help) {
 /**
  * The length of each row's longest instance, which leads to it. There is no such column without any.
  * @template {{ longest: Instance | null }} Row
- * @param {Row[]} rows @param {Show} show
+ * @param {Row[]} rows
+ * @param {Show} show
  * @returns {Column<Row>[]}
  */
 export function longest(rows, show) {

@@ -13,7 +13,10 @@ function announce() {
 }
 system.addEventListener("change", announce);
 
-/** For canvases, which do not follow by themselves. @param {() => void} redraw */
+/**
+ * For canvases, which do not follow by themselves.
+ * @param {() => void} redraw
+ */
 export function onThemeChange(redraw) {
   changes.addEventListener("change", redraw);
 }
@@ -46,12 +49,18 @@ export function ink(colour) {
   return value;
 }
 
-/** Red, green and blue, from 0 to 255. @param {string} colour */
+/**
+ * Red, green and blue, from 0 to 255.
+ * @param {string} colour
+ */
 export function channels(colour) {
   return (ink(colour).match(/[\d.]+/g) ?? []).slice(0, 3).map(Number);
 }
 
-/** A colour for text on this one. @param {string} colour */
+/**
+ * A colour for text on this one.
+ * @param {string} colour
+ */
 export function inkOn(colour) {
   const [red, green, blue] = channels(colour);
   return 0.3 * red + 0.59 * green + 0.11 * blue > 140 ? "#14181f" : "#fff";

@@ -22,7 +22,9 @@ addEventListener("scroll", hideTooltip, { passive: true });
 
 /**
  * A title, what it is about, and values by their names. Those that are not strings are left out.
- * @param {Child[]} title @param {string | null} about @param {Record<string, string | false | null>} values
+ * @param {Child[]} title
+ * @param {string | null} about
+ * @param {Record<string, string | false | null>} values
  */
 export function details(title, about, values = {}) {
   const rows = Object.entries(values).filter(([, value]) => typeof value === "string");

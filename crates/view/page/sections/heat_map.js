@@ -7,7 +7,7 @@ import { count, rankRange, roundStep, size } from "#format.js";
 import { channels, ink, inkOn } from "#theme.js";
 import { details, hideTooltip, showTooltip } from "#tooltip.js";
 
-const [SIDE, LEFT, TOP, BELOW] = [320, 52, 36, 38];
+const [LEFT, TOP, BELOW] = [52, 36, 38];
 /** Lightness runs one way through these, so that the order survives any colour blindness. */
 const RAMP = [0, 1, 2, 3, 4].map((stop) => `var(--heat-${stop})`);
 
@@ -20,14 +20,16 @@ function shade(share) {
 
 /** @param {HeatMap} map @param {Choices} choices @param {string[]} hosts */
 export function heatMap(map, { measure, unit, scale }, hosts) {
-  const [width, height] = [LEFT + SIDE + 8, TOP + SIDE + BELOW];
+  // Small cells get whole pixels, or a diagonal would flicker.
+  const extent = map.side > 64 ? map.side * Math.floor(512 / map.side) : 320;
+  const [width, height] = [LEFT + extent + 8, TOP + extent + BELOW];
   const label = `${measure} between ${unit}s`;
   const canvas = element("canvas", {
     style: `width:${width}px;height:${height}px`,
     role: "img",
     "aria-label": label,
   });
-  const [context, values, cell] = [prepare(canvas, width, height), map[measure], SIDE / map.side];
+  const [context, values, cell] = [prepare(canvas, width, height), map[measure], extent / map.side];
   const format = measure === "bytes" ? size : count;
   const most = values.reduce((most, value) => Math.max(most, value), 0);
   const least = scale === "log" ? values.reduce((least, value) => Math.min(least, value || most), most) : 0;
@@ -35,7 +37,7 @@ export function heatMap(map, { measure, unit, scale }, hosts) {
   const shades = Array.from({ length: 101 }, (_, step) => shade(step / 100));
 
   context.fillStyle = ink("var(--computation)");
-  context.fillRect(LEFT, TOP, SIDE, SIDE);
+  context.fillRect(LEFT, TOP, extent, extent);
   context.textAlign = "center";
   const edge = (/** @type {number} */ index) =>
     Math.round(index * cell * devicePixelRatio) / devicePixelRatio;
@@ -58,14 +60,14 @@ export function heatMap(map, { measure, unit, scale }, hosts) {
   }
   for (const [step, colour] of shades.entries()) {
     context.fillStyle = colour;
-    context.fillRect(LEFT + Math.floor((step * SIDE) / 101), TOP + SIDE + 8, SIDE / 101 + 1, 8);
+    context.fillRect(LEFT + Math.floor((step * extent) / 101), TOP + extent + 8, extent / 101 + 1, 8);
   }
   context.fillStyle = ink("var(--faint)");
   context.textAlign = "left";
   context.fillText(format(least), LEFT, height - 12);
   context.textAlign = "right";
-  context.fillText(format(most), LEFT + SIDE, height - 12);
-  axes(context, map, unit);
+  context.fillText(format(most), LEFT + extent, height - 12);
+  axes(context, map, unit, extent);
 
   /** @param {number} index */
   const name = (index) => {
@@ -91,17 +93,22 @@ export function heatMap(map, { measure, unit, scale }, hosts) {
   return canvas;
 }
 
-/** @param {CanvasRenderingContext2D} context @param {HeatMap} map @param {string} unit */
-function axes(context, { units, perCell, side }, unit) {
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {HeatMap} map
+ * @param {string} unit
+ * @param {number} extent
+ */
+function axes(context, { units, perCell, side }, unit, extent) {
   for (let index = 0; index < units; index += roundStep(units / 8)) {
-    const at = ((index + 0.5) / perCell / side) * SIDE;
+    const at = ((index + 0.5) / perCell / side) * extent;
     context.textAlign = "center";
     context.fillText(`${index}`, LEFT + at, TOP - 8);
     context.textAlign = "right";
     context.fillText(`${index}`, LEFT - 5, TOP + Math.max(at, 5));
   }
   context.textAlign = "center";
-  context.fillText(`target ${unit}${perCell > 1 ? `, ${perCell} to a cell` : ""}`, LEFT + SIDE / 2, 9);
+  context.fillText(`target ${unit}${perCell > 1 ? `, ${perCell} to a cell` : ""}`, LEFT + extent / 2, 9);
   context.rotate(-Math.PI / 2);
-  context.fillText(`origin ${unit}`, -TOP - SIDE / 2, 7);
+  context.fillText(`origin ${unit}`, -TOP - extent / 2, 7);
 }

@@ -57,7 +57,12 @@ export function summary(report, show) {
 
 /** @param {Report} report */
 function gauges({ efficiency, ranks, recorded, waiting }) {
-  /** @param {string} name @param {number} share @param {string} colour @param {string} help */
+  /**
+   * @param {string} name
+   * @param {number} share
+   * @param {string} colour
+   * @param {string} help
+   */
   const gauge = (name, share, colour, help) =>
     element(
       "div",

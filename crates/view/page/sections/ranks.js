@@ -63,7 +63,7 @@ export function ranks(report) {
     null,
     key,
     rows.length > FEW && chart(report, most),
-    table("Ranks", rows, columns, "Rank"),
+    table("Ranks", rows, columns, rows.length > FEW ? "Computation" : "Rank"),
   );
 }
 
@@ -72,7 +72,11 @@ function pair(share, colour) {
   return [share, colour];
 }
 
-/** A column for each rank. Ranks that share a pixel show the one that computes the longest. @param {Report} report @param {number} most */
+/**
+ * A column for each rank. Ranks that share a pixel show the one that computes the longest.
+ * @param {Report} report
+ * @param {number} most
+ */
 function chart({ ranks: rows, worldSize, hosts }, most) {
   const canvas = element("canvas", {
     class: "chart",

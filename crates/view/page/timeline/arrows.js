@@ -21,7 +21,11 @@ import { clamp } from "#timeline/viewport.js";
 /** More than one arrow to so many square pixels would hide the rows. */
 const AREA = 900;
 
-/** The arrows in view, or null if they are too many. @param {Scene} scene @param {Frame} frame */
+/**
+ * The arrows in view, or null if they are too many.
+ * @param {Scene} scene
+ * @param {Frame} frame
+ */
 export function findArrows(scene, frame) {
   const { view, manifest } = scene;
   /** @type {Arrow[]} */
@@ -85,7 +89,13 @@ export function drawArrows(context, { view }, arrows) {
   context.lineWidth = 1;
 }
 
-/** @param {CanvasRenderingContext2D} context @param {number} x @param {number} y @param {number} angle @param {number} size */
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {number} x
+ * @param {number} y
+ * @param {number} angle
+ * @param {number} size
+ */
 function arrowhead(context, x, y, angle, size) {
   context.beginPath();
   context.moveTo(x, y);
@@ -94,7 +104,13 @@ function arrowhead(context, x, y, angle, size) {
   context.fill();
 }
 
-/** The arrow that passes a point most closely, if any is within `reach`. @param {Arrow[]} arrows @param {number} x @param {number} y @param {number} reach */
+/**
+ * The arrow that passes a point most closely, if any is within `reach`.
+ * @param {Arrow[]} arrows
+ * @param {number} x
+ * @param {number} y
+ * @param {number} reach
+ */
 export function arrowNear(arrows, x, y, reach) {
   /** @type {Arrow | undefined} */
   let nearest;

@@ -10,7 +10,11 @@ import { clamp } from "#timeline/viewport.js";
 const TICK_PIXELS = 95;
 const LABEL_PIXELS = 17;
 
-/** At great zoom the ticks count from a round moment, which the corner names. @param {CanvasRenderingContext2D} context @param {Viewport} view */
+/**
+ * At great zoom the ticks count from a round moment, which the corner names.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Viewport} view
+ */
 export function drawTimeAxis(context, view) {
   const step = roundStep(view.pixel * TICK_PIXELS);
   const roundness = 10 ** Math.ceil(Math.log10(view.to - view.from));
@@ -48,7 +52,11 @@ export function drawRankAxis(context, scene) {
   context.textAlign = "left";
 }
 
-/** Bars along two edges say which part of the whole is in view. @param {CanvasRenderingContext2D} context @param {Viewport} view */
+/**
+ * Bars along two edges say which part of the whole is in view.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Viewport} view
+ */
 export function drawPosition(context, { manifest, from, to, top, bottom, width, height }) {
   const across = (/** @type {number} */ at) =>
     width * clamp((at - manifest.from) / (manifest.to - manifest.from), 0, 1);
@@ -69,7 +77,12 @@ export function drawPosition(context, { manifest, from, to, top, bottom, width, 
 
 /** @param {CanvasRenderingContext2D} context @param {Scene} scene */
 export function drawMarks(context, { view, selection, highlight }) {
-  /** @param {{ from: number, to: number }} stretch @param {number} first @param {number} last @returns {[number, number, number, number]} */
+  /**
+   * @param {{ from: number, to: number }} stretch
+   * @param {number} first
+   * @param {number} last
+   * @returns {[number, number, number, number]}
+   */
   const box = ({ from, to }, first, last) => {
     const [left, right] = [from, to].map((at) => clamp(view.x(at), -9, view.width + 9));
     const [top, bottom] = [view.laneOf(first, 0), view.laneOf(last, Infinity) + 1].map((lane) =>
@@ -86,10 +99,16 @@ export function drawMarks(context, { view, selection, highlight }) {
   }
   if (!selection) return;
   const area = box(selection, selection.first, selection.end - 1);
+  // What lies outside fades, so that the colours inside stay true.
+  context.save();
+  context.beginPath();
+  context.rect(0, 0, view.width, view.height);
+  context.rect(...area);
+  context.fillStyle = ink("var(--card)");
+  context.globalAlpha = 0.55;
+  context.fill("evenodd");
+  context.restore();
   context.strokeRect(...area);
-  context.globalAlpha = 0.14;
-  context.fillRect(...area);
-  context.globalAlpha = 1;
   const text = time(selection.to - selection.from);
   const [width, middle] = [context.measureText(text).width + 10, area[0] + area[2] / 2];
   context.fillRect(middle - width / 2, 0, width, 17);

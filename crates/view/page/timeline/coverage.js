@@ -7,16 +7,29 @@
 import { Track } from "#timeline/tile.js";
 
 export class Coverage {
-  /** All that were ever needed. @type {Map<State, Float32Array>} */
+  /**
+   * All that were ever needed.
+   * @type {Map<State, Float32Array>}
+   */
   #planes = new Map();
-  /** For each piece, its first pixel and each pixel's bin. @type {Map<Piece, [number, Uint8Array]>} */
+  /**
+   * For each piece, its first pixel and each pixel's bin.
+   * @type {Map<Piece, [number, Uint8Array]>}
+   */
   #bins = new Map();
-  /** The states that the row has. @type {Map<State, Float32Array>} */
+  /**
+   * The states that the row has.
+   * @type {Map<State, Float32Array>}
+   */
   used = new Map();
   /** How many lanes have been added. */
   lanes = 0;
 
-  /** @param {Scene} scene @param {Frame} frame @param {boolean} crisp Whether each span gets whole pixels, and at least one. */
+  /**
+   * @param {Scene} scene
+   * @param {Frame} frame
+   * @param {boolean} crisp Whether each span gets whole pixels, and at least one.
+   */
   constructor(scene, frame, crisp) {
     this.scene = scene;
     this.frame = frame;
@@ -108,7 +121,12 @@ export class Coverage {
   }
 }
 
-/** @param {Float32Array} plane @param {number} from @param {number} to @param {number} density */
+/**
+ * @param {Float32Array} plane
+ * @param {number} from
+ * @param {number} to
+ * @param {number} density
+ */
 function spread(plane, from, to, density) {
   const end = Math.min(to, plane.length);
   for (let x = Math.floor(Math.max(from, 0)); x < end; x++) {

@@ -24,7 +24,10 @@ export class EmbeddedSource {
     return Promise.all(keys.map((key) => unpack(this.tiles[keyText(key)])));
   }
 
-  /** Tiles have exact sums, so only those at the range's ends are refined, as far as there are finer ones. @param {Range} range */
+  /**
+   * Tiles have exact sums, so only those at the range's ends are refined, as far as there are finer ones.
+   * @param {Range} range
+   */
   async sums(range) {
     const { manifest } = this;
     /** @type {Map<string, Sum>} */
@@ -77,7 +80,12 @@ function add(totals, more) {
   totals.set(key, { ...more, time: time + more.time, count: count + more.count, bytes: bytes + more.bytes });
 }
 
-/** A span counts where it begins, and its time is shared out. @param {Cell} cell @param {number} from @param {number} to */
+/**
+ * A span counts where it begins, and its time is shared out.
+ * @param {Cell} cell
+ * @param {number} from
+ * @param {number} to
+ */
 function clipped({ spans, track }, from, to) {
   return spans
     .filter((span) => span.to >= from && span.from < to)
@@ -95,7 +103,12 @@ function clipped({ spans, track }, from, to) {
     });
 }
 
-/** Shares out a cell's sums as its planes do, or evenly. @param {Cell} cell @param {number} from @param {number} to */
+/**
+ * Shares out a cell's sums as its planes do, or evenly.
+ * @param {Cell} cell
+ * @param {number} from
+ * @param {number} to
+ */
 function estimated({ sums, planes, tile }, from, to) {
   return sums.map((sum, index) => {
     let [inside, all] = [to - from, tile.to - tile.from];

@@ -6,13 +6,19 @@
 import { keyText, lineage, Tile } from "#timeline/tile.js";
 import { clamp } from "#timeline/viewport.js";
 
-/** The part of a tile that a frame uses. @typedef {{ tile: Tile, from: number, to: number }} Piece */
+/**
+ * The part of a tile that a frame uses.
+ * @typedef {{ tile: Tile, from: number, to: number }} Piece
+ */
 
 /** How many tiles stay in memory, besides those of the last load. */
 const KEPT = 400;
 
 export class TileCache {
-  /** The latest used last. @type {Map<string, Tile>} */
+  /**
+   * The latest used last.
+   * @type {Map<string, Tile>}
+   */
   #tiles = new Map();
 
   /** @param {Manifest} manifest @param {Source} source */
@@ -21,7 +27,10 @@ export class TileCache {
     this.source = source;
   }
 
-  /** The finest tile in memory that covers this one. @param {Key} key */
+  /**
+   * The finest tile in memory that covers this one.
+   * @param {Key} key
+   */
   best(key) {
     for (const each of lineage(key, this.manifest.top)) {
       const [text, tile] = [keyText(each), this.#tiles.get(keyText(each))];
@@ -43,9 +52,15 @@ export class TileCache {
 }
 
 export class Frame {
-  /** By the row of tiles, in the order of time. @type {Map<number, Piece[]>} */
+  /**
+   * By the row of tiles, in the order of time.
+   * @type {Map<number, Piece[]>}
+   */
   #rows = new Map();
-  /** Tiles that would show more than those at hand. @type {Map<string, Key>} */
+  /**
+   * Tiles that would show more than those at hand.
+   * @type {Map<string, Key>}
+   */
   lacking = new Map();
   /** The longest bins that stand in for finer ones that the source does not have, or 0. */
   coarseBin = 0;
@@ -64,7 +79,10 @@ export class Frame {
     this.manifest = manifest;
     this.stride = strides.find(fits) ?? strides[strides.length - 1];
 
-    /** The lanes that are drawn. @type {number[]} */
+    /**
+     * The lanes that are drawn.
+     * @type {number[]}
+     */
     this.lanes = [];
     for (let [lane, last] = view.lanes; lane < last; lane++) {
       if (manifest.lanes[lane][0] % this.stride === 0) this.lanes.push(lane);
@@ -100,7 +118,11 @@ export class Frame {
     return tile;
   }
 
-  /** A lane's cells of one track, each with the piece that limits it. @param {number} lane @param {number} track */
+  /**
+   * A lane's cells of one track, each with the piece that limits it.
+   * @param {number} lane
+   * @param {number} track
+   */
   cells(lane, track) {
     /** @type {[Cell, Piece][]} */
     const cells = [];
@@ -114,7 +136,9 @@ export class Frame {
 
   /**
    * The spans that touch a stretch, each once, from the cells that are exact.
-   * @param {number} lane @param {number} track @param {{ from: number, to: number }} stretch
+   * @param {number} lane
+   * @param {number} track
+   * @param {{ from: number, to: number }} stretch
    */
   spans(lane, track, { from, to }) {
     /** @type {Span[]} */
@@ -133,7 +157,10 @@ export class Frame {
     return found;
   }
 
-  /** Whether all of a track's cells have their spans. @param {number} track */
+  /**
+   * Whether all of a track's cells have their spans.
+   * @param {number} track
+   */
   isExact(track) {
     return this.lanes.every((lane) => this.cells(lane, track).every(([cell]) => cell.exact));
   }

@@ -2,6 +2,7 @@
 
 /** @import { Arrow } from "#timeline/arrows.js" */
 /** @import { Frame } from "#timeline/frame.js" */
+/** @import { Picture } from "#timeline/picture.js" */
 /** @import { Scene } from "#timeline/scene.js" */
 /** @import { Span } from "#timeline/tile.js" */
 import { faint, swatch } from "#dom.js";
@@ -21,7 +22,10 @@ const ARROW_NAMES = { message: "Message", put: "Put or accumulate", get: "Get", 
 
 /**
  * The parts of a tooltip for a point of the plot.
- * @param {Scene} scene @param {{ frame: Frame, arrows: Arrow[] | null, boxes: boolean }} picture @param {number} x @param {number} y
+ * @param {Scene} scene
+ * @param {Picture} picture
+ * @param {number} x
+ * @param {number} y
  */
 export function describe(scene, { frame, arrows, boxes }, x, y) {
   const lane = frame.lanes.findLast((lane) => lane <= scene.view.lane(y));
@@ -55,7 +59,12 @@ function describeArrow(scene, { kind, lanes, span }) {
 
 /** One lane at one moment. */
 class Probe {
-  /** @param {Scene} scene @param {Frame} frame @param {number} lane @param {number} at */
+  /**
+   * @param {Scene} scene
+   * @param {Frame} frame
+   * @param {number} lane
+   * @param {number} at
+   */
   constructor(scene, frame, lane, at) {
     this.scene = scene;
     this.frame = frame;
@@ -65,7 +74,10 @@ class Probe {
     this.host = this.rank ? ` on ${scene.report.hosts[this.rank.host]}` : "";
   }
 
-  /** The spans that hold the moment, or else the nearest within reach. @param {number} track */
+  /**
+   * The spans that hold the moment, or else the nearest within reach.
+   * @param {number} track
+   */
   #spans(track) {
     const { at, scene } = this;
     const reach = REACH * scene.view.pixel;
@@ -80,8 +92,10 @@ class Probe {
   }
 
   /**
-   * Each kind's share of the bin or the pixel, the largest first. Null if there is one span to speak of instead.
-   * @param {number} track @param {boolean} boxes
+   * Each kind's share of the bin or the pixel, the largest first. Null if there is one span to speak of
+   * instead.
+   * @param {number} track
+   * @param {boolean} boxes
    */
   #shares(track, boxes) {
     const { at, frame, lane, scene } = this;
@@ -190,7 +204,10 @@ class Probe {
     );
   }
 
-  /** The regions, the epochs or the critical path that the moment is in. @param {number} track */
+  /**
+   * The regions, the epochs or the critical path that the moment is in.
+   * @param {number} track
+   */
   surroundings(track) {
     const coarse = this.#shares(track, true)?.shares.filter(([kind]) => this.scene.shown(track, kind)) ?? [];
     const shares = coarse

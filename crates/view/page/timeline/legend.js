@@ -9,7 +9,12 @@ import { count, counted, size, time } from "#format.js";
 import { background, CALL_STATES, COMPUTATION, CRITICAL_PATH } from "#timeline/states.js";
 import { Track } from "#timeline/tile.js";
 
-/** The time of a range's lanes, and how much of it is outside calls and gaps. @param {Manifest} manifest @param {Range} range @param {Sum[]} sums */
+/**
+ * The time of a range's lanes, and how much of it is outside calls and gaps.
+ * @param {Manifest} manifest
+ * @param {Range} range
+ * @param {Sum[]} sums
+ */
 export function laneTime({ lanes }, { first, end, from, to }, sums) {
   const chosen = lanes.filter(([rank]) => rank >= first && rank < end);
   const whole = chosen.reduce(
@@ -91,11 +96,16 @@ export function legend(scene, changed) {
   );
 }
 
-/** A likeness of how a state is drawn. @param {State} state @param {number} track */
+/**
+ * A likeness of how a state is drawn.
+ * @param {State} state
+ * @param {number} track
+ */
 function symbol(state, track) {
   const mark = swatch(background(state));
   if (track === Track.arrows) mark.classList.add("arrow");
-  if (track === Track.waits || track === Track.epochs) mark.classList.add("below");
+  if (track === Track.waits) mark.classList.add("below");
+  if (track === Track.epochs) mark.classList.add("bracket");
   if (state === CRITICAL_PATH) mark.classList.add("above");
   return mark;
 }

@@ -1,5 +1,6 @@
 // Draws one frame of the timeline.
 
+/** @import { Arrow } from "#timeline/arrows.js" */
 /** @import { Frame } from "#timeline/frame.js" */
 /** @import { Scene } from "#timeline/scene.js" */
 import { element, prepare } from "#dom.js";
@@ -9,10 +10,20 @@ import { hasBoxes, raster } from "#timeline/raster.js";
 import { MARGIN } from "#timeline/scene.js";
 import { drawCriticalPath, drawStrips } from "#timeline/strips.js";
 
+/**
+ * What was drawn. `arrows` is null if they were too many.
+ * @typedef {{ frame: Frame, arrows: Arrow[] | null, boxes: boolean }} Picture
+ */
+
 /** Pixels can be scaled to the screen's resolution only from a canvas. */
 const stage = element("canvas");
 
-/** Returns what hovering needs to know of it. @param {HTMLCanvasElement} canvas @param {Scene} scene @param {Frame} frame */
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {Scene} scene
+ * @param {Frame} frame
+ * @returns {Picture}
+ */
 export function draw(canvas, scene, frame) {
   const { view } = scene;
   const [boxes, arrows] = [hasBoxes(scene, frame), findArrows(scene, frame)];

@@ -9,7 +9,9 @@ import { TALL } from "#timeline/scene.js";
 import { CALL_STATES, COMPUTATION, MARKS, WAITING } from "#timeline/states.js";
 import { Track } from "#timeline/tile.js";
 
-/** Up to one call in so many pixels, each is drawn as a box. Denser ones show as their share of each pixel. */
+/**
+ * Up to one call in so many pixels, each is drawn as a box. Denser ones show as their share of each pixel.
+ */
 const BOX_PIXELS = 4;
 
 /** @param {Scene} scene @param {Frame} frame */
@@ -37,7 +39,11 @@ export function raster(scene, frame, boxes) {
   return image;
 }
 
-/** As `ImageData` holds it on a little-endian machine. @param {number[]} colour @param {number} opacity */
+/**
+ * As `ImageData` holds it on a little-endian machine.
+ * @param {number[]} colour
+ * @param {number} opacity
+ */
 function pixel([red, green, blue], opacity = 1) {
   return (red | (green << 8) | (blue << 16) | ((opacity * 255) << 24)) >>> 0;
 }
@@ -70,7 +76,10 @@ class Painter {
     return fills;
   }
 
-  /** One tall row: each pixel's states are stacked from the bottom, and its waiting lies below. @param {{ calls: Strip, waits: Strip }} row */
+  /**
+   * One tall row: each pixel's states are stacked from the bottom, and its waiting lies below.
+   * @param {{ calls: Strip, waits: Strip }} row
+   */
   stack({ calls, waits }) {
     const { used, alive, crisp, scene } = this.coverage;
     const fills = this.#fills().map(([state, plane]) => ({ plane, ...look(state) }));
@@ -100,7 +109,11 @@ class Painter {
     if (y >= 0 && y < this.height) this.pixels[y * this.width + x] = colour;
   }
 
-  /** Some thin rows: each pixel mixes its states' colours, and waiting takes the place of its calls. @param {number} top @param {number} bottom */
+  /**
+   * Some thin rows: each pixel mixes its states' colours, and waiting takes the place of its calls.
+   * @param {number} top
+   * @param {number} bottom
+   */
   blend(top, bottom) {
     const { used, alive, lanes, scene } = this.coverage;
     const { width, busy, pixels } = this;

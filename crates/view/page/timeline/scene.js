@@ -53,13 +53,20 @@ export class Scene {
     return Number(this.manifest.classes[Track.epochs][kind] === "exposure");
   }
 
-  /** The state of a kind of span, unless the reader has hidden it. @param {number} track @param {number} kind */
+  /**
+   * The state of a kind of span, unless the reader has hidden it.
+   * @param {number} track
+   * @param {number} kind
+   */
   shown(track, kind) {
     const state = this.states[track][kind];
     return this.hidden.has(state) ? undefined : state;
   }
 
-  /** Where a lane's parts are, in whole pixels. Regions and epochs give their first strip. @param {number} lane */
+  /**
+   * Where a lane's parts are, in whole pixels. Regions and epochs give their first strip.
+   * @param {number} lane
+   */
   row(lane) {
     const { view } = this;
     const scale = view.rowHeight / this.naturalRow;

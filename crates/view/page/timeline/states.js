@@ -6,10 +6,18 @@ import { Track } from "#timeline/tile.js";
 /** @typedef {"plain" | "rising" | "falling" | "dots" | "lines"} Texture */
 /** @typedef {{ name: string, colour: string, texture: Texture }} State */
 
-/** @param {string} name @param {string} hue @param {Texture} texture @returns {State} */
+/**
+ * @param {string} name
+ * @param {string} hue
+ * @param {Texture} texture
+ * @returns {State}
+ */
 const state = (name, hue, texture = "plain") => ({ name, colour: `var(--${hue})`, texture });
 
-/** A function has the first state that matches its name without `MPI_`, or its category. @type {[RegExp | string, State][]} */
+/**
+ * A function has the first state that matches its name without `MPI_`, or its category.
+ * @type {[RegExp | string, State][]}
+ */
 const RULES = [
   [/^I?sendrecv/i, state("Send and receive", "send", "rising")],
   [/^(I?[bsr]?send|Start|Startall|Pready.*)$/i, state("Send or start", "send")],
@@ -47,7 +55,10 @@ export const CRITICAL_PATH = state("Critical path", "text");
 export const MESSAGES = state("Messages", "text");
 export const ACCESSES = state("Puts and gets", "put");
 
-/** By their names in the manifest. @type {Record<string, State>} */
+/**
+ * By their names in the manifest.
+ * @type {Record<string, State>}
+ */
 const NAMED = {
   fence: state("Fence epoch", "fence"),
   access: state("Access epoch", "access"),
@@ -84,9 +95,18 @@ export function regionColour(colour, index) {
   return colour ?? REGION_COLOURS[index % REGION_COLOURS.length];
 }
 
-/** The state of each kind of span, by track. @param {Report} report @param {Manifest} manifest */
+/**
+ * The state of each kind of span, by track.
+ * @param {Report} report
+ * @param {Manifest} manifest
+ */
 export function statesByKind(report, manifest) {
-  /** @param {number} track @param {string} name @param {number} kind @returns {State} */
+  /**
+   * @param {number} track
+   * @param {string} name
+   * @param {number} kind
+   * @returns {State}
+   */
   function of(track, name, kind) {
     if (track === Track.calls || track === Track.nested) return stateOf(report, name);
     if (track === Track.waits) return WAITING;
@@ -98,7 +118,10 @@ export function statesByKind(report, manifest) {
   return manifest.classes.map((names, track) => names.map((name, kind) => of(track, name, kind)));
 }
 
-/** Whether a texture marks a pixel. @type {Record<Texture, (x: number, y: number) => boolean>} */
+/**
+ * Whether a texture marks a pixel.
+ * @type {Record<Texture, (x: number, y: number) => boolean>}
+ */
 export const MARKS = {
   plain: () => false,
   rising: (x, y) => (x + y) % 7 < 2,
@@ -107,7 +130,10 @@ export const MARKS = {
   lines: (_, y) => y % 4 === 0,
 };
 
-/** A state's look in CSS. @param {State} state */
+/**
+ * A state's look in CSS.
+ * @param {State} state
+ */
 export function background({ colour, texture }) {
   const mark = `oklch(from ${colour} calc(l + 0.2 * clamp(-1, (0.68 - l) * 99, 1)) c h)`;
   const stripes = (/** @type {number} */ angle) =>

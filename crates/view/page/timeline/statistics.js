@@ -13,7 +13,10 @@ import { laneTime } from "#timeline/legend.js";
 import { background, COMPUTATION } from "#timeline/states.js";
 import { Track } from "#timeline/tile.js";
 
-/** @typedef {{ name: string, group: string, state: State, time: number | null, count: number, bytes: number }} Row */
+/**
+ * @typedef {{ name: string, group: string, state: State, time: number | null, count: number, bytes: number }}
+ * Row
+ */
 
 /** By track. */
 const GROUPS = ["Call", "Call", "Waiting", "Traffic", "Traffic", "Epoch", "", "Not recorded", "Region"];

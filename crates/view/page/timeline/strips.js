@@ -1,7 +1,7 @@
 // Draws what has a name or a strip of its own: calls' labels, regions, epochs and the critical path.
 
 /** @import { Frame } from "#timeline/frame.js" */
-/** @import { Scene } from "#timeline/scene.js" */
+/** @import { Scene, Strip } from "#timeline/scene.js" */
 import { ink, inkOn } from "#theme.js";
 import { TALL } from "#timeline/scene.js";
 import { CRITICAL_PATH } from "#timeline/states.js";
@@ -10,12 +10,20 @@ import { clamp } from "#timeline/viewport.js";
 
 /** More steps of the critical path than one in so many pixels are not joined up. */
 const JOIN_PIXELS = 8;
+const NOTES = { [Note.failedPolls]: " (polling)", [Note.neverReturned]: " (has not returned)" };
 
-/** Something to draw from `left` to `right`. `depth` is known only of a span. @typedef {(left: number, right: number, kind: number, share: number, depth?: number) => void} Brush */
+/**
+ * Something to draw from `left` to `right`. `depth` is known only of a span.
+ * @typedef {(left: number, right: number, kind: number, share: number, depth?: number) => void} Brush
+ */
 
 /**
  * Passes on a track's spans or, where they are too many, its bins.
- * @param {Scene} scene @param {Frame} frame @param {number} lane @param {number} track @param {Brush} brush
+ * @param {Scene} scene
+ * @param {Frame} frame
+ * @param {number} lane
+ * @param {number} track
+ * @param {Brush} brush
  */
 function trace({ view }, frame, lane, track, brush) {
   const x = (/** @type {number} */ moment) => clamp(Math.round(view.x(moment)), -2, view.width + 2);
@@ -44,8 +52,12 @@ function trace({ view }, frame, lane, track, brush) {
 
 /**
  * Writes text into a box, cut to fit, unless little of it would be left.
- * @param {CanvasRenderingContext2D} context @param {string} text @param {string} colour
- * @param {number} left @param {number} right @param {number} y
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} text
+ * @param {string} colour
+ * @param {number} left
+ * @param {number} right
+ * @param {number} y
  */
 function label(context, text, colour, left, right, y) {
   const room = right - Math.max(left, 0) - 8;
@@ -53,67 +65,96 @@ function label(context, text, colour, left, right, y) {
   const width = context.measureText(text).width;
   const fitting = Math.floor((text.length * room) / width) - 2;
   if (width > room && fitting < 5) return;
+  const [shown, x] = [width > room ? `${text.slice(0, fitting)}…` : text, Math.max(left, 0) + 4];
+  // A plain ground, as the box may have a texture.
+  context.fillStyle = ink(colour);
+  context.fillRect(x - 2, y - 6, Math.min(context.measureText(shown).width, room) + 4, 13);
   context.fillStyle = inkOn(colour);
-  context.fillText(width > room ? `${text.slice(0, fitting)}…` : text, Math.max(left, 0) + 4, y + 0.5, room);
+  context.fillText(shown, x, y + 0.5, room);
 }
 
 /** @param {CanvasRenderingContext2D} context @param {Scene} scene @param {Frame} frame */
 export function drawStrips(context, scene, frame) {
   if (scene.view.rowHeight < TALL) return;
   for (const lane of frame.lanes) {
-    const row = scene.row(lane);
-    for (const track of [Track.regions, Track.epochs]) {
-      const { top, height } = track === Track.regions ? row.regions : row.epochs;
-      trace(scene, frame, lane, track, (left, right, kind, share, depth) => {
-        const state = scene.shown(track, kind);
-        if (!state) return;
-        const region = track === Track.regions ? scene.manifest.regions[kind] : null;
-        const strip = region
-          ? Math.min(depth ?? region.depth, scene.regionStrips - 1)
-          : scene.epochStrip(kind);
-        const [y, gap] = [top + strip * height, Number(height > 2)];
-        context.fillStyle = ink(state.colour);
-        context.globalAlpha = share;
-        if (region?.instant) {
-          context.globalAlpha = 1;
-          context.fillRect(left - 1, top, right - left + 2, scene.regionStrips * height - gap);
-          return;
-        }
-        context.fillRect(
-          left,
-          region ? y : y + 2 * gap,
-          right - left - Number(right - left > 3 && share === 1),
-          height - (region ? gap : 2 * gap),
-        );
-        if (region && height > 11 && depth !== undefined)
-          label(context, state.name, state.colour, left, right, y + height / 2);
-      });
-      context.globalAlpha = 1;
-    }
-    if (row.calls.height > 12) labelCalls(context, scene, frame, lane);
+    const { regions, calls, epochs } = scene.row(lane);
+    trace(scene, frame, lane, Track.regions, regionBrush(context, scene, regions));
+    trace(scene, frame, lane, Track.epochs, epochBrush(context, scene, epochs));
+    context.globalAlpha = 1;
+    if (calls.height > 12) labelCalls(context, scene, frame, lane);
   }
 }
 
-/** @param {CanvasRenderingContext2D} context @param {Scene} scene @param {Frame} frame @param {number} lane */
+/**
+ * Boxes for regions, and ticks for events.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Scene} scene
+ * @param {Strip} strip
+ * @returns {Brush}
+ */
+function regionBrush(context, scene, { top, height }) {
+  const gap = Number(height > 2);
+  return (left, right, kind, share, depth) => {
+    const [state, region] = [scene.shown(Track.regions, kind), scene.manifest.regions[kind]];
+    if (!state) return;
+    context.fillStyle = ink(state.colour);
+    context.globalAlpha = region.instant ? 1 : share;
+    if (region.instant)
+      return context.fillRect(left - 1, top - 2, right - left + 2, scene.regionStrips * height + 2);
+    const y = top + height * Math.min(depth ?? region.depth, scene.regionStrips - 1);
+    const isSpan = depth !== undefined;
+    context.fillRect(left, y, right - left - Number(isSpan && right - left > 3), height - gap);
+    if (isSpan && height > 11) label(context, state.name, state.colour, left, right, y + height / 2);
+  };
+}
+
+/**
+ * Brackets, which no other mark resembles.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Scene} scene
+ * @param {Strip} strip
+ * @returns {Brush}
+ */
+function epochBrush(context, scene, { top, height }) {
+  const thickness = height > 4 ? 2 : 1;
+  return (left, right, kind, share, detail) => {
+    const state = scene.shown(Track.epochs, kind);
+    if (!state) return;
+    const bottom = top + height * (scene.epochStrip(kind) + 1);
+    context.fillStyle = ink(state.colour);
+    context.globalAlpha = share;
+    context.fillRect(left, bottom - thickness, right - left, thickness);
+    if (detail === undefined) return;
+    for (const x of [left, Math.max(left, right - thickness)])
+      context.fillRect(x, bottom - height + 2, thickness, height - 2);
+  };
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {Scene} scene
+ * @param {Frame} frame
+ * @param {number} lane
+ */
 function labelCalls(context, scene, frame, lane) {
   const { view, manifest } = scene;
   const y = scene.middle(lane);
   for (const { kind, from, to, time, details } of frame.spans(lane, Track.calls, view)) {
     const state = scene.shown(Track.calls, kind);
     if (!state || to - from < 28 * view.pixel) continue;
-    const note =
-      details[3] === Note.failedPolls
-        ? " (polling)"
-        : details[3] === Note.neverReturned
-          ? " (has not returned)"
-          : "";
+    const note = NOTES[details[3]] ?? "";
     const behind = time * 2 > to - from ? state.colour : "var(--computation)";
     const name = manifest.classes[Track.calls][kind].replace(/^MPI_/, "");
     label(context, name + note, behind, view.x(from), Math.min(view.x(to), view.width), y);
   }
 }
 
-/** A line along the top of the calls, which steps from row to row. @param {CanvasRenderingContext2D} context @param {Scene} scene @param {Frame} frame */
+/**
+ * A line along the top of the calls, which steps from row to row.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Scene} scene
+ * @param {Frame} frame
+ */
 export function drawCriticalPath(context, scene, frame) {
   if (scene.hidden.has(CRITICAL_PATH)) return;
   const { view } = scene;
@@ -130,19 +171,19 @@ export function drawCriticalPath(context, scene, frame) {
   const steps = frame.lanes.flatMap((lane) =>
     frame.spans(lane, Track.path, view).map((span) => ({ lane, ...span })),
   );
-  context.globalAlpha = view.rowHeight < TALL ? 0.35 : 0.8;
-  if (frame.isExact(Track.path) && steps.length * JOIN_PIXELS < view.width) {
-    const beginnings = new Map(steps.map((step) => [step.from, step.lane]));
-    for (const { lane, to } of steps) {
-      const next = beginnings.get(to) ?? lane;
-      const [upper, lower] = [y(Math.min(lane, next)), y(Math.max(lane, next))];
-      context.fillRect(
-        Math.round(view.x(to)) - 1,
-        upper,
-        view.rowHeight < TALL ? 1 : 2,
-        lower - upper + thickness,
-      );
-    }
-  }
   context.globalAlpha = 1;
+  if (!frame.isExact(Track.path) || steps.length * JOIN_PIXELS > view.width) return;
+  // Dotted, so that they are not taken for messages.
+  const beginnings = new Map(steps.map((step) => [step.from, step.lane]));
+  context.save();
+  context.strokeStyle = context.fillStyle;
+  context.lineWidth = thickness - 1;
+  context.setLineDash([2, 3]);
+  context.beginPath();
+  for (const { lane, to } of steps.filter((step) => step.to < view.to)) {
+    context.moveTo(Math.round(view.x(to)), y(lane));
+    context.lineTo(Math.round(view.x(to)), y(beginnings.get(to) ?? lane));
+  }
+  context.stroke();
+  context.restore();
 }

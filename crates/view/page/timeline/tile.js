@@ -17,9 +17,18 @@ export const Note = { none: 0, failedPolls: 1, neverReturned: 2 };
 const TRACKS = Object.keys(Track).length;
 
 /** @typedef {{ level: number, stride: number, row: number, column: number }} Key */
-/** @typedef {{ from: number, to: number, kind: number, time: number, count: number, bytes: number, details: number[] }} Span */
-/** One kind's share of each bin from `first` on, in 255ths. @typedef {{ kind: number, first: number, shares: Uint8Array }} Plane */
-/** Some ranks over some time; neither end is included. @typedef {{ first: number, end: number, from: number, to: number }} Range */
+/**
+ * @typedef {{ from: number, to: number, kind: number, time: number, count: number, bytes: number, details:
+ * number[] }} Span
+ */
+/**
+ * One kind's share of each bin from `first` on, in 255ths.
+ * @typedef {{ kind: number, first: number, shares: Uint8Array }} Plane
+ */
+/**
+ * Some ranks over some time; neither end is included.
+ * @typedef {{ first: number, end: number, from: number, to: number }} Range
+ */
 
 /**
  * Where tiles come from: all that differs between the one-file page and a served one.
@@ -35,7 +44,11 @@ export function keyText({ level, stride, row, column }) {
   return `${level}.${stride}.${row}.${column}`;
 }
 
-/** A tile and those that cover it, the finest first. @param {Key} key @param {number} top */
+/**
+ * A tile and those that cover it, the finest first.
+ * @param {Key} key
+ * @param {number} top
+ */
 export function* lineage(key, top) {
   for (let level = key.level; level <= top; level++) {
     yield { ...key, level, column: Math.floor(key.column / 2 ** (level - key.level)) };

@@ -1,16 +1,18 @@
 // The timeline as a whole: its elements, and when it loads and draws.
 
 /** @import { Instance, Manifest, Report } from "#report.d.ts" */
+/** @import { Picture } from "#timeline/picture.js" */
 /** @import { Source } from "#timeline/tile.js" */
 import { element, faint, fill } from "#dom.js";
 import { time } from "#format.js";
 import { onThemeChange } from "#theme.js";
+import { caption } from "#timeline/caption.js";
 import { Frame, TileCache } from "#timeline/frame.js";
 import { describe } from "#timeline/hover.js";
 import { listen, ZOOM } from "#timeline/input.js";
 import { legend } from "#timeline/legend.js";
 import { draw } from "#timeline/picture.js";
-import { MARGIN, Scene, TALL } from "#timeline/scene.js";
+import { MARGIN, Scene } from "#timeline/scene.js";
 import { rangeText, statistics } from "#timeline/statistics.js";
 import { hideTooltip, showTooltip } from "#tooltip.js";
 
@@ -18,7 +20,10 @@ const HINT =
   "Click, then wheel or + − zooms · Shift-wheel or [ ] zooms rows · drag or arrows pan · Shift-drag selects";
 /** The most rows around an instance that is shown. */
 const CONTEXT_ROWS = 16;
-/** In milliseconds: how long the old picture stays while tiles load, and how long the view rests before the address follows. */
+/**
+ * In milliseconds: how long the old picture stays while tiles load, and how long the view rests before the
+ * address follows.
+ */
 const [PATIENCE, REST] = [250, 300];
 
 export class Timeline {
@@ -30,7 +35,7 @@ export class Timeline {
   });
   #status = element("p", { class: "status", role: "status" });
   #statistics = element("div", { class: "statistics" });
-  /** @type {ReturnType<typeof draw> | null} */
+  /** @type {Picture | null} */
   #picture = null;
   #drawnAt = 0;
   #isScheduled = false;
@@ -73,7 +78,10 @@ export class Timeline {
     onThemeChange(redraw);
   }
 
-  /** Goes to an instance, and marks it. @param {Instance} instance */
+  /**
+   * Goes to an instance, and marks it.
+   * @param {Instance} instance
+   */
   show(instance) {
     const { view } = this.scene;
     const [margin, lane] = [(instance.to - instance.from) / 2, view.laneOf(instance.rank, 0)];
@@ -174,29 +182,22 @@ export class Timeline {
 
   /** @param {Frame} frame */
   #draw(frame) {
-    const { view, regionStrips, epochStrips } = this.scene;
+    const { view } = this.scene;
     this.#picture = draw(this.#canvas, this.scene, frame);
     this.#drawnAt = performance.now();
-    const { arrows, boxes } = this.#picture;
-    const [isTall, [first, end]] = [view.rowHeight >= TALL, view.ranks];
-    const sentences = [
-      `${rangeText({ first, end, from: view.from, to: view.to })}.`,
-      frame.stride > 1 && `One rank in ${frame.stride} is drawn; zoom into the rows to see all.`,
-      !boxes && `Calls are dense, so each pixel ${isTall ? "stacks" : "mixes"} their shares of its time.`,
-      frame.coarseBin > 0 && `This file has no finer steps than ${time(frame.coarseBin)} here.`,
-      !arrows && !frame.coarseBin && "Zoom in to see arrows.",
-      !isTall &&
-        regionStrips + epochStrips > 0 &&
-        `Zoom into the rows to see ${regionStrips ? "regions" : "epochs"}.`,
-    ];
     this.#status.classList.remove("failed");
-    fill(this.#status, sentences.filter(Boolean).join(" "));
+    fill(this.#status, ...caption(this.scene, this.#picture, (instance) => this.show(instance)));
     const { from, to, top, bottom } = view;
     this.#canvas.dataset.view = JSON.stringify({ from, to, top, bottom, margin: MARGIN });
     this.#canvas.ariaBusy = String(frame.lacking.size > 0 || this.#isScheduled);
   }
 
-  /** Selects a stretch of the ranks in view. @param {number} from @param {number} to @param {boolean} isFinal */
+  /**
+   * Selects a stretch of the ranks in view.
+   * @param {number} from
+   * @param {number} to
+   * @param {boolean} isFinal
+   */
   async #select(from, to, isFinal) {
     const { scene } = this;
     const [first, end] = scene.view.ranks;

@@ -67,7 +67,11 @@ export class Viewport {
     return this.top + y / this.rowHeight;
   }
 
-  /** The lane of a thread, or else the nearest before it. @param {number} rank @param {number} thread */
+  /**
+   * The lane of a thread, or else the nearest before it.
+   * @param {number} rank
+   * @param {number} thread
+   */
   laneOf(rank, thread) {
     const { lanes } = this.manifest;
     let [low, high] = [0, lanes.length - 1];
@@ -117,7 +121,11 @@ export class Viewport {
     this.setRows(fixed - (fixed - this.top) / by, fixed + (this.bottom - fixed) / by);
   }
 
-  /** In pixels. @param {number} right @param {number} down */
+  /**
+   * In pixels.
+   * @param {number} right
+   * @param {number} down
+   */
   pan(right, down) {
     this.setTime(this.moment(right), this.moment(this.width + right));
     this.setRows(this.lane(down), this.lane(this.height + down));
