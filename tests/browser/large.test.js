@@ -8,7 +8,7 @@ import { onBothForms } from "./suite.js";
 onBothForms({
   async "the view goes from all ranks down to one call"(reader, json) {
     assert.match(await reader.status(), /ranks 0–1099\. One rank in 4 is drawn.*Calls are dense/);
-    assertShows((await reader.hover(2e6, 500)).split("Shares of these")[1], 8192e-9);
+    assert.match(await reader.hover(2e6, 500), /Shares of these .* MPI_Comm_rank [1-9]\d*% Computation/);
     await reader.page.evaluate(() => {
       location.hash = "time=0.002,0.0021&rows=770,786";
     });

@@ -33,6 +33,6 @@ onBothForms({
       await reader.hover(85e6, 2),
       /^rank 1, thread 1 .*MPI_Test.*Failed polls 500 Time in MPI 2.00 ms/,
     );
-    assert.match(await reader.hover(60e6, 0, 1.1), /Message rank 0 → rank 1 Size 800 B Tag 7/);
+    assert.match(await reader.hover(60e6, 0, 1.16), /Message rank 0 → rank 1 Size 800 B Tag 7/);
   },
 });
