@@ -19,7 +19,11 @@ pub fn remarks(analysis: &Analysis) -> Vec<(Gravity, String)> {
     let gravity = |ink| if ink == Ink::Bad { Gravity::Bad } else { Gravity::Note };
     let ending = super::standstill::sentences(analysis, usize::MAX, usize::MAX);
     let damage = analysis.run.damage.iter().map(|damage| (Gravity::Bad, format!("Incomplete: {damage}")));
-    let notes = notes(analysis).into_iter().map(|note| (Gravity::Note, sentence(&note)));
+    let regions: Vec<_> = analysis.regions.iter().flatten().collect();
+    let notes = notes(analysis)
+        .into_iter()
+        .chain(super::regions::caveats(analysis.run, &regions))
+        .map(|note| (Gravity::Note, sentence(&note)));
     ending.into_iter().map(|(ink, text)| (gravity(ink), text)).chain(damage).chain(notes).collect()
 }
 

@@ -70,7 +70,7 @@ fn table(page: &mut Page, run: &Run, regions: &[&RegionTotals]) {
     }
 }
 
-fn caveats(run: &Run, regions: &[&RegionTotals]) -> Vec<String> {
+pub(super) fn caveats(run: &Run, regions: &[&RegionTotals]) -> Vec<String> {
     let mut caveats = Vec::new();
     if !run.regions.is_empty() && run.ranks.iter().any(is_partial) {
         let ranks = words::ranks(run.ranks.iter().filter(|rank| is_partial(rank)).map(|rank| rank.rank));

@@ -56,6 +56,7 @@ pub fn json(analysis: &Analysis, classes: &Classes, instances: &Instances, timel
         "categories": classes.categories(),
         "paths": sites.collect::<Value>(),
         "ranks": totals::ranks(analysis),
+        "regions": totals::regions(analysis),
         "functions": totals::functions(analysis, instances),
         "sites": totals::sites(analysis, instances),
         "sizes": totals::sizes(analysis),

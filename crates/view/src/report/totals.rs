@@ -1,4 +1,6 @@
-//! The tables that need no timeline.
+//! The tables of ranks, regions, functions, sites and sizes.
+
+use std::cmp::Reverse;
 
 use rankscope_analysis::{Analysis, SiteTotals, is_outside_span};
 use rankscope_format::{CallTotals, Nanos, SiteId};
@@ -22,6 +24,22 @@ pub fn ranks(Analysis { run, profile, trace, .. }: &Analysis) -> Value {
         })
     });
     rows.collect()
+}
+
+pub fn regions(analysis: &Analysis) -> Option<Value> {
+    let mut regions: Vec<_> = analysis.regions.as_ref()?.iter().collect();
+    regions.sort_by_cached_key(|totals| Reverse(totals.sum(|rank| rank.time)));
+    Some(table(regions.into_iter().map(|totals| {
+        json!({
+            "id": totals.region.0,
+            "count": totals.sum(|rank| rank.count),
+            "time": totals.sum(|rank| rank.time).0,
+            "mpi": totals.sum(|rank| rank.mpi).0,
+            "calls": totals.sum(|rank| rank.calls.count),
+            "bytes": totals.sum(|rank| rank.calls.bytes).0,
+            "busiest": totals.longest().map(|it| json!({ "rank": it.rank.0, "time": it.time.0 })),
+        })
+    })))
 }
 
 pub fn functions(Analysis { profile, .. }: &Analysis, instances: &Instances) -> Value {

@@ -39,6 +39,11 @@ fn a_recorded_run(mpi: Mpi) {
 }
 
 #[test]
+fn recorded_regions_with_odd_names() {
+    browse_with_a_core("regions", &crate::regions::marked(&["misbehave"]).record().path(), &[]);
+}
+
+#[test]
 fn hostile_names() {
     browse_with_a_core("names", runs::hostile().path(), &[]);
 }
