@@ -6,6 +6,8 @@ const system = matchMedia("(prefers-color-scheme: dark)");
 const changes = new EventTarget();
 /** @type {Map<string, string>} */
 const resolved = new Map();
+/** @type {Map<string, number[]>} */
+const parsed = new Map();
 
 function announce() {
   resolved.clear();
@@ -54,7 +56,10 @@ export function ink(colour) {
  * @param {string} colour
  */
 export function channels(colour) {
-  return (ink(colour).match(/[\d.]+/g) ?? []).slice(0, 3).map(Number);
+  const text = ink(colour);
+  const values = parsed.get(text) ?? (text.match(/[\d.]+/g) ?? []).slice(0, 3).map(Number);
+  parsed.set(text, values);
+  return values;
 }
 
 /**

@@ -34,8 +34,10 @@ export class Coverage {
     this.scene = scene;
     this.frame = frame;
     this.crisp = crisp;
+    // Pixels need be no finer than the bins.
+    this.view = scene.view.narrowed(Math.floor(frame.binPixels));
     /** Where the lanes' ranks were there to be seen. */
-    this.alive = new Float32Array(scene.view.width);
+    this.alive = new Float32Array(this.view.width);
   }
 
   clear() {
@@ -47,7 +49,8 @@ export class Coverage {
 
   /** @param {number} lane */
   add(lane) {
-    const { view, manifest } = this.scene;
+    const { view } = this;
+    const { manifest } = this.scene;
     spread(this.alive, view.x(manifest.lanes[lane][2]), view.x(manifest.lanes[lane][3]), 1);
     for (const track of [Track.calls, Track.nested, Track.waits, Track.absent]) {
       for (const [cell, piece] of this.frame.cells(lane, track)) {
@@ -72,7 +75,7 @@ export class Coverage {
 
   /** @param {Cell} cell @param {Piece} piece */
   #addSpans({ spans, track }, piece) {
-    const { view } = this.scene;
+    const { view } = this;
     const [first, end] = [Math.round(view.x(piece.from)), Math.round(view.x(piece.to))];
     for (const span of spans) {
       let left = view.x(span.from);
@@ -109,7 +112,7 @@ export class Coverage {
   #binsOf(piece) {
     let known = this.#bins.get(piece);
     if (!known) {
-      const { view } = this.scene;
+      const { view } = this;
       const start = Math.max(0, Math.round(view.x(piece.from)));
       const length = Math.max(0, Math.min(view.width, Math.round(view.x(piece.to))) - start);
       const bin = (/** @type {unknown} */ _, /** @type {number} */ x) =>
@@ -128,8 +131,12 @@ export class Coverage {
  * @param {number} density
  */
 function spread(plane, from, to, density) {
+  const start = Math.max(from, 0);
   const end = Math.min(to, plane.length);
-  for (let x = Math.floor(Math.max(from, 0)); x < end; x++) {
-    plane[x] += density * Math.max(0, Math.min(x + 1, end) - Math.max(x, from));
-  }
+  if (!(start < end)) return;
+  const first = Math.floor(start);
+  const last = Math.ceil(end) - 1;
+  plane[first] += density * (Math.min(first + 1, end) - start);
+  for (let x = first + 1; x < last; x++) plane[x] += density;
+  if (last > first) plane[last] += density * (end - last);
 }

@@ -13,6 +13,8 @@ import { clamp } from "#timeline/viewport.js";
 
 /** How many tiles stay in memory, besides those of the last load. */
 const KEPT = 400;
+/** Over all lanes of a frame. */
+const MOST_BINS = 450_000;
 
 export class TileCache {
   /**
@@ -88,8 +90,8 @@ export class Frame {
       if (manifest.lanes[lane][0] % this.stride === 0) this.lanes.push(lane);
     }
     // Many rows get wider bins, which bounds the work of a frame.
-    const binPixels = clamp(this.lanes.length / 400, 1, 2.5);
-    const level = clamp(Math.ceil(Math.log2(view.pixel * binPixels)), 0, top);
+    this.binPixels = clamp((this.lanes.length * view.width) / MOST_BINS, 1, 4);
+    const level = clamp(Math.ceil(Math.log2(view.pixel * this.binPixels)), 0, top);
     const width = tileBins * 2 ** level;
     const columnOf = (/** @type {number} */ at) =>
       Math.floor((clamp(at, manifest.from, manifest.to) - manifest.from) / width);

@@ -36,10 +36,11 @@ export function draw(canvas, scene, frame) {
   context.beginPath();
   context.rect(0, 0, view.width, view.height);
   context.clip();
-  if (stage.width !== view.width || stage.height !== view.height)
-    [stage.width, stage.height] = [view.width, view.height];
-  stage.getContext("2d")?.putImageData(raster(scene, frame, boxes), 0, 0);
-  context.drawImage(stage, 0, 0);
+  const image = raster(scene, frame, boxes);
+  if (stage.width !== image.width || stage.height !== image.height)
+    Object.assign(stage, { width: image.width, height: image.height });
+  stage.getContext("2d")?.putImageData(image, 0, 0);
+  context.drawImage(stage, 0, 0, view.width, view.height);
   drawStrips(context, scene, frame);
   drawCriticalPath(context, scene, frame);
   drawArrows(context, scene, arrows ?? []);

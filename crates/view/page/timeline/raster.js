@@ -24,8 +24,9 @@ export function hasBoxes({ view }, frame) {
 /** @param {Scene} scene @param {Frame} frame @param {boolean} boxes */
 export function raster(scene, frame, boxes) {
   const { view } = scene;
-  const image = new ImageData(view.width, view.height);
-  const painter = new Painter(image, new Coverage(scene, frame, boxes));
+  const coverage = new Coverage(scene, frame, boxes);
+  const image = new ImageData(coverage.view.width, view.height);
+  const painter = new Painter(image, coverage);
   const edge = (/** @type {number} */ index) => Math.round(view.y(frame.lanes[index] ?? view.bottom));
   let top = 0;
   for (const [index, lane] of frame.lanes.entries()) {
@@ -63,7 +64,6 @@ class Painter {
     this.height = image.height;
     this.pixels = new Uint32Array(image.data.buffer);
     this.coverage = coverage;
-    this.line = new Float32Array(3 * image.width);
     this.busy = new Float32Array(image.width);
   }
 
@@ -88,7 +88,8 @@ class Painter {
     const bottom = calls.top + calls.height;
     for (let x = 0; x < this.width; x++) {
       const scale = calls.height / Math.max(1, this.busy[x]);
-      let [y, filled] = [bottom, 0];
+      let y = bottom;
+      let filled = 0;
       for (const { plane, plain, marked, marks } of fills) {
         if (!plane[x]) continue;
         filled += plane[x] * scale;
@@ -117,34 +118,53 @@ class Painter {
   blend(top, bottom) {
     const { used, alive, lanes, scene } = this.coverage;
     const { width, busy, pixels } = this;
-    const line = this.line.fill(0);
-    for (const [state, plane] of this.#fills()) {
-      const [red, green, blue] = channels(state.colour);
-      for (let x = 0; x < width; x++) {
-        line[3 * x] += plane[x] * red;
-        line[3 * x + 1] += plane[x] * green;
-        line[3 * x + 2] += plane[x] * blue;
-      }
-    }
-    const idleColour = channels(scene.hidden.has(COMPUTATION) ? "var(--card)" : COMPUTATION.colour);
-    const [waiting, waitingColour] = [used.get(WAITING), channels(WAITING.colour)];
+    const fills = this.#fills();
+    const planes = fills.map(([, plane]) => plane);
+    const idleColour = scene.hidden.has(COMPUTATION) ? "var(--card)" : COMPUTATION.colour;
+    const colours = [idleColour, WAITING.colour, ...fills.map(([state]) => state.colour)];
+    const inks = Float32Array.from(colours.flatMap(channels));
     const start = top * width;
-    for (let x = 0; x < width; x++) {
-      const waited = waiting ? waiting[x] : 0;
-      const worked = Math.max(0, busy[x] - waited);
-      const idle = Math.max(0, alive[x] - worked - waited);
-      const whole = worked + waited + idle;
-      if (!whole) continue;
-      const kept = worked && worked / busy[x];
-      let colour = (255 * Math.min(1, whole / lanes)) << 24;
-      for (let channel = 0; channel < 3; channel++) {
-        const mixed =
-          line[3 * x + channel] * kept + waited * waitingColour[channel] + idle * idleColour[channel];
-        colour |= (mixed / whole) << (8 * channel);
-      }
-      pixels[start + x] = colour;
-    }
+    mix(
+      pixels.subarray(start, start + width),
+      { planes, busy, waiting: used.get(WAITING), alive, lanes },
+      inks,
+    );
     for (let y = top + 1; y < Math.min(bottom, this.height); y++)
       pixels.copyWithin(y * width, start, start + width);
+  }
+}
+
+/**
+ * The inner loop of a frame with many ranks.
+ * @param {Uint32Array} line
+ * @param {{ planes: Float32Array[], busy: Float32Array, waiting?: Float32Array, alive: Float32Array, lanes:
+ * number }} shares
+ * @param {Float32Array} inks Red, green and blue of computation, of waiting, and of each plane.
+ */
+function mix(line, { planes, busy, waiting, alive, lanes }, inks) {
+  const idlePixel = pixel([inks[0], inks[1], inks[2]]) | 0;
+  for (let x = 0; x < line.length; x++) {
+    const waited = waiting ? waiting[x] : 0;
+    if (busy[x] === 0 && waited === 0 && alive[x] === lanes) {
+      line[x] = idlePixel;
+      continue;
+    }
+    const worked = Math.max(0, busy[x] - waited);
+    const idle = Math.max(0, alive[x] - worked - waited);
+    const whole = worked + waited + idle;
+    if (whole === 0) continue;
+    let red = idle * inks[0] + waited * inks[3];
+    let green = idle * inks[1] + waited * inks[4];
+    let blue = idle * inks[2] + waited * inks[5];
+    const kept = worked > 0 ? worked / busy[x] : 0;
+    for (let index = 0; index < planes.length; index++) {
+      const share = planes[index][x] * kept;
+      red += share * inks[6 + 3 * index];
+      green += share * inks[7 + 3 * index];
+      blue += share * inks[8 + 3 * index];
+    }
+    const scale = 1 / whole;
+    const opacity = 255 * Math.min(1, whole / lanes);
+    line[x] = (red * scale) | ((green * scale) << 8) | ((blue * scale) << 16) | (opacity << 24);
   }
 }

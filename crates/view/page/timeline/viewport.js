@@ -131,6 +131,17 @@ export class Viewport {
     this.setRows(this.lane(down), this.lane(this.height + down));
   }
 
+  /**
+   * The same view in fewer, wider pixels.
+   * @param {number} factor
+   * @returns {Viewport}
+   */
+  narrowed(factor) {
+    return Object.assign(new Viewport(this.manifest, this.height, 1), this, {
+      width: Math.ceil(this.width / factor),
+    });
+  }
+
   /** For an address that leads back here. */
   get fragment() {
     const [from, to] = [this.from, this.to].map((moment) => (moment / 1e9).toFixed(9));
