@@ -47,7 +47,11 @@ def browse(bench: Bench, run: Path, table: Table) -> None:
     page_mb = times["fileBytes"] / 1e6
 
     table.add("size of the index", f"{index_gb:.2f} GB, for a run of {run_gb:.2f} GB", "none")
-    table.add("later `view`: from its start to the picture", f"{paint:,.0f} ms", table.judge("2 s", paint <= PAINT_MS))
+    table.add(
+        "later `view`: from its start to the picture",
+        f"{paint:,.0f} ms",
+        table.judge("2 s", paint <= PAINT_MS),
+    )
     table.add(f"median of {len(zooms)} zooms", f"{median(zooms):.0f} ms", "none")
     table.add("slowest zoom", f"{max(zooms):.0f} ms", table.judge(f"{ZOOM_MS} ms", max(zooms) <= ZOOM_MS))
     table.add("one-file page", f"{page_mb:.1f} MB", table.judge(f"{PAGE_MB} MB", page_mb < PAGE_MB))

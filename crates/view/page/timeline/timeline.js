@@ -50,7 +50,7 @@ export class Timeline {
     const redraw = () => this.#schedule();
     const coarse =
       source.coarsest &&
-      `To stay under 20 MB, this file holds the timeline in steps of ${time(source.coarsest)} where calls are dense, and in full only around the findings. “rankscope view” shows every call.`;
+      `To stay under 20 MB, this file holds the timeline in steps of ${time(source.coarsest)} where calls are dense, with more detail around the findings. “rankscope view” shows every call.`;
     this.element = element(
       "div",
       { class: "timeline" },
