@@ -243,6 +243,7 @@ impl Op {
     }
 
     /// The field that holds the id given by [`Self::begins`] or [`Self::ends`].
+    #[inline(always)]
     pub(crate) fn request_mut(&mut self) -> Option<&mut RequestId> {
         match self {
             Self::Send { request, .. }

@@ -29,17 +29,36 @@ impl<'a> Cursor<'a> {
         self.0.split_off_first().copied().ok_or(CUT_SHORT)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Result<u64, Malformed> {
-        let mut value = 0;
-        for shift in (0..64).step_by(7) {
+        let first = self.byte()?;
+        if first < 0x80 {
+            return Ok(first.into());
+        }
+        let (mut value, mut shift) = (u64::from(first & 0x7f), 7);
+        while shift < 64 {
             let byte = self.byte()?;
             value |= u64::from(byte & 0x7f) << shift;
             if byte < 0x80 {
                 return Ok(value);
             }
+            shift += 7;
         }
         Err(Malformed("a number is too long"))
+    }
+
+    /// A [`Self::varint`] whose length the processor cannot guess, such as a time. One byte and two take
+    /// the same branch.
+    #[inline(always)]
+    pub fn varied(&mut self) -> Result<u64, Malformed> {
+        match *self.0 {
+            [low, high, ..] if low & high < 0x80 => {
+                let long = low >> 7;
+                self.0 = &self.0[1 + usize::from(long)..];
+                Ok(u64::from(low & 0x7f) | u64::from(high * long) << 7)
+            }
+            _ => self.varint(),
+        }
     }
 
     fn bytes(&mut self, len: u64) -> Result<&'a [u8], Malformed> {

@@ -46,7 +46,7 @@ impl Profile {
         Self { times: vec![Nanos::ZERO; 2 * sites], touched: Vec::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, slot: Slot, time: Nanos) {
         let total = &mut self.times[slot.0 as usize];
         if *total == Nanos::ZERO {
@@ -55,9 +55,29 @@ impl Profile {
         *total += time;
     }
 
+    #[inline(always)]
+    fn add_span(&mut self, slot: Slot, start: Nanos, end: Nanos) {
+        if start < end {
+            self.add(slot, end - start);
+        }
+    }
+
     #[inline]
     pub fn take(&mut self, slot: Slot) -> Nanos {
         std::mem::take(&mut self.times[slot.0 as usize])
+    }
+
+    /// Like [`Self::drain`], into a list.
+    #[inline(always)]
+    pub fn empty_into(&mut self, list: &mut Vec<(Slot, Nanos)>) {
+        list.clear();
+        for &slot in &self.touched {
+            let time = std::mem::take(&mut self.times[slot.0 as usize]);
+            if time != Nanos::ZERO {
+                list.push((slot, time));
+            }
+        }
+        self.touched.clear();
     }
 
     #[inline]
@@ -69,7 +89,8 @@ impl Profile {
 }
 
 /// A call, with the computing that led up to it.
-struct Step {
+#[derive(Clone, Copy)]
+pub struct Step {
     enter: Nanos,
     /// `enter` if it did not wait.
     waited_until: Nanos,
@@ -80,6 +101,11 @@ struct Step {
 }
 
 impl Step {
+    #[inline]
+    pub fn new(site: SiteId, enter: Nanos, waited_until: Nanos, exit: Nanos) -> Self {
+        Self { enter, waited_until, exit, site, waits_before: 0 }
+    }
+
     fn waited(&self) -> bool {
         self.waited_until > self.enter
     }
@@ -112,18 +138,29 @@ impl Block {
         self.steps.last().map_or(self.start, |step| step.exit)
     }
 
+    /// Everything up to its end.
+    fn sum(&self, last_wait_end: Nanos, scratch: &mut Profile) -> Sums {
+        let (mut waits, mut start) = (self.before.waits, self.start);
+        self.before.times.iter().for_each(|&(slot, time)| scratch.add(slot, time));
+        for step in &self.steps {
+            waits.count += u64::from(step.waited());
+            waits.time += step.waited_until - step.enter;
+            scratch.add(Slot::before(step.site), step.enter - start);
+            scratch.add(Slot::inside(step.site), step.exit - step.waited_until);
+            start = step.exit;
+        }
+        let mut times = Vec::with_capacity(self.before.times.len());
+        times.extend(scratch.drain());
+        Sums { times: times.into(), waits, last_wait_end }
+    }
+
     /// Adds what its first `steps` steps did between two moments. A wait belongs where it ends; the part
     /// of one that ends after `to` counts as time in its call.
-    #[inline]
+    #[inline(always)]
     fn walk(&self, steps: usize, from: Nanos, to: Nanos, profile: &mut Profile, waits: &mut Waits) {
-        let mut add = |slot, start: Nanos, end: Nanos| {
-            let time = end.min(to) - start.max(from);
-            if time > Nanos::ZERO {
-                profile.add(slot, time);
-            }
-        };
-        for (index, step) in
-            self.steps[..steps].iter().enumerate().rev().take_while(|(_, step)| step.exit > from)
+        let mut steps = &self.steps[..steps];
+        while let [earlier @ .., step] = steps
+            && step.exit > from
         {
             let mut working = step.enter;
             if step.waited() && from < step.waited_until && step.waited_until <= to {
@@ -131,15 +168,16 @@ impl Block {
                 waits.time += step.waited_until - step.enter;
                 working = step.waited_until;
             }
-            add(Slot::inside(step.site), working, step.exit);
-            let start = index.checked_sub(1).map_or(self.start, |previous| self.steps[previous].exit);
-            add(Slot::before(step.site), start, step.enter);
+            let start = earlier.last().map_or(self.start, |previous| previous.exit);
+            profile.add_span(Slot::inside(step.site), working.max(from), step.exit.min(to));
+            profile.add_span(Slot::before(step.site), start.max(from), step.enter.min(to));
+            steps = earlier;
         }
     }
 }
 
 /// A moment, and where it lies in a history.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Place {
     moment: Nanos,
     block: usize,
@@ -166,45 +204,57 @@ impl History {
         Self { blocks: vec![block], whole_from: origin, waits: 0, last_wait_end: origin, next: None }
     }
 
-    #[inline]
-    pub fn push(
-        &mut self,
-        site: SiteId,
-        enter: Nanos,
-        waited_until: Nanos,
-        exit: Nanos,
-        scratch: &mut Profile,
-    ) {
-        let Some(block) = self.blocks.last_mut() else { return };
-        block.steps.push(Step { enter, waited_until, exit, site, waits_before: self.waits });
-        if waited_until > enter {
-            self.waits += 1;
-            self.last_wait_end = waited_until;
+    pub fn extend(&mut self, mut steps: &[Step], scratch: &mut Profile) {
+        while let Some(block) = self.blocks.last_mut() {
+            let room = BLOCK.max(block.before.times.len()) - block.steps.len();
+            let (now, later) = steps.split_at(room.min(steps.len()));
+            block.steps.extend(now.iter().map(|step| {
+                let waits_before = self.waits;
+                self.waits += u32::from(step.waited());
+                Step { waits_before, ..*step }
+            }));
+            if let Some(step) = now.iter().rfind(|step| step.waited()) {
+                self.last_wait_end = step.waited_until;
+            }
+            if now.len() < room {
+                return;
+            }
+            let before = Arc::new(block.sum(self.last_wait_end, scratch));
+            block.after = Arc::clone(&before);
+            let (start, fresh) = (block.end(), Vec::with_capacity(BLOCK.max(before.times.len())));
+            self.blocks.push(Block { start, steps: fresh, after: Arc::clone(&before), before });
+            (self.waits, steps) = (0, later);
         }
-        if block.steps.len() < BLOCK.max(block.before.times.len()) {
-            return;
-        }
-        let mut waits = block.before.waits;
-        block.before.times.iter().for_each(|&(slot, time)| scratch.add(slot, time));
-        block.walk(block.steps.len(), block.start, exit, scratch, &mut waits);
-        let mut times = Vec::with_capacity(block.before.times.len());
-        times.extend(scratch.drain());
-        let before = Arc::new(Sums { times: times.into(), waits, last_wait_end: self.last_wait_end });
-        block.after = Arc::clone(&before);
-        let steps = Vec::with_capacity(BLOCK.max(before.times.len()));
-        self.blocks.push(Block { start: exit, steps, after: Arc::clone(&before), before });
-        self.waits = 0;
     }
 
     fn block_at(&self, moment: Nanos) -> usize {
         self.blocks.partition_point(|block| block.start <= moment).saturating_sub(1)
     }
 
-    #[inline]
     pub fn place(&self, moment: Nanos) -> Place {
         let block = self.block_at(moment);
         let steps = &self.blocks[block].steps;
         Place { moment, block, steps: steps.len().min(steps.partition_point(|step| step.exit <= moment) + 1) }
+    }
+
+    /// Like [`Self::place`], and quicker if the moment lies a few calls before `near`, which may be any place
+    /// of any history.
+    #[inline(always)]
+    pub fn place_before(&self, moment: Nanos, mut near: Place) -> Place {
+        if near.block > 0 && self.blocks.get(near.block).is_some_and(|block| moment < block.start) {
+            near.block -= 1;
+            near.steps = self.blocks[near.block].steps.len();
+        }
+        if let Some(block) = self.blocks.get(near.block)
+            && let Some([earlier @ .., last]) = block.steps.get(..near.steps)
+            && (block.start..last.exit).contains(&moment)
+        {
+            let later = earlier.iter().rev().take(BLOCK).take_while(|step| step.exit > moment).count();
+            if later < BLOCK {
+                return Place { moment, block: near.block, steps: near.steps - later };
+            }
+        }
+        self.place(moment)
     }
 
     /// The first moment from `moment` on that has not been dropped.
@@ -218,7 +268,7 @@ impl History {
     }
 
     /// How many waits had ended at a place, and when the last of them did.
-    #[inline]
+    #[inline(always)]
     pub fn waits_by(&self, place: Place) -> (u64, Nanos) {
         let block = &self.blocks[place.block];
         let ended = |step: &&Step| step.waited() && step.waited_until <= place.moment;
@@ -229,21 +279,31 @@ impl History {
     }
 
     /// Adds what the thread did from a moment to a place, and returns the waits that ended in between.
-    #[inline]
+    #[inline(always)]
     pub fn add(&self, from: Nanos, to: Place, profile: &mut Profile) -> Waits {
         let (mut waits, last) = (Waits::default(), &self.blocks[to.block]);
         last.walk(to.steps, from, to.moment, profile, &mut waits);
+        if from < last.start || to.block + 1 == self.blocks.len() {
+            self.add_outside(from, to, profile, &mut waits);
+        }
+        waits
+    }
+
+    /// The part of [`Self::add`] that lies before or after the place's block.
+    #[inline(never)]
+    fn add_outside(&self, from: Nanos, to: Place, profile: &mut Profile, waits: &mut Waits) {
+        let last = &self.blocks[to.block];
         if let Some((site, enter)) = self.next.filter(|_| to.block + 1 == self.blocks.len()) {
             let start = last.end().max(from);
-            profile.add(Slot::before(site), (enter.min(to.moment) - start).max(Nanos::ZERO));
-            profile.add(Slot::inside(site), (to.moment - enter.max(start)).max(Nanos::ZERO));
+            profile.add_span(Slot::before(site), start, enter.min(to.moment));
+            profile.add_span(Slot::inside(site), enter.max(start), to.moment);
         }
         if from >= last.start || to.block == 0 {
-            return waits;
+            return;
         }
         let index = if self.blocks[to.block - 1].start <= from { to.block - 1 } else { self.block_at(from) };
         let first = &self.blocks[index];
-        first.walk(first.steps.len(), from, to.moment, profile, &mut waits);
+        first.walk(first.steps.len(), from, to.moment, profile, waits);
         let earlier = if from <= first.end() { &first.after } else { &self.blocks[index + 1].before };
         if !Arc::ptr_eq(earlier, &last.before) {
             last.before.times.iter().for_each(|&(slot, time)| profile.add(slot, time));
@@ -251,7 +311,6 @@ impl History {
             waits.count += last.before.waits.count - earlier.waits.count;
             waits.time += last.before.waits.time - earlier.waits.time;
         }
-        waits
     }
 
     /// Drops the blocks that end before `moment`, but for the first, the one with the last wait, and the

@@ -1,16 +1,24 @@
-//! One thread's calls: those whose wait is still undecided, and the history behind them.
-
-use std::collections::VecDeque;
+//! One thread's calls whose wait is still undecided.
 
 use rankscope_format::{GroupId, Nanos, SiteId, WorldRank};
 
-use crate::history::{History, Profile};
-use crate::output::Found;
+use crate::history::Step;
+use crate::output::{Decided, Found, Series};
 use crate::world::World;
 use crate::{Call, Pattern, Wait};
 
 /// For how many groups a thread remembers its last synchronising collective.
 const MEETINGS: usize = 8;
+
+/// A rank, and the number of one of its lanes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Thread(pub WorldRank, pub u32);
+
+impl Thread {
+    pub fn of(call: Call) -> Self {
+        Self(call.rank, call.thread)
+    }
+}
 
 /// A reason for a call to have waited until `end`.
 #[derive(Clone, Copy)]
@@ -39,19 +47,19 @@ struct Undecided {
 }
 
 pub struct Lane {
-    undecided: VecDeque<Undecided>,
-    /// The number of the first undecided call.
-    decided: u64,
+    /// The first `stale` of them have been decided, and are dropped once they are the majority.
+    calls: Vec<Undecided>,
+    stale: usize,
+    /// The number of `calls[0]`.
+    first: u64,
     end: Nanos,
     /// The latest first.
     meetings: Vec<(GroupId, Nanos)>,
-    pub history: History,
 }
 
 impl Lane {
     pub fn new(origin: Nanos) -> Self {
-        let (undecided, meetings) = Default::default();
-        Self { undecided, decided: 0, end: origin, meetings, history: History::new(origin) }
+        Self { calls: Vec::new(), stale: 0, first: 0, end: origin, meetings: Vec::new() }
     }
 
     /// The exit of its last call.
@@ -60,14 +68,14 @@ impl Lane {
     }
 
     pub fn undecided(&self) -> usize {
-        self.undecided.len()
+        self.calls.len() - self.stale
     }
 
     /// Returns the call's number.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, call: Call, exit: Nanos) -> u64 {
         self.end = exit;
-        self.undecided.push_back(Undecided {
+        self.calls.push(Undecided {
             enter: call.enter,
             exit,
             site: call.site,
@@ -75,12 +83,13 @@ impl Lane {
             best: None,
             met: None,
         });
-        self.decided + self.undecided.len() as u64 - 1
+        self.first + self.calls.len() as u64 - 1
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(&mut self, number: u64) -> Option<&mut Undecided> {
-        self.undecided.get_mut(number.checked_sub(self.decided)? as usize)
+        let index = number.wrapping_sub(self.first) as usize;
+        self.calls.get_mut(index).filter(|_| index >= self.stale)
     }
 
     #[inline]
@@ -98,7 +107,7 @@ impl Lane {
     }
 
     /// Returns false if the call has been decided already.
-    #[inline]
+    #[inline(always)]
     pub fn propose(&mut self, number: u64, candidate: Candidate) -> bool {
         let Some(call) = self.get(number) else { return false };
         if call.best.is_none_or(|best| best.strength() < candidate.strength()) {
@@ -109,56 +118,61 @@ impl Lane {
 
     /// The undecided call that began before `moment` and had not ended earlier.
     pub fn call_at(&self, moment: Nanos) -> Option<(u64, SiteId)> {
-        let index = self.undecided.partition_point(|call| call.exit < moment);
-        let call = self.undecided.get(index).filter(|call| call.enter < moment)?;
-        Some((self.decided + index as u64, call.site))
+        let index = self.stale + self.calls[self.stale..].partition_point(|call| call.exit < moment);
+        let call = self.calls.get(index).filter(|call| call.enter < moment)?;
+        Some((self.first + index as u64, call.site))
     }
 
     /// The latest moment, up to `until`, by which no call has ended that still awaits an answer.
     pub fn settled(&self, until: Nanos) -> Nanos {
-        let held = self.undecided.iter().take_while(|call| call.exit <= until).find(|call| call.holds > 0);
+        let held =
+            self.calls[self.stale..].iter().take_while(|call| call.exit <= until).find(|call| call.holds > 0);
         held.map_or(until, |call| call.exit - Nanos(1))
     }
 
-    /// Moves the calls that ended by `until` into the history.
-    pub fn decide(
-        &mut self,
-        rank: WorldRank,
-        thread: u32,
-        until: Nanos,
-        world: &World,
-        scratch: &mut Profile,
-        mut report: impl FnMut(Found),
-    ) {
-        let count = self.undecided.partition_point(|call| call.exit <= until);
-        self.decided += count as u64;
-        for Undecided { enter, exit, site, best, met, .. } in self.undecided.drain(..count) {
-            if let Some(Candidate { pattern, end, cause }) = best {
+    /// Moves the calls that ended by `until` to `decided`.
+    pub fn decide(&mut self, me: Thread, until: Nanos, world: &World, decided: &mut Decided) {
+        let before = decided.steps.len();
+        let ended = self.calls[self.stale..].iter().take_while(|call| call.exit <= until);
+        for &Undecided { enter, exit, site, ref best, met, .. } in ended {
+            let mut waited_until = enter;
+            if let Some(Candidate { pattern, end, cause }) = *best {
                 let meeting = self.meetings.iter().find(|(group, _)| world.is_member(cause.rank, *group));
-                let wait = Wait { pattern, call: Call { enter, rank, thread, site }, end, cause };
-                report(Found { wait, since: meeting.map_or(world.origin, |&(_, moment)| moment) });
+                let wait = Wait { pattern, call: Call { enter, rank: me.0, thread: me.1, site }, end, cause };
+                decided
+                    .waits
+                    .push(Found { wait, since: meeting.map_or(world.origin, |&(_, moment)| moment) });
+                waited_until = end;
             }
-            let waited_until = best.map_or(enter, |best| best.end);
-            if let Some(group) = met {
-                self.meetings.retain(|&(other, _)| other != group);
-                self.meetings.truncate(MEETINGS - 1);
-                self.meetings.insert(0, (group, waited_until));
+            match (met, self.meetings.first_mut()) {
+                (None, _) => {}
+                (Some(group), Some((latest, moment))) if *latest == group => *moment = waited_until,
+                (Some(group), _) => {
+                    self.meetings.retain(|&(other, _)| other != group);
+                    self.meetings.truncate(MEETINGS - 1);
+                    self.meetings.insert(0, (group, waited_until));
+                }
             }
-            self.history.push(site, enter, waited_until, exit, scratch);
+            decided.steps.push(Step::new(site, enter, waited_until, exit));
         }
-        self.history.next = self.undecided.front().map(|call| (call.site, call.enter));
-        if self.undecided.capacity() > 8 * (self.undecided.len() + count) + 64 {
-            self.undecided.shrink_to(2 * (self.undecided.len() + count));
+        let count = decided.steps.len() - before;
+        self.stale += count;
+        let next = self.calls.get(self.stale).map(|call| (call.site, call.enter));
+        decided.series.push(Series { thread: me, len: count, next });
+        if self.stale > self.undecided() {
+            self.first += self.stale as u64;
+            self.calls.drain(..std::mem::take(&mut self.stale));
+        }
+        if self.calls.capacity() > 8 * (self.calls.len() + count) + 64 {
+            self.calls.shrink_to(2 * (self.calls.len() + count));
         }
     }
 
-    /// The moments in its own history at which a later wait's interval may start.
-    pub fn meetings(&self) -> impl Iterator<Item = Nanos> {
-        self.meetings.iter().map(|&(_, moment)| moment)
-    }
-
-    /// A call may go on for long after its wait has ended, and will then ask about its cause's past.
-    pub fn overdue(&self) -> Option<Candidate> {
-        self.undecided.front()?.best
+    /// Where a later wait's interval may start in its own history. Also, a call may go on for long after its
+    /// wait has ended, and will then ask about its cause's past.
+    pub fn pins(&self, me: Thread) -> impl Iterator<Item = (Thread, Nanos)> {
+        let overdue = self.calls.get(self.stale).and_then(|call| call.best);
+        let meetings = self.meetings.iter().map(move |&(_, moment)| (me, moment));
+        meetings.chain(overdue.map(|wait| (Thread::of(wait.cause), wait.end)))
     }
 }

@@ -46,7 +46,7 @@
 //! | `rank` | turns one rank's events into notes for the matchers, and their answers into waits |
 //! | `matching` | pairs up messages, collectives and epochs |
 //! | `lane`, `history` | one thread's undecided calls, and what it did before them |
-//! | `delay` | records each wait, then follows the waits backwards for costs and the critical path |
+//! | `delay` | records each wait, one leg behind the sweep, then follows the waits backwards |
 //! | `clocks` | a sweep of its own beforehand, if the ranks read more than one clock |
 #![forbid(unsafe_code)]
 
@@ -63,11 +63,13 @@ mod results;
 mod slab;
 mod summary;
 mod sweep;
+mod table;
 #[cfg(test)]
 mod tests;
 mod world;
 
 use std::io;
+use std::time::{Duration, Instant};
 
 use rankscope_format::{OpenError, Run};
 
@@ -116,14 +118,33 @@ fn analyse_tuned(run: &Run, observer: &mut dyn Observer, tuning: Tuning) -> Resu
     observer.clocks(&clocks);
 
     let world = World::new(run, Purpose::Waits, clocks.corrections.clone(), observer.streams());
-    let (mut sweep, mut recorder) = (Sweep::new(&world, tuning), delay::Recorder::new(tuning));
+    let (mut sweep, mut recorder) = (Sweep::new(&world, tuning), delay::Recorder::new(&world, tuning));
     while !sweep.is_over() {
-        sweep.round()?;
+        advance(&mut sweep, &mut recorder)?;
         observer::deliver(&mut sweep, observer).map_err(Error::Observer)?;
-        recorder.take(&mut sweep).map_err(Error::spill)?;
         observer.progress(aligned + sweep.done() * (swept - aligned));
     }
-    let blame = recorder.finish(&sweep, observer, swept)?;
+    recorder.take(&mut sweep);
+    let (blame, histories) = recorder.finish(&sweep, observer, swept)?;
     observer.progress(1.0);
-    Ok(summary::summarise(sweep, blame, clocks))
+    Ok(summary::summarise(sweep, blame, &histories, clocks))
+}
+
+/// Sweeps one leg while the one before is recorded. Waking the calling thread takes a while, so it goes on
+/// with more legs if the observer gets nothing from them but the progress.
+fn advance(sweep: &mut Sweep, recorder: &mut delay::Recorder) -> Result<(), Error> {
+    const PROGRESS_EVERY: Duration = Duration::from_millis(50);
+    let Streams { events, messages, epochs, waits, .. } = sweep.world.streams;
+    let began = Instant::now();
+    rayon::scope(|_| {
+        loop {
+            recorder.take(sweep);
+            let (read, recorded) = rayon::join(|| sweep.leg(), || recorder.advance());
+            read?;
+            recorded?;
+            if events || messages || epochs || waits || sweep.is_over() || began.elapsed() > PROGRESS_EVERY {
+                return Ok(());
+            }
+        }
+    })
 }

@@ -12,21 +12,36 @@ impl<T> Mail<T> {
         Self { boxes: (0..shards).map(|_| Vec::new()).collect() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn post(&mut self, shard: usize, note: T) {
         self.boxes[shard].push(note);
+    }
+
+    /// Like [`Self::post`], for a note that is too large to move: it is built, and can be amended, in place.
+    #[inline(always)]
+    pub fn post_with(&mut self, shard: usize, note: impl FnMut() -> T) -> &mut T {
+        let notes = &mut self.boxes[shard];
+        let index = notes.len();
+        notes.resize_with(index + 1, note);
+        &mut notes[index]
     }
 
     /// Takes out every note, by sender and then in the order of posting.
     pub fn receive(&mut self, mut take: impl FnMut(T)) {
         for notes in &mut self.boxes {
             let len = notes.len();
-            notes.drain(..).for_each(&mut take);
-            // A burst between each pair of shards in turn must not leave its memory with all of them.
-            if notes.capacity() > 8 * len + 256 {
-                notes.shrink_to(2 * len);
+            for note in notes.drain(..) {
+                take(note);
             }
+            trim(notes, len);
         }
+    }
+}
+
+/// A burst between each pair of shards in turn must not leave its memory with all of them.
+fn trim<T>(notes: &mut Vec<T>, used: usize) {
+    if notes.capacity() > 8 * used + 256 {
+        notes.shrink_to(2 * used);
     }
 }
 
@@ -43,7 +58,8 @@ pub fn exchange<S, T>(shards: &mut [S], mail: impl Fn(&mut S) -> &mut Mail<T>) {
 pub struct Inbox<T> {
     held: Vec<(Nanos, T)>,
     spare: Vec<(Nanos, T)>,
-    order: Vec<(Nanos, u32)>,
+    /// The time of each note that is due, its box and its place there.
+    order: Vec<(Nanos, u32, u32)>,
 }
 
 impl<T> Default for Inbox<T> {
@@ -58,18 +74,27 @@ impl<T> Inbox<T> {
     where
         T: Copy,
     {
-        mail.receive(|note| self.held.push(note));
-        for (index, note) in (0..).zip(&self.held) {
-            if note.0 <= frontier {
-                self.order.push((note.0, index));
-            } else {
-                self.spare.push(*note);
+        // The notes stay where they are; those held back go first, as one more box.
+        mail.boxes.insert(0, std::mem::take(&mut self.held));
+        for (from, notes) in (0..).zip(&mail.boxes) {
+            for (index, note) in (0..).zip(notes) {
+                if note.0 <= frontier {
+                    self.order.push((note.0, from, index));
+                } else {
+                    self.spare.push(*note);
+                }
             }
         }
         // A stable sort, which also makes use of each rank's notes being in order already.
-        self.order.sort_by_key(|&(time, _)| time);
-        self.order.drain(..).for_each(|(_, index)| take(&self.held[index as usize].1));
-        self.held.clear();
-        std::mem::swap(&mut self.held, &mut self.spare);
+        self.order.sort_by_key(|&(time, ..)| time);
+        for (_, from, index) in self.order.drain(..) {
+            take(&mail.boxes[from as usize][index as usize].1);
+        }
+        for notes in &mut mail.boxes {
+            let len = notes.len();
+            notes.clear();
+            trim(notes, len);
+        }
+        self.held = std::mem::replace(&mut self.spare, mail.boxes.remove(0));
     }
 }

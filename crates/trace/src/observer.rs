@@ -138,7 +138,7 @@ impl<F: FnMut(f64)> Observer for Progress<F> {
     }
 }
 
-/// Passes on what the last round found.
+/// Passes on what the last leg found.
 pub(crate) fn deliver(sweep: &mut Sweep, observer: &mut dyn Observer) -> io::Result<()> {
     for shard in &mut sweep.shards {
         shard.output.events.drain(..).try_for_each(|(rank, event)| observer.event(rank, &event))?;
@@ -147,7 +147,7 @@ pub(crate) fn deliver(sweep: &mut Sweep, observer: &mut dyn Observer) -> io::Res
         output.messages.drain(..).try_for_each(|message| observer.message(&message))?;
         output.epochs.drain(..).try_for_each(|epoch| observer.epoch(&epoch))?;
         if sweep.world.streams.waits {
-            output.waits.iter().try_for_each(|found| observer.wait(&found.wait))?;
+            output.decided.waits.iter().try_for_each(|found| observer.wait(&found.wait))?;
         }
     }
     Ok(())

@@ -4,6 +4,8 @@ use rankscope_format::{Event, Nanos, SiteId, WorldRank};
 use rustc_hash::FxHashMap;
 
 use crate::clocks::Bounds;
+use crate::history::Step;
+use crate::lane::Thread;
 use crate::{Call, Epoch, EpochUse, LISTED, Message, Mismatch, Operation, Wait};
 
 /// A wait, and when its rank last left a synchronising collective together with the cause.
@@ -13,13 +15,31 @@ pub struct Found {
     pub since: Nanos,
 }
 
+/// Some consecutive calls of one thread, among the [`Decided::steps`].
+pub struct Series {
+    pub thread: Thread,
+    pub len: usize,
+    /// The site and entry of the call that follows them, if it is known.
+    pub next: Option<(SiteId, Nanos)>,
+}
+
+/// The calls that were decided in one leg: all that delay costs need to know of it.
+#[derive(Default)]
+pub struct Decided {
+    pub steps: Vec<Step>,
+    pub series: Vec<Series>,
+    pub waits: Vec<Found>,
+    /// The moments in any thread's history that these ranks' later waits may ask about.
+    pub pins: Vec<(Thread, Nanos)>,
+}
+
 #[derive(Default)]
 pub struct Output {
-    // These four are taken away after each round.
+    // These four are taken away after each leg.
     pub events: Vec<(WorldRank, Event)>,
     pub messages: Vec<Message>,
     pub epochs: Vec<Epoch>,
-    pub waits: Vec<Found>,
+    pub decided: Decided,
 
     pub collectives: u64,
     pub not_covered: u64,

@@ -15,7 +15,7 @@ impl<T> Default for Slab<T> {
 }
 
 impl<T: Copy> Slab<T> {
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, value: T) -> u32 {
         if let Some(number) = self.free.pop() {
             self[number] = value;
@@ -25,10 +25,10 @@ impl<T: Copy> Slab<T> {
         self.values.len() as u32 - 1
     }
 
-    #[inline]
-    pub fn remove(&mut self, number: u32) -> T {
+    #[inline(always)]
+    pub fn remove(&mut self, number: u32) -> &T {
         self.free.push(number);
-        self[number]
+        &self[number]
     }
 
     pub fn numbers(&self) -> Vec<u32> {

@@ -7,22 +7,23 @@ use std::mem::take;
 use rankscope_format::{Nanos, SiteId};
 use rustc_hash::FxHashMap;
 
-use crate::delay::{Blame, Cost};
+use crate::delay::{Blame, Cost, Histories};
 use crate::history::{Profile, Slot};
+use crate::lane::Thread;
 use crate::matching::Absence;
 use crate::output::Earliest;
 use crate::rank::Reader;
 use crate::sweep::Sweep;
 use crate::{Clocks, Coverage, CriticalPath, Delay, EpochUse, Matching, PathShare, Queues, Trace};
 
-pub fn summarise(mut sweep: Sweep, mut blame: Blame, clocks: Clocks) -> Trace {
-    let spent = Spent::of(&sweep);
+pub fn summarise(mut sweep: Sweep, mut blame: Blame, histories: &Histories, clocks: Clocks) -> Trace {
+    let spent = Spent::of(&sweep, histories);
     let mut trace = Trace {
         coverage: coverage(&sweep),
         clocks,
         matching: matching(&mut sweep),
         critical_path: critical_path(&sweep, &mut blame, &spent),
-        delays: delays(&sweep, &blame, &spent),
+        delays: delays(&sweep, histories, &blame, &spent),
         epochs: epochs(&sweep),
         ..Trace::default()
     };
@@ -31,7 +32,7 @@ pub fn summarise(mut sweep: Sweep, mut blame: Blame, clocks: Clocks) -> Trace {
             let start = trace.polling.len();
             trace.polling.extend(reader.tracker.polling.into_values());
             trace.polling[start..].sort_unstable_by_key(|polling| polling.site);
-            trace.waits.extend(reader.tracker.waits.into_rows());
+            trace.waits.extend(reader.tracker.waits.into_rows(reader.rank.rank));
             if queues != Queues::default() {
                 trace.matching.messages += queues.messages;
                 trace.queues.push(Queues { rank: reader.rank.rank, ..queues });
@@ -104,10 +105,10 @@ fn epochs(sweep: &Sweep) -> Vec<EpochUse> {
 struct Spent(FxHashMap<Slot, (i128, i128)>);
 
 impl Spent {
-    fn of(sweep: &Sweep) -> Self {
+    fn of(sweep: &Sweep, histories: &Histories) -> Self {
         let (mut totals, mut profile) = (FxHashMap::default(), Profile::new(sweep.world.run.sites.len()));
         for reader in sweep.readers() {
-            add_whole_run(sweep, reader, &mut profile);
+            add_whole_run(histories, reader, &mut profile);
             for (slot, time) in profile.drain() {
                 let total: &mut (i128, i128) = totals.entry(slot).or_default();
                 *total = (total.0 + i128::from(time.0), total.1 + 1);
@@ -121,9 +122,10 @@ impl Spent {
     }
 }
 
-fn add_whole_run(sweep: &Sweep, reader: &Reader, profile: &mut Profile) {
-    for lane in &reader.tracker.lanes {
-        lane.history.add(sweep.world.origin, lane.history.place(lane.end()), profile);
+fn add_whole_run(histories: &Histories, reader: &Reader, profile: &mut Profile) {
+    for (thread, lane) in (0..).zip(&reader.tracker.lanes) {
+        let history = histories.of(Thread(reader.rank.rank, thread));
+        history.add(histories.world.origin, history.place(lane.end()), profile);
     }
 }
 
@@ -143,10 +145,10 @@ fn critical_path(sweep: &Sweep, blame: &mut Blame, spent: &Spent) -> CriticalPat
     }
 }
 
-fn delays(sweep: &Sweep, blame: &Blame, spent: &Spent) -> Vec<Delay> {
+fn delays(sweep: &Sweep, histories: &Histories, blame: &Blame, spent: &Spent) -> Vec<Delay> {
     let (mut delays, mut profile) = (Vec::new(), Profile::new(sweep.world.run.sites.len()));
     for (reader, costs) in sweep.readers().zip(&blame.costs) {
-        add_whole_run(sweep, reader, &mut profile);
+        add_whole_run(histories, reader, &mut profile);
         for (&slot, &Cost { short_term, long_term }) in costs {
             let (time, (total, ranks)) = (profile.take(slot), spent.get(slot));
             delays.push(Delay {

@@ -2,16 +2,16 @@
 //!
 //! A round reads ahead on every rank, matches what lies before the *frontier* that all have reached, and
 //! decides the waits of the calls that ended before the previous round's frontier. Each step runs on all
-//! shards at once; between steps they exchange notes.
+//! shards at once; between steps they exchange notes. What a few rounds have found, a *leg*, is handed on
+//! together.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use rankscope_format::{Nanos, OpenError, WorldRank};
+use rankscope_format::{Nanos, OpenError};
 use rayon::prelude::*;
 
-use crate::history::Profile;
-use crate::lane::Lane;
+use crate::lane::{Lane, Thread};
 use crate::mail::{Mail, exchange};
 use crate::matching::{Absence, Answer, Matcher, Notes, Replies};
 use crate::output::Output;
@@ -23,6 +23,10 @@ use crate::world::{FIRST_MOMENT, NEVER, World};
 pub struct Tuning {
     /// The events of a round, if each rank then still gets `CHUNK` of them.
     pub round: usize,
+    /// The most events of a round for each rank, if none can be overtaken. Small rounds stay in the cache.
+    pub share: usize,
+    /// The fewest events of a leg.
+    pub leg: usize,
     /// How many calls may pile up behind one whose partner has not been read yet.
     pub patience: usize,
     /// How much of the record of waits stays in memory, in bytes.
@@ -30,7 +34,8 @@ pub struct Tuning {
 }
 
 impl Tuning {
-    pub const DEFAULT: Self = Self { round: 1 << 16, patience: 1 << 21, spill_after: 32 << 20 };
+    pub const DEFAULT: Self =
+        Self { round: 1 << 16, share: 1 << 8, leg: 1 << 13, patience: 1 << 21, spill_after: 32 << 20 };
 }
 
 /// Some consecutive ranks, and the matcher that serves them.
@@ -40,7 +45,6 @@ pub struct Shard<'a> {
     pub output: Output,
     notes: Notes,
     answers: Mail<Answer>,
-    scratch: Profile,
 }
 
 impl Shard<'_> {
@@ -57,7 +61,7 @@ pub struct Sweep<'a> {
     frontier: Nanos,
     /// The chunks that each rank is kept ahead of the frontier.
     quota: usize,
-    patience: usize,
+    tuning: Tuning,
     bytes: u64,
 }
 
@@ -70,15 +74,17 @@ impl<'a> Sweep<'a> {
             output: Output::default(),
             notes: Notes::new(world.shards()),
             answers: Mail::new(world.shards()),
-            scratch: Profile::new(world.run.sites.len()),
         });
+        // A round is also the margin for partners that other threads or a wrong clock make turn up late.
+        let in_step = world.corrections.len() <= 1 && ranks.iter().all(|rank| rank.totals.threads.len() <= 1);
+        let round = if in_step { tuning.round.min(tuning.share * ranks.len()) } else { tuning.round };
         Self {
             world,
             shards: shards.collect(),
             decided: FIRST_MOMENT,
             frontier: FIRST_MOMENT - Nanos(1),
-            quota: tuning.round.div_ceil(ranks.len() * CHUNK),
-            patience: tuning.patience,
+            quota: round.div_ceil(ranks.len() * CHUNK),
+            tuning,
             bytes: ranks.iter().map(|rank| rank.timeline_bytes()).sum(),
         }
     }
@@ -96,23 +102,33 @@ impl<'a> Sweep<'a> {
         self.shards.iter().flat_map(|shard| &shard.readers)
     }
 
-    #[inline]
-    pub fn lane(&self, rank: WorldRank, thread: u32) -> &Lane {
-        let (shard, place) = self.world.home(rank);
-        &self.shards[shard].readers[place].tracker.lanes[thread as usize]
-    }
-
     /// Leaves what it finds in the shards' outputs.
-    pub fn round(&mut self) -> Result<(), OpenError> {
-        let previous = self.frontier;
-        self.read()?;
-        self.frontier = self.readers().map(Reader::position).min().unwrap_or(NEVER);
-        self.find_partners();
-        self.decide(if self.is_over() { NEVER } else { previous });
+    pub fn leg(&mut self) -> Result<(), OpenError> {
+        let mut events = 0;
+        while events < self.tuning.leg && !self.is_over() {
+            events += CHUNK * self.round()?;
+        }
+        for Shard { readers, output, .. } in &mut self.shards {
+            for reader in readers {
+                for (thread, lane) in (0..).zip(&reader.tracker.lanes) {
+                    output.decided.pins.extend(lane.pins(Thread(reader.rank.rank, thread)));
+                }
+            }
+        }
         Ok(())
     }
 
-    fn read(&mut self) -> Result<(), OpenError> {
+    /// Returns how many chunks it read, or set out to.
+    fn round(&mut self) -> Result<usize, OpenError> {
+        let previous = self.frontier;
+        let chunks = self.read()?;
+        self.frontier = self.readers().map(Reader::position).min().unwrap_or(NEVER);
+        self.find_partners();
+        self.decide(if self.is_over() { NEVER } else { previous });
+        Ok(chunks)
+    }
+
+    fn read(&mut self) -> Result<usize, OpenError> {
         let (world, frontier, quota) = (self.world, self.frontier, self.quota);
         let chunks = self.shards.par_iter_mut().map(|Shard { readers, notes, output, .. }| {
             let mut context = Context { world, notes, output };
@@ -127,7 +143,7 @@ impl<'a> Sweep<'a> {
         // number of ranks for little gain. So the rank that is furthest behind reads on.
         let lacking = (quota * world.run.ranks.len() / 2).saturating_sub(chunks);
         if lacking == 0 {
-            return Ok(());
+            return Ok(chunks);
         }
         let mut behind: BinaryHeap<_> =
             self.readers().map(|reader| Reverse((reader.position(), reader.rank.rank))).collect();
@@ -138,7 +154,7 @@ impl<'a> Sweep<'a> {
             readers[place].read_chunk(&mut Context { world, notes, output })?;
             last.0.0 = readers[place].position();
         }
-        Ok(())
+        Ok(chunks + lacking)
     }
 
     fn find_partners(&mut self) {
@@ -148,7 +164,8 @@ impl<'a> Sweep<'a> {
             .map(|reader| reader.closed.filter(|&(at, _)| at <= frontier).map(|(_, why)| why))
             .collect();
         exchange(&mut self.shards, |shard| &mut shard.notes.halves);
-        exchange(&mut self.shards, |shard| &mut shard.notes.collectives);
+        exchange(&mut self.shards, |shard| &mut shard.notes.arrivals);
+        exchange(&mut self.shards, |shard| &mut shard.notes.excuses);
         exchange(&mut self.shards, |shard| &mut shard.notes.locks);
         self.shards.par_iter_mut().for_each(|Shard { matcher, notes, answers, output, .. }| {
             matcher.advance(notes, frontier, &closed, &mut Replies { world, answers, output });
@@ -167,11 +184,11 @@ impl<'a> Sweep<'a> {
             (settled, shard.lanes().map(Lane::undecided).sum::<usize>())
         });
         let (settled, undecided) = states.reduce(|| (limit, 0), |a, b| (a.0.min(b.0), a.1 + b.1));
-        let until = if limit == NEVER || undecided > self.patience { limit } else { settled };
+        let until = if limit == NEVER || undecided > self.tuning.patience { limit } else { settled };
         self.decided = self.decided.max(until);
         let until = self.decided;
-        self.shards.par_iter_mut().for_each(|Shard { readers, scratch, output, .. }| {
-            readers.iter_mut().for_each(|reader| reader.tracker.decide(until, world, scratch, output));
+        self.shards.par_iter_mut().for_each(|Shard { readers, output, .. }| {
+            readers.iter_mut().for_each(|reader| reader.tracker.decide(until, world, &mut output.decided));
         });
     }
 }

@@ -39,6 +39,8 @@ pub struct World<'a> {
     /// Where every thread's history starts.
     pub origin: Nanos,
     pub corrections: Vec<Correction>,
+    /// Whether any correction changes a moment.
+    corrects: bool,
     sites: Vec<SiteTraits>,
     /// From a world rank to its index in `run.ranks`.
     indices: Vec<u32>,
@@ -50,6 +52,7 @@ pub struct World<'a> {
     comms_by_key: FxHashMap<u64, CommId>,
     everyone: Group,
     shard_shift: u32,
+    shards: u32,
 }
 
 impl<'a> World<'a> {
@@ -61,11 +64,13 @@ impl<'a> World<'a> {
             one_sided: site.category() == Category::OneSided,
             finalizes: site.function == "MPI_Finalize",
         });
+        let shard_len = run.ranks.len().div_ceil(SHARDS).next_power_of_two();
         let mut world = Self {
             run,
             purpose,
             streams,
             origin: FIRST_MOMENT,
+            corrects: corrections.iter().any(|each| each.offset != Nanos::ZERO || each.drift != 0.0),
             corrections,
             sites: sites.collect(),
             indices: vec![MISSING; run.world_size as usize],
@@ -73,7 +78,8 @@ impl<'a> World<'a> {
             comms_over: vec![Vec::new(); run.groups.len()],
             comms_by_key: FxHashMap::default(),
             everyone: Group::world(run.world_size),
-            shard_shift: run.ranks.len().div_ceil(SHARDS).next_power_of_two().ilog2(),
+            shard_shift: shard_len.ilog2(),
+            shards: run.ranks.len().div_ceil(shard_len) as u32,
         };
         for (index, rank) in (0..).zip(&run.ranks) {
             world.indices[rank.rank.index()] = index;
@@ -102,7 +108,8 @@ impl<'a> World<'a> {
 
     #[inline]
     pub fn align(&self, clock: usize, moment: Nanos) -> Nanos {
-        Nanos(self.corrections[clock].apply(moment).0.clamp(-FURTHEST, FURTHEST))
+        let moment = if self.corrects { self.corrections[clock].apply(moment) } else { moment };
+        Nanos(moment.0.clamp(-FURTHEST, FURTHEST))
     }
 
     #[inline]
@@ -132,7 +139,7 @@ impl<'a> World<'a> {
     }
 
     pub fn shards(&self) -> usize {
-        self.run.ranks.len().div_ceil(self.shard_len())
+        self.shards as usize
     }
 
     /// The shard of a rank that made a call, and its place there.
@@ -144,7 +151,7 @@ impl<'a> World<'a> {
 
     /// The shard that matches a communicator's collectives or a window's locks.
     pub fn home_of_comm(&self, comm: CommId) -> usize {
-        comm.index() % self.shards()
+        (comm.0 % self.shards) as usize
     }
 
     /// Stands for all ranks in `MPI_Finalize`, which belongs to no communicator.

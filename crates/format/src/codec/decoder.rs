@@ -18,7 +18,25 @@ enum Known {
     Thread(u32),
     Nested,
     Gap,
+    /// An op that is the same in every use.
     Op(Op),
+    /// An op that makes its event one of this kind.
+    Special(Op, EventKind),
+    /// Ops whose request counts back from the latest.
+    Begins(Op),
+    Ends(Op),
+}
+
+impl Known {
+    fn of(op: Op) -> Self {
+        match op {
+            Op::Polls { .. } => Self::Special(op, EventKind::Polls),
+            Op::Mark { .. } => Self::Special(op, EventKind::Mark),
+            _ if op.begins().is_some() => Self::Begins(op),
+            _ if op.ends().is_some() => Self::Ends(op),
+            _ => Self::Op(op),
+        }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -27,6 +45,8 @@ pub(crate) struct Decoder {
     /// The index after the previous entry's.
     expected: usize,
     at: usize,
+    /// Whether the id that opens the block has been read.
+    opened: bool,
     thread: u32,
     last_exit: u64,
     latest_request: u32,
@@ -36,11 +56,34 @@ impl Decoder {
     pub fn next_block(&mut self) {
         self.entries.clear();
         (self.expected, self.at, self.thread, self.last_exit) = (0, 0, 0, 0);
+        self.opened = false;
     }
 
-    /// Reads the next event of `block` into `event`, unless the block has ended.
-    #[inline]
+    /// How many bytes it has read. From now on it is given the block without them.
+    pub fn drop_read(&mut self) -> usize {
+        std::mem::take(&mut self.at)
+    }
+
+    /// Reads the next event of `block` into `event`, unless the block has ended. After an error it can try
+    /// again with more of the block.
+    #[inline(always)]
     pub fn read(
+        &mut self,
+        block: &[u8],
+        ids: &impl Translation,
+        event: &mut Event,
+    ) -> Result<bool, Malformed> {
+        let before = (self.entries.len(), self.expected, self.thread, self.latest_request);
+        let read = self.try_read(block, ids, event);
+        if read.is_err() {
+            self.entries.truncate(before.0);
+            (_, self.expected, self.thread, self.latest_request) = before;
+        }
+        read
+    }
+
+    #[inline(always)]
+    fn try_read(
         &mut self,
         block: &[u8],
         ids: &impl Translation,
@@ -50,7 +93,7 @@ impl Decoder {
         if input.is_empty() {
             return Ok(false);
         }
-        if self.at == 0 {
+        if !self.opened {
             self.latest_request = input.varint()? as u32;
         }
         (event.kind, event.nested) = (EventKind::Call, false);
@@ -58,59 +101,66 @@ impl Decoder {
         loop {
             let reference = input.varint()?;
             let index = match reference >> 1 {
-                0 => self.learn(&mut input, ids)?,
+                0 => {
+                    input = self.learn(input, ids)?;
+                    self.entries.len() - 1
+                }
                 distance => self.expected.wrapping_add(unzigzag(distance - 1) as usize),
             };
-            let &(site, known) =
-                self.entries.get(index).ok_or(Malformed("it refers to an entry that it lacks"))?;
-            (self.expected, event.site) = (index + 1, site);
-            self.apply(known, event);
+            self.apply(index, event)?;
             if reference & 1 == 1 {
                 break;
             }
         }
-        let enter = self.last_exit.wrapping_add(unzigzag(input.varint()?) as u64);
-        self.last_exit = enter.wrapping_add(input.varint()?);
+        let enter = self.last_exit.wrapping_add(unzigzag(input.varied()?) as u64);
+        self.last_exit = enter.wrapping_add(input.varied()?);
         (event.thread, event.enter) = (self.thread, ids.moment(enter));
         event.exit = ids.moment(self.last_exit).max(event.enter);
-        self.at = block.len() - input.0.len();
+        (self.at, self.opened) = (block.len() - input.0.len(), true);
         Ok(true)
     }
 
-    #[inline]
-    fn apply(&mut self, known: Known, event: &mut Event) {
+    #[inline(always)]
+    fn apply(&mut self, index: usize, event: &mut Event) -> Result<(), Malformed> {
+        let (site, known) =
+            self.entries.get(index).ok_or(Malformed("it refers to an entry that it lacks"))?;
+        (self.expected, event.site) = (index + 1, *site);
         match known {
+            Known::Op(op) => event.ops.push(*op),
+            Known::Begins(op) | Known::Ends(op) => {
+                // Patched in its final place: copying an op that has just been written to stalls the processor.
+                event.ops.push(*op);
+                if let Some(request) = event.ops.last_mut().and_then(Op::request_mut) {
+                    *request = RequestId(self.latest_request.wrapping_sub(request.0));
+                    if matches!(known, Known::Begins(_)) {
+                        self.latest_request = request.0;
+                    }
+                }
+            }
+            Known::Special(op, kind) => {
+                event.ops.push(*op);
+                event.kind = *kind;
+            }
             Known::Nothing => {}
-            Known::Thread(thread) => self.thread = thread,
+            Known::Thread(thread) => self.thread = *thread,
             Known::Nested => event.nested = true,
             Known::Gap => event.kind = EventKind::Gap,
-            Known::Op(mut op) => {
-                if let Some(request) = op.request_mut() {
-                    *request = RequestId(self.latest_request.wrapping_sub(request.0));
-                }
-                if let Some(request) = op.begins() {
-                    self.latest_request = request.0;
-                }
-                match op {
-                    Op::Polls { .. } => event.kind = EventKind::Polls,
-                    Op::Mark { .. } => event.kind = EventKind::Mark,
-                    _ => {}
-                }
-                event.ops.push(op);
-            }
         }
+        Ok(())
     }
 
-    fn learn(&mut self, input: &mut Cursor, ids: &impl Translation) -> Result<usize, Malformed> {
-        let entry = Entry::read(input)?;
+    /// Takes the cursor and gives it back, so that the caller can keep it in registers.
+    #[cold]
+    fn learn<'b>(&mut self, mut input: Cursor<'b>, ids: &impl Translation) -> Result<Cursor<'b>, Malformed> {
+        let entry = Entry::read(&mut input)?;
         let known = match entry.code {
             code::NOTHING => Known::Nothing,
             code::THREAD => Known::Thread(entry.subject),
             code::NESTED => Known::Nested,
             code::GAP => Known::Gap,
-            _ => Known::Op(ids.op(entry.op().ok_or(Malformed("it has an operation of an unknown kind"))?)?),
+            _ => Known::of(ids.op(entry.op().ok_or(Malformed("it has an operation of an unknown kind"))?)?),
         };
         self.entries.push((ids.site(SiteId(entry.site))?, known));
-        Ok(self.entries.len() - 1)
+        Ok(input)
     }
 }

@@ -67,7 +67,7 @@ pub(crate) fn align(run: &Run, tuning: Tuning, mut progress: impl FnMut(f64)) ->
     let world = World::new(run, Purpose::Clocks, corrections.clone(), Streams::default());
     let mut sweep = Sweep::new(&world, tuning);
     while !sweep.is_over() {
-        sweep.round()?;
+        sweep.leg()?;
         progress(sweep.done());
     }
     let bounds = Bounds::merge(sweep.shards.into_iter().map(|shard| shard.output.bounds));

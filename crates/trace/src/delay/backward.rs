@@ -8,10 +8,11 @@ use rankscope_format::wire::{Cursor, Malformed};
 use rankscope_format::{Nanos, SiteId, WorldRank};
 use rustc_hash::FxHashMap;
 
-use super::Thread;
-use super::record::{Record, stretch, take_times};
+use super::Histories;
+use super::record::{Record, fill_stretch, take_times};
 use super::spill::Spill;
 use crate::history::{Profile, Slot};
+use crate::lane::Thread;
 use crate::sweep::Sweep;
 use crate::{Error, Observer, Segment};
 
@@ -69,7 +70,7 @@ struct Debts {
 
 impl Debts {
     /// Visits the next wait, and returns what each of its nanoseconds has caused.
-    #[inline]
+    #[inline(always)]
     fn visit(&mut self) -> f64 {
         while let Some(top) = self.changes.peek().filter(|top| top.below >= self.remaining) {
             self.rate += top.change;
@@ -83,7 +84,7 @@ impl Debts {
         self.rate.max(0.0)
     }
 
-    #[inline]
+    #[inline(always)]
     fn charge(&mut self, waits: std::ops::Range<u64>, rate: f64) {
         if waits.end >= self.remaining {
             self.rate += rate;
@@ -114,10 +115,11 @@ struct Pass<'s, 'a> {
 pub fn blame(
     mut spill: Spill,
     sweep: &Sweep,
+    histories: &Histories,
     observer: &mut dyn Observer,
     done: f64,
 ) -> Result<Blame, Error> {
-    let mut pass = Pass::new(sweep);
+    let mut pass = Pass::new(sweep, histories);
     let batches = spill.len();
     while let Some(batch) = spill.pop().map_err(Error::spill)? {
         pass.batch(&batch).map_err(|cause| Error::spill(io::Error::other(cause.0)))?;
@@ -130,15 +132,14 @@ pub fn blame(
 }
 
 impl<'s, 'a> Pass<'s, 'a> {
-    fn new(sweep: &'s Sweep<'a>) -> Self {
+    fn new(sweep: &'s Sweep<'a>, histories: &Histories) -> Self {
         let run = sweep.world.run;
         let debts = sweep.readers().map(|reader| {
-            let waits = reader
-                .tracker
-                .lanes
-                .iter()
-                .map(|lane| lane.history.waits_by(lane.history.place(lane.end())).0);
-            waits.map(|remaining| Debts { remaining, ..Debts::default() }).collect()
+            let lanes = (0..).zip(&reader.tracker.lanes).map(|(thread, lane)| {
+                let history = histories.of(Thread(reader.rank.rank, thread));
+                Debts { remaining: history.waits_by(history.place(lane.end())).0, ..Debts::default() }
+            });
+            lanes.collect()
         });
         let blame = Blame {
             costs: vec![FxHashMap::default(); run.ranks.len()],
@@ -149,11 +150,14 @@ impl<'s, 'a> Pass<'s, 'a> {
         let mut pass = Self { sweep, debts: debts.collect(), head: None, segments: Vec::new(), blame };
         if let Some((moment, thread)) = last_to_end(sweep).filter(|&(moment, _)| moment > sweep.world.origin)
         {
-            let (history, mut times) = (&sweep.lane(thread.0, thread.1).history, Vec::new());
+            let (history, mut times) = (histories.of(thread), Vec::new());
             let place = history.place(moment);
-            stretch(history, place, moment, SiteId(0), &mut pass.blame.path, &mut times);
+            let (waits, last_wait_end) = history.waits_by(place);
+            history.add(last_wait_end, place, &mut pass.blame.path);
+            pass.blame.path.empty_into(&mut times);
+            fill_stretch(&mut times, moment - last_wait_end, SiteId(0));
             times.into_iter().for_each(|(slot, time)| pass.blame.path.add(slot, time));
-            pass.head = Some(Head { thread, moment, waits: history.waits_by(place).0 });
+            pass.head = Some(Head { thread, moment, waits });
         }
         pass
     }
@@ -181,7 +185,7 @@ impl<'s, 'a> Pass<'s, 'a> {
     }
 
     /// Divides a wait, and the later waiting that it `caused`, between its cause's delays and waits.
-    #[inline]
+    #[inline(always)]
     fn share_out(&mut self, record: &Record, caused: f64) {
         let length = record.length.0 as f64;
         let total = (record.inherited_time + record.delays.iter().map(|&(_, time)| time).sum()).0 as f64;
@@ -203,6 +207,7 @@ impl<'s, 'a> Pass<'s, 'a> {
     }
 
     /// Takes the path back to `from` on its present thread, and goes on at `next`.
+    #[inline(always)]
     fn extend_path(&mut self, from: Nanos, next: Option<Head>) {
         let Some(Head { thread: Thread(rank, thread), moment: to, .. }) =
             std::mem::replace(&mut self.head, next)

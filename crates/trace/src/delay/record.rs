@@ -1,12 +1,17 @@
 //! What is kept of each wait for the backward pass, as variable-length integers.
 
-use rankscope_format::wire::{Cursor, Malformed, unzigzag, zigzag};
+use std::ops::Range;
+
+use rankscope_format::wire::{Cursor, Malformed, unzigzag, write_varint, zigzag};
 use rankscope_format::{Nanos, SiteId, WorldRank};
 
-use super::Thread;
+use super::Histories;
 use crate::history::{History, Place, Profile, Slot};
+use crate::lane::Thread;
 use crate::output::Found;
-use crate::sweep::Sweep;
+
+/// How many places a writer remembers.
+const NEAR: usize = 64;
 
 /// A wait, compared with what its cause did since the two last synchronised.
 pub struct Record {
@@ -15,128 +20,146 @@ pub struct Record {
     pub end: Nanos,
     pub length: Nanos,
     /// The numbers of the cause's own waits in the interval, and their total length.
-    pub inherited: std::ops::Range<u64>,
+    pub inherited: Range<u64>,
     pub inherited_time: Nanos,
     /// By how much the cause's time in each activity exceeded the waiter's.
     pub delays: Vec<(Slot, Nanos)>,
 }
 
 pub struct Writer<'s, 'a> {
-    sweep: &'s Sweep<'a>,
-    of_cause: Profile,
-    of_waiter: Profile,
-    times: Vec<(Slot, Nanos)>,
+    histories: &'s Histories<'a>,
+    /// The place that was last looked up for a rank, at its remainder. The next is mostly just before it.
+    near: [Place; NEAR],
+    profile: Profile,
+    of_cause: Vec<(Slot, Nanos)>,
+    delays: Vec<(Slot, Nanos)>,
     unshared: Vec<(Slot, Nanos)>,
-    /// The encoded [`stretch`] for the last cause, which all members of a collective share.
-    stretch: Vec<u8>,
+    /// The [stretch](fill_stretch) for the last cause, which all members of a collective share.
+    stretch: Vec<(Slot, Nanos)>,
     stretch_of: Option<(Thread, Nanos)>,
+    /// Longer than what has been written to it.
+    bytes: Vec<u8>,
 }
 
-#[inline]
-fn put(out: &mut Vec<u8>, mut value: u64) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
+/// The most bytes of one value, and the values of a record apart from its lists.
+const LONGEST: usize = 10;
+const FIELDS: usize = 11;
+
+/// Like [`write_varint`], for what [`Cursor::varied`] reads.
+#[inline(always)]
+fn write_varied(out: &mut [u8], at: usize, value: u64) -> usize {
+    if value >= 1 << 14 {
+        return write_varint(out, at, value);
     }
-    out.push(value as u8);
+    let long = u8::from(value >= 0x80);
+    out[at..at + 2].copy_from_slice(&[value as u8 | long << 7, (value >> 7) as u8]);
+    at + 1 + usize::from(long)
 }
 
-fn put_times(out: &mut Vec<u8>, times: &[(Slot, Nanos)]) {
+#[inline(always)]
+fn write_times(out: &mut [u8], mut at: usize, times: &[(Slot, Nanos)]) -> usize {
     for &(slot, time) in times {
-        put(out, u64::from(slot.0) + 1);
-        put(out, time.0 as u64);
+        at = write_varint(out, at, u64::from(slot.0) + 1);
+        at = write_varied(out, at, time.0 as u64);
     }
-    out.push(0);
+    write_varint(out, at, 0)
 }
 
-/// Reads a list that [`put_times`] wrote.
-#[inline]
+/// Reads a list that [`write_times`] wrote.
+#[inline(always)]
 pub fn take_times(input: &mut Cursor, mut each: impl FnMut(Slot, Nanos)) -> Result<(), Malformed> {
     while let Some(slot) = input.varint()?.checked_sub(1) {
-        each(Slot(slot as u32), Nanos(input.varint()? as i64));
+        each(Slot(slot as u32), Nanos(input.varied()? as i64));
     }
     Ok(())
 }
 
-/// What a thread did from the end of its last wait by `place` until `end`: the critical path's next
-/// stretch, should it come here. Time that the history has dropped goes to the computing before `site`.
-pub fn stretch(
-    history: &History,
-    place: Place,
-    end: Nanos,
-    site: SiteId,
-    scratch: &mut Profile,
-    times: &mut Vec<(Slot, Nanos)>,
-) {
-    let (_, start) = history.waits_by(place);
-    history.add(start, place, scratch);
-    times.clear();
-    times.extend(scratch.drain());
-    let unknown = end - start - times.iter().map(|&(_, time)| time).sum();
+/// Turns what a thread did since its last wait into the critical path's next stretch, should it come here.
+/// Of its `length`, the time that the history has dropped goes to the computing before `site`.
+#[inline(always)]
+pub fn fill_stretch(times: &mut Vec<(Slot, Nanos)>, length: Nanos, site: SiteId) {
+    let unknown = length - times.iter().map(|&(_, time)| time).sum();
     if unknown > Nanos::ZERO {
         times.push((Slot::before(site), unknown));
     }
 }
 
 impl<'s, 'a> Writer<'s, 'a> {
-    pub fn new(sweep: &'s Sweep<'a>) -> Self {
-        let profile = || Profile::new(sweep.world.run.sites.len());
-        let (times, unshared, stretch, stretch_of) = Default::default();
-        Self { sweep, of_cause: profile(), of_waiter: profile(), times, unshared, stretch, stretch_of }
+    pub fn new(histories: &'s Histories<'a>) -> Self {
+        let (near, profile) = ([Place::default(); NEAR], Profile::new(histories.world.run.sites.len()));
+        let (of_cause, delays, unshared, stretch, stretch_of, bytes) = Default::default();
+        Self { histories, near, profile, of_cause, delays, unshared, stretch, stretch_of, bytes }
     }
 
-    pub fn batch<'w>(&mut self, waits: impl ExactSizeIterator<Item = (&'w Found, bool)>) -> Vec<u8> {
-        let (mut out, mut previous_end) = (Vec::with_capacity(48 * waits.len()), Nanos::ZERO);
-        for (&Found { wait, since }, breaks_circle) in waits {
-            let waiter = &self.sweep.lane(wait.call.rank, wait.call.thread).history;
-            let cause = &self.sweep.lane(wait.cause.rank, wait.cause.thread).history;
+    pub fn batch<'w>(&mut self, waits: impl Iterator<Item = (&'w Found, bool)>) -> Vec<u8> {
+        let (mut at, mut previous_end) = (0, Nanos::ZERO);
+        for (Found { wait, since }, breaks_circle) in waits {
+            let waiter = self.histories.of(Thread::of(wait.call));
+            let cause = self.histories.of(Thread::of(wait.cause));
             // Both intervals start at one moment, so the cause's is longer by exactly the wait.
-            let since = cause.kept_from(waiter.kept_from(cause.kept_from(since))).min(wait.call.enter);
-            let until = wait.end - Nanos(breaks_circle.into());
-            let place = cause.place(until);
-            let inherited = cause.add(since, place, &mut self.of_cause);
-            waiter.add(since, waiter.place(wait.call.enter), &mut self.of_waiter);
+            let since = cause.kept_from(waiter.kept_from(cause.kept_from(*since))).min(wait.call.enter);
+            let place = self.place(cause, wait.cause.rank, wait.end - Nanos(breaks_circle.into()));
+            let inherited = cause.add(since, place, &mut self.profile);
+            self.profile.empty_into(&mut self.of_cause);
+            waiter.add(since, self.place(waiter, wait.call.rank, wait.call.enter), &mut self.profile);
             self.compare();
 
-            let (waits_by_cause, _) = cause.waits_by(place);
-            for value in [wait.call.rank.0, wait.call.thread, wait.cause.rank.0, wait.cause.thread] {
-                put(&mut out, value.into());
-            }
-            put(&mut out, zigzag((previous_end - wait.end).0));
-            put(&mut out, wait.length().0 as u64);
-            put(&mut out, waits_by_cause);
-            put(&mut out, inherited.count);
-            put(&mut out, inherited.time.0 as u64);
-            put_times(&mut out, &self.times);
-            previous_end = wait.end;
-
+            let (waits_by_cause, last_wait_end) = cause.waits_by(place);
             let key = Some((Thread::of(wait.cause), wait.end)).filter(|_| !breaks_circle);
             if key.is_none() || self.stretch_of != key {
-                stretch(cause, place, wait.end, wait.cause.site, &mut self.of_cause, &mut self.times);
-                self.stretch.clear();
-                put_times(&mut self.stretch, &self.times);
+                if last_wait_end == since {
+                    std::mem::swap(&mut self.stretch, &mut self.of_cause);
+                } else {
+                    cause.add(last_wait_end, place, &mut self.profile);
+                    self.profile.empty_into(&mut self.stretch);
+                }
+                fill_stretch(&mut self.stretch, wait.end - last_wait_end, wait.cause.site);
                 self.stretch_of = key;
             }
-            out.extend_from_slice(&self.stretch);
+
+            let most = at + LONGEST * (FIELDS + 2 * (self.delays.len() + self.stretch.len()));
+            if self.bytes.len() < most {
+                self.bytes.resize(2 * most, 0);
+            }
+            let out = &mut self.bytes[..];
+            at = write_varint(out, at, wait.call.rank.0.into());
+            at = write_varint(out, at, wait.call.thread.into());
+            at = write_varint(out, at, wait.cause.rank.0.into());
+            at = write_varint(out, at, wait.cause.thread.into());
+            at = write_varied(out, at, zigzag((previous_end - wait.end).0));
+            at = write_varied(out, at, wait.length().0 as u64);
+            at = write_varint(out, at, waits_by_cause);
+            at = write_varint(out, at, inherited.count);
+            at = write_varied(out, at, inherited.time.0 as u64);
+            at = write_times(out, at, &self.delays);
+            at = write_times(out, at, &self.stretch);
+            previous_end = wait.end;
         }
-        out
+        self.bytes[..at].to_vec()
     }
 
-    /// Empties both profiles into the delays. Computing is known only by the call that ends it, and the
+    #[inline(always)]
+    fn place(&mut self, history: &History, rank: WorldRank, moment: Nanos) -> Place {
+        let near = &mut self.near[rank.index() % NEAR];
+        *near = history.place_before(moment, *near);
+        *near
+    }
+
+    /// Finds the delays, and empties the waiter's profile. Computing is known only by the call that ends it, and the
     /// same work may end in a send on one rank and a receive on the other. So the computing that has no
     /// counterpart on the other side is compared as a whole.
-    #[inline]
+    #[inline(always)]
     fn compare(&mut self) {
-        self.times.clear();
-        for (slot, time) in self.of_cause.drain() {
-            match self.of_waiter.take(slot) {
+        self.delays.clear();
+        for &(slot, time) in &self.of_cause {
+            match self.profile.take(slot) {
                 Nanos::ZERO if slot.is_computing() => self.unshared.push((slot, time)),
-                other if other < time => self.times.push((slot, time - other)),
+                other if other < time => self.delays.push((slot, time - other)),
                 _ => {}
             }
         }
         let of_waiter: Nanos =
-            self.of_waiter.drain().filter(|(slot, _)| slot.is_computing()).map(|(_, time)| time).sum();
+            self.profile.drain().filter(|(slot, _)| slot.is_computing()).map(|(_, time)| time).sum();
         let mut of_cause: Nanos = self.unshared.iter().map(|&(_, time)| time).sum();
         let mut excess = (of_cause - of_waiter).max(Nanos::ZERO);
         for (slot, time) in self.unshared.drain(..) {
@@ -146,7 +169,7 @@ impl<'s, 'a> Writer<'s, 'a> {
             };
             (excess, of_cause) = (excess - share, of_cause - time);
             if share > Nanos::ZERO {
-                self.times.push((slot, share));
+                self.delays.push((slot, share));
             }
         }
     }
@@ -159,17 +182,16 @@ impl Record {
         Self { waiter: nobody, cause: nobody, end, length, inherited, inherited_time, delays }
     }
 
-    /// Becomes the next record of a batch. The cause's [`stretch`] follows, for [`take_times`].
-    #[inline]
+    /// Becomes the next record of a batch. The cause's [stretch](fill_stretch) follows, for [`take_times`].
+    #[inline(always)]
     pub fn read(&mut self, input: &mut Cursor) -> Result<(), Malformed> {
-        for thread in [&mut self.waiter, &mut self.cause] {
-            *thread = Thread(WorldRank(input.varint()? as u32), input.varint()? as u32);
-        }
-        self.end -= Nanos(unzigzag(input.varint()?));
-        self.length = Nanos(input.varint()? as i64);
+        self.waiter = Thread(WorldRank(input.varint()? as u32), input.varint()? as u32);
+        self.cause = Thread(WorldRank(input.varint()? as u32), input.varint()? as u32);
+        self.end -= Nanos(unzigzag(input.varied()?));
+        self.length = Nanos(input.varied()? as i64);
         let last = input.varint()?;
         self.inherited = last - input.varint()?..last;
-        self.inherited_time = Nanos(input.varint()? as i64);
+        self.inherited_time = Nanos(input.varied()? as i64);
         self.delays.clear();
         take_times(input, |slot, time| self.delays.push((slot, time)))
     }

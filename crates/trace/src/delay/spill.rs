@@ -1,4 +1,4 @@
-//! A stack of byte strings whose bottom lies in a nameless temporary file.
+//! A stack of byte strings whose top, if it grows large, lies in a nameless temporary file.
 
 use std::fs::File;
 use std::io;
@@ -28,25 +28,20 @@ impl Spill {
     }
 
     pub fn push(&mut self, bytes: Vec<u8>) -> io::Result<()> {
-        self.held_bytes += bytes.capacity();
-        self.held.push(bytes);
-        if self.held_bytes <= self.limit {
+        if self.file.is_none() && self.held_bytes + bytes.capacity() <= self.limit {
+            self.held_bytes += bytes.capacity();
+            self.held.push(bytes);
             return Ok(());
         }
         let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
-        for bytes in std::mem::take(&mut self.held) {
-            file.write_all_at(&bytes, self.end())?;
-            self.ends.push(self.end() + bytes.len() as u64);
-        }
-        (self.file, self.held_bytes) = (Some(file), 0);
+        file.write_all_at(&bytes, self.end())?;
+        self.ends.push(self.end() + bytes.len() as u64);
+        self.file = Some(file);
         Ok(())
     }
 
     pub fn pop(&mut self) -> io::Result<Option<Vec<u8>>> {
-        if let Some(bytes) = self.held.pop() {
-            return Ok(Some(bytes));
-        }
-        let (Some(end), Some(file)) = (self.ends.pop(), &self.file) else { return Ok(None) };
+        let (Some(end), Some(file)) = (self.ends.pop(), &self.file) else { return Ok(self.held.pop()) };
         let mut bytes = vec![0; (end - self.end()) as usize];
         file.read_exact_at(&mut bytes, self.end())?;
         Ok(Some(bytes))

@@ -1,7 +1,6 @@
 //! Operations that pair up in order: messages, and the two exchanges of post-start-complete-wait.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 use std::hash::{Hash, Hasher};
 
 use rankscope_format::{Bytes, CommId, WorldRank};
@@ -9,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Absence, Outcome, Replies};
 use crate::slab::Slab;
+use crate::table::Table;
 use crate::{Call, Queues};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,14 +73,6 @@ impl Half {
         if self.timed { 1 } else { self.amount }
     }
 
-    /// Takes away `count` operations, and returns whether that was all of them.
-    fn consume(&mut self, count: u64) -> bool {
-        if !self.timed {
-            self.amount -= count;
-        }
-        self.timed || self.amount == 0
-    }
-
     fn is_message(&self) -> bool {
         self.timed && self.key.class == Class::Message && matches!(self.role, Role::Send | Role::Recv)
     }
@@ -94,7 +86,8 @@ struct Node {
     next: u32,
 }
 
-/// A list of nodes that are all sends, or all receives and probes. It is never empty.
+/// A list of nodes that are all sends, or all receives and probes. An empty one, whose `first` is
+/// `END`, stays until the next search for halves to give up on, as most channels are used again at once.
 #[derive(Clone, Copy)]
 struct Queue {
     first: u32,
@@ -133,7 +126,7 @@ impl Depths {
 }
 
 pub struct Channels {
-    queues: FxHashMap<Key, Queue>,
+    queues: Table<Key, Queue>,
     nodes: Slab<Node>,
     wildcards: FxHashMap<Key, VecDeque<Half>>,
     /// By the receiver's place in the shard.
@@ -152,50 +145,49 @@ impl Channels {
         self.depths.iter().map(|depths| depths.queues)
     }
 
-    #[inline]
-    pub fn take(&mut self, mut half: Half, replies: &mut Replies) {
+    #[inline(always)]
+    pub fn take(&mut self, half: &Half, replies: &mut Replies) {
         self.taken += 1;
         if half.role == Role::Wildcard {
-            return self.wildcards.entry(half.key).or_default().push_back(half);
+            return self.wildcards.entry(half.key).or_default().push_back(*half);
         }
         let depths = &mut self.depths[replies.world.home(half.key.receiver).1];
-        loop {
-            let mut entry = match self.queues.entry(half.key) {
-                Entry::Occupied(entry) => entry,
-                Entry::Vacant(entry) => {
-                    let node = self.nodes.insert(Node { half, next: END });
-                    entry.insert(Queue { first: node, last: node });
-                    return depths.enqueue(&half);
-                }
-            };
-            let queue = entry.get_mut();
-            let front = &mut self.nodes[queue.first].half;
+        let queue = self.queues.get_or_insert_with(half.key, || Queue { first: END, last: END });
+        let mut left = half.count();
+        while queue.first != END {
+            let Node { half: front, next } = &mut self.nodes[queue.first];
             if (front.role == Role::Send) == (half.role == Role::Send) {
-                let node = self.nodes.insert(Node { half, next: END });
-                self.nodes[queue.last].next = node;
-                queue.last = node;
-                return depths.enqueue(&half);
+                break;
             }
-            let (send, receive) = if half.role == Role::Send { (&half, &*front) } else { (&*front, &half) };
+            let (send, receive) = if half.role == Role::Send { (half, &*front) } else { (&*front, half) };
             pair(send, receive, &mut depths.queues, replies);
-            let (front_ends, half_ends) = if receive.role == Role::Peek {
-                (front.role == Role::Peek, half.role == Role::Peek)
-            } else {
-                let count = front.count().min(half.count());
-                (front.consume(count), half.consume(count))
+            let (of_front, of_half) = match (front.role, half.role) {
+                (Role::Peek, _) => (front.count(), 0),
+                (_, Role::Peek) => (0, left),
+                _ => (front.count().min(left), front.count().min(left)),
             };
-            if front_ends {
-                let node = self.nodes.remove(queue.first);
-                depths.dequeue(&node.half);
-                queue.first = node.next;
-                if node.next == END {
-                    entry.remove();
-                }
+            if of_front == front.count() {
+                depths.dequeue(front);
+                let first = std::mem::replace(&mut queue.first, *next);
+                self.nodes.remove(first);
+            } else if !front.timed {
+                front.amount -= of_front;
             }
-            if half_ends {
+            left -= of_half;
+            if left == 0 {
                 return;
             }
         }
+        let node = self.nodes.insert(Node { half: *half, next: END });
+        if !half.timed {
+            self.nodes[node].half.amount = left;
+        }
+        match queue.first {
+            END => queue.first = node,
+            _ => self.nodes[queue.last].next = node,
+        }
+        queue.last = node;
+        depths.enqueue(half);
     }
 
     /// Answers the halves whose partner's rank will send no more. The search is paid for by the halves
@@ -211,6 +203,9 @@ impl Channels {
         };
         let mut orphans = Vec::new();
         self.queues.retain(|key, queue| {
+            if queue.first == END {
+                return false;
+            }
             let Some(absence) = absence(key, &self.nodes[queue.first].half) else { return true };
             while queue.first != END {
                 let node = self.nodes.remove(queue.first);
@@ -253,18 +248,17 @@ impl Channels {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn pair(send: &Half, receive: &Half, queues: &mut Queues, replies: &mut Replies) {
-    let timed = send.timed && receive.timed;
-    let outcome = |partner: &Half| {
-        if timed { Outcome::Partner(partner.call) } else { Outcome::Absent(Absence::Hidden) }
-    };
-    replies.answer(receive.call, receive.ticket, outcome(send), false);
-    if receive.role == Role::Peek {
+    let takes = receive.role != Role::Peek;
+    if !(send.timed && receive.timed) {
+        replies.answer(receive.call, receive.ticket, Outcome::Absent(Absence::Hidden), false);
+        replies.answer(send.call, send.ticket.filter(|_| takes), Outcome::Absent(Absence::Hidden), false);
         return;
     }
-    replies.answer(send.call, send.ticket, outcome(receive), false);
-    if timed && matches!(send.key.class, Class::Message | Class::Partitioned) {
+    replies.answer(receive.call, receive.ticket, Outcome::Partner(send.call), false);
+    replies.answer(send.call, send.ticket.filter(|_| takes), Outcome::Partner(receive.call), false);
+    if takes && matches!(send.key.class, Class::Message | Class::Partitioned) {
         queues.messages += 1;
         if send.call.enter < receive.call.enter {
             queues.early_messages += 1;

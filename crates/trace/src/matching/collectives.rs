@@ -5,29 +5,18 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rankscope_format::CommId;
-use rustc_hash::FxHashMap;
 
 use super::instance::{Arrival, Instance};
 use super::{Absence, Replies};
+use crate::table::Table;
 use crate::world::World;
 
-pub enum CollectiveNote {
-    Arrival {
-        comm: CommId,
-        number: u64,
-        arrival: Arrival,
-    },
-    /// A member made these in a gap.
-    Skipped {
-        comm: CommId,
-        numbers: Range<u64>,
-    },
-    /// A member will report none from this one on.
-    Gone {
-        comm: CommId,
-        number: u64,
-        why: Absence,
-    },
+/// Why a member does not arrive at some instances.
+pub enum Excuse {
+    /// It made these in a gap.
+    Skipped(Range<u64>),
+    /// It will report none from this one on.
+    Gone { number: u64, why: Absence },
 }
 
 /// Which members of a communicator will not report which instances.
@@ -46,7 +35,11 @@ struct Absences {
 
 impl Absences {
     /// How many members are absent from an instance, and why.
+    #[inline]
     fn at(&self, number: u64) -> (usize, Absence) {
+        if self.missing == 0 && self.gap_starts.is_empty() && self.gone.is_empty() {
+            return (0, Absence::Never);
+        }
         let reached = |sorted: &[u64]| sorted.partition_point(|&bound| bound <= number);
         let hidden = self.missing + reached(&self.gap_starts) - reached(&self.gap_ends);
         let reason = self.reasons.iter().rev().find(|&(_, &from)| from <= number).map(|(&why, _)| why);
@@ -72,32 +65,37 @@ struct Comm {
 
 #[derive(Default)]
 pub struct Collectives {
-    comms: FxHashMap<CommId, Comm>,
+    comms: Table<CommId, Comm>,
     touched: Vec<CommId>,
+    /// Instances that ended in the last round, whose memory the next round's can use.
+    spare: Vec<Instance>,
 }
 
 impl Collectives {
-    pub fn take(&mut self, note: CollectiveNote, world: &World) {
-        let (CollectiveNote::Arrival { comm: id, .. }
-        | CollectiveNote::Skipped { comm: id, .. }
-        | CollectiveNote::Gone { comm: id, .. }) = note;
-        let comm = self.comms.entry(id).or_insert_with(|| {
-            let (group, other) = world.groups(id);
-            let members = group.members().chain(other.into_iter().flat_map(|group| group.members()));
-            let missing = members.filter(|&member| world.index(member).is_none()).count();
-            Comm { absences: Absences { missing, ..Absences::default() }, ..Comm::default() }
-        });
+    /// Also marks the communicator for the next settling.
+    #[inline(always)]
+    fn touch(&mut self, id: CommId, world: &World) -> (&mut Comm, &mut Vec<Instance>) {
+        let comm = self.comms.get_or_insert_with(id, || Comm::new(id, world));
         if !std::mem::replace(&mut comm.touched, true) {
             self.touched.push(id);
         }
-        let absences = &mut comm.absences;
-        match note {
-            CollectiveNote::Arrival { number, arrival, .. } => comm.instance(number).join(arrival),
-            CollectiveNote::Skipped { numbers, .. } => {
+        (comm, &mut self.spare)
+    }
+
+    #[inline(always)]
+    pub fn arrive(&mut self, arrival: Arrival, world: &World) {
+        let (comm, spare) = self.touch(arrival.comm, world);
+        comm.instance(arrival.number, spare).join(arrival);
+    }
+
+    pub fn excuse(&mut self, id: CommId, excuse: Excuse, world: &World) {
+        let absences = &mut self.touch(id, world).0.absences;
+        match excuse {
+            Excuse::Skipped(numbers) => {
                 absences.gap_starts.push(numbers.start);
                 absences.gap_ends.push(numbers.end);
             }
-            CollectiveNote::Gone { number, why, .. } => {
+            Excuse::Gone { number, why } => {
                 absences.gone.push(number);
                 let from = absences.reasons.entry(why).or_insert(number);
                 *from = number.min(*from);
@@ -107,11 +105,12 @@ impl Collectives {
 
     /// Answers every member whose partners are known, and in the `last` round all others.
     pub fn settle(&mut self, last: bool, replies: &mut Replies) {
+        self.spare.clear();
         if last {
-            self.touched = self.comms.keys().copied().collect();
+            self.touched = self.comms.iter().map(|(id, _)| id).collect();
         }
         for id in self.touched.drain(..) {
-            let Some(Comm { absences, open, touched }) = self.comms.get_mut(&id) else { continue };
+            let Comm { absences, open, touched } = self.comms.get_or_insert_with(id, Comm::default);
             *touched = false;
             for list in [&mut absences.gap_starts, &mut absences.gap_ends, &mut absences.gone] {
                 list.sort();
@@ -123,7 +122,10 @@ impl Collectives {
                 let (absent, why) = absences.at(*number);
                 let over = last || instance.len() + absent >= sizes[0] + sizes[1];
                 instance.answer(id, *number, sizes, over.then_some(why), replies);
-                passed = if over { Some(*number) } else { passed };
+                if over {
+                    passed = Some(*number);
+                    self.spare.push(instance.recycle());
+                }
                 !over
             });
             if let Some(number) = passed {
@@ -137,8 +139,16 @@ impl Collectives {
 }
 
 impl Comm {
-    #[inline]
-    fn instance(&mut self, number: u64) -> &mut Instance {
+    #[cold]
+    fn new(id: CommId, world: &World) -> Self {
+        let (group, other) = world.groups(id);
+        let members = group.members().chain(other.into_iter().flat_map(|group| group.members()));
+        let missing = members.filter(|&member| world.index(member).is_none()).count();
+        Self { absences: Absences { missing, ..Absences::default() }, ..Self::default() }
+    }
+
+    #[inline(always)]
+    fn instance(&mut self, number: u64, spare: &mut Vec<Instance>) -> &mut Instance {
         let first = self.open.first().map_or(number, |&(first, _)| first);
         let guess = number.wrapping_sub(first) as usize;
         let found = match self.open.get(guess) {
@@ -147,7 +157,7 @@ impl Comm {
             _ => self.open.binary_search_by_key(&number, |&(number, _)| number),
         };
         let index = found.unwrap_or_else(|index| {
-            self.open.insert(index, (number, Instance::default()));
+            self.open.insert(index, (number, spare.pop().unwrap_or_default()));
             index
         });
         &mut self.open[index].1

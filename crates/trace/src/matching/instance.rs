@@ -6,6 +6,9 @@ use super::{Absence, Outcome, Replies};
 use crate::world::{Purpose, World};
 use crate::{Call, Mismatch, Operation, OperationKind};
 
+/// The most arrivals that a new instance has room for.
+const RECYCLED: usize = 8;
+
 /// A rank's place in a communicator.
 #[derive(Clone, Copy)]
 pub struct Seat {
@@ -16,6 +19,9 @@ pub struct Seat {
 
 /// One member's call.
 pub struct Arrival {
+    pub comm: CommId,
+    /// How many collectives it had begun on the communicator before.
+    pub number: u64,
     /// `None` for `MPI_Finalize`.
     pub kind: Option<CollectiveKind>,
     pub root: Option<WorldRank>,
@@ -79,10 +85,19 @@ impl Instance {
         self.arrivals.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn join(&mut self, arrival: Arrival) {
         self.arrivals.push(arrival);
         self.changed = true;
+    }
+
+    /// Moves its memory into an instance that nobody has joined.
+    #[inline(always)]
+    pub fn recycle(&mut self) -> Self {
+        let mut arrivals = std::mem::take(&mut self.arrivals);
+        arrivals.clear();
+        arrivals.shrink_to(RECYCLED);
+        Self { arrivals, ..Self::default() }
     }
 
     /// Answers the members whose partners have arrived. `sizes` are those of the two groups. Once no
@@ -99,6 +114,16 @@ impl Instance {
             return;
         }
         let world = replies.world;
+        if world.purpose == Purpose::Waits
+            && sizes == [self.len(), 0]
+            && let Some(last) = self.awaited_by_all()
+        {
+            for member in &self.arrivals {
+                replies.answer(member.call, member.ticket, Outcome::Partner(last), false);
+            }
+            replies.output.collectives += 1;
+            return;
+        }
         if !self.mismatched
             && let Some(calls) = self.disagreement()
         {
@@ -171,6 +196,25 @@ impl Instance {
             }
             _ => {}
         }
+    }
+
+    /// A short cut for the commonest collectives, in which every member needs every other: the last call.
+    #[inline]
+    fn awaited_by_all(&self) -> Option<Call> {
+        let first = &self.arrivals[0];
+        let is_barrier = first.kind == Some(CollectiveKind::Barrier);
+        if !is_barrier && first.kind?.flow() != Flow::AllToAll {
+            return None;
+        }
+        let mut last = &first.call;
+        for each in &self.arrivals {
+            let needs_all = is_barrier || each.sends && each.receives && each.sources.is_none();
+            if each.kind != first.kind || each.root.is_some() || !needs_all {
+                return None;
+            }
+            last = last.max(&each.call);
+        }
+        Some(*last)
     }
 
     /// The bounds from a non-blocking collective come from its answers alone, and the latest member by

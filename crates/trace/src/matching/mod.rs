@@ -6,10 +6,10 @@ mod collectives;
 mod instance;
 mod locks;
 
-use rankscope_format::Nanos;
+use rankscope_format::{CommId, Nanos};
 
 pub use channels::{Class, Half, Key, Role};
-pub use collectives::CollectiveNote;
+pub use collectives::Excuse;
 pub use instance::{Arrival, Seat};
 pub use locks::{LockNote, Release};
 
@@ -43,21 +43,41 @@ pub struct Answer {
     /// The rank's place in its shard.
     pub rank: u32,
     pub ticket: u32,
-    pub outcome: Outcome,
+    /// The [`Outcome`], taken apart: the compiler moves an enum with a large variant by way of the stack,
+    /// which stalls the processor. `partner` has a meaning only if `found` is `Ok(true)`.
+    partner: Call,
+    found: Result<bool, Absence>,
     /// It is a fence, and no member made an access since the previous one.
     pub idle: bool,
+}
+
+impl Answer {
+    #[inline(always)]
+    pub fn outcome(&self) -> Outcome {
+        match self.found {
+            Ok(true) => Outcome::Partner(self.partner),
+            Ok(false) => Outcome::Independent,
+            Err(absence) => Outcome::Absent(absence),
+        }
+    }
 }
 
 /// What ranks tell the matchers.
 pub struct Notes {
     pub halves: Mail<(Nanos, Half)>,
-    pub collectives: Mail<CollectiveNote>,
+    pub arrivals: Mail<Arrival>,
+    pub excuses: Mail<(CommId, Excuse)>,
     pub locks: Mail<(Nanos, LockNote)>,
 }
 
 impl Notes {
     pub fn new(shards: usize) -> Self {
-        Self { halves: Mail::new(shards), collectives: Mail::new(shards), locks: Mail::new(shards) }
+        Self {
+            halves: Mail::new(shards),
+            arrivals: Mail::new(shards),
+            excuses: Mail::new(shards),
+            locks: Mail::new(shards),
+        }
     }
 }
 
@@ -69,11 +89,16 @@ pub struct Replies<'a> {
 }
 
 impl Replies<'_> {
-    #[inline]
+    #[inline(always)]
     fn answer(&mut self, to: Call, ticket: Option<u32>, outcome: Outcome, idle: bool) {
         if let Some(ticket) = ticket {
             let (shard, rank) = self.world.home(to.rank);
-            self.answers.post(shard, Answer { rank: rank as u32, ticket, outcome, idle });
+            let (partner, found) = match outcome {
+                Outcome::Partner(partner) => (partner, Ok(true)),
+                Outcome::Independent => (to, Ok(false)),
+                Outcome::Absent(absence) => (to, Err(absence)),
+            };
+            self.answers.post(shard, Answer { rank: rank as u32, ticket, partner, found, idle });
         }
     }
 }
@@ -101,9 +126,10 @@ impl Matcher {
         closed: &[Option<Absence>],
         replies: &mut Replies,
     ) {
-        self.halves.deliver(&mut notes.halves, frontier, |half| self.channels.take(*half, replies));
+        self.halves.deliver(&mut notes.halves, frontier, |half| self.channels.take(half, replies));
         self.channels.give_up(closed, frontier == NEVER, replies);
-        notes.collectives.receive(|note| self.collectives.take(note, replies.world));
+        notes.arrivals.receive(|arrival| self.collectives.arrive(arrival, replies.world));
+        notes.excuses.receive(|(comm, excuse)| self.collectives.excuse(comm, excuse, replies.world));
         self.collectives.settle(frontier == NEVER, replies);
         self.lock_notes.deliver(&mut notes.locks, frontier, |note| self.locks.take(note, replies));
     }

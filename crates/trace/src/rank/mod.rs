@@ -2,6 +2,7 @@
 
 mod epochs;
 mod operations;
+mod requests;
 mod scout;
 mod tickets;
 mod totals;
@@ -9,15 +10,15 @@ mod totals;
 use std::collections::VecDeque;
 
 use rankscope_format::{
-    CommId, Event, EventKind, Nanos, Op, OpenError, Rank, RankState, RequestId, SiteId, Timeline, WorldRank,
+    CommId, Event, EventKind, Nanos, Op, OpenError, Rank, RankState, SiteId, Timeline, WorldRank,
 };
 use rustc_hash::FxHashMap;
 
-use crate::history::Profile;
-use crate::lane::Lane;
-use crate::matching::{Absence, CollectiveNote, Notes};
-use crate::output::Output;
+use crate::lane::{Lane, Thread};
+use crate::matching::{Absence, Excuse, Notes};
+use crate::output::{Decided, Output};
 use crate::slab::Slab;
+use crate::table::Table;
 use crate::world::{FIRST_MOMENT, NEVER, Purpose, World};
 use crate::{Call, Polling};
 
@@ -33,7 +34,8 @@ pub struct Context<'a> {
     pub output: &'a mut Output,
 }
 
-/// An event on the aligned clock.
+/// An event on the aligned clock. Functions that `Reader::take` does not inline get a copy, which lets the
+/// original stay in registers.
 #[derive(Clone, Copy)]
 struct Seen {
     call: Call,
@@ -67,10 +69,10 @@ pub struct Tracker {
     position: Nanos,
     pub lanes: Vec<Lane>,
     tickets: Slab<tickets::Ticket>,
-    requests: FxHashMap<RequestId, u32>,
+    requests: requests::Requests,
     /// The tickets of its open calls' own operations.
     blocked: Vec<u32>,
-    memberships: FxHashMap<CommId, operations::Membership>,
+    memberships: Table<CommId, operations::Membership>,
     windows: FxHashMap<CommId, epochs::Window>,
     pub waits: totals::WaitTotals,
     pub polling: FxHashMap<SiteId, Polling>,
@@ -135,7 +137,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, context: &mut Context) -> Result<(), OpenError> {
         let (world, event) = (context.world, self.timeline.current());
         let (enter, exit) =
@@ -159,9 +161,9 @@ impl<'a> Reader<'a> {
         let seen = tracker.see(event, enter, exit, world);
         if event.kind == EventKind::Gap {
             tracker.paused += exit - enter;
-            tracker.abandon_epochs(&seen, context);
+            tracker.abandon_epochs(seen, context);
         } else if world.site(event.site).finalizes && !event.nested {
-            tracker.finalize(&seen, true, context);
+            tracker.finalize(seen, true, context);
         }
         for (index, op) in event.ops.iter().enumerate() {
             let ending = self.scout.foresee(op, &self.timeline, self.events)?;
@@ -197,9 +199,9 @@ impl<'a> Reader<'a> {
         // round finds that out without a note for each communicator.
         if why != Absence::Never || self.rank.state != RankState::Finalized {
             for comm in context.world.comms_of(self.rank.rank) {
-                let number = self.tracker.memberships.get(&comm).map_or(0, |membership| membership.begun);
-                let note = CollectiveNote::Gone { comm, number, why };
-                context.notes.collectives.post(context.world.home_of_comm(comm), note);
+                let number = self.tracker.memberships.get(comm).map_or(0, |membership| membership.begun);
+                let note = (comm, Excuse::Gone { number, why });
+                context.notes.excuses.post(context.world.home_of_comm(comm), note);
             }
         }
     }
@@ -207,7 +209,7 @@ impl<'a> Reader<'a> {
 
 impl Tracker {
     /// Puts an event into its thread's lane. Only nonsense makes a thread's calls overlap; it is clipped.
-    #[inline]
+    #[inline(always)]
     fn see(&mut self, event: &Event, mut enter: Nanos, exit: Nanos, world: &World) -> Seen {
         if event.kind == EventKind::Polls {
             // What lay between the polls is the program's own work.
@@ -241,13 +243,14 @@ impl Tracker {
         inside
     }
 
-    /// Moves the calls that ended by `until` into their threads' histories, and reports their waits.
-    pub fn decide(&mut self, until: Nanos, world: &World, scratch: &mut Profile, output: &mut Output) {
+    /// Decides the waits of the calls that ended by `until`.
+    pub fn decide(&mut self, until: Nanos, world: &World, decided: &mut Decided) {
+        let before = decided.waits.len();
         for (thread, lane) in (0..).zip(&mut self.lanes) {
-            lane.decide(self.me, thread, until, world, scratch, |found| {
-                self.waits.add(&found.wait, world);
-                output.waits.push(found);
-            });
+            lane.decide(Thread(self.me, thread), until, world, decided);
+        }
+        for found in &decided.waits[before..] {
+            self.waits.add(&found.wait, world);
         }
     }
 }

@@ -7,7 +7,7 @@ use rankscope_format::{
 use super::scout::Ending;
 use super::tickets::Ticket;
 use super::{Context, Seen, Tracker};
-use crate::matching::{Absence, Arrival, Class, CollectiveNote, Half, Key, Outcome, Role, Seat};
+use crate::matching::{Absence, Arrival, Class, Excuse, Half, Key, Outcome, Role, Seat};
 use crate::world::World;
 use crate::{Operation, OperationKind};
 
@@ -57,7 +57,7 @@ fn message_class(partitioned: bool) -> Class {
 
 impl Tracker {
     /// `rest` are the event's later ops.
-    #[inline]
+    #[inline(always)]
     pub(super) fn apply(&mut self, op: &Op, rest: &[Op], ending: Ending, seen: &Seen, context: &mut Context) {
         if matches!(ending, Ending::Cancelled) {
             return;
@@ -87,32 +87,37 @@ impl Tracker {
                 self.end_with(Some(request), ticket, seen, context);
             }
             Op::Received { request, bytes, .. } => {
-                if let Some(ticket) = self.requests.remove(&request) {
+                if let Some(ticket) = self.requests.remove(request) {
                     self.tickets[ticket].operation.bytes = bytes;
                     self.end(ticket, Some(seen), context);
                 }
             }
             Op::Completed { request } | Op::Cancelled { request } | Op::Freed { request } => {
-                if let Some(ticket) = self.requests.remove(&request) {
+                if let Some(ticket) = self.requests.remove(request) {
                     self.end(ticket, Some(seen).filter(|_| matches!(op, Op::Completed { .. })), context);
                 }
             }
             Op::Collective { comm, kind, root, sent, received, request } => {
-                let operation = operation(OperationKind::Collective(kind), seen, comm, root);
-                let ticket = self.tickets.insert(Ticket::new(operation));
+                let ticket = self.tickets.insert(Ticket::new(operation(
+                    OperationKind::Collective(kind),
+                    seen,
+                    comm,
+                    root,
+                )));
                 let mut sends = sent.0 > 0;
                 if matches!(kind, CollectiveKind::WinFence | CollectiveKind::WinFree) {
-                    (sends, self.tickets[ticket].closes_epoch) = self.fence(comm, kind, seen, context);
+                    (sends, self.tickets[ticket].closes_epoch) = self.fence(comm, kind, *seen, context);
                 }
-                self.arrive(operation, Some(ticket), context, |arrival| {
+                self.arrive(comm, Some(ticket), seen, context, |arrival| {
+                    (arrival.kind, arrival.root) = (Some(kind), root);
                     arrival.exit = request.is_none().then_some(seen.exit);
                     (arrival.sends, arrival.receives) = (sends, received.0 > 0);
                     arrival.sources = kind.receives_by_peer().then(|| sources(rest));
                 });
                 self.end_with(request, ticket, seen, context);
             }
-            Op::Rma { window, target, .. } => self.access(window, target, seen, context),
-            Op::Sync { window, kind, peer } => self.synchronise(window, kind, peer, seen, context),
+            Op::Rma { window, target, .. } => self.access(window, target, *seen, context),
+            Op::Sync { window, kind, peer } => self.synchronise(window, kind, peer, *seen, context),
             Op::Skipped { comm, channel, peer, tag, count } if count > 0 => {
                 let ends: &[_] = match channel {
                     Channel::Send => &[(Class::Message, Role::Send)],
@@ -124,7 +129,7 @@ impl Tracker {
                     Channel::Collective => return self.skip_collectives(comm, count, context),
                 };
                 for &(class, role) in ends {
-                    self.skip(Address::new(class, role, comm, peer, tag), count, seen, context);
+                    self.skip(Address::new(class, role, comm, peer, tag), count, *seen, context);
                 }
             }
             _ => {}
@@ -132,7 +137,7 @@ impl Tracker {
     }
 
     /// Opens a ticket for an operation on a channel.
-    #[inline]
+    #[inline(always)]
     pub(super) fn begin(
         &mut self,
         address: Address,
@@ -150,12 +155,12 @@ impl Tracker {
         ticket
     }
 
-    pub(super) fn skip(&mut self, address: Address, count: u64, seen: &Seen, context: &mut Context) {
-        self.post(address, None, count, &Seen { timed: false, ..*seen }, context);
+    pub(super) fn skip(&mut self, address: Address, count: u64, seen: Seen, context: &mut Context) {
+        self.post(address, None, count, &Seen { timed: false, ..seen }, context);
     }
 
     /// Returns false if the peer left no record.
-    #[inline]
+    #[inline(always)]
     fn post(
         &self,
         address: Address,
@@ -177,7 +182,7 @@ impl Tracker {
     }
 
     /// Ends a blocking operation now, or keeps a non-blocking one for the call that completes it.
-    #[inline]
+    #[inline(always)]
     fn end_with(&mut self, request: Option<RequestId>, ticket: u32, seen: &Seen, context: &mut Context) {
         match request.map(|request| self.requests.insert(request, ticket)) {
             None => self.end(ticket, Some(seen), context),
@@ -186,8 +191,9 @@ impl Tracker {
         }
     }
 
+    #[inline(always)]
     fn membership(&mut self, comm: CommId, world: &World) -> &mut Membership {
-        self.memberships.entry(comm).or_insert_with(|| {
+        self.memberships.get_or_insert_with(comm, || {
             let (group, other) = world.groups(comm);
             let seat =
                 [Some(group), other].into_iter().zip([false, true]).find_map(|(group, other_group)| {
@@ -198,14 +204,15 @@ impl Tracker {
     }
 
     /// Joins the communicator's next collective. `describe` adds what is known about the rank's part.
+    #[inline(always)]
     fn arrive(
         &mut self,
-        operation: Operation,
+        comm: CommId,
         ticket: Option<u32>,
+        seen: &Seen,
         context: &mut Context,
         describe: impl FnOnce(&mut Arrival),
     ) {
-        let Operation { kind, call, comm, peer: root, .. } = operation;
         let membership = self.membership(comm, context.world);
         let (Some(seat), number) = (membership.seat, membership.begun) else {
             if let Some(ticket) = ticket {
@@ -214,21 +221,19 @@ impl Tracker {
             return;
         };
         membership.begun = number.saturating_add(1);
-        let kind = if let OperationKind::Collective(kind) = kind { Some(kind) } else { None };
-        let mut arrival = Arrival {
-            kind,
-            root,
+        describe(context.notes.arrivals.post_with(context.world.home_of_comm(comm), || Arrival {
+            comm,
+            number,
+            kind: None,
+            root: None,
             seat,
-            call,
+            call: seen.call,
             exit: None,
             ticket,
             sends: true,
             receives: true,
             sources: None,
-        };
-        describe(&mut arrival);
-        let note = CollectiveNote::Arrival { comm, number, arrival };
-        context.notes.collectives.post(context.world.home_of_comm(comm), note);
+        }));
     }
 
     fn skip_collectives(&mut self, comm: CommId, count: u64, context: &mut Context) {
@@ -236,17 +241,17 @@ impl Tracker {
         let numbers = membership.begun..membership.begun.saturating_add(count);
         membership.begun = numbers.end;
         if membership.seat.is_some() {
-            let note = CollectiveNote::Skipped { comm, numbers };
-            context.notes.collectives.post(context.world.home_of_comm(comm), note);
+            let note = (comm, Excuse::Skipped(numbers));
+            context.notes.excuses.post(context.world.home_of_comm(comm), note);
         }
     }
 
-    pub(super) fn finalize(&mut self, seen: &Seen, returned: bool, context: &mut Context) {
-        let operation = operation(OperationKind::Finalize, seen, context.world.finalize_comm(), None);
+    pub(super) fn finalize(&mut self, seen: Seen, returned: bool, context: &mut Context) {
+        let operation = operation(OperationKind::Finalize, &seen, context.world.finalize_comm(), None);
         let ticket = returned.then(|| self.tickets.insert(Ticket::new(operation)));
-        self.arrive(operation, ticket, context, |_| {});
+        self.arrive(operation.comm, ticket, &seen, context, |_| {});
         if let Some(ticket) = ticket {
-            self.end(ticket, Some(seen), context);
+            self.end(ticket, Some(&seen), context);
         }
     }
 
@@ -254,7 +259,7 @@ impl Tracker {
     pub(super) fn open_call(&mut self, open: &OpenCall, seen: &Seen, context: &mut Context) {
         let world = context.world;
         if world.site(open.site).finalizes {
-            self.finalize(seen, false, context);
+            self.finalize(*seen, false, context);
         }
         let function = &world.run.sites[open.site.index()].function;
         if open.polling || function.starts_with("MPI_Wait") {
@@ -273,7 +278,9 @@ impl Tracker {
                 (_, root, _, Some((kind, _))) => {
                     let operation = operation(OperationKind::Collective(kind), seen, comm, root);
                     let ticket = self.tickets.insert(Ticket::new(operation));
-                    self.arrive(operation, Some(ticket), context, |_| {});
+                    self.arrive(comm, Some(ticket), seen, context, |arrival| {
+                        (arrival.kind, arrival.root) = (Some(kind), root)
+                    });
                     self.blocked.push(ticket);
                     continue;
                 }
@@ -285,6 +292,7 @@ impl Tracker {
     }
 }
 
+#[inline(always)]
 pub(super) fn operation(
     kind: OperationKind,
     seen: &Seen,

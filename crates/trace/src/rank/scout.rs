@@ -30,6 +30,7 @@ pub struct Scout<'a> {
     endings: FxHashMap<RequestId, Option<Ending>>,
 }
 
+#[inline(always)]
 fn watched(op: &Op, cancels: bool) -> Option<RequestId> {
     match *op {
         Op::PostRecv { peer, tag, request, .. } if cancels || peer.is_none() || tag.is_none() => {
@@ -64,11 +65,12 @@ impl<'a> Scout<'a> {
 
     /// How the operation that `op` begins will end, if that could affect its matching. `op` is part of
     /// the current event of `main`, which has the given `number`. It must be asked about every op.
-    #[inline]
+    #[inline(always)]
     pub fn foresee(&mut self, op: &Op, main: &Timeline<'a>, number: u64) -> Result<Ending, OpenError> {
         watched(op, self.cancels).map_or(Ok(Ending::Other), |request| self.follow(request, main, number))
     }
 
+    #[inline(never)]
     fn follow(&mut self, request: RequestId, main: &Timeline<'a>, number: u64) -> Result<Ending, OpenError> {
         let mut ahead = match self.ahead.take() {
             Some(ahead) if self.at + CATCH_UP >= number => ahead,

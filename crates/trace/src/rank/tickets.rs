@@ -4,7 +4,7 @@
 use rankscope_format::{CollectiveKind, Flow, SendMode};
 
 use super::{Context, Seen, Tracker};
-use crate::lane::Candidate;
+use crate::lane::{Candidate, Lane};
 use crate::matching::{Absence, Answer, Outcome};
 use crate::output::Output;
 use crate::world::{Purpose, World};
@@ -25,6 +25,7 @@ pub struct Ticket {
     pub outcome: Option<Outcome>,
     /// It is a fence that follows another.
     pub closes_epoch: bool,
+    /// Goes with the outcome: see [`Answer::idle`].
     idle: bool,
     /// The call that ended it is being kept from a decision until the answer comes.
     holds: bool,
@@ -32,14 +33,14 @@ pub struct Ticket {
 }
 
 impl Ticket {
-    #[inline]
+    #[inline(always)]
     pub fn new(operation: Operation) -> Self {
         let (mode, end) = (SendMode::Standard, End::Open);
         Self { operation, mode, outcome: None, closes_epoch: false, idle: false, holds: false, end }
     }
 
     /// Whether MPI cannot end the operation before its partner begins.
-    #[inline]
+    #[inline(always)]
     fn needs_partner(&self) -> bool {
         match self.operation.kind {
             OperationKind::Recv | OperationKind::Probe | OperationKind::WinWait => true,
@@ -49,7 +50,7 @@ impl Ticket {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn pattern(&self) -> Option<Pattern> {
         Some(match self.operation.kind {
             OperationKind::Send if self.mode == SendMode::Buffered => return None,
@@ -81,12 +82,16 @@ impl Ticket {
 }
 
 impl Tracker {
-    #[inline]
+    #[inline(always)]
     pub(super) fn end(&mut self, number: u32, seen: Option<&Seen>, context: &mut Context) {
         let ticket = &mut self.tickets[number];
-        ticket.end = seen.map_or(End::Unseen, |seen| End::In(*seen));
-        if ticket.outcome.is_some() {
-            self.resolve(number, context.world, context.output);
+        let answered = ticket.outcome.is_some();
+        match seen {
+            Some(seen) => ticket.end = End::In(*seen),
+            None => ticket.end = End::Unseen,
+        }
+        if answered {
+            self.resolve_answered(number, context);
         } else if let Some(&Seen { call, number: Some(number), .. }) = seen
             && ticket.needs_partner()
         {
@@ -95,11 +100,18 @@ impl Tracker {
         }
     }
 
-    #[inline]
+    /// Out of line, as [`Self::end`] is copied into many places and rarely comes here.
+    #[inline(never)]
+    fn resolve_answered(&mut self, number: u32, context: &mut Context) {
+        if let Ticket { outcome: Some(outcome), idle, .. } = self.tickets[number] {
+            self.resolve(number, outcome, idle, context.world, context.output);
+        }
+    }
+
+    #[inline(always)]
     pub fn answer(&mut self, answer: Answer, world: &World, output: &mut Output) {
         let ticket = &mut self.tickets[answer.ticket];
-        (ticket.outcome, ticket.idle) = (Some(answer.outcome), answer.idle);
-        if let (OperationKind::Start, Outcome::Partner(post)) = (ticket.operation.kind, answer.outcome) {
+        if let (OperationKind::Start, Outcome::Partner(post)) = (ticket.operation.kind, answer.outcome()) {
             // Any call of the epoch may be the one that waits, and the epoch may go on for long.
             let start = ticket.operation.call;
             let over = matches!(ticket.end, End::In(complete) if complete.exit <= post.enter);
@@ -111,58 +123,36 @@ impl Tracker {
                 lane.propose(number, Candidate { pattern: Pattern::LatePost, end: post.enter, cause: post });
             }
         }
-        if !matches!(ticket.end, End::Open) {
-            self.resolve(answer.ticket, world, output);
+        if matches!(ticket.end, End::Open) {
+            (ticket.outcome, ticket.idle) = (Some(answer.outcome()), answer.idle);
+        } else {
+            self.resolve(answer.ticket, answer.outcome(), answer.idle, world, output);
         }
     }
 
-    #[inline]
-    fn resolve(&mut self, number: u32, world: &World, output: &mut Output) {
+    #[inline(always)]
+    fn resolve(&mut self, number: u32, outcome: Outcome, idle: bool, world: &World, output: &mut Output) {
         let ticket = self.tickets.remove(number);
-        if let Some(Outcome::Absent(absence)) = ticket.outcome {
-            count_absence(&ticket, absence, output);
+        if let Outcome::Absent(absence) = outcome {
+            count_absence(ticket, absence, output);
         }
-        let End::In(end) = ticket.end else { return };
+        let End::In(end) = &ticket.end else { return };
         if let Some(number) = end.number.filter(|_| ticket.holds) {
             self.lanes[end.call.thread as usize].release(number);
         }
         if ticket.closes_epoch {
-            output.count_epoch(end.call.site, ticket.idle, end.exit - end.call.enter);
+            output.count_epoch(end.call.site, idle, end.exit - end.call.enter);
         }
-        match ticket.outcome {
-            Some(Outcome::Partner(_)) if !end.timed => output.not_covered += 1,
-            Some(Outcome::Partner(cause)) if world.purpose == Purpose::Waits => {
-                self.score(&ticket, &end, cause, world, output);
+        match outcome {
+            Outcome::Partner(_) if !end.timed => output.not_covered += 1,
+            Outcome::Partner(cause) if world.purpose == Purpose::Waits => {
+                score(ticket, end, cause, &mut self.lanes[end.call.thread as usize], world, output);
             }
-            Some(Outcome::Partner(cause)) if ticket.needs_partner() => {
+            Outcome::Partner(cause) if ticket.needs_partner() => {
                 let among_many = matches!(ticket.operation.kind, OperationKind::Collective(kind) if kind.flow() != Flow::FromRoot);
                 output.bounds.add(world, cause, end.call, end.exit, among_many);
             }
             _ => {}
-        }
-    }
-
-    #[inline]
-    fn score(&mut self, ticket: &Ticket, end: &Seen, cause: Call, world: &World, output: &mut Output) {
-        let Operation { kind, call: post, comm, tag, bytes, .. } = ticket.operation;
-        if world.streams.messages && kind == OperationKind::Recv {
-            let (tag, receive, received) = (tag.unwrap_or_default(), end.call, end.exit);
-            output.messages.push(Message { comm, tag, bytes, send: cause, post, receive, received });
-        }
-        if cause.enter > end.exit {
-            output.clock_violations += u64::from(ticket.needs_partner());
-            if !ticket.needs_partner() && kind != OperationKind::Finalize {
-                return;
-            }
-        }
-        let (Some(number), Some(pattern)) = (end.number, ticket.pattern()) else { return };
-        let lane = &mut self.lanes[end.call.thread as usize];
-        let until = cause.enter.min(end.exit);
-        if until > end.call.enter && !lane.propose(number, Candidate { pattern, end: until, cause }) {
-            output.not_covered += 1;
-        }
-        if ticket.synchronises(end) && world.run.comms[comm.index()].other_group.is_none() {
-            lane.synchronise(number, world.run.comms[comm.index()].group);
         }
     }
 
@@ -173,7 +163,7 @@ impl Tracker {
                 count_absence(&self.tickets[number], absence, output);
             }
         }
-        let requests = self.requests.iter().map(|(&request, &number)| (Some(request), number));
+        let requests = self.requests.iter().map(|(request, number)| (Some(request), number));
         let pending =
             requests.chain(self.blocked.iter().map(|&number| (None, number))).map(|(request, number)| {
                 let Ticket { operation, outcome, .. } = self.tickets[number];
@@ -187,6 +177,29 @@ impl Tracker {
         let mut pending: Vec<_> = pending.collect();
         pending.sort_by_key(|each| (each.operation.call.enter, each.request));
         pending
+    }
+}
+
+#[inline(always)]
+fn score(ticket: &Ticket, end: &Seen, cause: Call, lane: &mut Lane, world: &World, output: &mut Output) {
+    let Operation { kind, call: post, comm, tag, bytes, .. } = ticket.operation;
+    if world.streams.messages && kind == OperationKind::Recv {
+        let (tag, receive, received) = (tag.unwrap_or_default(), end.call, end.exit);
+        output.messages.push(Message { comm, tag, bytes, send: cause, post, receive, received });
+    }
+    if cause.enter > end.exit {
+        output.clock_violations += u64::from(ticket.needs_partner());
+        if !ticket.needs_partner() && kind != OperationKind::Finalize {
+            return;
+        }
+    }
+    let (Some(number), Some(pattern)) = (end.number, ticket.pattern()) else { return };
+    let until = cause.enter.min(end.exit);
+    if until > end.call.enter && !lane.propose(number, Candidate { pattern, end: until, cause }) {
+        output.not_covered += 1;
+    }
+    if ticket.synchronises(end) && world.run.comms[comm.index()].other_group.is_none() {
+        lane.synchronise(number, world.run.comms[comm.index()].group);
     }
 }
 

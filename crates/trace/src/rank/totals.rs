@@ -1,8 +1,8 @@
 //! One rank's waits, summed by pattern, site and cause.
 
-use rankscope_format::{SiteId, WorldRank};
-use rustc_hash::FxHashMap;
+use rankscope_format::{Nanos, SiteId, WorldRank};
 
+use crate::table::Table;
 use crate::world::World;
 use crate::{Pattern, Wait, WaitTotal};
 
@@ -13,64 +13,64 @@ const LEAST_ROWS: usize = 32;
 
 type Key = (Pattern, SiteId, Option<(WorldRank, SiteId)>);
 
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    count: u64,
+    time: Nanos,
+    worst: Nanos,
+    worst_at: Nanos,
+}
+
 #[derive(Default)]
 pub struct WaitTotals {
-    rows: FxHashMap<Key, WaitTotal>,
+    rows: Table<Key, Sum>,
     /// The rows that name a cause.
     named: usize,
 }
 
-fn key(row: &WaitTotal) -> Key {
-    (row.pattern, row.site, row.cause)
-}
-
 impl WaitTotals {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, wait: &Wait, world: &World) {
-        self.merge(WaitTotal {
-            rank: wait.call.rank,
-            pattern: wait.pattern,
-            site: wait.call.site,
-            cause: Some((wait.cause.rank, wait.cause.site)),
-            count: 1,
-            time: wait.length(),
-            worst: wait.length(),
-            worst_at: wait.call.enter,
-        });
+        let key = (wait.pattern, wait.call.site, Some((wait.cause.rank, wait.cause.site)));
+        self.merge(
+            key,
+            Sum { count: 1, time: wait.length(), worst: wait.length(), worst_at: wait.call.enter },
+        );
         if self.named > LEAST_ROWS && self.named * world.run.ranks.len() > ROWS {
             self.fold_smallest();
         }
     }
 
-    #[inline]
-    fn merge(&mut self, more: WaitTotal) {
-        let row = self.rows.entry(key(&more)).and_modify(|row| {
-            row.count += more.count;
-            row.time += more.time;
-            if more.worst > row.worst {
-                (row.worst, row.worst_at) = (more.worst, more.worst_at);
-            }
-        });
-        row.or_insert_with(|| {
-            self.named += usize::from(more.cause.is_some());
-            more
-        });
+    #[inline(always)]
+    fn merge(&mut self, key: Key, more: Sum) {
+        let row = self.rows.get_or_insert_with(key, Sum::default);
+        self.named += usize::from(row.count == 0 && key.2.is_some());
+        row.count += more.count;
+        row.time += more.time;
+        if more.worst > row.worst {
+            (row.worst, row.worst_at) = (more.worst, more.worst_at);
+        }
     }
 
     #[cold]
     fn fold_smallest(&mut self) {
-        let mut named: Vec<_> = self.rows.values().filter(|row| row.cause.is_some()).copied().collect();
-        named.sort_unstable_by_key(|row| (row.time, key(row)));
-        for row in &named[..named.len() / 2] {
-            self.rows.remove(&key(row));
-            self.named -= 1;
-            self.merge(WaitTotal { cause: None, ..*row });
+        let mut named: Vec<_> =
+            self.rows.iter().filter(|(key, _)| key.2.is_some()).map(|(key, &sum)| (key, sum)).collect();
+        named.sort_unstable_by_key(|&(key, sum)| (sum.time, key));
+        let (folded, kept) = named.split_at(named.len() / 2);
+        self.rows.retain(|&key, sum| key.2.is_none() || (sum.time, key) >= (kept[0].1.time, kept[0].0));
+        self.named = kept.len();
+        for &((pattern, site, _), sum) in folded {
+            self.merge((pattern, site, None), sum);
         }
     }
 
-    pub fn into_rows(self) -> Vec<WaitTotal> {
-        let mut rows: Vec<_> = self.rows.into_values().collect();
-        rows.sort_unstable_by_key(key);
+    pub fn into_rows(self, rank: WorldRank) -> Vec<WaitTotal> {
+        let rows = self.rows.iter().map(|((pattern, site, cause), &Sum { count, time, worst, worst_at })| {
+            WaitTotal { rank, pattern, site, cause, count, time, worst, worst_at }
+        });
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort_unstable_by_key(|row| (row.pattern, row.site, row.cause));
         rows
     }
 }

@@ -178,8 +178,8 @@ proptest! {
     fn waits_path_and_costs_are_exact(steps in prop_oneof![steps(4), steps(1000)], latency in 0..3i64) {
         let Execution { script, waits, messages, .. } = Execution::of(&steps, latency, |_, moment| moment);
         let (run, _folder) = script.finish();
-        let [whole, in_rounds] = [Tuning::DEFAULT, TINY].map(|tuning| Observed::of(&run, tuning));
-        for observed in [&whole, &in_rounds] {
+        let [whole, in_rounds, in_legs] = [Tuning::DEFAULT, TINY, Tuning { leg: 200, ..TINY }].map(|tuning| Observed::of(&run, tuning));
+        for observed in [&whole, &in_rounds, &in_legs] {
             let found = observed.waits.iter().map(|wait| (wait.call.rank.0, wait.call.enter.0, wait.end.0, wait.pattern));
             let mut found: Vec<_> = found.collect();
             found.sort();
@@ -202,7 +202,7 @@ proptest! {
             observed.trace.delays.iter().map(|delay| ((delay.rank, delay.activity), delay.cost().0)).collect()
         };
         let (expected, rounding) = (costs(&whole), whole.trace.delays.len() as i64);
-        for (key, cost) in costs(&in_rounds) {
+        for (key, cost) in costs(&in_rounds).into_iter().chain(costs(&in_legs)) {
             prop_assert!((cost - expected.get(&key).unwrap_or(&0)).abs() <= rounding, "{:?}", key);
         }
     }

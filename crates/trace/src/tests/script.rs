@@ -10,7 +10,7 @@ use crate::*;
 
 pub const WORLD: CommId = CommId(0);
 /// The smallest rounds, with every record of a wait in the temporary file.
-pub const TINY: Tuning = Tuning { round: 1, spill_after: 0, ..Tuning::DEFAULT };
+pub const TINY: Tuning = Tuning { round: 1, leg: 1, spill_after: 0, ..Tuning::DEFAULT };
 
 pub struct Script {
     pub writer: RunWriter,
