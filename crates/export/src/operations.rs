@@ -26,20 +26,10 @@ impl Summary {
         for op in ops {
             summary.bytes +=
                 count_op(&mut NoLedger, me, op, |comm| (run.peers(comm, me), peers(run, comm, me).len()));
-            let (peer, tag) = match *op {
-                Op::Send { peer, tag, .. }
-                | Op::Recv { peer, tag, .. }
-                | Op::Received { peer, tag, .. }
-                | Op::Probe { peer, tag, .. } => (Some(peer), Some(tag)),
-                Op::PostRecv { peer, tag, .. } => (peer, tag),
-                Op::Collective { root: peer, .. } | Op::Sync { peer, .. } => (peer, None),
-                Op::Rma { target, .. } => (Some(target), None),
-                Op::Polls { count, .. } => {
-                    summary.failed_polls = summary.failed_polls.saturating_add(count);
-                    continue;
-                }
-                _ => continue,
-            };
+            if let Op::Polls { count, .. } = *op {
+                summary.failed_polls = summary.failed_polls.saturating_add(count);
+            }
+            let (peer, tag) = op.partner().unwrap_or_default();
             if (summary.peer, summary.tag) == (None, None) {
                 (summary.peer, summary.tag) = (peer.filter(|&peer| peer != WorldRank::OUTSIDE), tag);
             }

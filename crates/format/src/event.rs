@@ -200,6 +200,20 @@ numbered_enum! {
 }
 
 impl Op {
+    /// The peer and the tag, if the op is of a kind that may have them.
+    pub fn partner(&self) -> Option<(Option<WorldRank>, Option<i32>)> {
+        Some(match *self {
+            Self::Send { peer, tag, .. }
+            | Self::Recv { peer, tag, .. }
+            | Self::Received { peer, tag, .. }
+            | Self::Probe { peer, tag, .. } => (Some(peer), Some(tag)),
+            Self::PostRecv { peer, tag, .. } => (peer, tag),
+            Self::Collective { root: peer, .. } | Self::Sync { peer, .. } => (peer, None),
+            Self::Rma { target, .. } => (Some(target), None),
+            _ => return None,
+        })
+    }
+
     /// The operation that this op begins.
     #[inline(always)]
     pub fn begins(&self) -> Option<RequestId> {

@@ -164,7 +164,7 @@ impl<'a> Gatherer<'a> {
         for op in &event.ops {
             bytes += count_op(&mut NoLedger, rank, op, |comm| self.peers(comm, rank));
             // A call with several different partners names none.
-            if let Some(partner) = partner(op) {
+            if let Some(partner) = op.partner() {
                 partners =
                     Some(if partners.is_none_or(|known| known == partner) { partner } else { (None, None) });
             }
@@ -197,20 +197,6 @@ impl Ledger for NoLedger {
 fn details(site: SiteId, peer: Option<WorldRank>, tag: Option<i32>, note: Note) -> [u32; 4] {
     let peer = peer.filter(|&peer| peer != WorldRank::OUTSIDE).map_or(0, |peer| peer.0.wrapping_add(1));
     [site.0 + 1, peer, tag.map_or(0, |tag| (tag as u32).wrapping_add(1)), note as u32]
-}
-
-/// The peer and the tag, if the op is of a kind that may have them.
-fn partner(op: &Op) -> Option<(Option<WorldRank>, Option<i32>)> {
-    Some(match *op {
-        Op::Send { peer, tag, .. }
-        | Op::Recv { peer, tag, .. }
-        | Op::Received { peer, tag, .. }
-        | Op::Probe { peer, tag, .. } => (Some(peer), Some(tag)),
-        Op::PostRecv { peer, tag, .. } => (peer, tag),
-        Op::Collective { root: peer, .. } | Op::Sync { peer, .. } => (peer, None),
-        Op::Rma { target, .. } => (Some(target), None),
-        _ => return None,
-    })
 }
 
 impl Observer for Gatherer<'_> {

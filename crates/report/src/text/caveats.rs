@@ -70,7 +70,7 @@ fn pauses(Analysis { profile, .. }: &Analysis) -> Option<String> {
     let paused = profile.ranks.iter().filter(|rank| rank.paused > Nanos::ZERO);
     let longest = words::time(paused.clone().map(|rank| rank.paused).max()?);
     Some(format!(
-        "MPI_Pcontrol paused recording on {} for up to {longest}, which counts as neither MPI nor computation",
+        "the program paused recording on {} for up to {longest}, which counts as neither MPI nor computation",
         words::ranks(paused.map(|rank| rank.rank)),
     ))
 }
