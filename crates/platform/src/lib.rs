@@ -69,7 +69,7 @@ pub struct Host {
     /// Of one core, in flop/s.
     pub speed: f64,
     pub cores: u32,
-    /// Its own `smpi/os`, `smpi/ois` and `smpi/or`. The hosts of a cluster share one allocation.
+    /// Its own `smpi/os`, `smpi/ois`, `smpi/or` and `rankscope/self`. A cluster's hosts share one allocation.
     pub props: Arc<[Setting]>,
 }
 

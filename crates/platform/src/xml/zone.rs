@@ -111,7 +111,7 @@ impl Reader {
         Ok(Host {
             speed: *speed.unwrap_or(&speeds[0]),
             cores: cores.unwrap_or(1),
-            props: self.props(element, &["smpi/os", "smpi/ois", "smpi/or"])?,
+            props: self.props(element, &["smpi/os", "smpi/ois", "smpi/or", "rankscope/self"])?,
         })
     }
 
