@@ -15,8 +15,8 @@
 //! assert_eq!(&*link::take(received).data, b"pong");
 //! ```
 //!
-//! - **One process runs at a time**: the simulator or one rank. So the memory that they share needs no locks,
-//!   and a simulation repeats exactly. The threads of a rank must not be in MPI calls at the same time.
+//! - **One process runs at a time**: the simulator or one rank. So a simulation repeats exactly, unless
+//!   several threads of a rank are in MPI calls at once.
 //! - **Calls queue.** Only the functions that say so *stop* the rank, which costs a few microseconds.
 //! - **Data is packed bytes** in a [`Buffer`], which lives in the shared memory and is never copied on its way.
 //!   The simulator does not look into it. In a collective, each member contributes one buffer and then reads
@@ -25,9 +25,16 @@
 //!   becomes the ops of one event.
 //! - Arguments are trusted: the caller has checked ranks and tags, and has dealt with `MPI_PROC_NULL`.
 //!   Nothing here returns an error. If the simulation ends, the rank is killed.
-#![expect(unused_variables, reason = "the bodies are not written yet")]
+//!
+//! The public modules other than [`clock`], [`folding`] and [`process`] are for the simulator.
 
-mod api;
+pub mod heap;
+pub mod memory;
+pub mod protocol;
+mod rank;
+pub mod roster;
+mod words;
 
-pub use api::*;
+pub use protocol::{Form, Share};
+pub use rank::*;
 pub use rankscope_format::{Bytes, CollectiveKind, CommRank, Group, RmaKind, SendMode, SyncKind, WorldRank};

@@ -1,0 +1,228 @@
+//! What a rank and the simulator tell each other through the mailbox.
+//!
+//! A rank posts [`Command`]s, of which the last is a stop, and gives the turn back. The simulator carries
+//! them out as simulated time passes, and then gives the rank the turn with a [`Notice`]. Communicators,
+//! requests and sites go by the rank's own numbers. Times are picoseconds.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::heap::{Block, Heap};
+use crate::memory::Memory;
+use crate::roster::Roster;
+pub use crate::words::Words;
+use crate::words::messages;
+use crate::{Bytes, CollectiveKind, CommRank, Group, RmaKind, SendMode, SyncKind, WorldRank};
+
+messages! {
+    #[derive(Clone, Debug, PartialEq)]
+    pub enum Command {
+        /// The commands that follow are this thread's.
+        Thread { number: u32 },
+        /// Defines the next site. `module` is empty if no file holds the caller.
+        Site { function: String, module: String, address: u64 },
+        /// `None` for a hidden call.
+        Enter { site: Option<u32> },
+        Leave,
+        /// As long as it takes on a free core of the rank's host.
+        Compute { time: u64 },
+        Sleep { time: u64 },
+        /// Defines the communicator or window `comm`, in which the rank is `me`.
+        Define { comm: u32, key: u64, me: CommRank, local: Group, remote: Option<Group>, is_window: bool },
+        Send { request: u32, comm: u32, peer: CommRank, tag: i32, mode: SendMode, form: Form, data: Block },
+        Receive { request: u32, pattern: Pattern, form: Form, is_partitioned: bool },
+        Collective {
+            request: u32,
+            comm: u32,
+            kind: CollectiveKind,
+            root: Option<CommRank>,
+            is_remote_root: bool,
+            sent: Bytes,
+            received: Bytes,
+            shares: Vec<Share>,
+            form: Form,
+            data: Block,
+        },
+        Access {
+            request: u32,
+            window: u32,
+            kind: RmaKind,
+            target: CommRank,
+            written: Bytes,
+            read: Bytes,
+            form: Form,
+            order: Block,
+        },
+        File { request: u32, written: Bytes, read: Bytes, form: Form },
+        /// Waits for requests whose end needs no answer.
+        Settle { requests: Vec<u32> },
+        Take { request: u32 },
+        Cancel { request: u32 },
+        Free { request: u32 },
+        /// The rank has read all that it wants of a collective.
+        Release { roster: Roster },
+        Stop { stop: Stop },
+        /// Gives the turn back while other threads are stopped. It gets no answer.
+        Pause,
+        /// The result of a [`Notice::Order`]. Nothing comes with it.
+        Reply { data: Block },
+        Abort { status: i32, why: String },
+    }
+
+    /// What a thread waits for.
+    #[derive(Clone, Debug, PartialEq)]
+    pub enum Stop {
+        Init,
+        Finalize,
+        /// Only for the commands before it.
+        Flush,
+        GiveWay,
+        Wait { requests: Vec<u32>, is_any: bool },
+        Test { requests: Vec<u32>, is_any: bool },
+        /// With a `request`, it begins to receive what it finds.
+        Probe { pattern: Pattern, blocks: bool, request: Option<u32> },
+        Synchronise { window: u32, kind: SyncKind, peers: Vec<CommRank> },
+        TestExposure { window: u32 },
+    }
+
+    #[derive(Clone, Debug, PartialEq)]
+    pub enum Notice {
+        /// Ends the stop of `thread`. `found` is a poll's result, and `probed` a probe's.
+        Answer { thread: u32, now: u64, found: bool, probed: Option<Probed>, done: Vec<Done> },
+        /// The turn, for a thread that has knocked.
+        Turn { now: u64 },
+        /// Asks for a [`Command::Reply`] on the window with this key.
+        Order { key: u64, order: Block },
+        /// Follows the answer to [`Stop::Init`].
+        Welcome { host: Host },
+    }
+
+    /// The end of a request.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub enum Ending {
+        Plain,
+        Cancelled,
+        /// A message or a reply, which the rank now owns.
+        Data { source: CommRank, tag: i32, data: Block },
+        /// `local` and `peers` are the seats at which the two groups begin.
+        Gathered { roster: Roster, local: u32, peers: u32 },
+    }
+
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub struct Done {
+        pub request: u32,
+        pub ending: Ending,
+    }
+
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub struct Probed {
+        pub source: CommRank,
+        pub tag: i32,
+        pub len: u64,
+    }
+
+    /// `None` is a wildcard.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub struct Pattern {
+        pub comm: u32,
+        pub peer: Option<CommRank>,
+        pub tag: Option<i32>,
+    }
+
+    /// What a collective exchanges with one peer.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub struct Share {
+        pub peer: CommRank,
+        pub sent: Bytes,
+        pub received: Bytes,
+    }
+
+    /// How an operation appears in the run. All forms give a [`Request`](crate::Request), and none waits by itself.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Form {
+        /// The program gets no request for it: `MPI_Send`, both halves of `MPI_Sendrecv`, `MPI_Put`.
+        Blocking,
+        /// The program gets a request, whose end is recorded in the call that takes or frees it.
+        Nonblocking,
+        /// The library's own traffic, which is not recorded. Its messages match only hidden receives. A hidden
+        /// collective is timed as a barrier, whatever its kind, so every contribution can be read.
+        Hidden,
+    }
+
+    /// Where a rank runs.
+    #[derive(Clone, Debug, PartialEq)]
+    pub struct Host {
+        pub number: u32,
+        pub name: String,
+        /// Flop/s of one core.
+        pub speed: f64,
+        /// It has more ranks than cores, so only the simulator knows how long a computation takes.
+        pub is_crowded: bool,
+    }
+
+    /// What `SMPI_SHARED_MALLOC` shares.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Sharing {
+        /// One block, over and over.
+        Global,
+        /// One region for each place in the source.
+        Local,
+        Nothing,
+    }
+
+    /// What all ranks are told before they start.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub struct Settings {
+        pub measures_computation: bool,
+        /// The flop/s of the real machine; `None` if it is as fast as each simulated host.
+        pub real_speed: Option<f64>,
+        /// A computation shorter than this many seconds takes no time.
+        pub cpu_threshold: f64,
+        /// What reading a clock costs.
+        pub clock_cost: u64,
+        /// A standard send of fewer bytes ends without its receiver.
+        pub detached_below: u64,
+        pub sharing: Sharing,
+        pub shared_block: u64,
+        /// The size from which `malloc` shares; 0 for never.
+        pub share_from: u64,
+    }
+}
+
+impl Settings {
+    /// Leaves them for the ranks. `None` if the memory is used up.
+    pub fn publish(&self, memory: Memory, heap: &mut Heap, owner: WorldRank) -> Option<()> {
+        let mut words = Vec::new();
+        self.put(&mut words);
+        let block = heap.allocate(memory, owner, 8 * words.len() as u64)?;
+        block.words(memory).iter().zip(words).for_each(|(place, word)| place.store(word, Relaxed));
+        memory.header().settings.store(block.0, Relaxed);
+        Some(())
+    }
+
+    pub(crate) fn read(memory: Memory) -> Option<Self> {
+        let block = Block(memory.header().settings.load(Relaxed));
+        let words: Vec<_> = block.words(memory).iter().map(|word| word.load(Relaxed)).collect();
+        Self::take(&mut words.as_slice())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commands_come_back_as_they_went_and_a_cut_is_noticed() {
+        let pattern = Pattern { comm: 3, peer: None, tag: Some(-7) };
+        let local = [4, 2, 0, 9].into_iter().map(WorldRank).collect();
+        let commands = vec![
+            Command::Leave,
+            Command::Site { function: "MPI_Send".into(), module: "/opt/é/app".into(), address: u64::MAX },
+            Command::Define { comm: 2, key: 5, me: CommRank(1), local, remote: None, is_window: true },
+            Command::Stop { stop: Stop::Probe { pattern, blocks: true, request: Some(1) } },
+        ];
+        let mut words = Vec::new();
+        commands.put(&mut words);
+        assert_eq!(Vec::take(&mut words.as_slice()), Some(commands));
+        assert!((0..words.len()).all(|len| Vec::<Command>::take(&mut &words[..len]).is_none()));
+    }
+}

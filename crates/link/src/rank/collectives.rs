@@ -1,0 +1,161 @@
+//! Collectives. The simulator times them, and the members move the data themselves.
+
+use std::ptr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::process::this;
+use super::requests::Role;
+use super::turn::lock;
+use super::{Buffer, Comm, Request};
+use crate::heap::Block;
+use crate::protocol::{Command, Form, Share};
+use crate::roster::{Field, Roster};
+use crate::{Bytes, CollectiveKind, CommRank};
+
+/// The root of a collective, as this rank names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Root {
+    /// The kind has none, or this rank passed `MPI_PROC_NULL` on an intercommunicator.
+    None,
+    Peer(CommRank),
+    /// `MPI_ROOT`.
+    Me,
+}
+
+/// A rank's part in a collective, which decides its time and its record. The sizes are those of
+/// [`rankscope_format::Op::Collective`] and [`rankscope_format::Op::Share`]; empty shares are dropped here.
+#[derive(Clone, Copy, Debug)]
+pub struct Collective<'a> {
+    pub comm: Comm,
+    pub kind: CollectiveKind,
+    pub root: Root,
+    pub sent: Bytes,
+    pub received: Bytes,
+    pub shares: &'a [Share],
+}
+
+impl Collective<'_> {
+    /// One with no root that carries none of the program's data: a barrier, a fence, `CommCreate` and the like.
+    pub fn empty(comm: Comm, kind: CollectiveKind) -> Self {
+        Self { comm, kind, root: Root::None, sent: Bytes::ZERO, received: Bytes::ZERO, shares: &[] }
+    }
+}
+
+/// Begins a collective. `contribution` is whatever the other members need from this one, in any layout and
+/// of any size: an `Alltoallv` would put a table of offsets before its blocks.
+pub fn collective(part: &Collective, form: Form, contribution: Buffer) -> Request {
+    let mut link = lock();
+    let request = link.requests.add(Role::Other);
+    link.comms.count_collective(part.comm);
+    link.queue(Command::Collective {
+        request,
+        comm: part.comm.0,
+        kind: part.kind,
+        root: if let Root::Peer(root) = part.root { Some(root) } else { None },
+        is_remote_root: part.root == Root::Me,
+        sent: part.sent,
+        received: part.received,
+        shares: part.shares.iter().filter(|it| it.sent + it.received != Bytes::ZERO).copied().collect(),
+        form,
+        data: contribution.into_block(),
+    });
+    Request(request)
+}
+
+/// What the members gave to a collective. A member may count on those that its kind and shares make it
+/// receive from, and on all in the kinds without data. Any other may still be empty.
+///
+/// "Peer" means the remote group of an intercommunicator, and otherwise the only group.
+#[derive(Debug, Default)]
+pub struct Contributions {
+    pub(super) roster: Roster,
+    /// The seats at which the two groups begin.
+    pub(super) local: u32,
+    pub(super) peers: u32,
+}
+
+#[inline]
+fn bytes(block: Block) -> *mut [u8] {
+    let (memory, len) = (this().memory, block.len(this().memory));
+    ptr::slice_from_raw_parts_mut(memory.at(block.0, len), len as usize)
+}
+
+impl Contributions {
+    #[inline]
+    pub fn of_peer(&self, peer: CommRank) -> &[u8] {
+        self.at(self.peers + peer.0)
+    }
+
+    /// That of a member of this rank's own group.
+    pub fn of_local(&self, member: CommRank) -> &[u8] {
+        self.at(self.local + member.0)
+    }
+
+    #[inline]
+    pub(super) fn at(&self, seat: u32) -> &[u8] {
+        // SAFETY: the block stays until this member has released the roster, and only `reduce` writes to it.
+        unsafe { &*bytes(self.roster.get(this().memory, seat)) }
+    }
+
+    /// The reduction, in rank order, of the contributions of the first `count` peers (at least 1).
+    /// `combine(earlier, later)` leaves its result in `later`, as an `MPI_User_function` does, and may make
+    /// local MPI calls. The members share the work: each contribution is combined once, in place, by the
+    /// first member that needs it. So [`Self::of_peer`] is of no use in the same collective.
+    pub fn reduce(&mut self, count: u32, mut combine: impl FnMut(&[u8], &mut [u8])) -> &[u8] {
+        let memory = this().memory;
+        let side = if self.peers == 0 { Field::ReducedFirst } else { Field::ReducedSecond };
+        let (reduced, lock) = (self.roster.field(memory, side), Exclusive::of(self.roster));
+        for peer in reduced.load(Relaxed) as u32 + 1..count {
+            let [earlier, later] = [peer - 1, peer].map(|it| bytes(self.roster.get(memory, self.peers + it)));
+            // SAFETY: they are two blocks, and no member has been given `later` yet.
+            let (earlier, later) = unsafe { (&*earlier, &mut *later) };
+            // Sizes differ only in a program that is in error.
+            if earlier.len() == later.len() {
+                combine(earlier, later);
+            }
+            reduced.store(peer.into(), Relaxed);
+        }
+        drop(lock);
+        self.of_peer(CommRank(count - 1))
+    }
+
+    /// Something that follows from all contributions: the first member to ask makes it, and all get it.
+    pub fn digest(&mut self, make: impl FnOnce(&Self) -> Buffer) -> &[u8] {
+        let [exists, digest] =
+            [Field::HasDigest, Field::Digest].map(|it| self.roster.field(this().memory, it));
+        let _lock = Exclusive::of(self.roster);
+        if exists.swap(1, Relaxed) == 0 {
+            digest.store(make(self).into_block().0, Relaxed);
+        }
+        // SAFETY: the block stays until this member has released the roster, and is never written again.
+        unsafe { &*bytes(Block(digest.load(Relaxed))) }
+    }
+}
+
+impl Drop for Contributions {
+    #[inline]
+    fn drop(&mut self) {
+        if self.roster != Roster::default() {
+            lock().note(Command::Release { roster: self.roster });
+        }
+    }
+}
+
+/// The right to write to a roster. It is contended only if a rank has lost the turn while it held it,
+/// through another of its threads or a user's operation that stops.
+struct Exclusive(Roster);
+
+impl Exclusive {
+    fn of(roster: Roster) -> Self {
+        while roster.field(this().memory, Field::Lock).swap(1, Acquire) != 0 {
+            super::give_way();
+        }
+        Self(roster)
+    }
+}
+
+impl Drop for Exclusive {
+    fn drop(&mut self) {
+        self.0.field(this().memory, Field::Lock).store(0, Release);
+    }
+}

@@ -1,0 +1,24 @@
+//! The rank's side.
+
+mod buffer;
+mod calls;
+pub mod clock;
+mod collectives;
+mod comms;
+pub mod folding;
+mod messages;
+mod one_sided;
+pub mod process;
+mod requests;
+mod shared;
+mod turn;
+
+pub use buffer::Buffer;
+pub use calls::{Call, Identity, abort, enter, enter_hidden, finalize, identity, init, is_in_call};
+pub use clock::{give_way, seconds};
+pub use collectives::{Collective, Contributions, Root, collective};
+pub use comms::{Comm, Origin, Part, define_comm, define_window, forget, split};
+pub use messages::{Envelope, matched_probe, probe, receive, receive_partitioned, send};
+pub use one_sided::{Access, Server, access, file_access, serve, synchronise, test_exposure};
+pub use requests::{Completion, Request, Until, cancel, free, is_done, next_freed, peek, take, test, wait};
+pub use shared::{allocate_shared, carve_shared, free_shared, is_shared, named};

@@ -1,0 +1,60 @@
+//! Windows and files.
+
+use super::requests::Role;
+use super::turn::lock;
+use super::{Buffer, Comm, Request};
+use crate::protocol::{Command, Form, Stop};
+use crate::{Bytes, CommRank, RmaKind, SyncKind};
+
+/// A one-sided transfer, with the sizes of [`rankscope_format::Op::Rma`].
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub window: Comm,
+    pub kind: RmaKind,
+    pub target: CommRank,
+    pub written: Bytes,
+    pub read: Bytes,
+}
+
+/// Carries out, in the target, the `order` that an origin gave to [`access`], and returns the reply.
+/// It runs while the target is stopped, in whatever call that is, so it must not need what such a call holds.
+/// Of this crate it may use [`Buffer`] alone.
+pub type Server = fn(window: Comm, order: &[u8]) -> Buffer;
+
+/// Sets this rank's [`Server`]. Call it before making a window.
+pub fn serve(server: Server) {
+    lock().server = Some(server);
+}
+
+/// Begins a transfer. Orders are carried out whole, one at a time and in the order given, so they are
+/// atomic; one's own rank is a target like any other. [`free`](crate::free) the request if the reply is of no
+/// use. Otherwise [`wait`](crate::wait) for it and [`take`](crate::take) it after the [`synchronise`] or fence
+/// that ends it.
+pub fn access(access: &Access, form: Form, order: Buffer) -> Request {
+    let (&Access { window, kind, target, written, read }, mut link) = (access, lock());
+    let request = link.requests.add(Role::Other);
+    link.queued_bytes += order.len();
+    let (window, order) = (window.0, order.into_block());
+    link.queue(Command::Access { request, window, kind, target, written, read, form, order });
+    Request(request)
+}
+
+/// Stops until the synchronisation is done; then the transfers that it ends have been carried out.
+/// `peers` has the target of a lock, unlock or flush, and is empty for their `_all` forms. It has the group,
+/// as ranks of the window, for `Post` and `Start`, and is empty for `Complete` and `Wait`.
+pub fn synchronise(window: Comm, kind: SyncKind, peers: &[CommRank]) {
+    lock().stop(Stop::Synchronise { window: window.0, kind, peers: peers.into() });
+}
+
+/// `MPI_Win_test`: stops, and ends the exposure epoch if it can. If not, the call is a failed poll.
+pub fn test_exposure(window: Comm) -> bool {
+    lock().stop(Stop::TestExposure { window: window.0 }).found
+}
+
+/// Records a file access, which the caller performs itself. It takes no simulated time.
+pub fn file_access(written: Bytes, read: Bytes, form: Form) -> Request {
+    let mut link = lock();
+    let request = link.requests.add(Role::Certain);
+    link.note(Command::File { request, written, read, form });
+    Request(request)
+}

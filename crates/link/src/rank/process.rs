@@ -1,0 +1,227 @@
+//! How a process becomes a rank.
+//!
+//! The simulator starts the command once. Before its `main`, that process, the *nursery*, forks one child for
+//! each rank and exits. So the program is loaded once, and the ranks share the pages that the loader wrote.
+
+use std::ffi::CString;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::time::Duration;
+use std::{env, fs, ptr};
+
+use crate::WorldRank;
+use crate::memory::{Memory, PATH_VARIABLE, RANK_VARIABLES, Slot};
+use crate::protocol::{Command, Settings, Words};
+
+/// How often a rank that the kernel would not kill with the simulator checks that it is still there.
+const VIGIL: Duration = Duration::from_secs(1);
+
+/// A process of a simulation: a rank, or a script or tool around one.
+pub(super) struct Process {
+    pub memory: Memory,
+    pub rank: WorldRank,
+    pub settings: Settings,
+}
+
+static PROCESS: OnceLock<Option<Process>> = OnceLock::new();
+static IS_RANK: AtomicBool = AtomicBool::new(false);
+static DIES_WITH_SIMULATOR: AtomicBool = AtomicBool::new(false);
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+}
+
+/// To be called before `main`. In the nursery it returns once in each rank, when that rank's turn comes.
+pub fn start() {
+    PROCESS.get_or_init(|| {
+        let path = env::var_os(PATH_VARIABLE)?;
+        let rank = WorldRank(env::var(RANK_VARIABLES[0]).ok()?.parse().ok()?);
+        let memory = Memory::open(Path::new(&path))
+            .inspect_err(|error| {
+                // A tool that has outlived its simulation finds nothing.
+                if error.kind() != io::ErrorKind::NotFound {
+                    say(format_args!("cannot map the simulation's memory from {}: {error}", path.display()));
+                }
+            })
+            .ok()?;
+        let is_first = memory.header().wants_nursery.swap(0, Relaxed) != 0;
+        let rank = if is_first && can_fork(memory) { fork_ranks(memory) } else { rank };
+        let process = Process { memory, rank, settings: Settings::read(memory)? };
+        if process.slot().launched.load(Relaxed) == std::process::id() || is_simulators_child(memory) {
+            process.become_rank();
+        }
+        Some(process)
+    });
+}
+
+/// Whether this process is a rank, and so lives on simulated time. A child that a rank forks is none.
+#[inline]
+pub fn is_rank() -> bool {
+    IS_RANK.load(Relaxed)
+}
+
+/// `None` outside a simulation.
+pub fn settings() -> Option<&'static Settings> {
+    Some(&PROCESS.get()?.as_ref()?.settings)
+}
+
+/// Whether this process may yet become a rank, or is one.
+#[inline]
+pub(super) fn is_simulated() -> bool {
+    PROCESS.get().is_none_or(Option::is_some)
+}
+
+#[inline]
+pub(super) fn this() -> &'static Process {
+    match PROCESS.get() {
+        Some(Some(process)) => process,
+        _ => start_late(),
+    }
+}
+
+#[cold]
+fn start_late() -> &'static Process {
+    start();
+    PROCESS.get().and_then(Option::as_ref).unwrap_or_else(|| {
+        let program = env::args().next().unwrap_or_default();
+        fail(format_args!(
+            "this program uses the simulator's MPI; run it as \
+             `rankscope simulate -n 4 --latency 2us --bandwidth 25GBps -- {program}`"
+        ))
+    })
+}
+
+impl Process {
+    pub fn slot(&self) -> &'static Slot {
+        self.memory.slot(self.rank)
+    }
+
+    /// Takes the rank's place, which only one process can.
+    pub fn join(&self) {
+        if self.slot().joined.compare_exchange(0, std::process::id(), Relaxed, Relaxed).is_err() {
+            fail(format_args!("a second process of rank {} called MPI_Init; only one may", self.rank));
+        }
+        if !is_rank() {
+            self.become_rank();
+        }
+    }
+
+    fn become_rank(&self) {
+        extern "C" fn in_child() {
+            IS_RANK.store(false, Relaxed);
+        }
+        // SAFETY: the handler only stores to an atomic, and `stdout` is the C library's. By lines, the ranks'
+        // output does not mix within a line and is not lost when they are killed.
+        unsafe {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            libc::pthread_atfork(None, None, Some(in_child));
+            libc::setvbuf(stdout, ptr::null_mut(), libc::_IOLBF, 0);
+        }
+        DIES_WITH_SIMULATOR.store(is_simulators_child(self.memory), Relaxed);
+        IS_RANK.store(true, Relaxed);
+    }
+
+    /// Sleeps until the simulator rings.
+    pub fn await_bell(&self) {
+        await_bell(self.memory, self.rank);
+    }
+}
+
+fn await_bell(memory: Memory, rank: WorldRank) {
+    let patience = (!DIES_WITH_SIMULATOR.load(Relaxed)).then_some(VIGIL);
+    while !memory.slot(rank).bell.wait(patience) {
+        // Unlike its number, the simulator's executable is gone even if nobody has reaped it yet.
+        if patience.is_some() && is_gone(memory.header().simulator.load(Relaxed)) {
+            exit(1);
+        }
+    }
+}
+
+fn is_gone(pid: u32) -> bool {
+    fs::read_link(format!("/proc/{pid}/exe")).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+}
+
+fn is_simulators_child(memory: Memory) -> bool {
+    std::os::unix::process::parent_id() == memory.header().simulator.load(Relaxed)
+}
+
+/// A library's constructor may have started threads, which a fork would lose.
+fn can_fork(memory: Memory) -> bool {
+    is_simulators_child(memory) && fs::read_dir("/proc/self/task").is_ok_and(|tasks| tasks.count() == 1)
+}
+
+/// Returns in the children alone. The simulator adopts them when the nursery exits.
+fn fork_ranks(memory: Memory) -> WorldRank {
+    let ranks = memory.header().ranks.load(Relaxed);
+    for rank in (0..ranks).map(WorldRank) {
+        // SAFETY: the process has one thread.
+        match unsafe { libc::fork() } {
+            0 => {
+                await_bell(memory, rank);
+                assume(rank);
+                return rank;
+            }
+            -1 => {
+                let why = format!(
+                    "cannot start more than {rank} of {ranks} ranks: {}; check `ulimit -u`, \
+                     kernel.pid_max and the free memory",
+                    io::Error::last_os_error()
+                );
+                let mut words = Vec::new();
+                Command::Abort { status: 2, why }.put(&mut words);
+                memory.post(&words);
+                exit(2);
+            }
+            pid => memory.slot(rank).launched.store(pid as u32, Release),
+        }
+    }
+    exit(0)
+}
+
+/// Gives a child the environment and the input of its rank.
+fn assume(rank: WorldRank) {
+    if rank.0 == 0 {
+        return;
+    }
+    for variable in RANK_VARIABLES {
+        let entry = CString::new(format!("{variable}={rank}")).expect("it has no NUL").into_raw();
+        // SAFETY: the process has one thread, and the entry is never freed. It is put straight in the array
+        // that `main` gets, as a shell has a `setenv` of its own that does not work yet.
+        unsafe {
+            let mut place = environ;
+            while !(*place).is_null() {
+                if libc::strncmp(*place, entry, variable.len() + 1) == 0 {
+                    *place = entry;
+                }
+                place = place.add(1);
+            }
+        }
+    }
+    // SAFETY: the path is a C string, and nothing has read the standard input yet.
+    unsafe {
+        libc::close(0);
+        libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY);
+    }
+}
+
+unsafe extern "C" {
+    static environ: *mut *mut libc::c_char;
+}
+
+pub(super) fn say(text: impl Display) {
+    let _ = io::stderr().write_all(format!("rankscope: {text}\n").as_bytes());
+}
+
+pub(super) fn fail(text: impl Display) -> ! {
+    say(text);
+    exit(1)
+}
+
+pub(super) fn exit(status: i32) -> ! {
+    // SAFETY: it only ends the process.
+    unsafe { libc::_exit(status) }
+}

@@ -1,0 +1,183 @@
+//! Operations under way, and their ends.
+
+use std::collections::VecDeque;
+
+use super::turn::{Link, lock};
+use super::{Buffer, Contributions, Envelope};
+use crate::protocol::{Command, Done, Ending, Stop};
+
+/// An operation under way, until [`take`] or [`free`] ends it. Each start of a persistent request is a new one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Request(pub(super) u32);
+
+/// How many of a list of requests must be done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Until {
+    All,
+    /// At least one: for the `any` and `some` calls, which then ask [`is_done`].
+    Any,
+}
+
+/// What came of an operation. Fields that do not apply have their defaults.
+#[derive(Debug, Default)]
+pub struct Completion {
+    pub cancelled: bool,
+    /// Of a receive.
+    pub envelope: Envelope,
+    /// The message of a receive, or the reply to an [`access`](crate::access).
+    pub data: Buffer,
+    /// Of a collective.
+    pub contributions: Contributions,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// It will end whatever other ranks do, and brings nothing, so a wait for it need not stop.
+    Certain,
+    Receive,
+    FreedReceive,
+    Other,
+}
+
+struct Entry {
+    role: Role,
+    completion: Option<Completion>,
+}
+
+pub(super) struct Requests {
+    entries: Vec<Entry>,
+    unused: Vec<u32>,
+    /// Freed receives that have ended.
+    freed: VecDeque<u32>,
+}
+
+impl Requests {
+    pub const fn new() -> Self {
+        Self { entries: Vec::new(), unused: Vec::new(), freed: VecDeque::new() }
+    }
+
+    #[inline]
+    pub fn add(&mut self, role: Role) -> u32 {
+        let request = self.unused.pop().unwrap_or_else(|| {
+            self.entries.push(Entry { role, completion: None });
+            self.entries.len() as u32 - 1
+        });
+        self.entries[request as usize].role = role;
+        request
+    }
+
+    /// Drop the result only after the lock, which that of a collective takes.
+    pub fn remove(&mut self, request: u32) -> Option<Completion> {
+        self.unused.push(request);
+        self.entries[request as usize].completion.take()
+    }
+
+    pub fn end(&mut self, Done { request, ending }: Done) {
+        let mut completion = Completion::default();
+        match ending {
+            Ending::Plain => {}
+            Ending::Cancelled => completion.cancelled = true,
+            Ending::Data { source, tag, data } => {
+                completion.data = Buffer::own(data);
+                completion.envelope = Envelope { source, tag, len: completion.data.len() };
+            }
+            Ending::Gathered { roster, local, peers } => {
+                completion.contributions = Contributions { roster, local, peers };
+            }
+        }
+        let entry = &mut self.entries[request as usize];
+        entry.completion.get_or_insert(completion);
+        if entry.role == Role::FreedReceive {
+            self.freed.push_back(request);
+        }
+    }
+
+    fn is_done(&self, request: Request) -> bool {
+        self.entries[request.0 as usize].completion.is_some()
+    }
+}
+
+/// The requests that are not known to be done, or `None` if there is nothing to wait for.
+fn pending(link: &Link, requests: &[Request], until: Until) -> Option<Vec<u32>> {
+    let mut pending = Vec::with_capacity(requests.len());
+    pending.extend(requests.iter().filter(|&&it| !link.requests.is_done(it)).map(|it| it.0));
+    (!pending.is_empty() && (until == Until::All || pending.len() == requests.len())).then_some(pending)
+}
+
+/// Waits, and stops if it has to. An empty list returns at once.
+pub fn wait(requests: &[Request], until: Until) {
+    let mut link = lock();
+    let Some(requests) = pending(&link, requests, until) else { return };
+    let is_any = until == Until::Any && requests.len() > 1;
+    if !is_any && requests.iter().all(|&it| link.requests.entries[it as usize].role == Role::Certain) {
+        requests.iter().for_each(|&request| link.requests.end(Done { request, ending: Ending::Plain }));
+        link.queue(Command::Settle { requests });
+    } else {
+        link.stop(Stop::Wait { requests, is_any });
+    }
+}
+
+/// Stops, and tells whether [`wait`] would return at once. If not, the call is a failed poll. An empty
+/// list gives true.
+pub fn test(requests: &[Request], until: Until) -> bool {
+    let mut link = lock();
+    let Some(requests) = pending(&link, requests, until) else { return true };
+    link.stop(Stop::Test { requests, is_any: until == Until::Any }).found
+}
+
+/// Whether a [`wait`] or [`test`] that named the request has found it done.
+pub fn is_done(request: Request) -> bool {
+    lock().requests.is_done(request)
+}
+
+/// Ends a request that [`is_done`], and records that in the current call.
+pub fn take(request: Request) -> Completion {
+    let mut link = lock();
+    link.note(Command::Take { request: request.0 });
+    link.requests.remove(request.0).expect("the request is done")
+}
+
+/// For `MPI_Request_get_status`: what [`take`] will give for a request that [`is_done`], with its data, and
+/// without ending it. The later `take` has the same `cancelled` and `envelope`, and nothing else.
+pub fn peek(request: Request) -> Completion {
+    let mut link = lock();
+    let kept = link.requests.entries[request.0 as usize].completion.as_mut().expect("the request is done");
+    let rest = Completion { cancelled: kept.cancelled, envelope: kept.envelope, ..Completion::default() };
+    std::mem::replace(kept, rest)
+}
+
+/// Tries to cancel a send or a receive, which must still be waited for or freed.
+pub fn cancel(request: Request) {
+    let mut link = lock();
+    let entry = &mut link.requests.entries[request.0 as usize];
+    if entry.completion.is_none() {
+        if entry.role == Role::Certain {
+            entry.role = Role::Other;
+        }
+        link.queue(Command::Cancel { request: request.0 });
+    }
+}
+
+/// Ends a request, done or not, and lets its operation go on. A receive comes back through [`next_freed`].
+pub fn free(Request(request): Request) {
+    let mut link = lock();
+    link.note(Command::Free { request });
+    let requests = &mut link.requests;
+    let entry = &mut requests.entries[request as usize];
+    if entry.role == Role::Receive {
+        entry.role = Role::FreedReceive;
+        requests.freed.extend(entry.completion.as_ref().map(|_| request));
+    } else {
+        let completion = requests.remove(request);
+        drop(link);
+        drop(completion);
+    }
+}
+
+/// A freed receive that has ended since, whose data is still to be put in place. Ask after each stop while
+/// any are outstanding. Its `Request` is not used again before it has come back.
+pub fn next_freed() -> Option<(Request, Completion)> {
+    let requests = &mut lock().requests;
+    let request = requests.freed.pop_front()?;
+    Some((Request(request), requests.remove(request)?))
+}
