@@ -1,0 +1,97 @@
+//! The words of a line, and the numbers in them.
+
+use crate::error::quote;
+
+/// Why a line cannot be read.
+pub type Cause = String;
+
+#[derive(Clone)]
+pub struct Fields<'a>(&'a [u8]);
+
+impl<'a> Iterator for Fields<'a> {
+    type Item = &'a [u8];
+
+    /// A word that begins with `#` ends the line.
+    #[inline]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let text = self.0.trim_ascii_start();
+        if text.first().is_none_or(|&first| first == b'#') {
+            return None;
+        }
+        let (word, rest) = text.split_at(text.iter().position(u8::is_ascii_whitespace).unwrap_or(text.len()));
+        self.0 = rest;
+        Some(word)
+    }
+}
+
+impl<'a> Fields<'a> {
+    pub fn new(line: &'a [u8]) -> Self {
+        Self(line)
+    }
+
+    pub fn rest(&self) -> &'a [u8] {
+        self.0
+    }
+
+    #[inline]
+    pub fn has_more(&self) -> bool {
+        self.clone().next().is_some()
+    }
+
+    /// A whole number, which may be written as `1e6`. As in SimGrid, a fraction is dropped.
+    #[inline]
+    pub fn whole(&mut self, what: &str) -> Result<i64, Cause> {
+        let word = self.word(what)?;
+        match digits(word) {
+            Some(number) => Ok(number as i64),
+            None => real(word, what).map(|number| number as i64),
+        }
+    }
+
+    /// A number that is not negative.
+    #[inline]
+    pub fn amount(&mut self, what: &str) -> Result<f64, Cause> {
+        let word = self.word(what)?;
+        match digits(word).map_or_else(|| real(word, what), |number| Ok(number as f64))? {
+            number if number < 0.0 => Err(format!("the {what} is negative: {}", quote(word))),
+            number => Ok(number),
+        }
+    }
+
+    /// A rank, a tag or a code.
+    #[inline]
+    pub fn integer(&mut self, what: &str) -> Result<i32, Cause> {
+        let word = self.word(what)?;
+        let number = match word {
+            [b'-', rest @ ..] => digits(rest).map(|number| -(number as i64)),
+            _ => digits(word).map(|number| number as i64),
+        };
+        number
+            .and_then(|number| i32::try_from(number).ok())
+            .ok_or_else(|| not_a("32-bit integer", what, word))
+    }
+
+    #[inline]
+    fn word(&mut self, what: &str) -> Result<&'a [u8], Cause> {
+        self.next().ok_or_else(|| format!("the line ends before the {what}"))
+    }
+}
+
+/// The value of a word of up to 18 digits.
+#[inline]
+pub fn digits(word: &[u8]) -> Option<u64> {
+    if word.is_empty() || word.len() > 18 {
+        return None;
+    }
+    word.iter().try_fold(0, |sum, byte| byte.is_ascii_digit().then(|| sum * 10 + u64::from(byte - b'0')))
+}
+
+fn real(word: &[u8], what: &str) -> Result<f64, Cause> {
+    let number = str::from_utf8(word).ok().and_then(|text| text.parse::<f64>().ok());
+    number.filter(|number| number.is_finite()).ok_or_else(|| not_a("number", what, word))
+}
+
+#[cold]
+fn not_a(kind: &str, what: &str, word: &[u8]) -> Cause {
+    format!("the {what} is no {kind}: {}", quote(word))
+}
