@@ -30,6 +30,7 @@ numbered_enum! {
         Note = 7,
         /// What was wrong with the folder that a run was packed from.
         Damage = 8,
+        Network = 9,
     }
 }
 

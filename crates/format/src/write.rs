@@ -13,7 +13,7 @@ use crate::totals::Tally;
 use crate::wire::Wire;
 use crate::{
     CommId, Communicator, Event, EventKind, Frame, Group, GroupId, Label, Location, MadeBy, Module, ModuleId,
-    Nanos, OpenCall, Site, SiteId, Symbols, TimelineEnd, VariableId, WorldRank, layout,
+    Nanos, NetworkProfile, OpenCall, Site, SiteId, Symbols, TimelineEnd, VariableId, WorldRank, layout,
 };
 
 /// Roughly what all ranks' unsealed blocks may take together.
@@ -156,6 +156,10 @@ impl RunWriter {
 
     pub fn note(&mut self, note: &str) -> io::Result<()> {
         self.shared_block(Kind::Note, &note.to_owned().to_bytes())
+    }
+
+    pub fn network(&mut self, profile: &NetworkProfile) -> io::Result<()> {
+        self.shared_block(Kind::Network, &profile.to_bytes())
     }
 
     /// Appends to a rank's timeline and totals. Times must not be negative.

@@ -28,7 +28,7 @@ struct Candidate {
 }
 
 pub(super) fn assemble(path: &Path, survey: Survey) -> Result<Run, OpenError> {
-    let Survey { files, mut ranks, symbols, notes, mut damage } = survey;
+    let Survey { files, mut ranks, symbols, notes, network, mut damage } = survey;
     let shared_blocks: Vec<_> =
         ranks.remove(&ALL_RANKS).unwrap_or_default().definitions.into_values().collect();
     let mut candidates = candidates(ranks, &files, &mut damage);
@@ -84,6 +84,7 @@ pub(super) fn assemble(path: &Path, survey: Survey) -> Result<Run, OpenError> {
         regions,
         symbols,
         notes,
+        network,
         damage,
         files,
         shared_blocks,

@@ -19,8 +19,8 @@ pub use timeline::Timeline;
 use crate::block::VERSION;
 use crate::totals::Tally;
 use crate::{
-    Audience, CommId, Communicator, Event, EventKind, Group, GroupId, MadeBy, Module, Nanos, OpenCall,
-    Regions, Site, Symbols, TimelineEnd, Totals, Traffic, WorldRank,
+    Audience, CommId, Communicator, Event, EventKind, Group, GroupId, MadeBy, Module, Nanos, NetworkProfile,
+    OpenCall, Regions, Site, Symbols, TimelineEnd, Totals, Traffic, WorldRank,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -82,6 +82,8 @@ pub struct Run {
     pub symbols: Symbols,
     /// Remarks by whatever made the run.
     pub notes: Vec<String>,
+    /// What the simulated network saw; `None` for a recorded run.
+    pub network: Option<NetworkProfile>,
     /// Includes missing ranks.
     pub damage: Vec<Damage>,
     files: Vec<PathBuf>,

@@ -20,6 +20,9 @@ impl Run {
             let payload = (damage.file.clone(), damage.what.clone()).to_bytes();
             block::append(&mut bytes, Kind::Damage, ALL_RANKS, sequence, &payload);
         }
+        if let Some(network) = &self.network {
+            block::append(&mut bytes, Kind::Network, ALL_RANKS, 0, &network.to_bytes());
+        }
         out.write_all(&bytes)?;
         let of_ranks = self.ranks.iter().map(|rank| &rank.blocks).flat_map(|blocks| {
             let sequences = blocks.definitions.values().chain(blocks.timeline.values());

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use super::scan::{Found, Scanner};
 use super::{Damage, OpenError};
 use crate::block::{HEAD_LEN, Head, Kind, VERSION};
-use crate::layout;
 use crate::wire::{Malformed, Wire};
+use crate::{NetworkProfile, layout};
 
 /// How much of a note is read.
 const NOTE_LIMIT: u64 = 4096;
@@ -88,6 +88,7 @@ pub(super) struct Survey {
     pub ranks: BTreeMap<u32, Blocks>,
     pub symbols: Vec<Stored>,
     pub notes: Vec<String>,
+    pub network: Option<NetworkProfile>,
     pub damage: Vec<Damage>,
 }
 
@@ -208,6 +209,10 @@ impl Survey {
                     block.parse(&self.files, Wire::from_bytes).map(|(file, what)| Damage { file, what });
                 self.damage.push(damage.unwrap_or_else(|damage| damage));
             }
+            Some(Kind::Network) => match block.parse(&self.files, Wire::from_bytes) {
+                Ok(network) => self.network = Some(network),
+                Err(damage) => self.damage.push(damage),
+            },
             Some(Kind::Snapshot) | None => {}
         }
     }

@@ -1,0 +1,179 @@
+//! Collectives, as the messages of real algorithms.
+
+mod exchanges;
+mod open_mpi;
+mod plan;
+mod selection;
+mod trees;
+
+use rankscope_format::{Algorithm, Bytes, CollectiveKind, CommRank, Flow, Group, Purpose, WorldRank};
+use rustc_hash::FxHashMap;
+
+use crate::tasks::{Label, Step};
+use crate::{Actor, Engine, Request, Space};
+use plan::{Blocks, Plan};
+pub(crate) use selection::Selection;
+pub use selection::Selector;
+
+/// A communicator or a window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Context(u32);
+
+/// A rank's part in a collective, with the meanings of [`rankscope_format::Op::Collective`].
+#[derive(Clone, Copy, Debug)]
+pub struct Collective<'a> {
+    pub context: Context,
+    pub kind: CollectiveKind,
+    pub root: Option<WorldRank>,
+    pub sent: Bytes,
+    pub received: Bytes,
+    pub shares: &'a [Share],
+    pub is_blocking: bool,
+}
+
+/// As [`rankscope_format::Op::Share`].
+#[derive(Clone, Copy, Debug)]
+pub struct Share {
+    pub peer: WorldRank,
+    pub sent: Bytes,
+    pub received: Bytes,
+}
+
+#[derive(Default)]
+pub(crate) struct Contexts {
+    groups: Vec<(Group, Option<Group>)>,
+    /// How many collectives each member has begun, and its place.
+    members: FxHashMap<(Context, WorldRank), (i32, Option<Place>)>,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    is_in_second: bool,
+    position: CommRank,
+}
+
+impl Contexts {
+    fn member(&mut self, context: Context, rank: WorldRank) -> &mut (i32, Option<Place>) {
+        self.members.entry((context, rank)).or_insert_with(|| {
+            let (first, second) = &self.groups[context.0 as usize];
+            let in_second = || Some(Place { is_in_second: true, position: second.as_ref()?.position(rank)? });
+            (
+                0,
+                first
+                    .position(rank)
+                    .map(|position| Place { is_in_second: false, position })
+                    .or_else(in_second),
+            )
+        })
+    }
+}
+
+impl Engine {
+    /// Makes a communicator or a window known, once for all its members. An intercommunicator has two groups.
+    pub fn define(&mut self, group: Group, other_group: Option<Group>) -> Context {
+        self.contexts.groups.push((group, other_group));
+        Context(self.contexts.groups.len() as u32 - 1)
+    }
+
+    /// Begins a rank's part in a collective. It ends after all that the rank receives from have begun theirs;
+    /// in a kind that has no data, after all members have. A fence also ends the rank's accesses.
+    pub fn collective(&mut self, actor: Actor, part: &Collective) -> Request {
+        let me = self.actors[actor.index()].rank;
+        self.start_task(actor, |Self { contexts, selection, .. }, steps| {
+            let (count, place) = contexts.member(part.context, me);
+            *count = count.wrapping_add(1);
+            let (tag, place) = (*count, *place);
+            if matches!(part.kind, CollectiveKind::WinFence | CollectiveKind::WinFree) {
+                steps.extend([Step::Drain(None), Step::Wait]);
+            }
+            let algorithm = place.map_or(Algorithm::Flat, |Place { is_in_second, position }| {
+                let (first, second) = &contexts.groups[part.context.0 as usize];
+                let (own, remote) = match second {
+                    Some(second) if is_in_second => (second, Some(first)),
+                    _ => (first, second.as_ref()),
+                };
+                let mut plan = Plan::new(own, position, selection, part.is_blocking, steps);
+                match remote {
+                    _ if part.kind.flow() == Flow::Neighbors => plan.neighbours(part.shares),
+                    Some(remote) => across(&mut plan, remote, me, part),
+                    None => within(&mut plan, own, part),
+                }
+            });
+            let purpose = Purpose::Collective(part.kind, algorithm);
+            Label { context: part.context, space: Space::Collective, tag, purpose }
+        })
+    }
+}
+
+impl Collective<'_> {
+    /// What this rank sends to each of `peers`, and what it receives from each.
+    fn blocks(&self, peers: &Group) -> (Blocks, Blocks) {
+        let side = |is_by_peer: bool, equal: Bytes, of: fn(&Share) -> Bytes| {
+            if !is_by_peer {
+                return Blocks::Equal(equal.0);
+            }
+            let mut sizes = vec![0; if self.shares.is_empty() { 0 } else { peers.len() as usize }];
+            for share in self.shares {
+                peers.position(share.peer).into_iter().for_each(|peer| sizes[peer.index()] += of(share).0);
+            }
+            Blocks::ByPeer(sizes)
+        };
+        (
+            side(self.kind.sends_by_peer(), self.sent, |share| share.sent),
+            side(self.kind.receives_by_peer(), self.received, |share| share.received),
+        )
+    }
+}
+
+/// Plans a collective on an intracommunicator.
+fn within(plan: &mut Plan, group: &Group, part: &Collective) -> Algorithm {
+    use CollectiveKind::*;
+    let root = part.root.and_then(|root| group.position(root)).map_or(0, |root| root.0);
+    let bytes = part.sent.max(part.received).0;
+    let (sent, received) = part.blocks(group);
+    match part.kind {
+        Bcast => plan.bcast(root, bytes),
+        Reduce => plan.reduce(root, bytes),
+        Gather => plan.gather(root, bytes),
+        Scatter => plan.scatter(root, bytes),
+        Gatherv => plan.gatherv(root, part.sent.0, &received),
+        Scatterv => plan.scatterv(root, &sent, part.received.0),
+        Allreduce => plan.allreduce(bytes),
+        Allgather => plan.allgather(&Blocks::Equal(bytes)),
+        Allgatherv => plan.allgather(&received),
+        Alltoall => plan.alltoall(&Blocks::Equal(bytes), &Blocks::Equal(bytes)),
+        Alltoallv | Alltoallw => plan.alltoall(&sent, &received),
+        ReduceScatter | ReduceScatterBlock => plan.reduce_scatter(&sent),
+        Scan | Exscan => plan.scan(part.kind, bytes),
+        _ => plan.barrier(),
+    }
+}
+
+/// Plans a collective on an intercommunicator: through the two leaders where all get the same, else flat.
+fn across(plan: &mut Plan, remote: &Group, me: WorldRank, part: &Collective) -> Algorithm {
+    use CollectiveKind::{Allreduce, ReduceScatter, ReduceScatterBlock};
+    let (flow, (sent, received)) = (part.kind.flow(), part.blocks(remote));
+    let is_by_peer = part.kind.sends_by_peer() || part.kind.receives_by_peer();
+    let each = |bytes: u64| (bytes > 0 || !is_by_peer).then_some(Bytes(bytes));
+    let mut exchange = |peer: WorldRank, out: Option<Bytes>, back: Option<Bytes>| {
+        plan.steps.extend(back.map(|_| Step::Receive(peer)));
+        plan.steps.extend(out.map(|bytes| Step::Send { peer, bytes, is_blocking: false }));
+    };
+    match (flow, part.root) {
+        (Flow::FromRoot | Flow::ToRoot, None) => {}
+        (Flow::FromRoot, Some(root)) if root != me => exchange(root, None, each(part.received.0)),
+        (Flow::ToRoot, Some(root)) if root != me => exchange(root, each(part.sent.0), None),
+        _ if flow == Flow::None || matches!(part.kind, Allreduce | ReduceScatter | ReduceScatterBlock) => {
+            plan.through_leaders(remote.member(CommRank(0)), part.sent.0, part.received.0);
+            return Algorithm::ThroughRoot;
+        }
+        _ => {
+            for (position, peer) in (0..).zip(remote.members()) {
+                let out = each(sent.of(position)).filter(|_| flow != Flow::ToRoot);
+                let back = each(received.of(position)).filter(|_| flow != Flow::FromRoot);
+                exchange(peer, out, back);
+            }
+        }
+    }
+    Algorithm::Flat
+}

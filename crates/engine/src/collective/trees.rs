@@ -1,0 +1,149 @@
+//! Collectives that have a root.
+
+use rankscope_format::{Algorithm, Bytes, CollectiveKind, WorldRank};
+
+use super::plan::{Blocks, Plan};
+use crate::tasks::Step;
+
+/// A member's place in a tree. Members are numbered from the root.
+struct Node {
+    parent: Option<u32>,
+    /// With the number of members at and below each, the largest first. Binary trees do not count them.
+    children: Vec<(u32, u32)>,
+}
+
+impl Node {
+    fn new(shape: Algorithm, size: u32, me: u32) -> Self {
+        let (parent, mut children) = match shape {
+            Algorithm::Flat if me == 0 => (None, (1..size).map(|child| (child, 1)).collect()),
+            Algorithm::Flat => (Some(0), Vec::new()),
+            Algorithm::Chain => (me.checked_sub(1), vec![(me + 1, size - me - 1)]),
+            Algorithm::BinaryTree => {
+                (me.checked_sub(1).map(|before| before / 2), vec![(2 * me + 1, 1), (2 * me + 2, 1)])
+            }
+            Algorithm::Knomial => return Self::nomial(4, size, me),
+            _ => return Self::nomial(2, size, me),
+        };
+        children.retain(|&(child, _)| child < size);
+        Self { parent, children }
+    }
+
+    /// The parent is the number with its lowest digit cleared, and the children differ in a digit below that.
+    fn nomial(radix: u32, size: u32, me: u32) -> Self {
+        let mut stride = 1;
+        while stride < size && me.is_multiple_of(stride * radix) {
+            stride *= radix;
+        }
+        let parent = (me > 0).then(|| me - me % (stride * radix));
+        let mut children = Vec::new();
+        while stride > 1 {
+            stride /= radix;
+            let level = (1..radix).map(|digit| me + digit * stride).filter(|&child| child < size);
+            children.extend(level.map(|child| (child, stride.min(size - child))));
+        }
+        Self { parent, children }
+    }
+}
+
+impl Plan<'_> {
+    /// Down a tree. `bytes` gives a message's size from the number of members that it is for.
+    pub fn spread(&mut self, shape: Algorithm, root: u32, bytes: impl Fn(u64) -> u64) {
+        let Node { parent, children } = Node::new(shape, self.size, self.behind(root));
+        parent.into_iter().for_each(|parent| self.receive((parent + root) % self.size));
+        for (child, members) in children {
+            let (child, bytes) = ((child + root) % self.size, bytes(members.into()));
+            if shape == Algorithm::Binomial { self.send(child, bytes) } else { self.post(child, bytes) }
+        }
+        self.wait();
+    }
+
+    /// Up a tree. `bytes` gives a message's size from the number of members that it comes from.
+    pub fn collect(&mut self, shape: Algorithm, root: u32, bytes: impl Fn(u64) -> u64) {
+        let Node { parent, children } = Node::new(shape, self.size, self.behind(root));
+        children.iter().for_each(|(child, _)| self.expect((child + root) % self.size));
+        self.wait();
+        if let Some(parent) = parent {
+            let members = 1 + children.iter().map(|child| u64::from(child.1)).sum::<u64>();
+            self.post((parent + root) % self.size, bytes(members));
+            self.wait();
+        }
+    }
+
+    pub fn bcast(&mut self, root: u32, bytes: u64) -> Algorithm {
+        let algorithm = self.choose(CollectiveKind::Bcast, bytes);
+        let block = bytes.div_ceil(self.size.into());
+        let then = match algorithm {
+            Algorithm::ScatterDoubling => Algorithm::RecursiveDoubling,
+            Algorithm::ScatterRing => Algorithm::Ring,
+            shape => {
+                self.spread(shape, root, |_| bytes);
+                return shape;
+            }
+        };
+        self.spread(Algorithm::Binomial, root, |members| block.saturating_mul(members));
+        self.allgather_by(then, &Blocks::Equal(block));
+        algorithm
+    }
+
+    pub fn reduce(&mut self, root: u32, bytes: u64) -> Algorithm {
+        let algorithm = self.choose(CollectiveKind::Reduce, bytes);
+        if algorithm == Algorithm::Rabenseifner {
+            let block = bytes.div_ceil(self.size.into());
+            self.halve(bytes, block);
+            self.collect(Algorithm::Binomial, root, |members| block.saturating_mul(members));
+        } else {
+            self.collect(algorithm, root, |_| bytes);
+        }
+        algorithm
+    }
+
+    pub fn gather(&mut self, root: u32, block: u64) -> Algorithm {
+        let shape = self.choose(CollectiveKind::Gather, block);
+        self.collect(shape, root, |members| block.saturating_mul(members));
+        shape
+    }
+
+    pub fn scatter(&mut self, root: u32, block: u64) -> Algorithm {
+        let shape = self.choose(CollectiveKind::Scatter, block);
+        self.spread(shape, root, |members| block.saturating_mul(members));
+        shape
+    }
+
+    pub fn gatherv(&mut self, root: u32, own: u64, blocks: &Blocks) -> Algorithm {
+        if self.me == root {
+            for peer in self.others() {
+                if self.moves(blocks.of(peer)) {
+                    self.expect(peer);
+                }
+            }
+        } else if self.moves(own) {
+            self.post(root, own);
+        }
+        self.wait();
+        Algorithm::Flat
+    }
+
+    pub fn scatterv(&mut self, root: u32, blocks: &Blocks, own: u64) -> Algorithm {
+        if self.me == root {
+            for peer in self.others() {
+                if self.moves(blocks.of(peer)) {
+                    self.post(peer, blocks.of(peer));
+                }
+            }
+        } else if self.moves(own) {
+            self.expect(root);
+        }
+        self.wait();
+        Algorithm::Flat
+    }
+
+    /// Up to this group's leader, across to the `other` group's and back, and down again.
+    pub fn through_leaders(&mut self, other: Option<WorldRank>, sent: u64, received: u64) {
+        self.collect(Algorithm::Binomial, 0, |_| sent);
+        if let Some(peer) = other.filter(|_| self.me == 0) {
+            let send = Step::Send { peer, bytes: Bytes(sent), is_blocking: false };
+            self.steps.extend([Step::Receive(peer), send, Step::Wait]);
+        }
+        self.spread(Algorithm::Binomial, 0, |_| received);
+    }
+}

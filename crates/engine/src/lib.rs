@@ -1,0 +1,177 @@
+//! Simulated time for replay and simulation: what messages, collectives, one-sided transfers and computation
+//! take on a [`Machine`]. The engine knows sizes, never data.
+//!
+//! A driver has one [`Actor`] for each thread of control. An actor begins operations, each of which gives a
+//! [`Request`], and waits for them. When it cannot go on, the driver asks [`Engine::advance`] for one that can.
+//!
+//! ```
+//! use rankscope_engine::{Engine, Machine, Pattern, Picos, Send, Settings, Space};
+//! use rankscope_format::{Bytes, Group, SendMode, WorldRank};
+//! use rankscope_platform::{Platform, place};
+//!
+//! let platform = Platform::plain(2, 1, 2e-6, 1e9);
+//! let hosts = place(&platform, 2, None)?;
+//! let mut engine = Engine::new(&Machine { platform: platform.into(), hosts, settings: Settings::plain() });
+//! let (context, space) = (engine.define(Group::world(2), None), Space::Program);
+//! let (sender, receiver) = (engine.actor(WorldRank(0)), engine.actor(WorldRank(1)));
+//!
+//! let (peer, bytes, mode) = (WorldRank(1), Bytes(1000), SendMode::Standard);
+//! engine.send(sender, Send { context, space, peer, tag: 7, bytes, mode, is_blocking: true, token: 0 });
+//! let receive = engine.receive(receiver, Pattern { context, space, peer: None, tag: None });
+//! assert!(!engine.wait_all(receiver, &[receive]));
+//! assert_eq!(engine.advance()?, Some(receiver));
+//! assert_eq!(engine.clock(receiver), Picos::from_seconds(3e-6));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! An actor's clock may be ahead of the engine's. What it begins is then held back until that moment, so it
+//! stops only for an answer that it needs.
+#![forbid(unsafe_code)]
+
+mod actors;
+mod agenda;
+mod collective;
+mod machine;
+mod matching;
+mod messages;
+mod one_sided;
+mod settings;
+mod sharing;
+mod tasks;
+mod time;
+pub mod transport;
+
+use std::collections::VecDeque;
+
+use rankscope_format::NetworkProfile;
+use slab::Slab;
+
+pub use actors::{Actor, Outcome, Request};
+use actors::{ActorState, RequestState};
+use agenda::{Agenda, earlier};
+pub use collective::{Collective, Context, Selector, Share};
+use collective::{Contexts, Selection};
+pub use machine::Machine;
+use machine::Placed;
+use matching::Matching;
+pub use matching::{Pattern, Space};
+use messages::Message;
+pub use messages::{Envelope, Send};
+use one_sided::Windows;
+pub use settings::{Settings, SharedMalloc};
+use sharing::Sharing;
+use tasks::Task;
+pub use time::Picos;
+use transport::{Ideal, Network, Profiling, Transport};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Route(#[from] rankscope_platform::Error),
+    #[error("simulated time ran past its limit of 213 days; check the units of the platform")]
+    OutOfTime,
+}
+
+pub struct Engine {
+    now: Picos,
+    /// By world rank.
+    ranks: Vec<Placed>,
+    eager_below: u64,
+    detached_below: u64,
+    selection: Selection,
+    transport: Box<dyn Transport>,
+    /// The hosts' cores, by host. Its flows are labelled with their actors.
+    cores: Sharing,
+    actors: Vec<ActorState>,
+    /// When each actor that has held something back is to be looked at.
+    agenda: Agenda<Actor>,
+    ready: VecDeque<Actor>,
+    requests: Slab<RequestState>,
+    messages: Slab<Message>,
+    matching: Matching,
+    /// By actor; empty for the driver's.
+    tasks: Vec<Task>,
+    idle_tasks: Vec<Actor>,
+    contexts: Contexts,
+    windows: Windows,
+    delivered: Vec<u32>,
+    failure: Option<Error>,
+}
+
+impl Engine {
+    pub fn new(machine: &Machine) -> Self {
+        let settings = &machine.settings;
+        let transport: Box<dyn Transport> = match &settings.network {
+            Some(model) => Box::new(Profiling::new(Network::new(machine.platform.clone(), model.clone()))),
+            None => Box::new(Ideal::default()),
+        };
+        Self {
+            now: Picos::ZERO,
+            ranks: machine.placed(),
+            eager_below: settings.eager_below,
+            detached_below: settings.detached_below,
+            selection: settings.selection.clone(),
+            transport,
+            cores: Sharing::new(machine.platform.hosts().iter().map(|host| f64::from(host.cores))),
+            actors: Vec::new(),
+            agenda: Agenda::default(),
+            ready: VecDeque::new(),
+            requests: Slab::new(),
+            messages: Slab::new(),
+            matching: Matching::default(),
+            tasks: Vec::new(),
+            idle_tasks: Vec::new(),
+            contexts: Contexts::default(),
+            windows: Windows::default(),
+            delivered: Vec::new(),
+            failure: None,
+        }
+    }
+
+    /// The moment up to which everything is settled. No actor that can go on is behind it.
+    pub fn now(&self) -> Picos {
+        self.now
+    }
+
+    /// Moves time on until an actor that had stopped can go on. `None` if none ever will.
+    pub fn advance(&mut self) -> Result<Option<Actor>, Error> {
+        loop {
+            while let Some(actor) = self.agenda.take_due(self.now) {
+                self.carry_out_held(actor);
+            }
+            if let Some(failure) = self.failure.take() {
+                return Err(failure);
+            }
+            match self.ready.pop_front() {
+                Some(actor) if self.is_task(actor) => self.run_task(actor),
+                Some(actor) => return Ok(Some(actor)),
+                None if self.move_on()? => {}
+                None => return Ok(None),
+            }
+        }
+    }
+
+    /// Goes to the next moment at which anything happens, if there is one.
+    fn move_on(&mut self) -> Result<bool, Error> {
+        let (network, cores) = (self.transport.next_change(), self.cores.next_end());
+        self.now = match earlier(earlier(network, cores), self.agenda.next_due()) {
+            Some(Picos::END) => return Err(Error::OutOfTime),
+            Some(next) => next.max(self.now),
+            None => return Ok(false),
+        };
+        let mut ended = std::mem::take(&mut self.delivered);
+        self.transport.advance(self.now, &mut ended);
+        ended.drain(..).for_each(|message| self.deliver(message));
+        self.cores.end_due(self.now, |actor| ended.push(actor));
+        ended.drain(..).for_each(|actor| self.wake(Actor(actor)));
+        self.delivered = ended;
+        Ok(true)
+    }
+
+    /// What the transport has seen so far.
+    pub fn profile(&self) -> NetworkProfile {
+        let mut profile = NetworkProfile::default();
+        self.transport.describe(&mut profile);
+        profile
+    }
+}

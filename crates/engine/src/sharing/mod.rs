@@ -1,0 +1,408 @@
+//! Weighted max-min sharing of resources between flows, kept up to date as flows come and go.
+//!
+//! Every flow has a *level*, and loads each resource that it uses by its level times a weight. Levels are
+//! max-min fair when no resource is over its capacity, and each flow has a bottleneck: a full resource on
+//! which no flow has a higher level.
+//!
+//! Take resources A of capacity 10 and B of 3, weights of 1, flow x on A, and flows y and z on both. B is
+//! the bottleneck of y and z, which get 1.5 each. That leaves 7 of A for x. We say that B *owns* y and z,
+//! and that they *pass* A. A resource's level follows from its own numbers alone: what the passing flows
+//! leave, over the weight of its own. If a passing flow is above that level, the resource takes it over.
+//! When z ends, B's level becomes 3; A is told, and gives x the 7 that are left. Such messages go round until
+//! nothing changes, which they do since the lowest level is final as soon as its resource has settled.
+//!
+//! Two things keep a change cheap where one resource owns thousands of flows:
+//!
+//! - Its flows share a *clock*, the integral of its level, and each is due at a fixed reading. A new level
+//!   changes only the moment at which the first is due.
+//! - It promises a *ceiling* a little above its level. Resources that could carry their passing flows at
+//!   their ceilings need not hear of changes beneath it. The others *watch* it.
+
+mod heap;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+
+use crate::Picos;
+use heap::{Heap, NOWHERE};
+
+/// Levels this close count as equal.
+const TOLERANCE: f64 = 1e-9;
+/// The most flows whose resources are simply all told of each change.
+const FEW: usize = 16;
+/// A new ceiling over the level. A higher one is renewed less often, and has more watchers.
+const HEADROOM: f64 = 1.1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FlowId(u32);
+
+#[derive(Clone, Copy)]
+struct Use {
+    resource: u32,
+    /// Its place in the resource's `passing`, unless that owns the flow.
+    place: u32,
+    weight: f64,
+}
+
+#[derive(Default)]
+struct Flow {
+    uses: Vec<Use>,
+    /// The integral of its level at which it ends.
+    work: f64,
+    /// Whether its last use is of a resource made for it alone.
+    is_capped: bool,
+    label: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Passing {
+    flow: u32,
+    /// An index into the flow's `uses`.
+    index: u32,
+    weight: f64,
+}
+
+#[derive(Default)]
+struct Resource {
+    capacity: f64,
+    /// Of its own flows; 0 without any.
+    level: f64,
+    /// The level that other resources' `promised` count on.
+    ceiling: f64,
+    /// The load of the passing flows at their ceilings.
+    promised: f64,
+    own_weight: f64,
+    /// By the reading of the clock at which each is due.
+    own: Heap<f64>,
+    passing: Vec<Passing>,
+    /// The reading at the moment `since`.
+    clock: f64,
+    since: Picos,
+    /// Whether the ceiling may differ from the level, so that others must watch.
+    has_headroom: bool,
+    watchers: Vec<u32>,
+    is_unsettled: bool,
+    is_touched: bool,
+}
+
+impl Resource {
+    #[inline]
+    fn reading(&self, now: Picos) -> f64 {
+        self.clock + self.level * (now - self.since).seconds()
+    }
+
+    /// Whether it is full, or might be.
+    #[inline]
+    fn is_tight(&self) -> bool {
+        !self.own.is_empty() || self.promised > self.capacity * (1.0 + TOLERANCE)
+    }
+}
+
+#[derive(Default)]
+pub struct Sharing {
+    resources: Vec<Resource>,
+    flows: Vec<Flow>,
+    /// By flow: the resource that owns it, and its place in that one's `own`.
+    owners: Vec<u32>,
+    flow_places: Vec<u32>,
+    spare_flows: Vec<u32>,
+    spare_caps: Vec<u32>,
+    /// The resources that own flows, by the moment at which their first is due.
+    ends: Heap<Picos>,
+    end_places: Vec<u32>,
+    unsettled: VecDeque<u32>,
+    /// Those whose entry in `ends` is out of date.
+    touched: Vec<u32>,
+    /// The moment of the last change.
+    now: Picos,
+    rivals: Vec<(f64, Passing)>,
+}
+
+impl Sharing {
+    pub fn new(capacities: impl Iterator<Item = f64>) -> Self {
+        let resources: Vec<_> =
+            capacities.map(|capacity| Resource { capacity, ..Resource::default() }).collect();
+        Self { end_places: vec![NOWHERE; resources.len()], resources, ..Self::default() }
+    }
+
+    /// A flow that is not yet running. It `uses` distinct resources, each with a weight, and its level
+    /// stays at or under `cap`. It needs one or the other.
+    pub fn prepare(&mut self, uses: &[(u32, f64)], cap: Option<f64>, work: f64, label: u32) -> FlowId {
+        let id = self.spare_flows.pop().unwrap_or_else(|| {
+            self.flows.push(Flow::default());
+            self.owners.push(NOWHERE);
+            self.flow_places.push(NOWHERE);
+            self.flows.len() as u32 - 1
+        });
+        let private = cap.map(|capacity| (self.private_resource(capacity), 1.0));
+        let flow = &mut self.flows[id as usize];
+        (flow.work, flow.is_capped, flow.label) = (work, cap.is_some(), label);
+        flow.uses.clear();
+        let uses = uses.iter().copied().chain(private);
+        flow.uses.extend(uses.map(|(resource, weight)| Use { resource, place: NOWHERE, weight }));
+        FlowId(id)
+    }
+
+    fn private_resource(&mut self, capacity: f64) -> u32 {
+        let id = self.spare_caps.pop().unwrap_or_else(|| {
+            self.resources.push(Resource::default());
+            self.end_places.push(NOWHERE);
+            self.resources.len() as u32 - 1
+        });
+        self.resources[id as usize].capacity = capacity;
+        id
+    }
+
+    /// Starts a flow. [`Self::next_end`] must have been asked since the last change at an earlier moment.
+    pub fn start(&mut self, now: Picos, FlowId(id): FlowId) {
+        self.now = now;
+        let flow = &self.flows[id as usize];
+        // Any owner would do, but the one that offers least will most likely keep it.
+        let offer = |used: &Use| {
+            let resource = &self.resources[used.resource as usize];
+            (resource.capacity - resource.promised) / (resource.own_weight + used.weight)
+        };
+        let offers = flow.uses.iter().map(offer).enumerate();
+        let (chosen, _) = offers.min_by(|a, b| a.1.total_cmp(&b.1)).expect("a flow uses a resource");
+        let (work, uses) = (flow.work, flow.uses.len());
+        let ceiling = self.own(id, chosen, work);
+        for index in (0..uses).filter(|&index| index != chosen) {
+            self.pass(id, index, ceiling);
+        }
+        self.unsettle(self.owners[id as usize]);
+    }
+
+    /// When the next flow ends, if none starts before.
+    pub fn next_end(&mut self) -> Option<Picos> {
+        while let Some(id) = self.unsettled.pop_front() {
+            self.settle(id);
+            self.resources[id as usize].is_unsettled = false;
+        }
+        while let Some(id) = self.touched.pop() {
+            let resource = &mut self.resources[id as usize];
+            resource.is_touched = false;
+            match resource.own.top() {
+                Some((due, _)) => {
+                    let left = Picos::from_seconds((due - resource.clock) / resource.level);
+                    self.ends.set(id, resource.since + left, &mut self.end_places);
+                }
+                None => drop(self.ends.remove(id, &mut self.end_places)),
+            }
+        }
+        self.ends.top().map(|(moment, _)| moment)
+    }
+
+    /// Ends the flows that are due, and gives their labels. `now` is at most [`Self::next_end`].
+    pub fn end_due(&mut self, now: Picos, mut ended: impl FnMut(u32)) {
+        self.now = now;
+        while let Some((_, id)) = self.ends.top().filter(|&(moment, _)| moment <= now) {
+            self.ends.remove(id, &mut self.end_places);
+            let resource = &self.resources[id as usize];
+            // The first ends whatever rounding says, or time would stand still.
+            let first = resource.own.top().map_or(0.0, |(due, _)| due);
+            let reading = first.max(resource.reading(now + Picos(1)));
+            while let Some((_, flow)) = self.resources[id as usize].own.top().filter(|top| top.0 <= reading) {
+                ended(self.flows[flow as usize].label);
+                self.remove(flow);
+            }
+        }
+    }
+
+    fn remove(&mut self, id: u32) {
+        let owner = self.owners[id as usize];
+        let ceiling = self.resources[owner as usize].ceiling;
+        for index in 0..self.flows[id as usize].uses.len() {
+            let used = self.flows[id as usize].uses[index];
+            if used.resource == owner {
+                self.disown(id, used.weight);
+            } else {
+                self.stop_passing(used, ceiling);
+                if !self.resources[used.resource as usize].own.is_empty() {
+                    self.unsettle(used.resource);
+                }
+            }
+        }
+        let flow = &self.flows[id as usize];
+        self.spare_caps.extend(flow.uses.last().filter(|_| flow.is_capped).map(|used| used.resource));
+        self.spare_flows.push(id);
+    }
+
+    /// Makes the resource of one of the flow's uses its owner, and returns that one's ceiling.
+    fn own(&mut self, flow: u32, index: usize, work: f64) -> f64 {
+        let used = self.flows[flow as usize].uses[index];
+        let owner = &mut self.resources[used.resource as usize];
+        owner.own.set(flow, owner.reading(self.now) + work, &mut self.flow_places);
+        owner.own_weight += used.weight;
+        self.owners[flow as usize] = used.resource;
+        owner.ceiling
+    }
+
+    /// Takes a flow from its owner, and returns the work that it has left.
+    fn disown(&mut self, flow: u32, weight: f64) -> f64 {
+        let id = self.owners[flow as usize];
+        let owner = &mut self.resources[id as usize];
+        let due = owner.own.remove(flow, &mut self.flow_places).expect("its owner holds it");
+        let work = due - owner.reading(self.now);
+        owner.own_weight -= weight;
+        if owner.own.is_empty() {
+            (owner.level, owner.ceiling, owner.own_weight, owner.clock) = (0.0, 0.0, 0.0, 0.0);
+            owner.has_headroom = false;
+            owner.watchers.clear();
+        }
+        self.touch(id);
+        self.check(id);
+        work
+    }
+
+    fn pass(&mut self, flow: u32, index: usize, ceiling: f64) {
+        let used = &mut self.flows[flow as usize].uses[index];
+        let (id, resource) = (used.resource, &mut self.resources[used.resource as usize]);
+        used.place = resource.passing.len() as u32;
+        resource.passing.push(Passing { flow, index: index as u32, weight: used.weight });
+        resource.promised += used.weight * ceiling;
+        self.check(id);
+    }
+
+    fn stop_passing(&mut self, used: Use, ceiling: f64) {
+        let resource = &mut self.resources[used.resource as usize];
+        resource.passing.swap_remove(used.place as usize);
+        if let Some(moved) = resource.passing.get(used.place as usize) {
+            self.flows[moved.flow as usize].uses[moved.index as usize].place = used.place;
+        }
+        // Starting afresh keeps rounding errors from adding up.
+        let promised = resource.promised - used.weight * ceiling;
+        resource.promised = if resource.passing.is_empty() { 0.0 } else { promised };
+    }
+
+    /// Tells the resources that a flow passes that its ceiling has risen by `rise`.
+    #[inline]
+    fn promise(&mut self, flow: u32, owner: u32, rise: f64) {
+        for used in self.flows[flow as usize].uses.iter().filter(|used| used.resource != owner) {
+            let resource = &mut self.resources[used.resource as usize];
+            resource.promised += used.weight * rise;
+            if !resource.is_unsettled && resource.is_tight() {
+                resource.is_unsettled = true;
+                self.unsettled.push_back(used.resource);
+            }
+        }
+    }
+
+    #[inline]
+    fn check(&mut self, id: u32) {
+        if self.resources[id as usize].is_tight() {
+            self.unsettle(id);
+        }
+    }
+
+    #[inline]
+    fn unsettle(&mut self, id: u32) {
+        if !std::mem::replace(&mut self.resources[id as usize].is_unsettled, true) {
+            self.unsettled.push_back(id);
+        }
+    }
+
+    #[inline]
+    fn touch(&mut self, id: u32) {
+        if !std::mem::replace(&mut self.resources[id as usize].is_touched, true) {
+            self.touched.push(id);
+        }
+    }
+
+    #[inline]
+    fn owner(&self, passing: &Passing) -> &Resource {
+        &self.resources[self.owners[passing.flow as usize] as usize]
+    }
+
+    /// Works out a resource's level from those of the flows that pass it.
+    fn settle(&mut self, id: u32) {
+        let resource = &self.resources[id as usize];
+        if !resource.is_tight() {
+            return;
+        }
+        let (mut load, mut highest, mut must_watch) = (0.0, 0.0, false);
+        for passing in &resource.passing {
+            let owner = self.owner(passing);
+            load += passing.weight * owner.level;
+            highest = if owner.level > highest { owner.level } else { highest };
+            must_watch |= owner.has_headroom;
+        }
+        if !resource.own.is_empty() || load > resource.capacity * (1.0 + TOLERANCE) {
+            let level = (resource.capacity - load) / resource.own_weight;
+            let level =
+                if highest > level * (1.0 + TOLERANCE) { self.take_over(id, level, load) } else { level };
+            self.publish(id, level);
+        }
+        if must_watch {
+            self.watch(id);
+        }
+    }
+
+    /// Takes over the passing flows that are above the level, highest first, and returns the new level.
+    fn take_over(&mut self, id: u32, mut level: f64, mut load: f64) -> f64 {
+        let mut rivals = std::mem::take(&mut self.rivals);
+        let passing = self.resources[id as usize].passing.iter();
+        rivals.extend(passing.map(|each| (self.owner(each).level, *each)).filter(|rival| rival.0 > level));
+        rivals.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+        for (theirs, Passing { flow, index, weight }) in rivals.drain(..) {
+            if theirs <= level * (1.0 + TOLERANCE) {
+                break;
+            }
+            let (uses, loser) = (&self.flows[flow as usize].uses, self.owners[flow as usize]);
+            let lost = uses.iter().position(|used| used.resource == loser).expect("it uses its owner");
+            let (here, there) = (uses[index as usize], uses[lost]);
+            let old_ceiling = self.resources[loser as usize].ceiling;
+            self.stop_passing(here, old_ceiling);
+            let work = self.disown(flow, there.weight);
+            self.pass(flow, lost, old_ceiling);
+            let ceiling = self.own(flow, index as usize, work);
+            self.promise(flow, id, ceiling - old_ceiling);
+
+            let resource = &self.resources[id as usize];
+            load = if resource.passing.is_empty() { 0.0 } else { load - weight * theirs };
+            level = (resource.capacity - load) / resource.own_weight;
+        }
+        self.rivals = rivals;
+        level
+    }
+
+    /// Gives a resource's own flows a level, and tells those who must know.
+    fn publish(&mut self, id: u32, level: f64) {
+        self.touch(id);
+        let resource = &mut self.resources[id as usize];
+        if (level - resource.level).abs() <= TOLERANCE / 4.0 * level {
+            return;
+        }
+        (resource.clock, resource.since, resource.level) = (resource.reading(self.now), self.now, level);
+        if resource.has_headroom && (level..level * HEADROOM * HEADROOM).contains(&resource.ceiling) {
+            while let Some(watcher) = self.resources[id as usize].watchers.pop() {
+                self.check(watcher);
+            }
+            return;
+        }
+        resource.has_headroom = resource.own.len() > FEW;
+        resource.watchers.clear();
+        let ceiling = if resource.has_headroom { level * HEADROOM } else { level };
+        let rise = ceiling - std::mem::replace(&mut resource.ceiling, ceiling);
+        for place in 0..resource.own.len() {
+            self.promise(self.resources[id as usize].own.item(place), id, rise);
+        }
+    }
+
+    /// Asks to be told once of the next change, by each owner of a passing flow that has headroom.
+    fn watch(&mut self, id: u32) {
+        for place in 0..self.resources[id as usize].passing.len() {
+            let flow = self.resources[id as usize].passing[place].flow;
+            let Resource { has_headroom, watchers, .. } =
+                &mut self.resources[self.owners[flow as usize] as usize];
+            if *has_headroom && watchers.last() != Some(&id) {
+                if watchers.len() == watchers.capacity() {
+                    watchers.sort_unstable();
+                    watchers.dedup();
+                    watchers.reserve(watchers.len());
+                }
+                watchers.push(id);
+            }
+        }
+    }
+}
