@@ -27,7 +27,8 @@ pub struct Group {
 
 impl Group {
     pub fn world(size: u32) -> Self {
-        (0..size).map(WorldRank).collect()
+        let all = Stride { start: 0, first: 0, step: (size > 1).into(), len: size };
+        Self { strides: (size > 0).then_some(all).into_iter().collect() }
     }
 
     pub fn len(&self) -> u32 {
@@ -36,6 +37,11 @@ impl Group {
 
     pub fn is_empty(&self) -> bool {
         self.strides.is_empty()
+    }
+
+    /// Whether it is one arithmetic run, in which [`Self::position`] takes constant time.
+    pub fn is_regular(&self) -> bool {
+        self.strides.len() <= 1
     }
 
     #[inline]

@@ -156,11 +156,19 @@ impl<'call, T: Element> Array<'call, T> {
 #[derive(Clone, Copy)]
 pub struct Out<'call, T>(Array<'call, T>);
 
-impl<'call> Out<'call, Status> {
+impl<'call, T: Element> Out<'call, T> {
     pub fn new(arguments: &'call dyn Arguments, param: usize) -> Self {
         Self(Array::new(arguments, param))
     }
+}
 
+impl<T: Word> Out<'_, T> {
+    pub fn set(self, value: T) -> Result<()> {
+        self.0.set(0, value)
+    }
+}
+
+impl Out<'_, Status> {
     /// Leaves `MPI_ERROR` as it is, as the standard asks of calls that return one status.
     pub fn set(self, status: Status) {
         self.0.arguments.store_status(self.0.param, 0, status, false);

@@ -1,0 +1,238 @@
+//! Making communicators, and asking about them.
+
+use std::sync::Arc;
+
+use rankscope_format::wire::{Cursor, Wire};
+use rankscope_link::{self as link, CollectiveKind, CommRank, Form, Origin, SendMode};
+use rankscope_mpi_types::*;
+
+use crate::communicator::{self, COMMUNICATORS, Communicator, publish};
+use crate::group::{self, Members};
+use crate::hints::Hints;
+use crate::request::underway::{Ending, Underway};
+use crate::request::{self, progress};
+use crate::table::lock;
+use crate::{attributes, errors, message, process};
+
+pub fn comm_rank(comm: Comm) -> Result<i32> {
+    Ok(communicator::get(comm)?.rank.0 as i32)
+}
+
+pub fn comm_size(comm: Comm) -> Result<i32> {
+    Ok(communicator::get(comm)?.local.len() as i32)
+}
+
+pub fn comm_group(comm: Comm) -> Result<Group> {
+    group::publish(communicator::get(comm)?.local.clone())
+}
+
+pub fn comm_test_inter(comm: Comm) -> Result<bool> {
+    Ok(communicator::get(comm)?.remote.is_some())
+}
+
+pub fn comm_remote_size(comm: Comm) -> Result<i32> {
+    Ok(communicator::inter(comm)?.peers().len() as i32)
+}
+
+pub fn comm_remote_group(comm: Comm) -> Result<Group> {
+    group::publish(communicator::inter(comm)?.peers().clone())
+}
+
+/// No rank of a simulation was spawned.
+pub fn comm_get_parent() -> Result<Comm> {
+    Ok(Comm::NULL)
+}
+
+pub fn comm_compare(left: Comm, right: Comm) -> Result<i32> {
+    let (one, other) = (communicator::get(left)?, communicator::get(right)?);
+    Ok(match group::compare(&one.local, &other.local).max(group::compare(one.peers(), other.peers())) {
+        _ if left == right => IDENT,
+        IDENT => CONGRUENT,
+        result => result,
+    })
+}
+
+fn begin_duplicate(comm: Comm, info: Option<Info>, form: Form) -> Result<(Result<Comm>, Underway)> {
+    let old = communicator::get(comm)?;
+    let hints = info.map_or_else(|| Ok(lock(&old.facets).hints.clone()), Hints::given)?;
+    let meeting = old.begin_meeting(CollectiveKind::CommCreate, form, link::Buffer::default());
+    let mut new =
+        publish(Some(old.twin().with_topology(old.topology.clone()).with_hints(hints)), old.handler())?;
+    let copied = match attributes::copy_all(Object::Comm(comm), Object::Comm(new)) {
+        Ok(()) => Ok(new),
+        Err(error) => comm_free(&mut new).and(Err(error)),
+    };
+    Ok((copied, Underway::new(meeting, Ending::Collective(None))))
+}
+
+fn duplicate(comm: Comm, info: Option<Info>) -> Result<Comm> {
+    let (new, meeting) = begin_duplicate(comm, info, Form::Blocking)?;
+    meeting.wait().result.and(new)
+}
+
+fn duplicate_later(comm: Comm, info: Option<Info>) -> Result<(Comm, Request)> {
+    match begin_duplicate(comm, info, Form::Nonblocking)? {
+        (Ok(new), meeting) => Ok((new, request::publish(Object::Comm(comm), meeting)?)),
+        (Err(error), meeting) => {
+            meeting.abandon();
+            Err(error)
+        }
+    }
+}
+
+pub fn comm_dup(comm: Comm) -> Result<Comm> {
+    duplicate(comm, None)
+}
+
+pub fn comm_dup_with_info(comm: Comm, info: Info) -> Result<Comm> {
+    duplicate(comm, Some(info))
+}
+
+pub fn comm_idup(comm: Comm) -> Result<(Comm, Request)> {
+    duplicate_later(comm, None)
+}
+
+pub fn comm_idup_with_info(comm: Comm, info: Info) -> Result<(Comm, Request)> {
+    duplicate_later(comm, Some(info))
+}
+
+fn subgroup(parent: &Communicator, group: Group) -> Result<Arc<Members>> {
+    let members = group::get(group)?;
+    if members != parent.local {
+        group::ranks_in(&parent.local, &members)?;
+    }
+    Ok(members)
+}
+
+pub fn comm_create(comm: Comm, group: Group) -> Result<Comm> {
+    let parent = communicator::get(comm)?;
+    let members = subgroup(&parent, group)?;
+    if parent.remote.is_none() {
+        return publish(parent.derive(members), parent.handler());
+    }
+    let rank = members.position(process::identity()?.rank);
+    publish(parent.split(rank.map(|_| 0), rank.map_or(0, |rank| rank.0 as i32)), parent.handler())
+}
+
+pub fn comm_create_group(comm: Comm, group: Group, tag: i32) -> Result<Comm> {
+    let parent = communicator::intra(comm)?;
+    publish(
+        Communicator::convene(message::check_tag(tag)? as u64, subgroup(&parent, group)?, None),
+        parent.handler(),
+    )
+}
+
+fn hash(tag: &str) -> u64 {
+    rankscope_format::Communicator::derive_key(0, &tag.bytes().map(u64::from).collect::<Vec<_>>())
+}
+
+fn checked_handler(handler: Errhandler) -> Result<Errhandler> {
+    let handler = if handler == Errhandler::NULL { Errhandler::ERRORS_ARE_FATAL } else { handler };
+    errors::check_handler(handler, Object::Comm(Comm::NULL)).map(|()| handler)
+}
+
+pub fn comm_create_from_group(group: Group, tag: &str, info: Info, handler: Errhandler) -> Result<Comm> {
+    let (members, hints, handler) = (group::get(group)?, Hints::given(info)?, checked_handler(handler)?);
+    publish(Communicator::convene(hash(tag), members, None).map(|made| made.with_hints(hints)), handler)
+}
+
+pub fn comm_split(comm: Comm, colour: i32, key: i32) -> Result<Comm> {
+    let parent = communicator::get(comm)?;
+    ensure!(colour >= 0 || colour == UNDEFINED, ERR_ARG, "the colour {colour} is negative");
+    publish(parent.split((colour != UNDEFINED).then_some(colour.into()), key), parent.handler())
+}
+
+/// The only resource that ranks share is their simulated host.
+pub fn comm_split_type(comm: Comm, kind: i32, key: i32, info: Info) -> Result<Comm> {
+    let (parent, hints) = (communicator::get(comm)?, Hints::given(info)?);
+    let by_host = match kind {
+        COMM_TYPE_SHARED => true,
+        COMM_TYPE_HW_GUIDED | COMM_TYPE_RESOURCE_GUIDED => {
+            hints.get("mpi_hw_resource_type") == Some("mpi_shared_memory")
+        }
+        UNDEFINED | COMM_TYPE_HW_UNGUIDED => false,
+        _ => return refuse!(ERR_ARG, "{kind} is no type of split"),
+    };
+    publish(parent.split(by_host.then_some(process::identity()?.host.into()), key), parent.handler())
+}
+
+fn pack_group(members: &Members) -> link::Buffer {
+    let mut bytes = Vec::new();
+    members.put(&mut bytes);
+    link::Buffer::copy_of(&bytes)
+}
+
+/// Joins `local` to the group that its leader learns from `ask`. If the leader fails, all do.
+fn join(
+    local: &Communicator,
+    leader: i32,
+    ask: impl FnOnce() -> Result<link::Buffer>,
+) -> Result<Option<Communicator>> {
+    let leader = group::rank_in(&local.local, leader)?;
+    let (news, asked) = match (leader == local.rank).then(ask).transpose() {
+        Ok(news) => (news.unwrap_or_default(), Ok(())),
+        Err(error) => (link::Buffer::default(), Err(error)),
+    };
+    let meeting = local.meet(CollectiveKind::Barrier, Form::Hidden, news);
+    asked?;
+    let Ok(remote) = Members::take(&mut Cursor(meeting.of_local(leader))) else {
+        return refuse!(ERR_ARG, "the leader has not found the remote group");
+    };
+    let locate = group::locator(&local.local, remote.len() as usize);
+    ensure!(remote.members().all(|member| locate(member).is_none()), ERR_COMM, "the two groups overlap");
+    Ok(Communicator::convene(0, local.local.clone(), Some(Arc::new(remote))))
+}
+
+pub fn intercomm_create(comm: Comm, leader: i32, bridge: Comm, remote_leader: i32, tag: i32) -> Result<Comm> {
+    let local = communicator::intra(comm)?;
+    let exchange = || {
+        let bridge = communicator::get(bridge)?;
+        let (peer, tag) = (group::rank_in(bridge.peers(), remote_leader)?, message::check_tag(tag)?);
+        let sent =
+            link::send(bridge.link, peer, tag, SendMode::Standard, Form::Hidden, pack_group(&local.local));
+        let answer = progress::complete(link::receive(bridge.link, Some(peer), Some(tag), Form::Hidden));
+        progress::complete(sent);
+        Ok(answer.data)
+    };
+    publish(join(&local, leader, exchange)?, local.handler())
+}
+
+#[rustfmt::skip]
+pub fn intercomm_create_from_groups(
+    local: Group, leader: i32, remote: Group, remote_leader: i32, tag: &str, info: Info, handler: Errhandler,
+) -> Result<Comm> {
+    let (hints, handler) = (Hints::given(info)?, checked_handler(handler)?);
+    let Some(local) = Communicator::define(Origin::Members(!hash(tag)), group::get(local)?, None) else {
+        return Ok(Comm::NULL);
+    };
+    let look_up = || {
+        let remote = group::get(remote)?;
+        group::rank_in(&remote, remote_leader).map(|_| pack_group(&remote))
+    };
+    publish(join(&local, leader, look_up)?.map(|made| made.with_hints(hints)), handler)
+}
+
+pub fn intercomm_merge(comm: Comm, is_high: bool) -> Result<Comm> {
+    let parent = communicator::inter(comm)?;
+    let wishes =
+        parent.meet(CollectiveKind::CommCreate, Form::Blocking, link::Buffer::copy_of(&[is_high.into()]));
+    let (first, mut groups) = (CommRank(0), [&*parent.local, parent.peers()]);
+    // If both groups wish for the same end, their first members decide.
+    if (wishes.of_local(first), groups[0].member(first)) > (wishes.of_peer(first), groups[1].member(first)) {
+        groups.reverse();
+    }
+    let members = Arc::new(groups.into_iter().flat_map(Members::members).collect());
+    publish(Communicator::define(Origin::Parent(parent.link), members, None), parent.handler())
+}
+
+pub fn comm_free(comm: &mut Comm) -> Result<()> {
+    COMMUNICATORS.get(comm.0)?;
+    attributes::delete_all(Object::Comm(*comm))?;
+    COMMUNICATORS.remove(comm.0).map(|_| *comm = Comm::NULL)
+}
+
+pub fn comm_disconnect(comm: &mut Comm) -> Result<()> {
+    COMMUNICATORS.get(comm.0)?;
+    communicator::get(*comm)?.meet(CollectiveKind::Barrier, Form::Hidden, link::Buffer::default());
+    comm_free(comm)
+}

@@ -1,0 +1,89 @@
+//! Starting and ending, the clock, and memory.
+
+use std::thread;
+
+use rankscope_link as link;
+use rankscope_mpi_types::*;
+
+use crate::hints::Hints;
+use crate::process::{self, PROCESS, Stage, THREAD_LEVELS};
+use crate::table::lock;
+use crate::{attributes, check};
+
+pub fn init() -> Result<()> {
+    init_thread(THREAD_SINGLE).map(drop)
+}
+
+pub fn init_thread(required: i32) -> Result<i32> {
+    ensure!(THREAD_LEVELS.iter().any(|level| level.0 == required), ERR_ARG, "{required} is no thread level");
+    ensure!(!initialized()?, ERR_OTHER, "MPI has been initialized before");
+    process::join(required)?;
+    lock(&PROCESS).stage = Stage::Initialized;
+    query_thread()
+}
+
+pub fn finalize() -> Result<()> {
+    process::identity()?;
+    ensure!(lock(&PROCESS).stage == Stage::Initialized, ERR_OTHER, "MPI is not initialized");
+    attributes::delete_all(Object::Comm(Comm::SELF))?;
+    attributes::delete_all(Object::Comm(Comm::WORLD))?;
+    lock(&PROCESS).stage = Stage::Finalized;
+    process::leave_if_idle();
+    Ok(())
+}
+
+pub fn initialized() -> Result<bool> {
+    Ok(lock(&PROCESS).stage != Stage::Before)
+}
+
+pub fn finalized() -> Result<bool> {
+    Ok(lock(&PROCESS).stage == Stage::Finalized)
+}
+
+pub fn query_thread() -> Result<i32> {
+    Ok(lock(&PROCESS).thread_level)
+}
+
+pub fn is_thread_main() -> Result<bool> {
+    Ok(lock(&PROCESS).main_thread == Some(thread::current().id()))
+}
+
+pub fn abort(_: Comm, code: i32) -> Result<()> {
+    link::abort(code, "")
+}
+
+pub fn get_processor_name() -> Result<String> {
+    Ok(process::identity()?.host_name.clone())
+}
+
+/// A simulated host has no parts to tell of.
+pub fn get_hw_resource_info() -> Result<Info> {
+    Hints::default().publish()
+}
+
+pub fn wtime() -> f64 {
+    link::seconds()
+}
+
+pub fn wtick() -> f64 {
+    1e-9
+}
+
+/// The level is for a tool that overrides this function.
+pub fn pcontrol(_: i32) -> Result<()> {
+    Ok(())
+}
+
+pub fn alloc_mem(size: i64, info: Info) -> Result<usize> {
+    Hints::given(info)?;
+    // SAFETY: any size may be asked for.
+    let memory = unsafe { libc::malloc(check::natural(size, "the size")?.max(1)) };
+    ensure!(!memory.is_null(), ERR_NO_MEM, "{size} bytes cannot be allocated");
+    Ok(memory as usize)
+}
+
+pub fn free_mem(base: Buffer) -> Result<()> {
+    // SAFETY: the program vouches that it came from `alloc_mem`.
+    unsafe { libc::free(base.address().cast()) };
+    Ok(())
+}

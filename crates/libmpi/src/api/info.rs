@@ -1,0 +1,105 @@
+//! Info objects, and the hints of other objects. Hints are kept and given back, and change nothing.
+
+use rankscope_mpi_types::*;
+
+use crate::hints::{Hints, INFOS};
+use crate::{check, facets, file};
+
+pub fn info_create() -> Result<Info> {
+    Hints::default().publish()
+}
+
+pub fn info_create_env() -> Result<Info> {
+    Hints::environment().publish()
+}
+
+pub fn info_dup(info: Info) -> Result<Info> {
+    Hints::of(info)?.publish()
+}
+
+pub fn info_free(info: &mut Info) -> Result<()> {
+    INFOS.remove(info.0).map(|_| *info = Info::NULL)
+}
+
+fn check_key(key: &str) -> Result<()> {
+    ensure!((1..MAX_INFO_KEY as usize).contains(&key.len()), ERR_INFO_KEY, "the key has {} bytes", key.len());
+    Ok(())
+}
+
+fn look_up(info: Info, key: &str) -> Result<Option<String>> {
+    let hints = Hints::of(info)?;
+    check_key(key).map(|()| hints.get(key).map(str::to_owned))
+}
+
+pub fn info_set(info: Info, key: &str, value: &str) -> Result<()> {
+    look_up(info, key)?;
+    ensure!(value.len() <= MAX_INFO_VAL as usize, ERR_INFO_VALUE, "the value has {} bytes", value.len());
+    INFOS.with(info.0, |hints| hints.set(key, value))
+}
+
+pub fn info_delete(info: Info, key: &str) -> Result<()> {
+    ensure!(look_up(info, key)?.is_some(), ERR_INFO_NOKEY, "{key:?} is not set");
+    INFOS.with(info.0, |hints| hints.0.retain(|pair| pair.0 != key))
+}
+
+pub fn info_get(info: Info, key: &str, room: i32) -> Result<(Option<String>, bool)> {
+    let (value, room) = (look_up(info, key)?, check::natural(room, "the length")?);
+    Ok((value.as_ref().map(|value| check::beginning(value, room)), value.is_some()))
+}
+
+pub fn info_get_string(info: Info, key: &str, room: &mut i32) -> Result<(Option<String>, bool)> {
+    look_up(info, key)?.map_or(Ok((None, false)), |value| Ok((check::fitted(&value, room)?, true)))
+}
+
+pub fn info_get_valuelen(info: Info, key: &str) -> Result<(Option<i32>, bool)> {
+    let len = look_up(info, key)?.map(|value| value.len() as i32);
+    Ok((len, len.is_some()))
+}
+
+pub fn info_get_nkeys(info: Info) -> Result<i32> {
+    Ok(Hints::of(info)?.0.len() as i32)
+}
+
+pub fn info_get_nthkey(info: Info, n: i32) -> Result<String> {
+    let pair = Hints::of(info)?.0.into_iter().nth(n as usize);
+    pair.map_or_else(|| refuse!(ERR_ARG, "there is no key number {n}"), |pair| Ok(pair.0))
+}
+
+fn hints_of(object: Object) -> Result<Info> {
+    facets::with(object, |facets| facets.hints.clone())?.publish()
+}
+
+fn set_hints(object: Object, info: Info) -> Result<()> {
+    let newer = Hints::given(info)?;
+    facets::with(object, |facets| facets.hints.update(&newer))
+}
+
+pub fn comm_get_info(comm: Comm) -> Result<Info> {
+    hints_of(Object::Comm(comm))
+}
+
+pub fn comm_set_info(comm: Comm, info: Info) -> Result<()> {
+    set_hints(Object::Comm(comm), info)
+}
+
+pub fn win_get_info(win: Win) -> Result<Info> {
+    hints_of(Object::Win(win))
+}
+
+pub fn win_set_info(win: Win, info: Info) -> Result<()> {
+    set_hints(Object::Win(win), info)
+}
+
+pub fn file_get_info(handle: File) -> Result<Info> {
+    file::get(handle)?;
+    hints_of(Object::File(handle))
+}
+
+pub fn file_set_info(handle: File, info: Info) -> Result<()> {
+    file::get(handle)?;
+    set_hints(Object::File(handle), info)
+}
+
+pub fn session_get_info(session: Session) -> Result<Info> {
+    hints_of(Object::Session(session))
+}

@@ -1,0 +1,89 @@
+//! Partitioned communication. All partitions of one start travel as one message.
+
+use std::sync::Arc;
+
+use rankscope_link::{self as link, Form, SendMode};
+use rankscope_mpi_types::*;
+
+use crate::check;
+use crate::datatype::layout::product;
+use crate::datatype::region::Region;
+use crate::hints::Hints;
+use crate::message::{FROM_NOBODY, Outgoing, Pattern};
+use crate::request::underway::{Ending, Underway};
+use crate::request::{self, Kind, Patience, State};
+
+fn whole(buf: Buffer, partitions: i32, count: i64, datatype: Datatype, info: Info) -> Result<Region> {
+    Hints::given(info)?;
+    check::natural(partitions, "the number of partitions")?;
+    check::count(count)?;
+    Region::new(buf, product(count, partitions.into())?, datatype)
+}
+
+#[rustfmt::skip]
+pub fn psend_init(
+    buf: Buffer, partitions: i32, count: i64, datatype: Datatype, dest: i32, tag: i32, comm: Comm, info: Info,
+) -> Result<Request> {
+    let send = Outgoing::new(whole(buf, partitions, count, datatype, info)?, dest, tag, comm, SendMode::Partitioned)?;
+    let (start, is_ready) = (Arc::new(move || send.begin(Form::Nonblocking)), vec![false; partitions as usize]);
+    request::publish_inactive(comm, Kind::PartitionedSend { start, is_ready, missing: 0 })
+}
+
+#[rustfmt::skip]
+pub fn precv_init(
+    buf: Buffer, partitions: i32, count: i64, datatype: Datatype, source: i32, tag: i32, comm: Comm, info: Info,
+) -> Result<Request> {
+    let (pattern, room) = (Pattern::new(source, tag, comm)?, whole(buf, partitions, count, datatype, info)?);
+    ensure!(source != ANY_SOURCE, ERR_RANK, "a partitioned receive cannot have a wildcard");
+    ensure!(tag != ANY_TAG, ERR_TAG, "a partitioned receive cannot have a wildcard");
+    let start = Arc::new(move || {
+        let receive = pattern.peer.map(|peer| link::receive_partitioned(pattern.comm.link, peer, tag));
+        Ok(receive.map_or(Underway::done(FROM_NOBODY), |receive| Underway::new(receive, Ending::Receive(room.clone()))))
+    });
+    request::publish_inactive(comm, Kind::PartitionedReceive { start, partitions: partitions as usize })
+}
+
+fn mark_ready(partitions: impl IntoIterator<Item = i32>, request: Request) -> Result<()> {
+    let start = request::with(request, |entry| {
+        let Kind::PartitionedSend { start, is_ready, missing } = &mut entry.kind else {
+            return refuse!(ERR_REQUEST, "it is not a partitioned send");
+        };
+        ensure!(!matches!(entry.state, State::Inactive), ERR_REQUEST, "the request has not been started");
+        let was_missing = *missing > 0;
+        for partition in partitions {
+            match is_ready.get_mut(partition as usize) {
+                Some(is_ready @ false) => (*is_ready, *missing) = (true, *missing - 1),
+                _ => return refuse!(ERR_ARG, "partition {partition} does not exist, or is ready already"),
+            }
+        }
+        Ok((was_missing && *missing == 0).then(|| start.clone()))
+    })?;
+    start.map_or(Ok(()), |start| request::activate(request, &start))
+}
+
+pub fn pready(partition: i32, request: Request) -> Result<()> {
+    mark_ready([partition], request)
+}
+
+pub fn pready_range(low: i32, high: i32, request: Request) -> Result<()> {
+    mark_ready(low..=high, request)
+}
+
+pub fn pready_list(length: i32, partitions: Array<i32>, request: Request) -> Result<()> {
+    mark_ready(partitions.read(check::count(length)?)?, request)
+}
+
+pub fn parrived(mut request: Request, partition: i32) -> Result<bool> {
+    if request == Request::NULL {
+        return Ok(true);
+    }
+    request::with(request, |entry| match entry.kind {
+        Kind::PartitionedReceive { partitions, .. } if (partition as usize) < partitions => Ok(()),
+        Kind::PartitionedReceive { .. } => refuse!(ERR_ARG, "there is no partition {partition}"),
+        _ => refuse!(ERR_REQUEST, "it is not a partitioned receive"),
+    })?;
+    if !request::await_all(&[request], Patience::Test)? {
+        return Ok(false);
+    }
+    request::inspect(&mut request)?.result.map(|()| true)
+}

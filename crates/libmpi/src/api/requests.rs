@@ -1,0 +1,290 @@
+//! Starting, completing and freeing requests, and reading statuses.
+
+use std::mem;
+
+use rankscope_link as link;
+use rankscope_mpi_types::*;
+
+use crate::request::underway::{Ending, Outcome, Underway};
+use crate::request::{self, Callbacks, Entry, Kind, Patience, REQUESTS, State, finish, inspect};
+use crate::{check, datatype};
+
+/// [`finish`] or [`inspect`].
+type Conclude = fn(&mut Request) -> Result<Outcome>;
+
+fn one(
+    request: &mut Request,
+    patience: Patience,
+    conclude: Conclude,
+    flag: Option<Out<bool>>,
+    status: Out<Status>,
+) -> Result<()> {
+    let is_done = request::await_all(&[*request], patience)?;
+    flag.map_or(Ok(()), |flag| flag.set(is_done))?;
+    if is_done { conclude(request)?.report(status) } else { Ok(()) }
+}
+
+fn conclude_at(array: Array<Request>, index: usize, old: Request, conclude: Conclude) -> Result<Outcome> {
+    let mut new = old;
+    let outcome = conclude(&mut new)?;
+    if new != old {
+        array.set(index, new)?;
+    }
+    Ok(outcome)
+}
+
+/// Concludes those at `indices`, whose statuses follow each other.
+fn conclude_many(
+    array: Array<Request>,
+    requests: &[Request],
+    indices: impl IntoIterator<Item = usize>,
+    conclude: Conclude,
+    statuses: Array<Status>,
+) -> Result<()> {
+    let (mut first_error, wants_statuses) = (None, !statuses.is_absent());
+    for (place, index) in indices.into_iter().enumerate() {
+        let Outcome { status, result } = conclude_at(array, index, requests[index], conclude)?;
+        if wants_statuses {
+            statuses.set(
+                place,
+                Status { error: result.as_ref().map_or_else(|error| error.code, |()| SUCCESS), ..status },
+            )?;
+        }
+        first_error = first_error.or(result.err());
+    }
+    first_error.map_or(Ok(()), |error| Err(Error { code: ERR_IN_STATUS, ..error }))
+}
+
+fn all(
+    count: i32,
+    array: Array<Request>,
+    patience: Patience,
+    conclude: Conclude,
+    flag: Option<Out<bool>>,
+    statuses: Array<Status>,
+) -> Result<()> {
+    let requests = array.read(check::count(count)?)?;
+    let is_done = request::await_all(&requests, patience)?;
+    flag.map_or(Ok(()), |flag| flag.set(is_done))?;
+    if is_done { conclude_many(array, &requests, 0..requests.len(), conclude, statuses) } else { Ok(()) }
+}
+
+#[rustfmt::skip]
+fn any(
+    count: i32, array: Array<Request>, patience: Patience, conclude: Conclude,
+    index: Out<i32>, flag: Option<Out<bool>>, status: Out<Status>,
+) -> Result<()> {
+    let requests = array.read(check::count(count)?)?;
+    let first = request::await_some(&requests, patience)?.map(|done| done.first().copied());
+    index.set(first.flatten().map_or(UNDEFINED, |first| first as i32))?;
+    flag.map_or(Ok(()), |flag| flag.set(first != Some(None)))?;
+    match first {
+        None => Outcome::EMPTY.report(status),
+        Some(None) => Ok(()),
+        Some(Some(first)) => conclude_at(array, first, requests[first], conclude)?.report(status),
+    }
+}
+
+#[rustfmt::skip]
+fn some(
+    count: i32, array: Array<Request>, patience: Patience, conclude: Conclude,
+    outcount: Out<i32>, indices: Array<i32>, statuses: Array<Status>,
+) -> Result<()> {
+    let requests = array.read(check::count(count)?)?;
+    let Some(done) = request::await_some(&requests, patience)? else { return outcount.set(UNDEFINED) };
+    outcount.set(done.len() as i32)?;
+    done.iter().enumerate().try_for_each(|(place, &index)| indices.set(place, index as i32))?;
+    conclude_many(array, &requests, done, conclude, statuses)
+}
+
+pub fn wait(request: &mut Request, status: Out<Status>) -> Result<()> {
+    one(request, Patience::Wait, finish, None, status)
+}
+
+pub fn test(request: &mut Request, flag: Out<bool>, status: Out<Status>) -> Result<()> {
+    one(request, Patience::Test, finish, Some(flag), status)
+}
+
+pub fn request_get_status(mut request: Request, flag: Out<bool>, status: Out<Status>) -> Result<()> {
+    one(&mut request, Patience::Test, inspect, Some(flag), status)
+}
+
+pub fn waitall(count: i32, requests: Array<Request>, statuses: Array<Status>) -> Result<()> {
+    all(count, requests, Patience::Wait, finish, None, statuses)
+}
+
+pub fn testall(count: i32, requests: Array<Request>, flag: Out<bool>, statuses: Array<Status>) -> Result<()> {
+    all(count, requests, Patience::Test, finish, Some(flag), statuses)
+}
+
+pub fn request_get_status_all(
+    count: i32,
+    requests: Array<Request>,
+    flag: Out<bool>,
+    statuses: Array<Status>,
+) -> Result<()> {
+    all(count, requests, Patience::Test, inspect, Some(flag), statuses)
+}
+
+pub fn waitany(count: i32, requests: Array<Request>, index: Out<i32>, status: Out<Status>) -> Result<()> {
+    any(count, requests, Patience::Wait, finish, index, None, status)
+}
+
+pub fn testany(
+    count: i32,
+    requests: Array<Request>,
+    index: Out<i32>,
+    flag: Out<bool>,
+    status: Out<Status>,
+) -> Result<()> {
+    any(count, requests, Patience::Test, finish, index, Some(flag), status)
+}
+
+pub fn request_get_status_any(
+    count: i32,
+    requests: Array<Request>,
+    index: Out<i32>,
+    flag: Out<bool>,
+    status: Out<Status>,
+) -> Result<()> {
+    any(count, requests, Patience::Test, inspect, index, Some(flag), status)
+}
+
+pub fn waitsome(
+    count: i32,
+    requests: Array<Request>,
+    outcount: Out<i32>,
+    indices: Array<i32>,
+    statuses: Array<Status>,
+) -> Result<()> {
+    some(count, requests, Patience::Wait, finish, outcount, indices, statuses)
+}
+
+pub fn testsome(
+    count: i32,
+    requests: Array<Request>,
+    outcount: Out<i32>,
+    indices: Array<i32>,
+    statuses: Array<Status>,
+) -> Result<()> {
+    some(count, requests, Patience::Test, finish, outcount, indices, statuses)
+}
+
+pub fn request_get_status_some(
+    count: i32,
+    requests: Array<Request>,
+    outcount: Out<i32>,
+    indices: Array<i32>,
+    statuses: Array<Status>,
+) -> Result<()> {
+    some(count, requests, Patience::Test, inspect, outcount, indices, statuses)
+}
+
+pub fn start(request: &mut Request) -> Result<()> {
+    let start = request::with(*request, |entry| {
+        ensure!(matches!(entry.state, State::Inactive), ERR_REQUEST, "the request is active");
+        match &mut entry.kind {
+            Kind::PartitionedSend { is_ready, missing, .. } if !is_ready.is_empty() => {
+                is_ready.fill(false);
+                (*missing, entry.state) = (is_ready.len(), State::Held);
+                Ok(None)
+            }
+            Kind::Persistent(start)
+            | Kind::PartitionedSend { start, .. }
+            | Kind::PartitionedReceive { start, .. } => Ok(Some(start.clone())),
+            Kind::Single | Kind::Generalized { .. } => refuse!(ERR_REQUEST, "the request is not persistent"),
+        }
+    })?;
+    start.map_or(Ok(()), |start| request::activate(*request, &start))
+}
+
+pub fn startall(count: i32, requests: Array<Request>) -> Result<()> {
+    (0..check::count(count)?).try_for_each(|index| start(&mut requests.get(index)?))
+}
+
+pub fn request_free(request: &mut Request) -> Result<()> {
+    let lives_on = request::with(*request, |entry| match (&mut entry.kind, &entry.state) {
+        (Kind::Generalized { is_freed, .. }, State::Held) => {
+            *is_freed = true;
+            Ok(true)
+        }
+        (_, State::Held | State::Active(Underway { ending: Ending::Collective(_), .. })) => {
+            refuse!(ERR_REQUEST, "a request of this kind cannot be freed while it is active")
+        }
+        _ => Ok(false),
+    })?;
+    let handle = mem::replace(request, Request::NULL);
+    if lives_on {
+        return Ok(());
+    }
+    match REQUESTS.remove(handle.0)? {
+        Entry { kind: Kind::Generalized { callbacks, .. }, .. } => return (callbacks.free)(),
+        Entry { state: State::Active(underway), .. } => underway.abandon(),
+        _ => {}
+    }
+    Ok(())
+}
+
+pub fn cancel(request: Request) -> Result<()> {
+    let (callback, part) = request::with(request, |entry| match (&entry.kind, &entry.state) {
+        (Kind::Generalized { callbacks, .. }, state) => {
+            Ok((Some((callbacks.cancel.clone(), !matches!(state, State::Held))), None))
+        }
+        (_, State::Active(Underway { ending: Ending::Collective(_), .. })) => {
+            refuse!(ERR_REQUEST, "a collective cannot be cancelled")
+        }
+        (_, State::Active(underway)) if matches!(entry.owner, Some(Object::Comm(_))) => {
+            Ok((None, underway.request))
+        }
+        _ => Ok((None, None)),
+    })?;
+    part.into_iter().for_each(link::cancel);
+    callback.map_or(Ok(()), |(cancel, is_complete)| cancel(is_complete))
+}
+
+pub fn grequest_start(query: QueryRequest, free: FreeRequest, cancel: CancelRequest) -> Result<Request> {
+    let kind = Kind::Generalized { callbacks: Callbacks { query, free, cancel }, is_freed: false };
+    REQUESTS.insert(Entry { owner: None, kind, state: State::Held }).map(Request)
+}
+
+pub fn grequest_complete(mut request: Request) -> Result<()> {
+    let is_freed = request::with(request, |entry| {
+        let Kind::Generalized { is_freed, .. } = entry.kind else {
+            return refuse!(ERR_REQUEST, "it is not a generalized request");
+        };
+        entry.state = State::Active(Underway::done(Status::EMPTY));
+        Ok(is_freed)
+    })?;
+    if is_freed { request_free(&mut request) } else { Ok(()) }
+}
+
+pub fn test_cancelled(status: Status) -> Result<bool> {
+    Ok(status.is_cancelled)
+}
+
+pub fn status_set_cancelled(status: &mut Status, flag: bool) -> Result<()> {
+    status.is_cancelled = flag;
+    Ok(())
+}
+
+pub fn get_count(status: Status, datatype: Datatype) -> Result<i64> {
+    Ok(match datatype::get(datatype)?.layout.size {
+        _ if status.bytes == 0 => 0,
+        size if size > 0 && status.bytes % size == 0 => status.bytes / size,
+        _ => UNDEFINED.into(),
+    })
+}
+
+pub fn get_elements(status: Status, datatype: Datatype) -> Result<i64> {
+    let elements = datatype::get(datatype)?.layout.convert(status.bytes, |of| of.size, |of| of.elements);
+    Ok(elements.unwrap_or(UNDEFINED.into()))
+}
+
+pub fn status_set_elements(status: &mut Status, datatype: Datatype, count: i64) -> Result<()> {
+    check::count(count)?;
+    let Some(bytes) = datatype::get(datatype)?.layout.convert(count, |of| of.elements, |of| of.size) else {
+        return refuse!(ERR_COUNT, "{count} elements exceed the address space");
+    };
+    status.bytes = bytes;
+    Ok(())
+}

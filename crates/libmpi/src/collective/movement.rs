@@ -1,0 +1,152 @@
+//! The plans of the collectives that move data without combining it.
+
+use rankscope_link::{Bytes, CollectiveKind, CommRank, Root, Share};
+use rankscope_mpi_types::*;
+
+use super::sides::Side;
+use super::{Cut, Giving, Plan, Taking, parcel, size};
+use crate::datatype::region::Region;
+use crate::topology::{self, Neighbor};
+
+impl Plan {
+    pub fn broadcast(data: Side, root: i32, comm: Comm) -> Result<Self> {
+        let mut plan = Self::rooted(CollectiveKind::Bcast, root, comm)?;
+        if plan.is_root() {
+            plan.give(data.block(0)?);
+        }
+        match plan.root {
+            Root::Peer(_) if plan.is_root() => plan.received = plan.sent,
+            Root::Peer(root) => plan.take_one(root, Cut::Whole, data.block(0)?),
+            Root::Me | Root::None => {}
+        }
+        Ok(plan)
+    }
+
+    pub fn gather(kind: CollectiveKind, send: Side, receive: Side, root: i32, comm: Comm) -> Result<Self> {
+        let mut plan = Self::rooted(kind, root, comm)?;
+        if send.is_in_place() && plan.allows_in_place() {
+            plan.sent = size(&receive.block(plan.comm.rank.index())?);
+        } else if let Root::Peer(_) = plan.root {
+            plan.give(send.block(0)?);
+        }
+        if plan.is_root() {
+            plan.take_from_each(Cut::Whole, receive)?;
+        }
+        Ok(plan)
+    }
+
+    pub fn scatter(kind: CollectiveKind, send: Side, receive: Side, root: i32, comm: Comm) -> Result<Self> {
+        let mut plan = Self::rooted(kind, root, comm)?;
+        if plan.is_root() {
+            plan.give_to_each(send)?;
+        }
+        if receive.is_in_place() && plan.allows_in_place() {
+            plan.received = size(&send.block(plan.comm.rank.index())?);
+        } else if let Root::Peer(root) = plan.root {
+            plan.take_one(root, cut_of(send), receive.block(0)?);
+        }
+        Ok(plan)
+    }
+
+    pub fn allgather(kind: CollectiveKind, send: Side, receive: Side, comm: Comm) -> Result<Self> {
+        let mut plan = Self::empty(kind, comm)?;
+        let is_in_place = send.is_in_place() && plan.allows_in_place();
+        plan.give(if is_in_place { receive.block(plan.comm.rank.index())? } else { send.block(0)? });
+        plan.take_from_each(Cut::Whole, receive)?;
+        Ok(plan)
+    }
+
+    pub fn alltoall(kind: CollectiveKind, send: Side, receive: Side, comm: Comm) -> Result<Self> {
+        let mut plan = Self::empty(kind, comm)?;
+        plan.give_to_each(if send.is_in_place() && plan.allows_in_place() { receive } else { send })?;
+        plan.take_from_each(cut_of(receive), receive)?;
+        // A peer has one share, for both directions.
+        plan.shares.sort_by_key(|share| share.peer);
+        plan.shares.dedup_by(|taken, given| {
+            let is_same = taken.peer == given.peer;
+            given.received += if is_same { taken.received } else { Bytes::ZERO };
+            is_same
+        });
+        Ok(plan)
+    }
+
+    pub fn neighborhood(kind: CollectiveKind, send: Side, receive: Side, comm: Comm) -> Result<Self> {
+        let mut plan = Self::empty(kind, comm)?;
+        let (sources, destinations) = topology::of(&plan.comm)?.neighbors(plan.comm.rank);
+        let is_gather =
+            matches!(kind, CollectiveKind::NeighborAllgather | CollectiveKind::NeighborAllgatherv);
+        let mut blocks = Vec::new();
+        for Neighbor { index, rank: peer, slot } in destinations {
+            let Some(block) = send.filled_block(if is_gather { 0 } else { index })? else { continue };
+            plan.shares.push(Share { peer, sent: size(&block), received: Bytes::ZERO });
+            plan.sent += size(&block);
+            blocks.push((parcel::key(peer, slot), block));
+        }
+        blocks.sort_unstable_by_key(|block| block.0);
+        match blocks.first() {
+            Some((_, block)) if is_gather => plan.give(block.clone()),
+            _ => plan.giving = Giving::Parcel(blocks),
+        }
+        let cut = |slot| if is_gather { Cut::Whole } else { Cut::Slot(slot) };
+        plan.take_from(
+            sources.into_iter().map(|source| (source.index, source.rank, cut(source.slot))),
+            receive,
+        )?;
+        Ok(plan)
+    }
+
+    fn give_to_each(&mut self, send: Side) -> Result<()> {
+        let peers = self.comm.peers().len();
+        if let Some(all) = send.whole(peers)? {
+            self.give(all);
+            self.sent.0 /= u64::from(peers);
+            return Ok(());
+        }
+        let mut blocks = Vec::new();
+        for peer in (0..peers).map(CommRank) {
+            let Some(block) = send.filled_block(peer.index())? else { continue };
+            self.shares.push(Share { peer, sent: size(&block), received: Bytes::ZERO });
+            self.sent += size(&block);
+            blocks.push((parcel::key(peer, 0), block));
+        }
+        self.giving = Giving::Parcel(blocks);
+        Ok(())
+    }
+
+    fn take_one(&mut self, peer: CommRank, cut: Cut, room: Region) {
+        self.received = size(&room);
+        self.taking = Taking::FromSome(vec![(peer, cut, room)]);
+    }
+
+    fn take_from_each(&mut self, cut: Cut, receive: Side) -> Result<()> {
+        let peers = self.comm.peers().len();
+        let Some(all) = receive.whole(peers)? else {
+            return self.take_from((0..peers).map(|peer| (peer as usize, CommRank(peer), cut)), receive);
+        };
+        self.received = Bytes(size(&all).0 / u64::from(peers));
+        self.taking = Taking::FromAll(cut, all);
+        Ok(())
+    }
+
+    /// Each source comes with the index of its block.
+    fn take_from(
+        &mut self,
+        sources: impl Iterator<Item = (usize, CommRank, Cut)>,
+        receive: Side,
+    ) -> Result<()> {
+        let mut picks = Vec::new();
+        for (index, peer, cut) in sources {
+            let Some(room) = receive.filled_block(index)? else { continue };
+            self.shares.push(Share { peer, sent: Bytes::ZERO, received: size(&room) });
+            self.received += size(&room);
+            picks.push((peer, cut, room));
+        }
+        self.taking = Taking::FromSome(picks);
+        Ok(())
+    }
+}
+
+/// How to find one's block in what [`Plan::give_to_each`] makes of a side of this shape.
+fn cut_of(side: Side) -> Cut {
+    if let Side::Equal(..) = side { Cut::OwnBlock } else { Cut::Slot(0) }
+}

@@ -1,0 +1,149 @@
+//! Communicators.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use rankscope_link::{self as link, Collective, CollectiveKind, CommRank, Contributions, Form, Origin};
+use rankscope_mpi_types::*;
+
+use crate::facets::Facets;
+use crate::group::{self, Members};
+use crate::hints::Hints;
+use crate::process;
+use crate::request::progress;
+use crate::table::{Table, lock};
+use crate::topology::Topology;
+
+pub struct Communicator {
+    pub link: link::Comm,
+    pub rank: CommRank,
+    pub local: Arc<Members>,
+    pub remote: Option<Arc<Members>>,
+    pub topology: Option<Arc<Topology>>,
+    pub facets: Mutex<Facets>,
+}
+
+pub static COMMUNICATORS: Table<Arc<Communicator>> = Table::new(ERR_COMM, "communicator");
+
+#[inline]
+pub fn get(comm: Comm) -> Result<Arc<Communicator>> {
+    static WORLD: OnceLock<Arc<Communicator>> = OnceLock::new();
+    static ALONE: OnceLock<Arc<Communicator>> = OnceLock::new();
+
+    let me = process::identity()?;
+    let predefined = |link, rank, members, name: &str| {
+        let made = Communicator::new(link, rank, Arc::new(members), None);
+        lock(&made.facets).name = String::from(name);
+        Arc::new(made)
+    };
+    let world = || predefined(me.world, CommRank(me.rank.0), Members::world(me.size), "MPI_COMM_WORLD");
+    let alone = || predefined(me.alone, CommRank(0), Members::from_iter([me.rank]), "MPI_COMM_SELF");
+    match comm {
+        Comm::WORLD => Ok(WORLD.get_or_init(world).clone()),
+        Comm::SELF => Ok(ALONE.get_or_init(alone).clone()),
+        _ => COMMUNICATORS.get(comm.0),
+    }
+}
+
+pub fn intra(comm: Comm) -> Result<Arc<Communicator>> {
+    let found = get(comm)?;
+    ensure!(found.remote.is_none(), ERR_COMM, "an intercommunicator will not do here");
+    Ok(found)
+}
+
+pub fn inter(comm: Comm) -> Result<Arc<Communicator>> {
+    let found = get(comm)?;
+    ensure!(found.remote.is_some(), ERR_COMM, "it is not an intercommunicator");
+    Ok(found)
+}
+
+impl Communicator {
+    fn new(link: link::Comm, rank: CommRank, local: Arc<Members>, remote: Option<Arc<Members>>) -> Self {
+        let facets = Facets::new("", Errhandler::ERRORS_ARE_FATAL, Hints::default());
+        Self { link, rank, local, remote, topology: None, facets }
+    }
+
+    /// `None` if this rank is not in `local`.
+    pub fn define(origin: Origin, local: Arc<Members>, remote: Option<Arc<Members>>) -> Option<Self> {
+        let rank = local.position(process::identity().ok()?.rank)?;
+        Some(Self::new(link::define_comm(origin, &local, remote.as_deref()), rank, local, remote))
+    }
+
+    /// Makes one whose members share no parent, and waits for them.
+    pub fn convene(tag: u64, local: Arc<Members>, remote: Option<Arc<Members>>) -> Option<Self> {
+        let made = Self::define(Origin::Members(tag), local, remote)?;
+        made.meet(CollectiveKind::CommCreate, Form::Blocking, link::Buffer::default());
+        Some(made)
+    }
+
+    /// Takes part in the making of a child, which has the `local` group.
+    pub fn derive(&self, local: Arc<Members>) -> Option<Self> {
+        self.meet(CollectiveKind::CommCreate, Form::Blocking, link::Buffer::default());
+        Self::define(Origin::Parent(self.link), local, None)
+    }
+
+    /// A copy, which comes of the collective that this rank has begun last.
+    pub fn twin(&self) -> Self {
+        let link = link::define_comm(Origin::Parent(self.link), &self.local, self.remote.as_deref());
+        Self::new(link, self.rank, self.local.clone(), self.remote.clone())
+    }
+
+    pub fn split(&self, colour: Option<i64>, key: i32) -> Option<Self> {
+        let part = link::split(self.link, colour, key);
+        progress::deliver_freed();
+        part.map(|part| Self::new(part.comm, part.rank, Arc::new(part.local), part.remote.map(Arc::new)))
+    }
+
+    /// Begins a collective that carries none of the program's data.
+    pub fn begin_meeting(
+        &self,
+        kind: CollectiveKind,
+        form: Form,
+        contribution: link::Buffer,
+    ) -> link::Request {
+        link::collective(&Collective::empty(self.link, kind), form, contribution)
+    }
+
+    pub fn meet(&self, kind: CollectiveKind, form: Form, contribution: link::Buffer) -> Contributions {
+        progress::complete(self.begin_meeting(kind, form, contribution)).contributions
+    }
+
+    /// The group that the ranks of sources, destinations and roots refer to.
+    #[inline]
+    pub fn peers(&self) -> &Members {
+        self.remote.as_ref().unwrap_or(&self.local)
+    }
+
+    /// `None` for `MPI_PROC_NULL`.
+    #[inline]
+    pub fn peer(&self, rank: i32) -> Result<Option<CommRank>> {
+        if rank == PROC_NULL { Ok(None) } else { group::rank_in(self.peers(), rank).map(Some) }
+    }
+
+    pub fn handler(&self) -> Errhandler {
+        lock(&self.facets).handler
+    }
+
+    pub fn with_topology(mut self, topology: Option<Arc<Topology>>) -> Self {
+        self.topology = topology;
+        self
+    }
+
+    pub fn with_hints(self, hints: Hints) -> Self {
+        lock(&self.facets).hints = hints;
+        self
+    }
+}
+
+/// Requests and files keep their communicator alive after the program has freed it.
+impl Drop for Communicator {
+    fn drop(&mut self) {
+        link::forget(self.link);
+    }
+}
+
+/// Gives a new communicator its handle, or `MPI_COMM_NULL` if there is none.
+pub fn publish(made: Option<Communicator>, handler: Errhandler) -> Result<Comm> {
+    let Some(made) = made else { return Ok(Comm::NULL) };
+    lock(&made.facets).handler = handler;
+    COMMUNICATORS.insert(Arc::new(made)).map(Comm)
+}

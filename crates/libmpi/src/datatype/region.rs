@@ -1,0 +1,152 @@
+//! The program's memory, as a buffer, a count and a datatype describe it. All packing is done here.
+
+use std::sync::Arc;
+use std::{ptr, slice};
+
+use rankscope_link as link;
+use rankscope_mpi_types::*;
+
+use super::layout::{Layout, product};
+use crate::check;
+
+/// Linux maps nothing below this address, so data there comes of a null pointer or a misplaced constant.
+const FIRST_PAGE: usize = 4096;
+
+/// The program vouches for the memory until the operation that it gave it to is complete, and no region is used later.
+#[derive(Clone)]
+pub struct Region {
+    address: usize,
+    pub count: i64,
+    pub layout: Arc<Layout>,
+}
+
+impl Region {
+    pub fn new(buffer: Buffer, count: i64, datatype: Datatype) -> Result<Self> {
+        check::count(count)?;
+        Self::at(buffer, 0, count, super::committed(datatype)?)
+    }
+
+    /// `offset` bytes into the buffer.
+    pub fn at(buffer: Buffer, offset: i64, count: i64, layout: Arc<Layout>) -> Result<Self> {
+        check::count(count)?;
+        let is_addressable = product(count, layout.size.max(layout.extent().abs())).is_ok();
+        ensure!(is_addressable, ERR_COUNT, "{count} items of this datatype exceed the address space");
+        let first = (buffer.address() as usize).wrapping_add_signed(layout.true_lb as isize);
+        let region =
+            Self { address: (buffer.address() as usize).wrapping_add_signed(offset as isize), count, layout };
+        ensure!(
+            region.len() == 0 || first.max(region.pointer(region.layout.true_lb) as usize) >= FIRST_PAGE,
+            ERR_BUFFER,
+            "the buffer is {}",
+            if buffer.is_in_place() { "MPI_IN_PLACE, which is not allowed here" } else { "null" }
+        );
+        Ok(region)
+    }
+
+    pub fn bytes(buffer: Buffer, offset: i64, len: i64) -> Result<Self> {
+        Self::at(buffer, offset, len, super::committed(Datatype::BYTE)?)
+    }
+
+    /// The size of its data.
+    pub fn len(&self) -> usize {
+        (self.count * self.layout.size) as usize
+    }
+
+    /// What the program would pass as the buffer.
+    pub fn origin(&self) -> *mut u8 {
+        self.pointer(0)
+    }
+
+    fn pointer(&self, offset: i64) -> *mut u8 {
+        self.address.wrapping_add_signed(offset as isize) as *mut u8
+    }
+
+    /// Where the data begins, if it is one run and not empty.
+    fn run(&self) -> Option<*mut u8> {
+        (self.len() > 0 && self.layout.is_run(self.count, self.layout.extent()))
+            .then(|| self.pointer(self.layout.true_lb))
+    }
+
+    pub fn pack(&self) -> link::Buffer {
+        if let Some(start) = self.run() {
+            // SAFETY: the program vouches for the run.
+            return link::Buffer::copy_of(unsafe { slice::from_raw_parts(start, self.len()) });
+        }
+        let mut packed = link::Buffer::new(self.len());
+        self.pack_into(&mut packed);
+        packed
+    }
+
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut packed = vec![0; self.len()];
+        self.pack_into(&mut packed);
+        packed
+    }
+
+    /// Fills the first [`Self::len`] bytes.
+    pub fn pack_into(&self, packed: &mut [u8]) {
+        let mut done = 0;
+        self.layout.runs(self.count, &mut |offset, len| {
+            // SAFETY: the program vouches for the run, and the slice is ours and has its length.
+            unsafe {
+                ptr::copy_nonoverlapping(self.pointer(offset), packed[done..done + len].as_mut_ptr(), len)
+            };
+            done += len;
+        });
+    }
+
+    /// Stores as much of a message as fits, and fails if that is not all.
+    pub fn receive(&self, message: &link::Buffer) -> Result<()> {
+        let Some(start) = self.run() else { return self.unpack(message) };
+        // SAFETY: the program vouches for the run.
+        message.copy_to(unsafe { slice::from_raw_parts_mut(start, self.len()) });
+        check_room(message.len(), self.len())
+    }
+
+    /// Stores as much as fits, and fails if that is not all.
+    pub fn unpack(&self, packed: &[u8]) -> Result<()> {
+        self.unpack_items(0, self.count, packed)
+    }
+
+    /// As [`Self::unpack`], into `count` items from item `first` on.
+    #[inline]
+    pub fn unpack_items(&self, first: i64, count: i64, packed: &[u8]) -> Result<()> {
+        assert!(first >= 0 && count >= 0 && first + count <= self.count, "the items lie in the region");
+        let layout = &*self.layout;
+        let (start, room, mut rest) = (first * layout.extent(), (count * layout.size) as usize, packed);
+        let filled =
+            if packed.len() < room { packed.len().div_ceil(layout.size as usize) as i64 } else { count };
+        layout.runs(filled, &mut |offset, len| {
+            let (run, later) = rest.split_at(len.min(rest.len()));
+            // SAFETY: the program vouches for the run, and the slice is ours and no longer.
+            unsafe { ptr::copy_nonoverlapping(run.as_ptr(), self.pointer(start + offset), run.len()) };
+            rest = later;
+        });
+        check_room(packed.len(), room)
+    }
+}
+
+fn check_room(len: usize, room: usize) -> Result<()> {
+    ensure!(len <= room, ERR_TRUNCATE, "{len} bytes came for a buffer of {room}");
+    Ok(())
+}
+
+/// A region in memory of our own, for showing packed data to a user's operation.
+pub struct Scratch {
+    pub region: Region,
+    _memory: Vec<u128>,
+}
+
+impl Scratch {
+    pub fn holding(packed: &[u8], count: i64, layout: &Arc<Layout>) -> Self {
+        let reach = (count - 1) * layout.extent();
+        // Whole words keep the alignment that the data has in the program's own buffers.
+        let low = (layout.true_lb.min(layout.lb) + reach.min(0)) & !15;
+        let high = layout.true_ub.max(layout.ub) + reach.max(0);
+        let mut memory = vec![0u128; (high - low) as usize / 16 + 1];
+        let address = (memory.as_mut_ptr() as usize).wrapping_sub(low as usize);
+        let region = Region { address, count, layout: layout.clone() };
+        region.unpack(packed).expect("the count is that of the data");
+        Self { region, _memory: memory }
+    }
+}

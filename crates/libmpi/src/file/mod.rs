@@ -1,0 +1,236 @@
+//! Files. Each rank reads and writes the real file itself.
+
+pub mod view;
+
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::{fs, io};
+
+use rankscope_link::{self as link, Bytes, CollectiveKind, CommRank, Contributions, Form};
+use rankscope_mpi_types::*;
+
+use self::view::View;
+use crate::communicator::Communicator;
+use crate::datatype::external;
+use crate::datatype::layout::product;
+use crate::datatype::region::Region;
+use crate::facets::Facets;
+use crate::request::underway::{Ending, Outcome, Underway};
+use crate::table::{Table, lock};
+use crate::{process, words};
+
+pub struct OpenFile {
+    pub comm: Communicator,
+    pub file: fs::File,
+    pub path: PathBuf,
+    pub mode: i32,
+    /// The address, in all ranks, of the shared file pointer.
+    pub shared_pointer: usize,
+    pub state: Mutex<State>,
+    pub facets: Mutex<Facets>,
+}
+
+pub struct State {
+    pub view: Arc<View>,
+    pub pointer: i64,
+    /// Accesses are atomic in any case, as one rank runs at a time.
+    pub is_atomic: bool,
+    /// What the end of the split collective under way will give.
+    pub split: Option<Outcome>,
+}
+
+pub static FILES: Table<Arc<OpenFile>> = Table::new(ERR_FILE, "file");
+
+pub fn get(file: File) -> Result<Arc<OpenFile>> {
+    process::identity()?;
+    FILES.get(file.0)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
+/// Where an access begins.
+#[derive(Clone, Copy)]
+pub enum Start {
+    Offset(i64),
+    OwnPointer,
+    SharedPointer,
+    /// At the shared pointer, after the data of all lower ranks.
+    InOrder,
+}
+
+pub fn failure(error: io::Error) -> Error {
+    let class = match error.raw_os_error().unwrap_or(0) {
+        libc::ENOENT => ERR_NO_SUCH_FILE,
+        libc::EEXIST => ERR_FILE_EXISTS,
+        libc::EACCES | libc::EPERM => ERR_ACCESS,
+        libc::EROFS => ERR_READ_ONLY,
+        libc::ENOSPC => ERR_NO_SPACE,
+        libc::EDQUOT => ERR_QUOTA,
+        libc::EBUSY | libc::ETXTBSY => ERR_FILE_IN_USE,
+        libc::ENAMETOOLONG | libc::ENOTDIR | libc::EISDIR | libc::ELOOP => ERR_BAD_FILE,
+        _ => ERR_IO,
+    };
+    Error::new(class, error.to_string())
+}
+
+fn meet(comm: &Communicator, contribution: link::Buffer) -> Contributions {
+    comm.meet(CollectiveKind::Barrier, Form::Hidden, contribution)
+}
+
+/// Waits for all members. One of them then acts before any goes on, and all get its result.
+pub fn once(comm: &Communicator, act: impl FnOnce() -> Result<i64>) -> Result<i64> {
+    let mut meeting = meet(comm, link::Buffer::default());
+    unpack_result(meeting.digest(|_| pack_result(act())))
+}
+
+/// Fails in all members if it has in any.
+pub fn agree<T>(comm: &Communicator, own: Result<T>) -> Result<T> {
+    let mut meeting = meet(comm, pack_result(own.as_ref().map(|_| 0).map_err(Error::clone)));
+    let first_failure = |results: &Contributions| {
+        let mut results =
+            (0..comm.local.len()).map(|member| unpack_result(results.of_local(CommRank(member))));
+        pack_result(results.find(Result::is_err).unwrap_or(Ok(0)))
+    };
+    let common = unpack_result(meeting.digest(first_failure));
+    own.and_then(|own| common.map(|_| own))
+}
+
+fn pack_result(result: Result<i64>) -> link::Buffer {
+    match result {
+        Ok(value) => words::pack(&[SUCCESS.into(), value]),
+        Err(error) => {
+            link::Buffer::copy_of(&[&i64::from(error.code).to_ne_bytes(), error.detail.as_bytes()].concat())
+        }
+    }
+}
+
+fn unpack_result(packed: &[u8]) -> Result<i64> {
+    match words::at(packed, 0) as i32 {
+        SUCCESS => Ok(words::at(packed, 1)),
+        code => Err(Error::new(code, String::from_utf8_lossy(&packed[words::WORD..]).into_owned())),
+    }
+}
+
+impl OpenFile {
+    pub fn view(&self) -> Arc<View> {
+        lock(&self.state).view.clone()
+    }
+
+    pub fn size(&self) -> Result<i64> {
+        Ok(self.file.metadata().map_err(failure)?.len() as i64)
+    }
+
+    pub fn shared_pointer(&self) -> &AtomicI64 {
+        // SAFETY: the memory is aligned, and stays until all members have closed the file.
+        unsafe { AtomicI64::from_ptr(self.shared_pointer as *mut i64) }
+    }
+
+    pub fn barrier(&self) {
+        meet(&self.comm, link::Buffer::default());
+    }
+
+    pub fn check_seekable(&self) -> Result<()> {
+        ensure!(
+            self.mode & MODE_SEQUENTIAL == 0,
+            ERR_UNSUPPORTED_OPERATION,
+            "the file is open for sequential access"
+        );
+        Ok(())
+    }
+
+    pub fn check_mode(&self, direction: Direction) -> Result<()> {
+        match direction {
+            Direction::Read => {
+                ensure!(self.mode & MODE_WRONLY == 0, ERR_ACCESS, "the file is open for writing only")
+            }
+            Direction::Write => {
+                ensure!(self.mode & MODE_RDONLY == 0, ERR_READ_ONLY, "the file is open for reading only")
+            }
+        }
+        Ok(())
+    }
+
+    /// The data has moved when this returns.
+    pub fn access(&self, direction: Direction, start: Start, data: &Region, form: Form) -> Result<Underway> {
+        self.check_mode(direction)?;
+        let view = self.view();
+        let len = data.count * view.size_of(&data.layout);
+        ensure!(len % view.unit == 0, ERR_TYPE, "{len} bytes are no whole number of etypes of {}", view.unit);
+        let position = product(self.advance(start, len / view.unit)?, view.unit)?;
+        let size = Bytes(data.len() as u64);
+        let (moved, written, read) = match direction {
+            Direction::Read => (self.read(&view, position, data)?, Bytes::ZERO, size),
+            Direction::Write => (self.write(&view, position, data)?, size, Bytes::ZERO),
+        };
+        let outcome = Outcome { status: Status { bytes: moved as i64, ..Status::EMPTY }, result: Ok(()) };
+        Ok(Underway::new(link::file_access(written, read, form), Ending::Known(outcome)))
+    }
+
+    /// Gives the offset at which an access of so many etypes begins, and moves its pointer past it.
+    fn advance(&self, start: Start, etypes: i64) -> Result<i64> {
+        match start {
+            Start::Offset(offset) => {
+                ensure!(offset >= 0, ERR_ARG, "the offset {offset} is negative");
+                self.check_seekable().map(|()| offset)
+            }
+            Start::OwnPointer => {
+                self.check_seekable()?;
+                let pointer = &mut lock(&self.state).pointer;
+                Ok(std::mem::replace(pointer, pointer.saturating_add(etypes)))
+            }
+            Start::SharedPointer => Ok(self.shared_pointer().fetch_add(etypes, Ordering::Relaxed)),
+            Start::InOrder => {
+                let offsets = |lengths: &Contributions| {
+                    let lengths = (0..self.comm.local.len())
+                        .map(|member| words::at(lengths.of_local(CommRank(member)), 0));
+                    words::pack(
+                        &lengths
+                            .map(|len| self.shared_pointer().fetch_add(len, Ordering::Relaxed))
+                            .collect::<Vec<_>>(),
+                    )
+                };
+                Ok(words::at(
+                    meet(&self.comm, words::pack(&[etypes])).digest(offsets),
+                    self.comm.rank.index(),
+                ))
+            }
+        }
+    }
+
+    /// Returns how many bytes of memory it filled.
+    fn read(&self, view: &View, position: i64, room: &Region) -> Result<usize> {
+        let (mut bytes, mut done) = (vec![0; (room.count * view.size_of(&room.layout)) as usize], 0);
+        while done < bytes.len() {
+            let (offset, len) = view.locate(position + done as i64)?;
+            let end = bytes.len().min(done.saturating_add(len as usize));
+            match self.file.read_at(&mut bytes[done..end], offset as u64) {
+                Ok(0) => break,
+                Ok(len) => done += len,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(failure(error)),
+            }
+        }
+        if view.is_external() {
+            external::decode(&bytes[..done], room)
+        } else {
+            room.unpack(&bytes[..done]).map(|()| done)
+        }
+    }
+
+    fn write(&self, view: &View, position: i64, data: &Region) -> Result<usize> {
+        let (bytes, mut done) = (if view.is_external() { external::encode(data) } else { data.to_vec() }, 0);
+        while done < bytes.len() {
+            let (offset, len) = view.locate(position + done as i64)?;
+            let end = bytes.len().min(done.saturating_add(len as usize));
+            self.file.write_all_at(&bytes[done..end], offset as u64).map_err(failure)?;
+            done = end;
+        }
+        Ok(data.len())
+    }
+}

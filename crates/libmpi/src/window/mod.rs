@@ -1,0 +1,200 @@
+//! Windows, and the transfers through them.
+
+pub mod memory;
+pub mod order;
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use rankscope_link::{self as link, Bytes, CommRank, Form, RmaKind, SyncKind, Until};
+use rankscope_mpi_types::*;
+
+use self::memory::Memory;
+use self::order::Order;
+use crate::datatype::layout::product;
+use crate::datatype::region::Region;
+use crate::facets::Facets;
+use crate::group::{self, Members};
+use crate::request::progress;
+use crate::request::underway::{Ending, Underway};
+use crate::table::{Table, lock};
+use crate::{check, datatype, operation, process};
+
+pub struct Window {
+    pub link: link::Comm,
+    pub rank: CommRank,
+    pub members: Arc<Members>,
+    pub memory: Memory,
+    pub epochs: Mutex<Epochs>,
+    pub facets: Mutex<Facets>,
+}
+
+#[derive(Default)]
+pub struct Epochs {
+    pub is_fenced: bool,
+    pub is_all_locked: bool,
+    pub locked: BTreeSet<CommRank>,
+    /// The targets of `MPI_Win_start`, sorted.
+    pub started: Option<Vec<CommRank>>,
+    pub is_posted: bool,
+    awaited: Vec<Awaited>,
+}
+
+/// A transfer whose reply a synchronisation must put in place.
+struct Awaited {
+    target: CommRank,
+    request: link::Request,
+    reply: Arc<Reply>,
+    /// Then the program ends the request, before or after the synchronisation.
+    has_request: bool,
+}
+
+/// Where the reply to an order goes.
+pub struct Reply {
+    len: usize,
+    room: Option<Region>,
+    is_due: AtomicBool,
+}
+
+impl Reply {
+    pub fn deliver(&self, data: &link::Buffer) -> Result<()> {
+        if !self.is_due.swap(false, Ordering::Relaxed) {
+            return Ok(());
+        }
+        ensure!(data.len() == self.len, ERR_RMA_RANGE, "the target's memory is not attached to the window");
+        self.room.as_ref().map_or(Ok(()), |room| room.receive(data))
+    }
+
+    fn is_due(&self) -> bool {
+        self.is_due.load(Ordering::Relaxed)
+    }
+}
+
+pub static WINDOWS: Table<Arc<Window>> = Table::new(ERR_WIN, "window");
+
+pub fn get(win: Win) -> Result<Arc<Window>> {
+    process::identity()?;
+    WINDOWS.get(win.0)
+}
+
+/// The rank, displacement, count and datatype that describe memory of a target.
+#[derive(Clone, Copy)]
+pub struct Target(pub i32, pub i64, pub i64, pub Datatype);
+
+pub struct Transfer {
+    pub kind: RmaKind,
+    /// As in [`Order`].
+    pub op: Op,
+    pub operand: Option<Region>,
+    pub comparand: Option<Region>,
+    pub result: Option<Region>,
+    pub target: Target,
+}
+
+impl Epochs {
+    pub fn is_locked(&self, target: CommRank) -> bool {
+        self.is_all_locked || self.locked.contains(&target)
+    }
+
+    pub fn is_passive(&self) -> bool {
+        self.is_all_locked || !self.locked.is_empty()
+    }
+
+    fn admits(&self, target: CommRank) -> bool {
+        let is_started = |targets: &Vec<_>| targets.binary_search(&target).is_ok();
+        self.is_locked(target) || self.started.as_ref().map_or(self.is_fenced, is_started)
+    }
+}
+
+impl Window {
+    /// `None` for `MPI_PROC_NULL`.
+    pub fn peer(&self, rank: i32) -> Result<Option<CommRank>> {
+        if rank == PROC_NULL { Ok(None) } else { group::rank_in(&self.members, rank).map(Some) }
+    }
+
+    /// The result matters only in the non-blocking form.
+    pub fn transfer(&self, transfer: Transfer, form: Form) -> Result<Underway> {
+        let Transfer {
+            kind,
+            op,
+            operand,
+            comparand,
+            result,
+            target: Target(rank, displacement, count, datatype),
+        } = transfer;
+        check::count(count)?;
+        let layout = datatype::committed(datatype)?;
+        let Some(target) = self.peer(rank)? else { return Ok(Underway::done(Status::EMPTY)) };
+        ensure!(lock(&self.epochs).admits(target), ERR_RMA_SYNC, "no epoch gives access to rank {rank}");
+        if !matches!(op, Op::REPLACE | Op::NO_OP) && comparand.is_none() {
+            operation::kernel(op, &layout)?;
+            let is_alike = |data: &Region| data.len() == 0 || data.layout.uniform.is_some();
+            ensure!(operand.iter().all(is_alike), ERR_TYPE, "the data is not all of one predefined datatype");
+        }
+
+        // As in a message, the side that receives may have room to spare.
+        let room = product(count, layout.size)? as usize;
+        let [written, read] = [&operand, &result].map(|side| side.as_ref().map(Region::len));
+        let len = if read.is_some() { room } else { written.unwrap_or(0) };
+        ensure!(
+            len <= room
+                && written.is_none_or(|written| written == len)
+                && read.is_none_or(|read| read >= len),
+            ERR_TYPE,
+            "the origin's data does not match the target's {room} bytes"
+        );
+        let runs = self.memory.runs(target, displacement, count, &layout, len)?;
+        let operands: Vec<_> = operand.iter().chain(&comparand).collect();
+        let element = layout.uniform.map_or(Datatype::BYTE, |basic| basic.handle);
+        let op = if len == 0 { Op::NO_OP } else { op };
+        let order = Order { op, element, fetches: result.is_some(), runs: &runs, operands: &operands }.pack();
+        let [written, read] = [written, read].map(|len| Bytes(len.unwrap_or(0) as u64));
+        let request =
+            link::access(&link::Access { window: self.link, kind, target, written, read }, form, order);
+
+        let has_request = form == Form::Nonblocking;
+        if result.is_none() && self.memory.flavor() != WIN_FLAVOR_DYNAMIC {
+            if has_request {
+                return Ok(Underway::new(request, Ending::Sent));
+            }
+            link::free(request);
+            return Ok(Underway::done(Status::EMPTY));
+        }
+        let reply = Arc::new(Reply {
+            len: if result.is_some() { len } else { 0 },
+            room: result,
+            is_due: true.into(),
+        });
+        let awaited = &mut lock(&self.epochs).awaited;
+        if awaited.len() == awaited.capacity() {
+            awaited.retain(|earlier| earlier.reply.is_due());
+        }
+        awaited.push(Awaited { target, request, reply: reply.clone(), has_request });
+        Ok(Underway::new(request, Ending::Reply(reply)))
+    }
+
+    /// Synchronises with one target or all, and completes the transfers to them.
+    pub fn complete(&self, kind: SyncKind, target: Option<CommRank>) -> Result<()> {
+        self.synchronise(kind, target.as_slice());
+        self.collect_replies(target)
+    }
+
+    pub fn synchronise(&self, kind: SyncKind, peers: &[CommRank]) {
+        link::synchronise(self.link, kind, peers);
+        progress::deliver_freed();
+    }
+
+    pub fn collect_replies(&self, target: Option<CommRank>) -> Result<()> {
+        let is_ended = |awaited: &mut Awaited| target.is_none_or(|target| target == awaited.target);
+        let mut ended: Vec<_> = lock(&self.epochs).awaited.extract_if(.., is_ended).collect();
+        ended.retain(|awaited| awaited.reply.is_due());
+        progress::wait(&ended.iter().map(|awaited| awaited.request).collect::<Vec<_>>(), Until::All);
+        let mut result = Ok(());
+        for Awaited { request, reply, has_request, .. } in ended {
+            let completion = if has_request { link::peek(request) } else { link::take(request) };
+            result = result.and(reply.deliver(&completion.data));
+        }
+        result
+    }
+}
