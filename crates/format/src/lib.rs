@@ -21,9 +21,11 @@
 
 pub mod block;
 pub mod codec;
+pub mod colours;
 pub mod counters;
 mod definitions;
 mod event;
+mod gap;
 mod group;
 pub mod layout;
 mod nesting;
@@ -39,6 +41,7 @@ mod write;
 
 pub use definitions::{Communicator, Frame, Module, Site};
 pub use event::{Channel, Event, EventKind, Op};
+pub use gap::Gap;
 pub use group::Group;
 pub use nesting::{Nesting, RegionStep, Stay, Unbalanced};
 pub use network::{Algorithm, LinkLoad, Matches, Messages, Moved, NetworkProfile, Protocol, Purpose};

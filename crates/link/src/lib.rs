@@ -26,7 +26,7 @@
 //! - Arguments are trusted: the caller has checked ranks and tags, and has dealt with `MPI_PROC_NULL`.
 //!   Nothing here returns an error. If the simulation ends, the rank is killed.
 //!
-//! The public modules other than [`clock`], [`folding`] and [`process`] are for the simulator.
+//! The public modules other than [`clock`], [`folding`], [`process`] and [`regions`] are for the simulator.
 
 pub mod heap;
 pub mod memory;

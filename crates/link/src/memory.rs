@@ -45,6 +45,11 @@ impl Bell {
         }
     }
 
+    /// Whether a ring has not been heard yet.
+    pub fn is_rung(&self) -> bool {
+        self.0.load(Acquire) == Self::RUNG
+    }
+
     /// Whether it was rung. It may give up early, on a signal.
     pub fn wait(&self, patience: Option<Duration>) -> bool {
         if self.0.compare_exchange(Self::QUIET, Self::AWAITED, AcqRel, Acquire).is_ok() {

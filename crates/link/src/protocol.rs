@@ -6,6 +6,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use rankscope_format::Label;
+
 use crate::heap::{Block, Heap};
 use crate::memory::Memory;
 use crate::roster::Roster;
@@ -60,6 +62,12 @@ messages! {
         Free { request: u32 },
         /// The rank has read all that it wants of a collective.
         Release { roster: Roster },
+        /// `MPI_Pcontrol`, in its call, or MPE's switch, in a hidden one that `site` stands for.
+        Record { is_on: bool, site: Option<u32> },
+        Mark { number: i32, value: i32 },
+        Label { label: Label },
+        /// Something to tell the user about the run.
+        Remark { text: String },
         Stop { stop: Stop },
         /// Gives the turn back while other threads are stopped. It gets no answer.
         Pause,
@@ -92,7 +100,7 @@ messages! {
         Turn { now: u64 },
         /// Asks for a [`Command::Reply`] on the window with this key.
         Order { key: u64, order: Block },
-        /// Follows the answer to [`Stop::Init`].
+        /// Comes with the answer to [`Stop::Init`].
         Welcome { host: Host },
     }
 

@@ -94,7 +94,7 @@ macro_rules! as_bytes {
     )*};
 }
 
-as_bytes!(String, Group);
+as_bytes!(String, Group, rankscope_format::Label);
 
 /// Declares structs and enums that go field by field.
 macro_rules! messages {

@@ -8,17 +8,17 @@ use std::ffi::{c_char, c_int};
 use std::slice;
 
 use rankscope_format::stored::Definition;
-use rankscope_format::{Label, Op};
+use rankscope_format::{Label, Op, colours};
 use rankscope_mpi_api::FUNCTIONS;
 use rankscope_spool::note;
 use rustc_hash::FxHashSet;
 
+use crate::call;
 use crate::calls::resume;
 use crate::journal::Journal;
 use crate::recorder::{Locked, Recorder};
 use crate::thread::{Mode, Thread};
 use crate::tool::{self, Tool};
-use crate::{call, colours};
 
 /// How many descriptions a rank may give, and how many different numbers it may log.
 const LIMIT: usize = 10_000;

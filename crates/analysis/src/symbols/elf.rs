@@ -27,9 +27,9 @@ impl Lookup {
     /// The error continues a sentence that begins with the module's path.
     pub fn open(module: &Module, run_started_unix_ns: u64) -> Result<Self, &'static str> {
         let binary = Elf::read(Path::new(&module.path)).ok_or("cannot be read here").and_then(|elf| {
-            // Without a build id, only the file's date can tell.
+            // Without a build id, only the file's date can tell. A simulated run has none to compare it with.
             let started = UNIX_EPOCH + Duration::from_nanos(run_started_unix_ns);
-            let newer = module.build_id.is_empty() && elf.modified > started;
+            let newer = module.build_id.is_empty() && started > UNIX_EPOCH && elf.modified > started;
             if newer || elf.build_id != module.build_id { Err("has changed since the run") } else { Ok(elf) }
         });
         let debug = match &binary {

@@ -51,8 +51,7 @@ impl Buffer {
     pub fn copy_to(&self, target: &mut [u8]) {
         let len = self.len.min(target.len());
         if len > 0 && self.block.field(this().memory, Field::IsHollow).load(Relaxed) == 0 {
-            let target = &mut target[..len];
-            folding::private_parts(target, |part| target[part.clone()].copy_from_slice(&self[part]));
+            copy_into(&self[..len], &mut target[..len]);
         }
     }
 
@@ -71,6 +70,24 @@ impl Buffer {
     fn start(&self) -> *mut u8 {
         if self.len == 0 { std::ptr::dangling_mut() } else { this().memory.at(self.block.0, self.len as u64) }
     }
+}
+
+/// Copies as much as fits, and skips what lies in a shared allocation on either side.
+#[inline]
+pub fn copy(source: &[u8], target: &mut [u8]) {
+    let len = source.len().min(target.len());
+    if folding::ZONE.contains(&source.as_ptr().addr()) {
+        let mut parts = Vec::new();
+        folding::private_parts(&source[..len], |part| parts.push(part));
+        parts.into_iter().for_each(|part| copy_into(&source[part.clone()], &mut target[part]));
+    } else {
+        copy_into(&source[..len], &mut target[..len]);
+    }
+}
+
+#[inline]
+fn copy_into(source: &[u8], target: &mut [u8]) {
+    folding::private_parts(target, |part| target[part.clone()].copy_from_slice(&source[part]));
 }
 
 impl Drop for Buffer {

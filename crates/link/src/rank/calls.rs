@@ -58,14 +58,15 @@ fn begin(site: Option<(&'static str, usize)>) -> Call {
     if !process::is_simulated() {
         return Call { is_counted: false };
     }
+    if let Some((function, _)) = site.filter(|_| clock::is_sampling()) {
+        clock::end_sample();
+        abort(1, &format!("{function} was called in the body of an SMPI_SAMPLE, which is skipped at times"));
+    }
     let is_outermost = THREAD.with(|thread| thread.depth.replace(thread.depth.get() + 1)) == 0;
     let computed = if is_outermost { clock::end_burst() } else { 0.0 };
     let mut link = lock();
     link.charge(computed);
-    let site = site.map(|(function, caller)| {
-        let known = link.sites.numbers.get(&(function.as_ptr().addr(), caller)).copied();
-        known.unwrap_or_else(|| add_site(&mut link, function, caller))
-    });
+    let site = site.map(|(function, caller)| link.site(function, caller));
     link.note(Command::Enter { site });
     Call { is_counted: true }
 }
@@ -83,6 +84,14 @@ impl Drop for Call {
             drop(link);
             clock::begin_burst();
         }
+    }
+}
+
+impl Link {
+    #[inline]
+    pub(super) fn site(&mut self, function: &'static str, caller: usize) -> u32 {
+        let known = self.sites.numbers.get(&(function.as_ptr().addr(), caller)).copied();
+        known.unwrap_or_else(|| add_site(self, function, caller))
     }
 }
 

@@ -98,9 +98,18 @@ struct Meter {
     is_suspended: bool,
 }
 
+/// The start of a sample: code that is timed to stand for its later runs, and meanwhile sees time pass as it really does.
+#[derive(Clone, Copy)]
+struct Sample {
+    now: u64,
+    wall: u64,
+    cpu: u64,
+}
+
 thread_local! {
     /// The time of a thread that makes no MPI calls.
     static OWN: Cell<u64> = const { Cell::new(0) };
+    static SAMPLE: Cell<Option<Sample>> = const { Cell::new(None) };
     static METER: Cell<Meter> = const { Cell::new(Meter { wall: 0, cpu: 0, began: None, is_suspended: false }) };
 }
 
@@ -163,6 +172,9 @@ fn between_bursts<T>(action: impl FnOnce(&mut Link) -> T) -> Option<T> {
 }
 
 fn read() -> Option<u64> {
+    if let Some(Sample { now, wall, .. }) = SAMPLE.get() {
+        return Some(now + (real_nanos(libc::CLOCK_MONOTONIC) - wall) * 1000);
+    }
     let may_stop = THREAD.with(|thread| thread.depth.get() == 0);
     between_bursts(|link| {
         link.clock.reads += 1;
@@ -209,6 +221,9 @@ fn is_joined() -> bool {
 
 /// Sleeps on simulated time. False if this thread has none, and so must really sleep.
 pub fn sleep(duration: Duration) -> bool {
+    if is_sampling() {
+        return false;
+    }
     let time = u64::try_from(duration.as_nanos() * 1000).unwrap_or(u64::MAX);
     let slept = between_bursts(|link| {
         link.idle(time);
@@ -248,6 +263,32 @@ pub fn execute(work: Work) {
 /// Charges this thread's burst so far, and then measures its computation or ceases to.
 pub fn measure(is_on: bool) {
     between_bursts(|_| METER.set(Meter { is_suspended: !is_on, ..METER.get() }));
+}
+
+/// Runs `work`, which is the simulator's own and so is not measured.
+pub fn unmeasured<T>(work: impl FnOnce() -> T) -> T {
+    let was_on = !METER.get().is_suspended;
+    measure(false);
+    let result = work();
+    measure(was_on);
+    result
+}
+
+/// Starts to time a sample. [`measure`] should be off.
+pub fn begin_sample() {
+    let now = between_bursts(|link| link.clock.now).unwrap_or(0);
+    let (wall, cpu) = (real_nanos(libc::CLOCK_MONOTONIC), real_nanos(libc::CLOCK_THREAD_CPUTIME_ID));
+    SAMPLE.set(Some(Sample { now, wall, cpu }));
+}
+
+/// The processor's seconds since [`begin_sample`], if this thread is in a sample.
+pub fn end_sample() -> Option<f64> {
+    SAMPLE.take().map(|sample| (real_nanos(libc::CLOCK_THREAD_CPUTIME_ID) - sample.cpu) as f64 / 1e9)
+}
+
+#[inline]
+pub fn is_sampling() -> bool {
+    SAMPLE.get().is_some()
 }
 
 type GetTime = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> libc::c_int;

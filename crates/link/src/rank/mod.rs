@@ -9,11 +9,12 @@ pub mod folding;
 mod messages;
 mod one_sided;
 pub mod process;
+pub mod regions;
 mod requests;
 mod shared;
 mod turn;
 
-pub use buffer::Buffer;
+pub use buffer::{Buffer, copy};
 pub use calls::{Call, Identity, abort, enter, enter_hidden, finalize, identity, init, is_in_call};
 pub use clock::{give_way, seconds};
 pub use collectives::{Collective, Contributions, Root, collective};

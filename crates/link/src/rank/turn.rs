@@ -264,6 +264,7 @@ impl Link {
 
     fn take_turn(&mut self, now: u64) {
         self.has_turn = true;
+        this().slot().knocks.store(0, Relaxed);
         self.clock.set(now);
     }
 

@@ -13,8 +13,8 @@ use rankscope_format::{Bytes, GroupId, Op, RequestId, SiteId, TimelineEnd, World
 use rankscope_spool::{Counters, RankFile, Shared, ThreadSlot};
 
 pub use self::repeat::Effects;
-use crate::gap::Gap;
 use crate::habits;
+use rankscope_format::Gap;
 
 /// The encoder remembers 2^11 entries, in 96 KiB.
 const ENCODER_BITS: u32 = 11;

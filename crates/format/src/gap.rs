@@ -1,7 +1,8 @@
 //! What matching must know about the calls made while recording is paused.
 
-use rankscope_format::{Channel, CommId, Op, SendMode, SiteId, SyncKind, WorldRank};
 use rustc_hash::FxHashMap;
+
+use crate::{Channel, CommId, Op, SendMode, SiteId, SyncKind, WorldRank};
 
 /// How many channels a gap counts before it is written out and another begun.
 const CHANNELS: usize = 8192;

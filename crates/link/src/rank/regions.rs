@@ -1,0 +1,42 @@
+//! What a program tells the run about itself: its regions, and when to leave calls out.
+
+pub use rankscope_format::{Label, colours};
+
+use super::turn::{Link, lock};
+use super::{enter_hidden, process};
+use crate::protocol::Command;
+
+/// For `MPI_Pcontrol`, within its call. Level 0 pauses the run and 1 resumes it; others mean nothing.
+pub fn control(level: i32) {
+    if matches!(level, 0 | 1) && process::is_simulated() {
+        lock().note(Command::Record { is_on: level == 1, site: None });
+    }
+}
+
+/// Does what [`control`] does, without being a call.
+pub fn switch(is_on: bool, caller: usize) {
+    tell(|link| Command::Record { is_on, site: Some(link.site("MPI_Pcontrol", caller)) });
+}
+
+/// Logs `number` at this moment.
+pub fn mark(number: i32, value: i32) {
+    tell(|_| Command::Mark { number, value });
+}
+
+pub fn label(label: Label) {
+    tell(|_| Command::Label { label });
+}
+
+/// Adds a note to the run. The same text from many ranks appears once.
+pub fn remark(text: &str) {
+    tell(|_| Command::Remark { text: text.into() });
+}
+
+fn tell(command: impl FnOnce(&mut Link) -> Command) {
+    if process::is_simulated() {
+        let _call = enter_hidden();
+        let mut link = lock();
+        let command = command(&mut link);
+        link.note(command);
+    }
+}

@@ -1,0 +1,131 @@
+//! Runs an MPI program on a machine that does not exist: it starts the ranks, serves their calls from the
+//! engine, and writes an ordinary run.
+//!
+//! Each rank is a process with the simulator's MPI library in it, and crate `link` says what the two sides
+//! tell each other. `processes` passes the turn between them, `server` carries their commands out as simulated
+//! time passes, and `journal` turns those into events.
+
+mod alarms;
+mod journal;
+mod limits;
+mod processes;
+mod server;
+mod sites;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::process::ExitStatus;
+
+use rankscope_engine::{Machine, Picos};
+use rankscope_format::{MadeBy, RunWriter, WorldRank};
+
+pub use crate::limits::check_limits;
+use crate::processes::Processes;
+use crate::server::Server;
+
+pub struct Job<'a> {
+    /// It has a place for each rank.
+    pub machine: &'a Machine,
+    /// The program and its arguments.
+    pub command: &'a [OsString],
+    /// The variables under which the program loads the simulator's library.
+    pub environment: &'a [(&'a str, OsString)],
+    /// The folder for the run.
+    pub run: &'a Path,
+    /// The size of each rank's timeline.
+    pub budget: u64,
+}
+
+impl Job<'_> {
+    fn ranks(&self) -> u32 {
+        self.machine.hosts.len() as u32
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// How many ranks have reached `MPI_Init`.
+    pub started: u32,
+    pub now: Picos,
+    pub calls: u64,
+}
+
+/// Why a simulation has ended.
+#[derive(Debug)]
+pub enum End {
+    /// All ranks finalized and exited. The status is the first that was a failure, if any was.
+    Finished {
+        status: ExitStatus,
+    },
+    /// No rank had reached `MPI_Init` when all had exited, or one had failed. The run is empty.
+    NoMpi {
+        status: ExitStatus,
+    },
+    Deadlock,
+    /// A rank ended without finalizing.
+    Died {
+        rank: WorldRank,
+        status: ExitStatus,
+    },
+    /// By `MPI_Abort` or a fatal error. `why` may be empty.
+    Aborted {
+        rank: WorldRank,
+        status: i32,
+        why: String,
+    },
+    Interrupted {
+        signal: i32,
+    },
+    /// The simulator could not go on.
+    Failed(Error),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Limit(String),
+    #[error("cannot start the program: {0}")]
+    Start(io::Error),
+    #[error("cannot prepare the simulation: {0}")]
+    System(io::Error),
+    #[error("cannot write the run: {0}")]
+    Write(#[from] io::Error),
+    #[error(transparent)]
+    Engine(#[from] rankscope_engine::Error),
+    #[error("the memory that the ranks share is used up")]
+    OutOfMemory,
+    #[error("the program has overwritten the memory that rank {0} shares with the simulator")]
+    Garbled(WorldRank),
+}
+
+/// Leaves the main loop from anywhere. It is boxed to keep the usual `Ok` small.
+struct Halt(Box<End>);
+
+impl From<End> for Halt {
+    #[cold]
+    fn from(end: End) -> Self {
+        Self(Box::new(end))
+    }
+}
+
+impl<E: Into<Error>> From<E> for Halt {
+    #[cold]
+    fn from(error: E) -> Self {
+        End::Failed(error.into()).into()
+    }
+}
+
+/// Simulates a job to its end, whatever that is, and keeps the run so far. `report` is called ten times a second.
+///
+/// Meanwhile this process adopts orphans, handles the signals that would end it, and keeps to one core.
+pub fn simulate(job: &Job, report: &mut dyn FnMut(Progress)) -> Result<(End, Progress), Error> {
+    let processes = Processes::new(job, report)?;
+    let mut writer = RunWriter::create(job.run, MadeBy::Simulate, job.ranks())?;
+    let words: Vec<_> = job.command.iter().map(|word| word.to_string_lossy()).collect();
+    writer.describe(&words.join(" "), "rankscope's simulated MPI");
+    writer.set_budget(job.budget);
+    let mut server = Server::new(job.machine, processes, writer)?;
+    let end = server.run();
+    Ok((end, server.finish()?))
+}

@@ -1,0 +1,234 @@
+//! The ranks' processes: starting them, passing the turn, and making sure that none outlives the simulation.
+
+use std::fs::{self, File};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+
+use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+use nix::sys::prctl;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use rankscope_engine::Picos;
+use rankscope_format::WorldRank;
+use rankscope_link::memory::{Memory, PATH_VARIABLE, RANK_VARIABLES, SIZE_VARIABLES};
+use rankscope_link::protocol::{self, Words};
+
+use crate::alarms::Alarms;
+use crate::{End, Error, Halt, Job, Progress, limits};
+
+#[derive(Clone, Copy)]
+enum State {
+    Unstarted,
+    Alive(Pid),
+    Ended(ExitStatus),
+}
+
+pub struct Processes<'a> {
+    pub memory: Memory,
+    /// What the user is told at each tick.
+    pub progress: Progress,
+    job: &'a Job<'a>,
+    report: &'a mut dyn FnMut(Progress),
+    _file: File,
+    path: PathBuf,
+    alarms: Alarms,
+    states: Vec<State>,
+    /// Children that this process had before, such as a shell's `>(tee log)`.
+    strangers: Vec<Pid>,
+    cores: Option<CpuSet>,
+}
+
+impl<'a> Processes<'a> {
+    pub fn new(job: &'a Job, report: &'a mut dyn FnMut(Progress)) -> Result<Self, Error> {
+        let ranks = job.ranks();
+        let (memory, file, path) = Memory::create(ranks, limits::shared_size()?).map_err(Error::System)?;
+        prctl::set_child_subreaper(true).map_err(|error| Error::System(error.into()))?;
+        Ok(Self {
+            memory,
+            progress: Progress { started: 0, now: Picos::ZERO, calls: 0 },
+            job,
+            report,
+            _file: file,
+            path,
+            alarms: Alarms::new(&memory.header().bell).map_err(Error::System)?,
+            states: vec![State::Unstarted; ranks as usize],
+            strangers: children(),
+            cores: keep_to_one_core(),
+        })
+    }
+
+    /// Runs a rank until it first gives the turn back, or ends. Ranks start in their order.
+    pub fn start(&mut self, rank: WorldRank) -> Result<Option<ExitStatus>, Halt> {
+        self.progress.started = rank.0;
+        let ended = match self.states[rank.index()] {
+            State::Unstarted if rank.0 == 0 => self.start_first(),
+            State::Unstarted => self.spawn(rank).and_then(|()| self.await_turn(rank)),
+            State::Alive(_) | State::Ended(_) => self.give_turn(rank),
+        };
+        self.progress.started += 1;
+        ended
+    }
+
+    /// The first process forks all ranks and exits. If it cannot, it is rank 0, and the others are spawned.
+    fn start_first(&mut self) -> Result<Option<ExitStatus>, Halt> {
+        let first = WorldRank(0);
+        self.memory.header().wants_nursery.store(1, Relaxed);
+        self.spawn(first)?;
+        let ended = self.await_turn(first)?;
+        self.memory.header().wants_nursery.store(0, Relaxed);
+        let memory = self.memory;
+        let forked = (0..self.job.ranks()).map(|rank| memory.slot(WorldRank(rank)).launched.load(Acquire));
+        let forked: Vec<_> = forked.take_while(|&pid| pid != 0).collect();
+        let Some(status) = ended.filter(|_| !forked.is_empty()) else { return Ok(ended) };
+        for (state, &pid) in self.states.iter_mut().zip(&forked) {
+            *state = State::Alive(Pid::from_raw(pid as i32));
+        }
+        if forked.len() < self.states.len() {
+            let mut words = Vec::new();
+            self.memory.collect(&mut words);
+            return Err(Error::Limit(match protocol::Command::take(&mut words.as_slice()) {
+                Some(protocol::Command::Abort { why, .. }) => why,
+                _ => format!("the process that starts the ranks ended after {} ({status})", forked.len()),
+            })
+            .into());
+        }
+        self.give_turn(first)
+    }
+
+    fn spawn(&mut self, rank: WorldRank) -> Result<(), Halt> {
+        let mut command = Command::new(&self.job.command[0]);
+        command
+            .args(&self.job.command[1..])
+            .envs(self.job.environment.iter().map(|(name, value)| (name, value)))
+            .env(PATH_VARIABLE, &self.path)
+            .envs(RANK_VARIABLES.map(|name| (name, rank.to_string())))
+            .envs(SIZE_VARIABLES.map(|name| (name, self.job.ranks().to_string())));
+        if rank.0 != 0 {
+            command.stdin(Stdio::null());
+        }
+        // SAFETY: the closure makes one system call.
+        unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)) };
+        let pid = command.spawn().map_err(Error::Start)?.id();
+        self.states[rank.index()] = State::Alive(Pid::from_raw(pid as i32));
+        Ok(())
+    }
+
+    /// Lets a rank read the mailbox and run. If it ends instead of giving the turn back, this tells how.
+    #[inline]
+    pub fn give_turn(&mut self, rank: WorldRank) -> Result<Option<ExitStatus>, Halt> {
+        if let State::Ended(status) = self.states[rank.index()] {
+            self.memory.collect(&mut Vec::new());
+            return Ok(Some(status));
+        }
+        self.memory.slot(rank).bell.ring();
+        self.await_turn(rank)
+    }
+
+    #[inline]
+    fn await_turn(&mut self, rank: WorldRank) -> Result<Option<ExitStatus>, Halt> {
+        let header = self.memory.header();
+        loop {
+            header.bell.wait(None);
+            if header.is_returned.swap(0, AcqRel) != 0 {
+                return Ok(None);
+            }
+            let ended = self.ending(rank);
+            self.attend()?;
+            if ended.is_some() {
+                return Ok(ended);
+            }
+        }
+    }
+
+    /// How a rank has ended, if it has. Waiting for any child at all would take time for each that there is.
+    pub fn ending(&mut self, rank: WorldRank) -> Option<ExitStatus> {
+        let state = &mut self.states[rank.index()];
+        if let State::Alive(pid) = *state {
+            *state = State::Ended(reap(pid, libc::WNOHANG)?);
+        }
+        if let State::Ended(status) = *state { Some(status) } else { None }
+    }
+
+    /// Reports progress when that is due, and heeds a signal to end.
+    #[inline]
+    pub fn attend(&mut self) -> Result<(), Halt> {
+        if self.alarms.take_tick() {
+            (self.report)(self.progress);
+        }
+        self.alarms.interruption().map_or(Ok(()), |signal| Err(End::Interrupted { signal }.into()))
+    }
+
+    /// Sleeps for a tick at most.
+    pub fn doze(&mut self) -> Result<(), Halt> {
+        self.memory.header().bell.wait(None);
+        self.attend()
+    }
+
+    /// The ranks in which a thread wants the turn.
+    #[inline]
+    pub fn knocking(&self) -> Vec<WorldRank> {
+        let any = &self.memory.header().has_knock;
+        if any.load(Relaxed) == 0 || any.swap(0, AcqRel) == 0 {
+            return Vec::new();
+        }
+        (0..self.job.ranks()).map(WorldRank).filter(|&rank| self.knocks(rank)).collect()
+    }
+
+    #[inline]
+    pub fn knocks(&self, rank: WorldRank) -> bool {
+        self.memory.slot(rank).knocks.load(Acquire) != 0
+    }
+
+    /// For each thread of a rank, whether it runs or will wake by itself.
+    pub fn activity(&self, rank: WorldRank) -> Vec<bool> {
+        let tasks = fs::read_dir(format!("/proc/{}/task", self.memory.slot(rank).joined.load(Relaxed)));
+        let is_active = |task: fs::DirEntry| {
+            let read = |name| fs::read_to_string(task.path().join(name)).unwrap_or_default();
+            let runs = read("stat").rsplit_once(") ").is_some_and(|(_, state)| state.starts_with(['R', 'D']));
+            runs || read("wchan").contains("nanosleep")
+        };
+        tasks.into_iter().flatten().flatten().map(is_active).collect()
+    }
+}
+
+impl Drop for Processes<'_> {
+    /// If any rank is left, this kills it and all that the ranks have started, which this process inherits.
+    fn drop(&mut self) {
+        let alive = |state: &State| if let State::Alive(pid) = *state { Some(pid) } else { None };
+        let mut doomed: Vec<_> = self.states.iter().filter_map(alive).collect();
+        while !doomed.is_empty() {
+            doomed.iter().for_each(|&pid| _ = kill(pid, Signal::SIGKILL));
+            doomed.iter().for_each(|&pid| _ = reap(pid, 0));
+            doomed = children();
+            doomed.retain(|pid| !self.strangers.contains(pid) && kill(*pid, None).is_ok());
+        }
+        let _ = prctl::set_child_subreaper(false);
+        self.cores.iter().for_each(|cores| _ = sched_setaffinity(Pid::from_raw(0), cores));
+    }
+}
+
+/// Only one process runs at a time, and passing the turn to another core costs several times as much. It also
+/// makes OpenMP and BLAS libraries start one thread, which is what a rank's simulated core can run.
+/// Returns the cores that the process had.
+fn keep_to_one_core() -> Option<CpuSet> {
+    let (me, mut one) = (Pid::from_raw(0), CpuSet::new());
+    let before = sched_getaffinity(me).ok()?;
+    one.set(sched_getcpu().ok()?).ok()?;
+    sched_setaffinity(me, &one).ok().map(|()| before)
+}
+
+fn reap(pid: Pid, flags: i32) -> Option<ExitStatus> {
+    let mut status = 0;
+    // SAFETY: it writes to `status` alone.
+    let found = unsafe { libc::waitpid(pid.as_raw(), &mut status, flags) };
+    (found > 0).then(|| ExitStatus::from_raw(status))
+}
+
+fn children() -> Vec<Pid> {
+    let tasks = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    let lists: String =
+        tasks.filter_map(|task| fs::read_to_string(task.path().join("children")).ok()).collect();
+    lists.split_whitespace().filter_map(|pid| pid.parse().ok()).map(Pid::from_raw).collect()
+}

@@ -1,0 +1,217 @@
+//! Communicators and windows, and the rosters of their collectives.
+
+use rankscope_engine::{Context, Request};
+use rankscope_format::{
+    Awaited, AwaitedKind, CollectiveKind, CommId, CommRank, Communicator, Group, GroupId, WorldRank,
+};
+use rankscope_link::heap::Block;
+use rankscope_link::memory::Memory;
+use rankscope_link::protocol::Ending;
+use rankscope_link::roster::Roster;
+use rustc_hash::FxHashMap;
+
+use super::Server;
+use crate::{End, Error, Halt};
+
+#[derive(Default)]
+pub(super) struct Comms {
+    all: Vec<Comm>,
+    by_key: FxHashMap<u64, u32>,
+    /// The collectives that some members have yet to begin, by communicator and number.
+    gathering: FxHashMap<(u32, u64), Gathering>,
+    /// How many members have yet to release each roster.
+    readers: FxHashMap<u64, u32>,
+}
+
+pub(super) struct Comm {
+    pub key: u64,
+    pub context: Context,
+    is_window: bool,
+    /// An intercommunicator has two.
+    groups: Vec<Group>,
+    /// The run learns of it at its first use, as most ranks never use their `MPI_COMM_SELF`.
+    in_run: Option<(CommId, [GroupId; 2])>,
+}
+
+/// A rank's place in a communicator or a window.
+#[derive(Clone)]
+pub(super) struct Seat {
+    comm: u32,
+    /// The indices of its own group and of its peers'.
+    own: u8,
+    peers: u8,
+    me: CommRank,
+    collectives: u64,
+    /// How many of those the run shows.
+    pub shown_collectives: u32,
+    /// The wait for the end of an exposure epoch, if `MPI_Win_test` has begun it.
+    pub exposure: Option<Request>,
+    /// The group of the last `MPI_Win_post`.
+    pub origins: Box<[WorldRank]>,
+}
+
+struct Gathering {
+    roster: Roster,
+    absent: u32,
+    /// The first member to come, and what it called.
+    first: (WorldRank, CollectiveKind),
+    root: Option<(WorldRank, WorldRank)>,
+}
+
+/// A communicator as one member sees it.
+#[derive(Clone, Copy)]
+pub(super) struct View<'a> {
+    pub comm: &'a Comm,
+    pub peers: &'a Group,
+}
+
+impl View<'_> {
+    /// The rank has checked its arguments, so this fails only after damage.
+    #[inline]
+    pub fn world_rank(self, me: WorldRank, peer: CommRank) -> Result<WorldRank, Error> {
+        self.peers.member(peer).ok_or(Error::Garbled(me))
+    }
+}
+
+impl Comms {
+    /// One member has read what it wants of a roster.
+    pub fn release(&mut self, memory: Memory, roster: Roster) {
+        let Some(readers) = self.readers.get_mut(&roster.0.0) else { return };
+        *readers -= 1;
+        if *readers == 0 {
+            self.readers.remove(&roster.0.0);
+            roster.free(memory);
+        }
+    }
+}
+
+impl Server<'_> {
+    pub(super) fn define(
+        &mut self,
+        rank: WorldRank,
+        number: u32,
+        (key, is_window): (u64, bool),
+        me: CommRank,
+        local: Group,
+        remote: Option<Group>,
+    ) -> Result<(), Error> {
+        let Comms { all, by_key, .. } = &mut self.comms;
+        let comm = *by_key.entry(key).or_insert_with(|| {
+            let context = self.engine.define(local.clone(), remote.clone());
+            let groups = [local.clone()].into_iter().chain(remote.clone()).collect();
+            all.push(Comm { key, context, is_window, groups, in_run: None });
+            all.len() as u32 - 1
+        });
+        let (groups, seats) = (&all[comm as usize].groups, &mut self.ranks[rank.index()].seats);
+        let own = groups.iter().position(|group| *group == local).filter(|_| number as usize == seats.len());
+        let own = own.ok_or(Error::Garbled(rank))? as u8;
+        let peers = groups.len() as u8 - 1 - own;
+        let origins = Box::default();
+        seats.push(Seat {
+            comm,
+            own,
+            peers,
+            me,
+            collectives: 0,
+            shown_collectives: 0,
+            exposure: None,
+            origins,
+        });
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn seat(&mut self, rank: WorldRank, comm: u32) -> Result<&mut Seat, Error> {
+        self.ranks[rank.index()].seats.get_mut(comm as usize).ok_or(Error::Garbled(rank))
+    }
+
+    #[inline]
+    pub(super) fn view(&self, rank: WorldRank, comm: u32) -> Result<View<'_>, Error> {
+        let seat = self.ranks[rank.index()].seats.get(comm as usize).ok_or(Error::Garbled(rank))?;
+        let comm = &self.comms.all[seat.comm as usize];
+        Ok(View { comm, peers: &comm.groups[usize::from(seat.peers)] })
+    }
+
+    /// The run's ids for a communicator and for the group of the rank's peers in it.
+    #[inline]
+    pub(super) fn ids(&mut self, rank: WorldRank, comm: u32) -> Result<(CommId, GroupId), Error> {
+        let &mut Seat { comm, peers, .. } = self.seat(rank, comm)?;
+        let (Comm { key, is_window, groups, in_run, .. }, writer) =
+            (&mut self.comms.all[comm as usize], &mut self.journal.writer);
+        let (id, groups) = *in_run.get_or_insert_with(|| {
+            let (group, other_group) =
+                (writer.group(groups[0].clone()), groups.get(1).map(|other| writer.group(other.clone())));
+            let id = match *key {
+                Communicator::WORLD_KEY => writer.world(),
+                key => writer.comm(Communicator { key, group, other_group, is_window: *is_window }),
+            };
+            (id, [group, other_group.unwrap_or(group)])
+        });
+        Ok((id, groups[usize::from(peers)]))
+    }
+
+    /// An operation on `comm`, as an open call lists it.
+    pub(super) fn awaited(
+        &mut self,
+        rank: WorldRank,
+        comm: u32,
+        kind: AwaitedKind,
+        (peer, tag): (Option<WorldRank>, Option<i32>),
+    ) -> Option<Awaited> {
+        let (comm_key, peers) = (self.view(rank, comm).ok()?.comm.key, self.ids(rank, comm).ok()?.1);
+        Some(Awaited { kind, comm_key, peers, peer, tag, collective: None, request: None })
+    }
+
+    /// Puts a rank's contribution on the roster of its next collective on `comm`. Returns what it will be told.
+    pub(super) fn gather(
+        &mut self,
+        rank: WorldRank,
+        comm: u32,
+        (kind, root): (CollectiveKind, Option<WorldRank>),
+        contribution: Block,
+    ) -> Result<Ending, Halt> {
+        let seat = self.seat(rank, comm)?;
+        seat.collectives += 1;
+        let Seat { comm, own, peers, me, collectives, .. } = *seat;
+        let groups = &self.comms.all[comm as usize].groups;
+        let (members, second) = (groups.iter().map(Group::len).sum(), groups[0].len());
+        let mut gathering = match self.comms.gathering.remove(&(comm, collectives)) {
+            Some(gathering) => gathering,
+            None => {
+                let owner = WorldRank(self.ranks.len() as u32);
+                let roster =
+                    Roster::new(self.memory, &mut self.heap, owner, members).ok_or(Error::OutOfMemory)?;
+                self.comms.readers.insert(roster.0.0, members);
+                Gathering { roster, absent: members, first: (rank, kind), root: None }
+            }
+        };
+        if let Some(why) = gathering.admit(rank, kind, root) {
+            return Err(End::Aborted { rank, status: 1, why }.into());
+        }
+        let (roster, [local, peers]) = (gathering.roster, [own, peers].map(|side| u32::from(side) * second));
+        roster.set(self.memory, local + me.0, contribution);
+        if gathering.absent > 0 {
+            self.comms.gathering.insert((comm, collectives), gathering);
+        }
+        Ok(Ending::Gathered { roster, local, peers })
+    }
+}
+
+impl Gathering {
+    /// Counts a member in, or says how its call differs from the others'. Their data would be misread.
+    fn admit(&mut self, rank: WorldRank, kind: CollectiveKind, root: Option<WorldRank>) -> Option<String> {
+        const RULE: &str =
+            "the members of a communicator must make the same collective calls in the same order";
+        self.absent -= 1;
+        self.root = self.root.or(root.map(|root| (rank, root)));
+        match (self.first, self.root.zip(root)) {
+            ((first, theirs), _) if theirs != kind => {
+                Some(format!("it began a collective {kind:?} where rank {first} began a {theirs:?}; {RULE}"))
+            }
+            (_, Some(((first, theirs), own))) if theirs != own => Some(format!(
+                "it gave a {kind:?} rank {own} as its root, and rank {first} gave it rank {theirs}; {RULE}"
+            )),
+            _ => None,
+        }
+    }
+}

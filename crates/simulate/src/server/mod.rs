@@ -1,0 +1,350 @@
+//! The main loop: it carries out each rank's commands as far as the engine lets it, and gives a rank the turn
+//! when it has an answer for it.
+//!
+//! A rank has one queue for all its threads, so that its numbers for requests and communicators keep their
+//! meaning. Each thread is an actor. A command that takes time holds the queue up; a stop holds up only its thread.
+
+mod comms;
+mod operations;
+mod standstill;
+mod stops;
+
+use std::process::ExitStatus;
+
+use rankscope_engine::{Actor, Engine, Machine, Picos, SharedMalloc};
+use rankscope_format::{RunWriter, WorldRank};
+use rankscope_link::heap::Heap;
+use rankscope_link::memory::Memory;
+use rankscope_link::protocol::{self, Command, Notice, Sharing, Stop, Words};
+
+use self::comms::{Comms, Seat};
+use self::operations::Operation;
+use crate::journal::{At, Journal};
+use crate::processes::Processes;
+use crate::{End, Error, Halt, Progress};
+
+/// More threads or pending requests than this in one rank are taken for damage.
+const MOST_NUMBERS: u32 = 1 << 26;
+
+pub struct Server<'a> {
+    machine: &'a Machine,
+    engine: Engine,
+    processes: Processes<'a>,
+    memory: Memory,
+    heap: Heap,
+    journal: Journal,
+    comms: Comms,
+    ranks: Vec<Rank>,
+    /// By the index of its actor.
+    threads: Vec<Option<Who>>,
+    /// How many ranks each host has.
+    guests: Vec<u32>,
+    /// What the threads that are in `MPI_Finalize` wait for.
+    finalizing: Vec<rankscope_engine::Request>,
+    /// How many ranks have finalized and exited, and the first failure among them.
+    retired: usize,
+    status: ExitStatus,
+}
+
+/// One thread of one rank.
+#[derive(Clone, Copy)]
+struct Who {
+    rank: WorldRank,
+    thread: u32,
+    actor: Actor,
+}
+
+#[derive(Default)]
+struct Rank {
+    /// Its commands, of which those before `next` are done.
+    queue: Vec<u64>,
+    next: usize,
+    /// The thread whose commands these are.
+    speaker: u32,
+    /// The speaker's actor is waiting in the engine.
+    is_held_up: bool,
+    /// What it is to read at its next turn.
+    notices: Vec<u64>,
+    threads: Vec<Thread>,
+    /// By the rank's own numbers.
+    seats: Vec<Seat>,
+    operations: Vec<Option<Operation>>,
+    /// Receives that it has freed before their end.
+    freed: Vec<u32>,
+    has_finalized: bool,
+    /// Its process has ended, although its last commands may still be in the queue.
+    exit: Option<ExitStatus>,
+    has_retired: bool,
+}
+
+struct Thread {
+    actor: Actor,
+    stop: Option<Stop>,
+    /// The request that the engine ends the stop with, if it is none of the rank's.
+    signal: Option<rankscope_engine::Request>,
+    /// How many tests and probes in a row have failed.
+    failures: [u64; 2],
+}
+
+/// What has become of a command.
+#[derive(PartialEq)]
+enum Step {
+    Done,
+    /// Its actor must wait before the next.
+    Waits,
+    /// It is to be carried out when the engine has caught up with its actor.
+    Early,
+}
+
+impl<'a> Server<'a> {
+    pub fn new(machine: &'a Machine, processes: Processes<'a>, mut writer: RunWriter) -> Result<Self, Error> {
+        let (size, memory, mut heap) = (machine.hosts.len() as u32, processes.memory, Heap::new());
+        rank_settings(machine).publish(memory, &mut heap, WorldRank(size)).ok_or(Error::OutOfMemory)?;
+        let mut guests = vec![0; machine.platform.hosts().len()];
+        for (rank, &host) in (0..).map(WorldRank).zip(&machine.hosts) {
+            guests[host.index()] += 1;
+            writer.place(rank, &machine.platform.host_name(host), 0);
+        }
+        Ok(Self {
+            machine,
+            engine: Engine::new(machine),
+            processes,
+            memory,
+            heap,
+            journal: Journal::new(writer, size),
+            comms: Comms::default(),
+            ranks: (0..size).map(|_| Rank::default()).collect(),
+            threads: Vec::new(),
+            guests,
+            finalizing: Vec::new(),
+            retired: 0,
+            status: ExitStatus::default(),
+        })
+    }
+
+    pub fn run(&mut self) -> End {
+        match self.start().and_then(|()| self.serve()) {
+            Ok(()) => End::Finished { status: self.status },
+            Err(Halt(end)) => *end,
+        }
+    }
+
+    fn all_ranks(&self) -> impl Iterator<Item = WorldRank> + use<> {
+        (0..self.ranks.len() as u32).map(WorldRank)
+    }
+
+    /// Brings each rank to its `MPI_Init`, and only then lets any go on.
+    fn start(&mut self) -> Result<(), Halt> {
+        for rank in self.all_ranks() {
+            let exit = self.processes.start(rank)?;
+            self.collect(rank, exit);
+            let is_first = || self.ranks[..=rank.index()].iter().all(|rank| rank.queue.is_empty());
+            match exit {
+                Some(status) if !status.success() && is_first() => return Err(End::NoMpi { status }.into()),
+                Some(status) if !status.success() => return Err(End::Died { rank, status }.into()),
+                _ => {}
+            }
+        }
+        if self.ranks.iter().all(|rank| rank.queue.is_empty()) {
+            return Err(End::NoMpi { status: self.status }.into());
+        }
+        self.all_ranks().try_for_each(|rank| self.proceed(rank))
+    }
+
+    fn serve(&mut self) -> Result<(), Halt> {
+        while self.retired < self.ranks.len() {
+            self.processes.knocking().into_iter().try_for_each(|rank| self.proceed(rank))?;
+            let Some(actor) = self.engine.advance()? else {
+                if self.retired < self.ranks.len() {
+                    self.await_threads()?;
+                }
+                continue;
+            };
+            let who = self.threads[actor.index()].expect("the engine returns only our actors");
+            let rank = &mut self.ranks[who.rank.index()];
+            match rank.threads[who.thread as usize].stop.is_some() {
+                true => self.conclude(who)?,
+                false => rank.is_held_up = false,
+            }
+            self.proceed(who.rank)?;
+        }
+        Ok(())
+    }
+
+    /// Takes a rank as far as it can go at this moment.
+    fn proceed(&mut self, rank: WorldRank) -> Result<(), Halt> {
+        while !self.ranks[rank.index()].is_held_up && self.drain(rank)? {
+            let (state, now) = (&mut self.ranks[rank.index()], self.engine.now());
+            if let Some(status) = state.exit {
+                return self.retire(rank, status);
+            }
+            if state.notices.is_empty() {
+                if !self.processes.knocks(rank) {
+                    break;
+                }
+                Notice::Turn { now: now.0 }.put(&mut state.notices);
+            }
+            self.memory.post(&state.notices);
+            state.notices.clear();
+            self.processes.progress.now = now;
+            self.processes.attend()?;
+            let exit = self.processes.give_turn(rank)?;
+            self.collect(rank, exit);
+        }
+        Ok(())
+    }
+
+    fn collect(&mut self, rank: WorldRank, exit: Option<ExitStatus>) {
+        let state = &mut self.ranks[rank.index()];
+        self.memory.collect(&mut state.queue);
+        // One that was killed in its sleep has left its notices in the mailbox.
+        if exit.is_some() && self.memory.slot(rank).bell.is_rung() {
+            state.queue.clear();
+        }
+        state.exit = exit;
+    }
+
+    /// Carries out a rank's commands. Returns whether none is left.
+    fn drain(&mut self, rank: WorldRank) -> Result<bool, Halt> {
+        let mut queue = std::mem::take(&mut self.ranks[rank.index()].queue);
+        let mut rest = &queue[self.ranks[rank.index()].next..];
+        let (mut who, mut step) = (self.who(rank)?, Step::Done);
+        while step == Step::Done && !rest.is_empty() {
+            let before = rest;
+            step = match Command::take(&mut rest).ok_or(Error::Garbled(rank))? {
+                Command::Thread { number } => {
+                    self.ranks[rank.index()].speaker = number;
+                    who = self.who(rank)?;
+                    Step::Done
+                }
+                command => self.carry_out(who, command)?,
+            };
+            if step == Step::Early {
+                rest = before;
+            }
+        }
+        let state = &mut self.ranks[rank.index()];
+        (state.next, state.is_held_up) = (queue.len() - rest.len(), step != Step::Done);
+        if rest.is_empty() {
+            queue.clear();
+            state.next = 0;
+        }
+        state.queue = queue;
+        Ok(step == Step::Done)
+    }
+
+    /// The rank's speaker, which gets its actor when it first speaks.
+    #[inline]
+    fn who(&mut self, rank: WorldRank) -> Result<Who, Error> {
+        let state = &mut self.ranks[rank.index()];
+        while state.threads.len() <= state.speaker as usize {
+            if state.speaker >= MOST_NUMBERS {
+                return Err(Error::Garbled(rank));
+            }
+            let (actor, thread) = (self.engine.actor(rank), state.threads.len() as u32);
+            state.threads.push(Thread { actor, stop: None, signal: None, failures: [0; 2] });
+            self.threads.resize(actor.index() + 1, None);
+            self.threads[actor.index()] = Some(Who { rank, thread, actor });
+        }
+        Ok(Who { rank, thread: state.speaker, actor: state.threads[state.speaker as usize].actor })
+    }
+
+    #[inline]
+    fn at(&self, who: Who) -> At {
+        At { rank: who.rank, thread: who.thread, time: self.engine.clock(who.actor).nanos() }
+    }
+
+    #[inline]
+    fn carry_out(&mut self, who: Who, command: Command) -> Result<Step, Halt> {
+        let at = self.at(who);
+        match command {
+            Command::Site { function, module, address } => {
+                self.journal.define_site(who.rank, &function, module, address);
+            }
+            Command::Enter { site } => self.journal.enter(at, site),
+            Command::Leave => {
+                self.processes.progress.calls += 1;
+                self.journal.leave(at)?;
+            }
+            Command::Compute { time } => {
+                return Ok(Step::unless(self.engine.compute(who.actor, Picos(time))));
+            }
+            Command::Sleep { time } => self.engine.delay(who.actor, Picos(time)),
+            Command::Define { comm, key, me, local, remote, is_window } => {
+                self.define(who.rank, comm, (key, is_window), me, local, remote)?;
+            }
+            Command::Release { roster } => self.comms.release(self.memory, roster),
+            Command::Record { is_on, site } => self.journal.switch(at, is_on, site)?,
+            Command::Mark { number, value } => self.journal.mark(at, number, value)?,
+            Command::Label { label } => _ = self.journal.label(label)?,
+            Command::Remark { text } => self.journal.remark(text)?,
+            Command::Stop { stop } => self.stop(who, stop)?,
+            Command::Pause => {}
+            Command::Abort { .. } if !self.engine.catch_up(who.actor) => return Ok(Step::Early),
+            Command::Abort { status, why } => return Err(End::Aborted { rank: who.rank, status, why }.into()),
+            operation => return self.operate(who, operation),
+        }
+        Ok(Step::Done)
+    }
+
+    /// Deals with a rank whose process has ended and whose commands are done.
+    fn retire(&mut self, rank: WorldRank, status: ExitStatus) -> Result<(), Halt> {
+        let who = self.who(rank)?;
+        let state = &mut self.ranks[rank.index()];
+        if !state.has_finalized {
+            // The others live until the simulated moment of its death.
+            let is_stopped = state.threads[who.thread as usize].stop.is_some();
+            state.is_held_up = !is_stopped && !self.engine.catch_up(who.actor);
+            return if state.is_held_up { Ok(()) } else { Err(End::Died { rank, status }.into()) };
+        }
+        self.retired += usize::from(!std::mem::replace(&mut state.has_retired, true));
+        if self.status.success() {
+            self.status = status;
+        }
+        Ok(())
+    }
+
+    /// Ends the processes that are left, and the run.
+    pub fn finish(mut self) -> Result<Progress, Error> {
+        let now = self.engine.now();
+        for rank in self.all_ranks() {
+            let open_calls = self.open_calls(rank);
+            let clocks =
+                self.ranks[rank.index()].threads.iter().map(|thread| self.engine.clock(thread.actor));
+            let time = clocks.max().unwrap_or(now).nanos();
+            self.journal.close(At { rank, thread: 0, time })?;
+            if !self.ranks[rank.index()].has_finalized {
+                self.journal.writer.died(rank, time, open_calls);
+            }
+        }
+        let progress = Progress { now, ..self.processes.progress };
+        drop(self.processes);
+        self.journal.writer.network(&self.engine.profile())?;
+        self.journal.writer.finish()?;
+        Ok(progress)
+    }
+}
+
+impl Step {
+    #[inline]
+    fn unless(goes_on: bool) -> Self {
+        if goes_on { Self::Done } else { Self::Waits }
+    }
+}
+
+fn rank_settings(Machine { settings, .. }: &Machine) -> protocol::Settings {
+    protocol::Settings {
+        measures_computation: settings.simulates_computation,
+        real_speed: settings.host_speed,
+        cpu_threshold: settings.cpu_threshold.seconds(),
+        clock_cost: settings.wtime.0,
+        detached_below: settings.detached_below,
+        sharing: match settings.shared_malloc {
+            SharedMalloc::Global => Sharing::Global,
+            SharedMalloc::Local => Sharing::Local,
+            SharedMalloc::No => Sharing::Nothing,
+        },
+        shared_block: settings.shared_block,
+        share_from: settings.share_from,
+    }
+}

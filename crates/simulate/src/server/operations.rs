@@ -1,0 +1,328 @@
+//! The commands that begin and end operations.
+
+use rankscope_engine::{self as engine, Outcome, Request, Space};
+use rankscope_format::{AwaitedKind, CollectiveKind, CommRank, Op, RequestId, SendMode, WorldRank};
+use rankscope_link::Form;
+use rankscope_link::heap::Block;
+use rankscope_link::protocol::{Command, Ending, Notice, Pattern, Words};
+
+use super::{MOST_NUMBERS, Server, Step, Who};
+use crate::journal::Fate;
+use crate::{End, Error, Halt};
+
+/// What a rank calls a request.
+#[derive(Clone, Copy)]
+pub(super) struct Operation {
+    /// `None` for one that takes no time.
+    pub request: Option<Request>,
+    pub comm: u32,
+    pub peer: Option<WorldRank>,
+    pub tag: Option<i32>,
+    pub role: Role,
+    /// The rank knows of its end, and owns what came with it.
+    pub is_told: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Role {
+    Send {
+        data: Block,
+    },
+    Receive,
+    /// With its number among those that the run shows on its communicator.
+    Collective {
+        kind: CollectiveKind,
+        number: u32,
+        ending: Ending,
+    },
+    Access {
+        reply: Block,
+    },
+    File,
+}
+
+impl Role {
+    pub fn awaited_kind(self) -> Option<AwaitedKind> {
+        match self {
+            Self::Send { .. } => Some(AwaitedKind::Send),
+            Self::Receive => Some(AwaitedKind::Recv),
+            Self::Collective { .. } => Some(AwaitedKind::Collective),
+            Self::Access { .. } => Some(AwaitedKind::Window),
+            Self::File => None,
+        }
+    }
+}
+
+fn space(form: Form, is_partitioned: bool) -> Space {
+    match form {
+        Form::Hidden => Space::Hidden,
+        _ if is_partitioned => Space::Partitioned,
+        _ => Space::Program,
+    }
+}
+
+impl Server<'_> {
+    #[inline]
+    pub(super) fn operate(&mut self, who: Who, command: Command) -> Result<Step, Halt> {
+        let rank = who.rank;
+        match command {
+            Command::Send { request, comm, peer, tag, mode, form, data } => {
+                let (view, bytes) = (self.view(rank, comm)?, rankscope_format::Bytes(data.len(self.memory)));
+                let (context, peer) = (view.comm.context, view.world_rank(rank, peer)?);
+                let (space, is_blocking) =
+                    (space(form, mode == SendMode::Partitioned), form == Form::Blocking);
+                let send =
+                    engine::Send { context, space, peer, tag, bytes, mode, is_blocking, token: data.0 };
+                let begun = self.engine.send(who.actor, send);
+                let op = Op::Send { comm: self.ids(rank, comm)?.0, peer, tag, bytes, mode, request: None };
+                self.begin(
+                    who,
+                    request,
+                    (op, form),
+                    Operation::new(Some(begun), comm, op, Role::Send { data }),
+                )?;
+            }
+            Command::Receive { request, pattern, form, is_partitioned } => {
+                let wanted = self.pattern(rank, pattern, space(form, is_partitioned))?;
+                let (comm, peer, tag) = (self.ids(rank, pattern.comm)?.0, wanted.peer, wanted.tag);
+                let op = Op::PostRecv { comm, peer, tag, partitioned: is_partitioned, request: RequestId(0) };
+                let begun = self.engine.receive(who.actor, wanted);
+                self.begin(
+                    who,
+                    request,
+                    (op, form),
+                    Operation::new(Some(begun), pattern.comm, op, Role::Receive),
+                )?;
+            }
+            Command::Collective { .. } => self.collective(who, command)?,
+            Command::Access { .. } | Command::Cancel { .. } if !self.engine.catch_up(who.actor) => {
+                return Ok(Step::Early);
+            }
+            Command::Access { request, window, kind, target, written, read, form, order } => {
+                let view = self.view(rank, window)?;
+                let (key, context, target) =
+                    (view.comm.key, view.comm.context, view.world_rank(rank, target)?);
+                let role = Role::Access { reply: self.have_obeyed(target, key, order)? };
+                let begun = self.engine.access(who.actor, context, target, written, read);
+                let op =
+                    Op::Rma { window: self.ids(rank, window)?.0, kind, target, written, read, request: None };
+                self.begin(who, request, (op, form), Operation::new(Some(begun), window, op, role))?;
+            }
+            Command::File { request, written, read, form } => {
+                let op = Op::Io { written, read, request: None };
+                self.begin(who, request, (op, form), Operation::new(None, 0, op, Role::File))?;
+            }
+            Command::Settle { requests } => {
+                let begun = self.requests(rank, &requests)?;
+                return Ok(Step::unless(self.engine.wait_all(who.actor, &begun)));
+            }
+            Command::Cancel { request } => {
+                let Operation { request, role, is_told, .. } = *self.operation(rank, request)?;
+                let is_cancelled = !is_told && request.is_some_and(|request| self.engine.cancel(request));
+                if let (true, Role::Send { data }) = (is_cancelled, role) {
+                    data.free(self.memory);
+                }
+            }
+            Command::Take { request } => self.take(who, request)?,
+            Command::Free { request } => self.free(who, request)?,
+            _ => return Err(Error::Garbled(rank).into()),
+        }
+        Ok(Step::Done)
+    }
+
+    fn collective(&mut self, who: Who, command: Command) -> Result<(), Halt> {
+        let rank = who.rank;
+        let Command::Collective {
+            request,
+            comm,
+            kind,
+            root,
+            is_remote_root,
+            sent,
+            received,
+            shares,
+            form,
+            data,
+        } = command
+        else {
+            return Ok(());
+        };
+        let view = self.view(rank, comm)?;
+        let root =
+            root.map(|root| view.world_rank(rank, root)).transpose()?.or(is_remote_root.then_some(rank));
+        let shares = shares.iter().map(|share| {
+            Ok(engine::Share {
+                peer: view.world_rank(rank, share.peer)?,
+                sent: share.sent,
+                received: share.received,
+            })
+        });
+        let (context, shares) = (view.comm.context, shares.collect::<Result<Vec<_>, Error>>()?);
+        let mut part =
+            engine::Collective { context, kind, root, sent, received, shares: &shares, is_blocking: true };
+        match form {
+            Form::Blocking => {}
+            Form::Nonblocking => part.is_blocking = false,
+            Form::Hidden => {
+                (part.kind, part.root, part.shares) = (CollectiveKind::Barrier, None, &[]);
+                (part.sent, part.received) = Default::default();
+            }
+        }
+        let ending = self.gather(rank, comm, (kind, root), data)?;
+        let begun = self.engine.collective(who.actor, &part);
+        let op = Op::Collective { comm: self.ids(rank, comm)?.0, kind, root, sent, received, request: None };
+        let role = Role::Collective { kind, number: self.seat(rank, comm)?.shown_collectives, ending };
+        if self.begin(who, request, (op, form), Operation::new(Some(begun), comm, op, role))? {
+            self.seat(rank, comm)?.shown_collectives += 1;
+            let at = self.at(who);
+            for engine::Share { peer, sent, received } in shares {
+                self.journal.op(at, Op::Share { peer, sent, received });
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether the run shows the operation.
+    #[inline]
+    pub(super) fn begin(
+        &mut self,
+        who: Who,
+        number: u32,
+        (op, form): (Op, Form),
+        operation: Operation,
+    ) -> Result<bool, Error> {
+        let operations = &mut self.ranks[who.rank.index()].operations;
+        if operations.len() <= number as usize {
+            if number >= MOST_NUMBERS {
+                return Err(Error::Garbled(who.rank));
+            }
+            operations.resize(number as usize + 1, None);
+        }
+        operations[number as usize] = Some(operation);
+        Ok(self.journal.begin(self.at(who), number, op, form))
+    }
+
+    #[inline]
+    pub(super) fn pattern(
+        &self,
+        rank: WorldRank,
+        pattern: Pattern,
+        space: Space,
+    ) -> Result<engine::Pattern, Error> {
+        let view = self.view(rank, pattern.comm)?;
+        let peer = pattern.peer.map(|peer| view.world_rank(rank, peer)).transpose()?;
+        Ok(engine::Pattern { context: view.comm.context, space, peer, tag: pattern.tag })
+    }
+
+    #[inline]
+    pub(super) fn operation(&mut self, rank: WorldRank, number: u32) -> Result<&mut Operation, Error> {
+        let operation = self.ranks[rank.index()].operations.get_mut(number as usize);
+        operation.and_then(Option::as_mut).ok_or(Error::Garbled(rank))
+    }
+
+    /// The engine's requests for the rank's.
+    #[inline]
+    pub(super) fn requests(&mut self, rank: WorldRank, numbers: &[u32]) -> Result<Vec<Request>, Error> {
+        let mut requests = Vec::with_capacity(numbers.len());
+        for &number in numbers {
+            requests.extend(self.operation(rank, number)?.request);
+        }
+        Ok(requests)
+    }
+
+    #[inline]
+    pub(super) fn outcome(&self, operation: &Operation) -> Option<Outcome> {
+        operation.request.map_or(Some(Outcome::Done), |request| self.engine.outcome(request))
+    }
+
+    /// What a rank is to be told of an operation, if that has ended. It is told once.
+    #[inline]
+    pub(super) fn tell(&mut self, rank: WorldRank, number: u32) -> Result<Option<Ending>, Error> {
+        let operation = *self.operation(rank, number)?;
+        let Some(outcome) = self.outcome(&operation).filter(|_| !operation.is_told) else { return Ok(None) };
+        self.operation(rank, number)?.is_told = true;
+        Ok(Some(match (outcome, operation.role) {
+            (Outcome::Cancelled, _) => Ending::Cancelled,
+            (Outcome::Message(envelope), _) => {
+                let source = self.position(rank, operation.comm, envelope.source)?;
+                Ending::Data { source, tag: envelope.tag, data: Block(envelope.token) }
+            }
+            (Outcome::Done, Role::Collective { ending, .. }) => ending,
+            (Outcome::Done, Role::Access { reply }) => {
+                Ending::Data { source: CommRank(0), tag: 0, data: reply }
+            }
+            (Outcome::Done, _) => Ending::Plain,
+        }))
+    }
+
+    /// What a rank calls one of its peers.
+    #[inline]
+    pub(super) fn position(&self, rank: WorldRank, comm: u32, peer: WorldRank) -> Result<CommRank, Error> {
+        self.view(rank, comm)?.peers.position(peer).ok_or(Error::Garbled(rank))
+    }
+
+    #[inline]
+    fn take(&mut self, who: Who, number: u32) -> Result<(), Error> {
+        let operation = *self.operation(who.rank, number)?;
+        let fate = match self.outcome(&operation) {
+            Some(Outcome::Cancelled) => Fate::Cancelled,
+            Some(Outcome::Message(it)) => Fate::Received { peer: it.source, tag: it.tag, bytes: it.bytes },
+            Some(Outcome::Done) | None => Fate::Completed,
+        };
+        self.journal.end(self.at(who), number, fate);
+        self.forget(who.rank, number);
+        Ok(())
+    }
+
+    fn free(&mut self, who: Who, number: u32) -> Result<(), Error> {
+        let operation = *self.operation(who.rank, number)?;
+        let is_cancelled = self.outcome(&operation) == Some(Outcome::Cancelled);
+        self.journal.end(self.at(who), number, if is_cancelled { Fate::Cancelled } else { Fate::Freed });
+        match operation.role {
+            _ if operation.is_told => {}
+            Role::Receive => {
+                self.ranks[who.rank.index()].freed.push(number);
+                return Ok(());
+            }
+            Role::Collective { ending: Ending::Gathered { roster, .. }, .. } => {
+                self.comms.release(self.memory, roster);
+            }
+            Role::Access { reply } => reply.free(self.memory),
+            _ => {}
+        }
+        self.forget(who.rank, number);
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn forget(&mut self, rank: WorldRank, number: u32) {
+        if let Some(request) =
+            self.ranks[rank.index()].operations[number as usize].take().and_then(|it| it.request)
+        {
+            self.engine.release(request);
+        }
+    }
+
+    /// Has the target of a one-sided transfer carry it out on its own memory, and returns the reply.
+    fn have_obeyed(&mut self, target: WorldRank, key: u64, order: Block) -> Result<Block, Halt> {
+        let mut words = Vec::new();
+        Notice::Order { key, order }.put(&mut words);
+        self.memory.post(&words);
+        let exit = self.processes.give_turn(target)?;
+        words.clear();
+        self.memory.collect(&mut words);
+        match (exit, Command::take(&mut words.as_slice())) {
+            (Some(status), _) => Err(End::Died { rank: target, status }.into()),
+            (None, Some(Command::Reply { data })) => Ok(data),
+            (None, _) => Err(Error::Garbled(target).into()),
+        }
+    }
+}
+
+impl Operation {
+    #[inline]
+    pub fn new(request: Option<Request>, comm: u32, op: Op, role: Role) -> Self {
+        let (peer, tag) = op.partner().unwrap_or_default();
+        Self { request, comm, peer, tag, role, is_told: false }
+    }
+}

@@ -1,0 +1,102 @@
+//! When nothing can move: whether that is a deadlock, and what each thread waits for.
+
+use std::time::{Duration, Instant};
+
+use rankscope_engine::Space;
+use rankscope_format::{Awaited, AwaitedKind, OpenCall, SyncKind, WorldRank};
+use rankscope_link::protocol::Stop;
+
+use super::operations::Role;
+use super::{Server, Who};
+use crate::{End, Halt};
+
+/// How long the threads that are outside MPI must all have been blocked before they are given up.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+impl Server<'_> {
+    /// A thread that is outside MPI may yet make the call that the others wait for. This returns when one does.
+    pub(super) fn await_threads(&mut self) -> Result<(), Halt> {
+        let mut last_activity = Instant::now();
+        loop {
+            let mut has_others = false;
+            for rank in self.all_ranks() {
+                if self.ranks[rank.index()].has_retired {
+                    continue;
+                }
+                if let Some(status) = self.processes.ending(rank) {
+                    return self.retire(rank, status);
+                }
+                if self.processes.knocks(rank) {
+                    return self.proceed(rank);
+                }
+                let stopped = self.ranks[rank.index()].threads.iter().filter(|it| it.stop.is_some()).count();
+                let activity = self.processes.activity(rank);
+                if activity.len() > stopped {
+                    has_others = true;
+                    last_activity = if activity.contains(&true) { Instant::now() } else { last_activity };
+                }
+            }
+            // A thread may have knocked and then been counted as blocked.
+            if (!has_others || last_activity.elapsed() > PATIENCE)
+                && !self.all_ranks().any(|rank| self.processes.knocks(rank))
+            {
+                return Err(End::Deadlock.into());
+            }
+            self.processes.doze()?;
+        }
+    }
+
+    pub(super) fn open_calls(&mut self, rank: WorldRank) -> Vec<OpenCall> {
+        let mut calls = Vec::new();
+        for thread in 0..self.ranks[rank.index()].threads.len() {
+            let state = &mut self.ranks[rank.index()].threads[thread];
+            let (who, stop) = (Who { rank, thread: thread as u32, actor: state.actor }, state.stop.take());
+            let awaited = stop.and_then(|stop| self.awaited_in(rank, stop)).unwrap_or_default();
+            calls.extend(self.journal.open_call(self.at(who), awaited));
+        }
+        calls
+    }
+
+    fn awaited_in(&mut self, rank: WorldRank, stop: Stop) -> Option<Vec<Awaited>> {
+        let (window, peers) = match stop {
+            Stop::Wait { requests, .. } | Stop::Test { requests, .. } => {
+                return Some(requests.into_iter().filter_map(|it| self.awaited_request(rank, it)).collect());
+            }
+            Stop::Probe { pattern, .. } => {
+                let wanted = self.pattern(rank, pattern, Space::Program).ok()?;
+                return Some(vec![self.awaited(
+                    rank,
+                    pattern.comm,
+                    AwaitedKind::Recv,
+                    (wanted.peer, wanted.tag),
+                )?]);
+            }
+            Stop::Synchronise { window, kind: SyncKind::Wait, .. } | Stop::TestExposure { window } => {
+                (window, self.seat(rank, window).ok()?.origins.to_vec())
+            }
+            Stop::Synchronise { window, peers, .. } => {
+                let group = self.view(rank, window).ok()?.peers;
+                (window, peers.into_iter().filter_map(|peer| group.member(peer)).collect())
+            }
+            Stop::Init | Stop::Finalize | Stop::Flush | Stop::GiveWay => return None,
+        };
+        peers
+            .into_iter()
+            .map(|peer| self.awaited(rank, window, AwaitedKind::Window, (Some(peer), None)))
+            .collect()
+    }
+
+    fn awaited_request(&mut self, rank: WorldRank, number: u32) -> Option<Awaited> {
+        let operation = *self.operation(rank, number).ok()?;
+        if self.outcome(&operation).is_some() {
+            return None;
+        }
+        let kind = operation.role.awaited_kind()?;
+        let collective = match operation.role {
+            Role::Collective { kind, number, .. } => Some((kind, number)),
+            _ => None,
+        };
+        let awaited = self.awaited(rank, operation.comm, kind, (operation.peer, operation.tag))?;
+        Some(Awaited { collective, request: self.journal.id(rank, number), ..awaited })
+    }
+}

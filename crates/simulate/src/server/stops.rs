@@ -1,0 +1,260 @@
+//! What threads stop for, and their answers.
+//!
+//! A stop has the engine wait for something, and is then concluded with the engine's time at the thread's.
+//! So a test or a probe sees exactly what has happened by that simulated moment.
+
+use rankscope_engine::{Picos, Request, Space};
+use rankscope_format::{CommRank, Op, SyncKind, WorldRank};
+use rankscope_link::Form;
+use rankscope_link::protocol::{Done, Host, Notice, Pattern, Probed, Stop, Words};
+
+use super::operations::{Operation, Role};
+use super::{Server, Thread, Who};
+use crate::{Error, Halt};
+
+/// What a poll costs after one that has failed, at the least. At no cost, a loop of them would stop time.
+const LEAST_POLL: Picos = Picos(100_000);
+/// What `MPI_Win_sync` costs, in a loop that waits for another rank's store.
+const GIVING_WAY: Picos = Picos(1_000_000);
+
+/// An index into [`Thread::failures`].
+#[derive(Clone, Copy)]
+enum Poll {
+    Test,
+    Probe,
+}
+
+impl Server<'_> {
+    #[inline]
+    fn thread(&mut self, who: Who) -> &mut Thread {
+        &mut self.ranks[who.rank.index()].threads[who.thread as usize]
+    }
+
+    #[inline]
+    pub(super) fn stop(&mut self, who: Who, stop: Stop) -> Result<(), Halt> {
+        let goes_on = match &stop {
+            Stop::Init => self.spend(who, self.machine.settings.init),
+            Stop::Finalize => self.enter_finalize(who)?,
+            Stop::Flush | Stop::Probe { blocks: true, .. } => true,
+            Stop::GiveWay => self.spend(who, GIVING_WAY),
+            Stop::Wait { requests, is_any } => {
+                let begun = self.requests(who.rank, requests)?;
+                match is_any {
+                    true => begun.len() < requests.len() || self.engine.wait_any(who.actor, &begun),
+                    false => self.engine.wait_all(who.actor, &begun),
+                }
+            }
+            Stop::Test { .. } => self.poll(who, Poll::Test),
+            Stop::Probe { blocks: false, .. } => self.poll(who, Poll::Probe),
+            Stop::Synchronise { window, kind, peers } => {
+                // On the rank's own window the engine takes no time, and a loop may be polling it.
+                if peers.iter().all(|&peer| self.position(who.rank, *window, who.rank).ok() == Some(peer)) {
+                    self.spend(who, LEAST_POLL);
+                }
+                let request = self.synchronise(who, *window, *kind, peers)?;
+                self.await_signal(who, request)
+            }
+            &Stop::TestExposure { window } => {
+                let request = self.end_exposure(who, window)?;
+                self.seat(who.rank, window)?.exposure = Some(request);
+                self.poll(who, Poll::Test)
+            }
+        };
+        self.thread(who).stop = Some(stop);
+        if goes_on { self.conclude(who) } else { Ok(()) }
+    }
+
+    fn spend(&mut self, who: Who, time: Picos) -> bool {
+        self.engine.delay(who.actor, time);
+        true
+    }
+
+    fn poll(&mut self, who: Who, poll: Poll) -> bool {
+        let (settings, failures) = (&self.machine.settings, self.thread(who).failures[poll as usize]);
+        let cost = match poll {
+            Poll::Test => settings.test,
+            Poll::Probe => settings.iprobe,
+        };
+        let cost = if failures == 0 { cost } else { cost.max(LEAST_POLL) };
+        let factor = if settings.grows_injected_times { failures + 1 } else { 1 };
+        self.spend(who, Picos(cost.0.saturating_mul(factor)))
+    }
+
+    fn count_poll(&mut self, who: Who, poll: Poll, found: bool) {
+        let failures = &mut self.thread(who).failures[poll as usize];
+        *failures = if found { 0 } else { *failures + 1 };
+        if !found {
+            self.journal.fail_poll(self.at(who));
+        }
+    }
+
+    fn await_signal(&mut self, who: Who, request: Request) -> bool {
+        self.thread(who).signal = Some(request);
+        self.engine.wait_all(who.actor, &[request])
+    }
+
+    fn enter_finalize(&mut self, who: Who) -> Result<bool, Halt> {
+        let entered = self.journal.entered(self.at(who));
+        self.journal.resume(entered)?;
+        let request = self.engine.expect_signal();
+        self.finalizing.push(request);
+        if self.finalizing.len() == self.ranks.len() {
+            std::mem::take(&mut self.finalizing).into_iter().for_each(|request| self.engine.signal(request));
+        }
+        Ok(self.await_signal(who, request))
+    }
+
+    fn synchronise(
+        &mut self,
+        who: Who,
+        window: u32,
+        kind: SyncKind,
+        peers: &[CommRank],
+    ) -> Result<Request, Error> {
+        let view = self.view(who.rank, window)?;
+        let peers = peers.iter().map(|&peer| view.world_rank(who.rank, peer));
+        let (context, peers) = (view.comm.context, peers.collect::<Result<Vec<_>, _>>()?);
+        self.record_sync(who, window, kind, &peers)?;
+        match kind {
+            SyncKind::Wait => return self.end_exposure(who, window),
+            SyncKind::Post => self.seat(who.rank, window)?.origins = peers.as_slice().into(),
+            _ => {}
+        }
+        Ok(self.engine.synchronise(who.actor, context, kind, &peers))
+    }
+
+    fn record_sync(
+        &mut self,
+        who: Who,
+        window: u32,
+        kind: SyncKind,
+        peers: &[WorldRank],
+    ) -> Result<(), Error> {
+        let (at, window) = (self.at(who), self.ids(who.rank, window)?.0);
+        for index in 0..peers.len().max(1) {
+            self.journal.op(at, Op::Sync { window, kind, peer: peers.get(index).copied() });
+        }
+        Ok(())
+    }
+
+    /// The wait for the end of the window's exposure epoch, which a test may have begun.
+    fn end_exposure(&mut self, who: Who, window: u32) -> Result<Request, Error> {
+        let context = self.view(who.rank, window)?.comm.context;
+        let begun = self.seat(who.rank, window)?.exposure.take();
+        Ok(begun.unwrap_or_else(|| self.engine.synchronise(who.actor, context, SyncKind::Wait, &[])))
+    }
+
+    /// Answers a thread's stop, unless it has to wait further.
+    #[inline]
+    pub(super) fn conclude(&mut self, who: Who) -> Result<(), Halt> {
+        if !self.engine.catch_up(who.actor) {
+            return Ok(());
+        }
+        let (rank, thread) = (who.rank, self.thread(who));
+        let (stop, signal) = (thread.stop.take().expect("the thread is stopped"), thread.signal.take());
+        signal.into_iter().for_each(|signal| self.engine.release(signal));
+        let (mut found, mut probed, mut done) = (true, None, Vec::new());
+        match &stop {
+            Stop::Init => self.welcome(rank),
+            Stop::Finalize => self.ranks[rank.index()].has_finalized = true,
+            Stop::Flush | Stop::GiveWay | Stop::Synchronise { .. } => {}
+            Stop::Wait { requests, is_any } => self.report(who, requests, *is_any, &mut done)?,
+            Stop::Test { requests, is_any } => {
+                self.report(who, requests, true, &mut done)?;
+                found = if *is_any { !done.is_empty() } else { done.len() == requests.len() };
+                self.count_poll(who, Poll::Test, found);
+            }
+            &Stop::Probe { pattern, blocks, request } => {
+                probed = self.probe(who, pattern, request)?;
+                if !blocks {
+                    self.count_poll(who, Poll::Probe, probed.is_some());
+                } else if probed.is_none() {
+                    let request = self.engine.probe(who.actor, self.pattern(rank, pattern, Space::Program)?);
+                    self.await_signal(who, request);
+                    self.thread(who).stop = Some(stop);
+                    return Ok(());
+                }
+            }
+            &Stop::TestExposure { window } => {
+                let request = self.end_exposure(who, window)?;
+                found = self.engine.outcome(request).is_some();
+                if found {
+                    self.engine.release(request);
+                    self.record_sync(who, window, SyncKind::Wait, &[])?;
+                } else {
+                    self.seat(rank, window)?.exposure = Some(request);
+                }
+                self.count_poll(who, Poll::Test, found);
+            }
+        }
+        if !self.ranks[rank.index()].freed.is_empty() {
+            self.report_freed(rank, &mut done)?;
+        }
+        let now = self.engine.clock(who.actor).0;
+        Notice::Answer { thread: who.thread, now, found, probed, done }
+            .put(&mut self.ranks[rank.index()].notices);
+        Ok(())
+    }
+
+    fn welcome(&mut self, rank: WorldRank) {
+        let (platform, id) = (&self.machine.platform, self.machine.hosts[rank.index()]);
+        let host = &platform.hosts()[id.index()];
+        let is_crowded = self.guests[id.index()] > host.cores;
+        let host = Host { number: id.0, name: platform.host_name(id), speed: host.speed, is_crowded };
+        Notice::Welcome { host }.put(&mut self.ranks[rank.index()].notices);
+        self.journal.begin_span(rank);
+    }
+
+    /// Lists those of the requests that have ended. If `is_unpaid`, it charges their receive overheads.
+    #[inline]
+    fn report(
+        &mut self,
+        who: Who,
+        requests: &[u32],
+        is_unpaid: bool,
+        done: &mut Vec<Done>,
+    ) -> Result<(), Error> {
+        done.reserve(requests.len());
+        for &request in requests {
+            let Some(ending) = self.tell(who.rank, request)? else { continue };
+            done.push(Done { request, ending });
+            if is_unpaid && let Some(ended) = self.operation(who.rank, request)?.request {
+                self.engine.wait_all(who.actor, &[ended]);
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn report_freed(&mut self, rank: WorldRank, done: &mut Vec<Done>) -> Result<(), Error> {
+        for request in std::mem::take(&mut self.ranks[rank.index()].freed) {
+            match self.tell(rank, request)? {
+                Some(ending) => {
+                    done.push(Done { request, ending });
+                    self.forget(rank, request);
+                }
+                None => self.ranks[rank.index()].freed.push(request),
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks for a message, and with a `request` begins to receive it.
+    fn probe(&mut self, who: Who, pattern: Pattern, request: Option<u32>) -> Result<Option<Probed>, Error> {
+        let wanted = self.pattern(who.rank, pattern, Space::Program)?;
+        let Some(found) = self.engine.peek(who.rank, wanted) else { return Ok(None) };
+        let (comm, peer, tag, bytes) =
+            (self.ids(who.rank, pattern.comm)?.0, found.source, found.tag, found.bytes);
+        match request {
+            None => self.journal.op(self.at(who), Op::Probe { comm, peer, tag, bytes }),
+            Some(request) => {
+                let exact = rankscope_engine::Pattern { peer: Some(peer), tag: Some(tag), ..wanted };
+                let op = Op::Recv { comm, peer, tag, bytes, request: None };
+                let begun = Some(self.engine.receive(who.actor, exact));
+                let operation = Operation::new(begun, pattern.comm, op, Role::Receive);
+                self.begin(who, request, (op, Form::Nonblocking), operation)?;
+            }
+        }
+        Ok(Some(Probed { source: self.position(who.rank, pattern.comm, peer)?, tag, len: bytes.0 }))
+    }
+}
