@@ -9,11 +9,19 @@ use std::process::Command;
 use std::{env, fs};
 
 /// The packages to build as cdylibs. Each leaves `OUT_DIR/libNAME.so`, which `src/embedded.rs` includes.
-const LIBRARIES: &[&str] = &["rankscope-record"];
+const LIBRARIES: &[&str] = &[RECORDER, "rankscope-standin"];
+const RECORDER: &str = "rankscope-record";
 
 /// Our packages that those depend on. Like them, each is a dependency of this one, has its own name
 /// as its `links` key, and prints `cargo::metadata=dir=FOLDER` from its build script.
-const SUPPORT: &[&str] = &["rankscope-format", "rankscope-mpi-api", "rankscope-spool"];
+const SUPPORT: &[&str] = &[
+    "rankscope-format",
+    "rankscope-libmpi",
+    "rankscope-link",
+    "rankscope-mpi-api",
+    "rankscope-mpi-types",
+    "rankscope-spool",
+];
 
 /// Unwinding lets C++ exceptions pass through, and lets a library contain its own panics.
 const PROFILE: &str = r#"
@@ -23,11 +31,18 @@ lto = true
 codegen-units = 1
 panic = "unwind"
 strip = true
+
+[profile.dev]
+opt-level = 1
+debug = false
+panic = "unwind"
+strip = "debuginfo"
 "#;
 
 fn main() {
     let out_dir = variable("OUT_DIR");
     println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-env=STANDIN_FILES={}", variable("DEP_RANKSCOPE_STANDIN_FILES").display());
     if cfg!(clippy) {
         for library in LIBRARIES {
             write_if_changed(&out_dir.join(file_name(library)), b"");
@@ -73,14 +88,20 @@ impl Workspace {
     }
 
     fn build(&self, package: &str) -> PathBuf {
+        // The recorder is small, so tests get the very one that ships. The simulated MPI takes too long for that.
+        let is_release = package == RECORDER || variable("PROFILE") == Path::new("release");
+        let (profile, folder) = if is_release { ("release", "release") } else { ("dev", "debug") };
         let status = self
             .cargo("rustc")
-            .args(["--release", "--lib", "--crate-type", "cdylib", "--package", package, "--target-dir"])
+            .args(["--profile", profile, "--lib", "--crate-type", "cdylib", "--package", package])
+            .arg("--target-dir")
             .arg(&self.dir)
+            // A program that was linked with one version is then content with another that is preloaded.
+            .args(["--", &format!("-Clink-arg=-Wl,-soname,{}", file_name(package))])
             .status()
             .expect("cargo starts");
         assert!(status.success(), "building {package} failed");
-        self.dir.join(&self.target).join("release").join(file_name(package))
+        self.dir.join(&self.target).join(folder).join(file_name(package))
     }
 
     fn cargo(&self, subcommand: &str) -> Command {

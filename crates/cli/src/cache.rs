@@ -4,7 +4,7 @@
 
 use std::env;
 use std::fs::{self, DirBuilder, Permissions};
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{self, Path, PathBuf};
@@ -52,16 +52,28 @@ enum Reach {
 impl Cache {
     /// Unpacks `library` in the first folder that will do, and returns that cache and the library's path.
     pub fn unpack(library: &Library, run: &Path) -> anyhow::Result<(Self, PathBuf)> {
+        Self::first_to_take(library.file_name, run, |cache| cache.store(library.file_name, library.contents))
+    }
+
+    /// The same for files that must share a folder, whose path it returns.
+    pub fn unpack_together(files: &[Library], run: &Path) -> anyhow::Result<(Self, PathBuf)> {
+        Self::first_to_take(files[0].file_name, run, |cache| cache.store_together(files))
+    }
+
+    fn first_to_take(
+        name: &str,
+        run: &Path,
+        store: impl Fn(&Self) -> io::Result<PathBuf>,
+    ) -> anyhow::Result<(Self, PathBuf)> {
         let mut failures = Vec::new();
         for cache in Self::candidates(run) {
-            match cache.prepare().and_then(|()| Ok(cache.store(library.file_name, library.contents)?)) {
+            match cache.prepare().and_then(|()| Ok(store(&cache)?)) {
                 Ok(path) => return Ok((cache, path)),
                 Err(error) => failures.push(format!("{}: {error:#}", cache.dir.display())),
             }
         }
         anyhow::bail!(
-            "cannot unpack {} ({}); set {OVERRIDE} to a folder that every node can read",
-            library.file_name,
+            "cannot unpack {name} ({}); set {OVERRIDE} to a folder that every node can read",
             failures.join("; ")
         )
     }
@@ -117,26 +129,42 @@ impl Cache {
     pub fn store(&self, name: &str, contents: &[u8]) -> io::Result<PathBuf> {
         let mut hasher = DefaultHasher::new();
         hasher.write(contents);
-        let dir = self.dir.join(format!("{:016x}", hasher.finish()));
-        let path = dir.join(name);
-        let is_intact = || fs::read(&path).is_ok_and(|found| found == contents);
-        if is_intact() {
-            return Ok(path);
-        }
-
-        create_dir(&dir)?;
-        let mut file =
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o755)).tempfile_in(&dir)?;
-        file.write_all(contents)?;
-        // Ranks race here. The loser must not replace the winner's file: over NFS, that would take it
-        // from under the nodes that have mapped it.
-        if let Err(lost) = file.into_temp_path().persist_noclobber(&path)
-            && !is_intact()
-        {
-            lost.path.persist(&path)?;
-        }
+        let path = self.dir.join(format!("{:016x}/{name}", hasher.finish()));
+        write_once(&path, contents)?;
         Ok(path)
     }
+
+    /// Returns their folder. A file's name may begin with a folder of its own.
+    pub fn store_together(&self, files: &[Library]) -> io::Result<PathBuf> {
+        let mut hasher = DefaultHasher::new();
+        // These are megabytes, which a checksum gets through much sooner.
+        for file in files {
+            (file.file_name, file.contents.len(), crc32fast::hash(file.contents)).hash(&mut hasher);
+        }
+        let dir = self.dir.join(format!("{:016x}", hasher.finish()));
+        files.iter().try_for_each(|file| write_once(&dir.join(file.file_name), file.contents))?;
+        Ok(dir)
+    }
+}
+
+fn write_once(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let is_intact = || fs::read(path).is_ok_and(|found| found == contents);
+    if is_intact() {
+        return Ok(());
+    }
+
+    let dir = path.parent().expect("a cached file has a folder");
+    create_dir(dir)?;
+    let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o755)).tempfile_in(dir)?;
+    file.write_all(contents)?;
+    // Ranks race here. The loser must not replace the winner's file: over NFS, that would take it
+    // from under the nodes that have mapped it.
+    if let Err(lost) = file.into_temp_path().persist_noclobber(path)
+        && !is_intact()
+    {
+        lost.path.persist(path)?;
+    }
+    Ok(())
 }
 
 fn create_dir(dir: &Path) -> io::Result<()> {

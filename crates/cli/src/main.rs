@@ -8,6 +8,7 @@ mod page;
 mod reading;
 mod run_folder;
 mod size;
+mod standin;
 
 use std::fmt::Display;
 use std::io::{self, Write};

@@ -124,6 +124,24 @@ impl Job {
         run
     }
 
+    /// Runs under `rankscope simulate`, with a host for each rank and no time for computation. Expects success.
+    #[track_caller]
+    pub fn simulate(&self) -> Run {
+        let run = self.start_simulation().finish();
+        assert!(run.output.status.success(), "{}", run.output);
+        run
+    }
+
+    pub fn start_simulation(&self) -> Running {
+        let options = format!(
+            "simulate -o {RUN} -n {} --latency 2us --bandwidth 25GBps --cfg smpi/simulate-computation:no --",
+            self.ranks
+        );
+        let words = owned([rankscope_binary()]).chain(owned(options.split(' '))).chain(self.command.clone());
+        // Simulated ranks take turns.
+        Job { ranks: 1, alone: false, ..self.clone() }.start_command(words)
+    }
+
     pub fn start_bare(&self) -> Running {
         self.start_command(self.command_line())
     }

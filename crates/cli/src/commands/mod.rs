@@ -20,7 +20,7 @@ pub enum Command {
     Diff(diff::Args),
     Pack(pack::Args),
     Export(export::Args),
-    /// Run mpicc with mpe.h at hand, for a program that marks its own regions
+    /// Run mpicc with mpe.h and smpi/smpi.h at hand, or build for a simulation with no MPI
     Cc(compile::Args),
     /// The same with mpicxx
     #[command(name = "c++")]

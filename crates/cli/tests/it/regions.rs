@@ -156,13 +156,3 @@ fn mistakes_are_named_and_odd_names_stay_text() {
     assert!(unknown.status.code() == Some(2) && unknown.stderr.contains("\"halo\""), "{unknown}");
     assert!(!(text + &unknown.stderr).contains(['\x1b', '\x07']));
 }
-
-#[test]
-fn building_without_an_mpi_is_refused_by_name() {
-    for printed in [
-        output(rankscope().args(["cc", "--simulated", "app.c"])),
-        output(rankscope().args(["fc", "app.f90"]).env("PATH", "").env_remove("MPIFC")),
-    ] {
-        assert!(printed.status.code() == Some(2) && printed.stderr.contains("--simulated"), "{printed}");
-    }
-}

@@ -1,0 +1,47 @@
+//! The simulated MPI library, unpacked, and how a program comes to use it.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use crate::cache::Cache;
+use crate::embedded::STANDIN;
+
+pub struct Standin {
+    folder: PathBuf,
+}
+
+impl Standin {
+    /// `run` is a place to fall back on, for a user who has no cache.
+    pub fn unpack(run: &Path) -> anyhow::Result<Self> {
+        Ok(Self { folder: Cache::unpack_together(&STANDIN, run)?.1 })
+    }
+
+    /// The variables under which a program gets this library for whichever MPI it asks for.
+    pub fn environment(&self) -> [(&'static str, OsString); 2] {
+        let [library, auditor, ..] = &STANDIN;
+        // Ours go last: sanitizers insist on coming first.
+        [("LD_PRELOAD", library), ("LD_AUDIT", auditor)].map(|(variable, ours)| {
+            let mut list = env::var_os(variable).unwrap_or_default();
+            if !list.is_empty() {
+                list.push(":");
+            }
+            list.push(self.folder.join(ours.file_name));
+            (variable, list)
+        })
+    }
+
+    /// The flags that link a program with SMPI's functions, and with the standard ABI's if `with_mpi`.
+    pub fn link_flags(&self, with_mpi: bool) -> Vec<OsString> {
+        let [library, _, standard_abi, ..] = &STANDIN;
+        let (library, folder) = (library.file_name, self.folder.display());
+        let flags = if with_mpi {
+            format!("-L{folder} -l:{} -l:{library} -Wl,-rpath,{folder}", standard_abi.file_name)
+        } else {
+            // With libc before it, its clocks are no reason to keep it. Only SMPI's functions are.
+            format!("-lc -Wl,--push-state,--as-needed,{folder}/{library},--pop-state -Wl,-rpath,{folder}")
+        };
+        // A cache's path has no spaces.
+        flags.split(' ').map(OsString::from).collect()
+    }
+}

@@ -1,0 +1,101 @@
+//! Our `mpi.h`, for the standard ABI.
+
+use std::fmt::Write;
+
+use crate::constants::Constant;
+use crate::functions::{Function, Param};
+use crate::signature::{Kind, Passing};
+
+pub fn header(functions: &[Function], constants: &[Constant]) -> String {
+    let mut definitions = String::new();
+    for constant in constants
+        .iter()
+        .filter(|constant| constant.values[0][1] != constant.values[0][0] || !constant.is_address())
+    {
+        let value = constant.standard();
+        let value = match constant.kind {
+            Kind::Buffer | Kind::Status | Kind::Weight => {
+                format!("(({} *){value})", base_type(constant.kind, false))
+            }
+            kind if kind.is_handle() => format!("((MPI_{kind:?}){value:#x})"),
+            _ if value < 0 => format!("({value})"),
+            _ => value.to_string(),
+        };
+        writeln!(definitions, "#define MPI_{} {value}", constant.name).unwrap();
+    }
+
+    let mut prototypes = String::new();
+    for prefix in ["", "P"] {
+        for function in functions.iter().filter(|function| function.is_declared()) {
+            prototypes += &prototype(function, prefix, false);
+            if function.has_large_form {
+                prototypes += &prototype(function, prefix, true);
+            }
+        }
+    }
+    include_str!("../include/mpi.h.in")
+        .replace("@CONSTANTS@\n", &definitions)
+        .replace("@FUNCTIONS@\n", &prototypes)
+}
+
+fn prototype(function: &Function, prefix: &str, is_large: bool) -> String {
+    let params = function.params.iter().filter(|param| is_large || !param.is_large_only);
+    let mut params: Vec<_> = params.map(|param| declaration(param, is_large)).collect();
+    if function.name == "MPI_Pcontrol" {
+        params.push("...".into());
+    }
+    format!(
+        "{} {prefix}{}{}({});\n",
+        function.result.map_or("int".into(), |kind| base_type(kind, false)),
+        function.name,
+        if is_large { "_c" } else { "" },
+        if params.is_empty() { "void".into() } else { params.join(", ") },
+    )
+}
+
+fn declaration(param: &Param, is_large: bool) -> String {
+    let (name, base) = (param.name, base_type(param.kind, is_large));
+    let callback = |stem: &str| format!("MPI_{stem}_function");
+    let large = if is_large { "_c" } else { "" };
+    let declared = match (param.kind, param.passing) {
+        (Kind::Reduction, _) => format!("{}{large} *", callback("User")),
+        (Kind::Conversion, _) => format!("{}{large} *", callback("Datarep_conversion")),
+        (Kind::Extent, _) => format!("{} *", callback("Datarep_extent")),
+        (Kind::QueryRequest | Kind::FreeRequest | Kind::CancelRequest, _) => {
+            format!("{} *", callback(&format!("Grequest_{}", name.trim_end_matches("_fn"))))
+        }
+        (Kind::CopyAttribute | Kind::DeleteAttribute | Kind::HandleError, _) => {
+            format!("{} *", callback(&(name[..1].to_uppercase() + name[1..].trim_end_matches("_fn"))))
+        }
+        (Kind::Ranges, _) => return format!("int {name}[][3]"),
+        (Kind::Argc, _) => "int *".into(),
+        (Kind::Words, _) => "char **".into(),
+        (Kind::WordLists, _) => "char ***".into(),
+        (Kind::Buffer, Passing::In) => "const void *".into(),
+        (kind, Passing::In) if kind.is_text() => "const char *".into(),
+        (Kind::Request, Passing::Ref) => format!("{base} *"),
+        (_, Passing::Ref | Passing::InArray) => format!("const {base} *"),
+        (_, Passing::In) if base != "void" => format!("{base} "),
+        _ => format!("{base} *"),
+    };
+    declared + name
+}
+
+fn base_type(kind: Kind, is_large: bool) -> String {
+    use Kind::*;
+    match (kind, is_large) {
+        _ if kind.is_handle() => return format!("MPI_{kind:?}"),
+        _ if kind.is_text() => "char",
+        (Count, _) | (IntOrCount | AintOrCount, true) => "MPI_Count",
+        (Aint | OldAint | AintOrCount, _) | (IntOrAint, true) => "MPI_Aint",
+        (Offset | Displacement, _) => "MPI_Offset",
+        (Seconds, _) => "double",
+        (Status, _) => "MPI_Status",
+        (F08Status, _) => "MPI_F08_status",
+        (Buffer | Address | DetachedBuffer | Attribute | OldAttribute | ExtraState | OldExtraState, _) => {
+            "void"
+        }
+        _ => "int",
+    }
+    .into()
+}

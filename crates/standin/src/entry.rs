@@ -1,0 +1,77 @@
+//! Where every thunk arrives.
+
+use std::sync::Once;
+
+use rankscope_link as link;
+use rankscope_mpi_types::{Comm, Error, File, Object, SUCCESS, Session, Win, set_large_form};
+
+use crate::call::{Call, Frame};
+use crate::dispatch::dispatch;
+use crate::face::Face;
+use crate::signature::{Export, Kind, Passing};
+
+/// As `tables/constants.txt` has it.
+const T_ERR_CANNOT_INIT: i32 = 1001;
+
+/// The loader runs it after the constructors of the program's libraries, and before the program's own.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static START: extern "C" fn() = {
+    extern "C" fn start() {
+        link::process::start();
+    }
+    start
+};
+
+/// # Safety
+/// Only thunks may call it, with their own number and the arguments of their function.
+#[unsafe(no_mangle)]
+unsafe extern "C-unwind" fn rankscope_call(frame: *const Frame, export: u32, face: &'static Face) -> i64 {
+    let export = Export::decode(export);
+    // SAFETY: a thunk has just made the frame, and the program vouches for the arguments in it.
+    let call = unsafe { Call::new(frame, export, face) };
+    // SAFETY: this is the address of the thread's own `errno`.
+    let (errno, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+
+    let entered = match (call.row.is_recorded, export.is_hidden) {
+        (false, _) => None,
+        (true, false) => Some(link::enter(call.row.name(), call.return_address())),
+        (true, true) => Some(link::enter_hidden()),
+    };
+    set_large_form(export.is_large);
+    let outcome = call.check_pointers().and_then(|()| dispatch(&call));
+    call.finish_sections();
+    let code = outcome.map_or_else(|error| raise(&call, error), |()| SUCCESS);
+    drop(entered);
+
+    // SAFETY: as above.
+    unsafe { *errno = saved };
+    call.finish(code)
+}
+
+#[cold]
+fn raise(call: &Call, error: Error) -> i32 {
+    let name = call.row.name();
+    // The tool interface has no error handlers.
+    if name.starts_with("MPI_T_") {
+        static TOLD: Once = Once::new();
+        TOLD.call_once(|| eprintln!("rankscope: {}", error.detail));
+        return T_ERR_CANNOT_INIT;
+    }
+    rankscope_libmpi::raise(name, handling_object(call), error)
+}
+
+/// The argument whose error handler is to run.
+fn handling_object(call: &Call) -> Option<Object> {
+    if matches!(call.row.name(), "MPI_File_open" | "MPI_File_delete") {
+        return Some(Object::File(File::NULL));
+    }
+    call.row.params.iter().enumerate().find_map(|(param, &(kind, passing))| match kind {
+        _ if passing == Passing::Out || (passing == Passing::InOut && call.slot(param) == 0) => None,
+        Kind::Comm => Some(Object::Comm(call.get::<Comm>(param))),
+        Kind::Win => Some(Object::Win(call.get::<Win>(param))),
+        Kind::File => Some(Object::File(call.get::<File>(param))),
+        Kind::Session => Some(Object::Session(call.get::<Session>(param))),
+        _ => None,
+    })
+}

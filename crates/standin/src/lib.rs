@@ -1,0 +1,23 @@
+//! The library that a simulated rank loads in place of its MPI: the entry points of every ABI and language.
+//!
+//! The build script makes a small library of thunks for each ABI, and the auditor (`loader/audit.c`) has the
+//! loader take that for the MPI's own. Every thunk comes to [`entry`] with a number, which names the function and
+//! the binding, and its ABI's constants, a [`face::Face`]. A generated function then reads the arguments through
+//! [`call::Call`], which translates them to the standard ABI's, and passes them to `libmpi` or to [`own`].
+//!
+//! This library itself is preloaded, so that its clocks come before libc's.
+#![cfg(feature = "library")]
+
+mod call;
+mod callbacks;
+mod clocks;
+mod dispatch;
+mod entry;
+mod face;
+mod own;
+mod sections;
+mod signature;
+mod status;
+mod table;
+mod text;
+mod values;

@@ -1,0 +1,175 @@
+//! The functions that depend on the ABI, or are too small for `libmpi`. Each takes the call before its arguments.
+
+use rankscope_mpi_api::Abi;
+use rankscope_mpi_types::*;
+
+use crate::call::{Call, widen};
+use crate::dispatch::mpi;
+use crate::signature::Kind;
+use crate::table::MAX_PARAMS;
+
+/// The version that the ABI's current headers state at least.
+pub fn get_version(call: &Call) -> Result<(i32, i32)> {
+    Ok(match call.dialect.abi() {
+        Abi::OpenMpi => (3, 1),
+        Abi::Mpich => (4, 0),
+        Abi::Standard => (5, 0),
+    })
+}
+
+pub fn get_library_version(_: &Call) -> Result<String> {
+    Ok(concat!("rankscope ", env!("CARGO_PKG_VERSION"), ", a simulated MPI").into())
+}
+
+pub fn abi_get_version(call: &Call) -> Result<(i32, i32)> {
+    Ok(if call.dialect.abi() == Abi::Standard { (1, 0) } else { (-1, -1) })
+}
+
+pub fn abi_get_info(_: &Call) -> Result<Info> {
+    info_of(&[("mpi_aint_size", "8"), ("mpi_count_size", "8"), ("mpi_offset_size", "8")])
+}
+
+pub fn abi_get_fortran_info(_: &Call) -> Result<Info> {
+    info_of(&[
+        ("mpi_logical_size", "4"),
+        ("mpi_integer_size", "4"),
+        ("mpi_real_size", "4"),
+        ("mpi_double_precision_size", "8"),
+    ])
+}
+
+fn info_of(entries: &[(&str, &str)]) -> Result<Info> {
+    let info = mpi::info_create()?;
+    entries.iter().try_for_each(|(key, value)| mpi::info_set(info, key, value))?;
+    Ok(info)
+}
+
+pub fn handle_to_int(call: &Call, handle: impl Word) -> i32 {
+    call.dialect.in_fortran().to_theirs(call.kind(0), handle.to_word()) as i32
+}
+
+pub fn handle_from_int(call: &Call, handle: i32) -> i64 {
+    let kind = call.kind(MAX_PARAMS);
+    call.dialect.in_fortran().to_standard(kind, widen(kind, handle))
+}
+
+pub fn copy_status(call: &Call, status: Status, _: Out<Status>) -> Result<()> {
+    call.put::<Status>(1, status);
+    Ok(())
+}
+
+pub fn status_get_source(_: &Call, status: Status) -> Result<i32> {
+    Ok(status.source)
+}
+
+pub fn status_get_tag(_: &Call, status: Status) -> Result<i32> {
+    Ok(status.tag)
+}
+
+pub fn status_get_error(_: &Call, status: Status) -> Result<i32> {
+    Ok(status.error)
+}
+
+pub fn status_set_source(_: &Call, status: &mut Status, source: i32) -> Result<()> {
+    status.source = source;
+    Ok(())
+}
+
+pub fn status_set_tag(_: &Call, status: &mut Status, tag: i32) -> Result<()> {
+    status.tag = tag;
+    Ok(())
+}
+
+pub fn status_set_error(_: &Call, status: &mut Status, error: i32) -> Result<()> {
+    status.error = error;
+    Ok(())
+}
+
+pub fn get_address(_: &Call, location: Buffer) -> Result<i64> {
+    Ok(location.address() as i64)
+}
+
+pub fn aint_add(_: &Call, base: i64, displacement: i64) -> i64 {
+    base.wrapping_add(displacement)
+}
+
+pub fn aint_diff(_: &Call, left: i64, right: i64) -> i64 {
+    left.wrapping_sub(right)
+}
+
+pub fn type_extent(_: &Call, datatype: Datatype) -> Result<i64> {
+    mpi::type_get_extent(datatype).map(|(_, extent)| extent)
+}
+
+pub fn type_lb(_: &Call, datatype: Datatype) -> Result<i64> {
+    mpi::type_get_extent(datatype).map(|(lower, _)| lower)
+}
+
+pub fn type_ub(_: &Call, datatype: Datatype) -> Result<i64> {
+    mpi::type_get_extent(datatype).map(|(lower, extent)| lower + extent)
+}
+
+/// The integers that describe an array's datatype end in constants, which the table cannot know of.
+#[allow(clippy::too_many_arguments, reason = "they are MPI's")]
+pub fn type_get_contents(
+    call: &Call,
+    datatype: Datatype,
+    max_integers: i64,
+    max_addresses: i64,
+    max_counts: i64,
+    max_datatypes: i64,
+    integers: Array<i32>,
+    addresses: Array<i64>,
+    counts: Array<i64>,
+    datatypes: Array<Datatype>,
+) -> Result<()> {
+    #[rustfmt::skip]
+    mpi::type_get_contents(
+        datatype, max_integers, max_addresses, max_counts, max_datatypes, integers, addresses, counts, datatypes,
+    )?;
+    let (len, .., combiner) = mpi::type_get_envelope(datatype)?;
+    let translate =
+        |kind, index| integers.set(index, call.dialect.to_theirs(kind, integers.get(index)?.into()) as i32);
+    if combiner == COMBINER_SUBARRAY || combiner == COMBINER_DARRAY {
+        translate(Kind::Order, len as usize - 1)?;
+    }
+    if combiner == COMBINER_DARRAY {
+        // Before the order come the distributions, their arguments and the grid of processes.
+        let dimensions = integers.get(2)? as usize;
+        let distributions = len as usize - 1 - 3 * dimensions;
+        for index in distributions..distributions + dimensions {
+            translate(Kind::Distribution, index)?;
+            translate(Kind::DistributionArgument, index + dimensions)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn duplicate_attribute(_: &Call, value: i64) -> Result<(i64, bool)> {
+    Ok((value, true))
+}
+
+pub fn drop_attribute(_: &Call) -> Result<bool> {
+    Ok(false)
+}
+
+pub fn forget_attribute(_: &Call) -> Result<()> {
+    Ok(())
+}
+
+pub fn is_equal(_: &Call, left: i32, right: i32) -> bool {
+    left == right
+}
+
+pub fn is_unequal(_: &Call, left: i32, right: i32) -> bool {
+    left != right
+}
+
+/// No kind of GPU memory is supported.
+pub fn query_support(_: &Call) -> bool {
+    false
+}
+
+pub fn size_of(call: &Call) -> Result<i32> {
+    Ok(call.export.constant.into())
+}
