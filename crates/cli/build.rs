@@ -11,6 +11,7 @@ use std::{env, fs};
 /// The packages to build as cdylibs. Each leaves `OUT_DIR/libNAME.so`, which `src/embedded.rs` includes.
 const LIBRARIES: &[&str] = &[RECORDER, "rankscope-standin"];
 const RECORDER: &str = "rankscope-record";
+const DEMO: &str = "solver";
 
 /// Our packages that those depend on. Like them, each is a dependency of this one, has its own name
 /// as its `links` key, and prints `cargo::metadata=dir=FOLDER` from its build script.
@@ -21,6 +22,7 @@ const SUPPORT: &[&str] = &[
     "rankscope-mpi-api",
     "rankscope-mpi-types",
     "rankscope-spool",
+    "rankscope-ti",
 ];
 
 /// Unwinding lets C++ exceptions pass through, and lets a library contain its own panics.
@@ -47,6 +49,7 @@ fn main() {
         for library in LIBRARIES {
             write_if_changed(&out_dir.join(file_name(library)), b"");
         }
+        write_if_changed(&out_dir.join(DEMO), b"");
         return;
     }
 
@@ -55,6 +58,24 @@ fn main() {
         let built = fs::read(workspace.build(library)).expect("the nested cargo leaves a library");
         write_if_changed(&out_dir.join(file_name(library)), &built);
     }
+    build_demo(&out_dir);
+}
+
+/// Builds the program of `rankscope demo` for the simulated MPI, with the C compiler that rustc links with.
+fn build_demo(out_dir: &Path) {
+    println!("cargo::rerun-if-changed=demo");
+    let (files, compiler) = (variable("DEP_RANKSCOPE_STANDIN_FILES"), env::var_os("RUSTC_LINKER"));
+    fs::create_dir_all(out_dir.join("smpi")).expect("the target folder is writable");
+    fs::copy(files.join("smpi.h"), out_dir.join("smpi/smpi.h")).expect("the target folder is writable");
+    let status = Command::new(compiler.unwrap_or("cc".into()))
+        .current_dir("demo")
+        .args(["-O1", "-g", "-fno-inline", "-fdebug-prefix-map=/proc/self/cwd=.", "solver.c", "-o"])
+        .env("PWD", "/proc/self/cwd")
+        .args([out_dir.join(DEMO), "-I".into(), files.clone(), "-I".into(), out_dir.into()])
+        .args([files.join("libmpi_abi.so.1"), out_dir.join(file_name("rankscope-standin"))])
+        .status()
+        .expect("the C compiler starts");
+    assert!(status.success(), "building the demonstration failed");
 }
 
 struct Workspace {

@@ -35,3 +35,7 @@ pub static SMPI_HEADERS: [Library; 3] = [
     embed!("STANDIN_FILES", "smpi.h" as "smpi/smpi.h"),
     embed!("STANDIN_FILES", "smpi.h" as "smpi/mpi.h"),
 ];
+
+/// The program of `rankscope demo`, and its source.
+pub static DEMO: [Library; 2] =
+    [embed!("OUT_DIR", "solver"), embed!("CARGO_MANIFEST_DIR", "demo/solver.c" as "solver.c")];

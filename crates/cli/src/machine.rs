@@ -50,9 +50,12 @@ impl MachineArgs {
             (None, Some((latency, bandwidth))) => {
                 (Platform::plain(ranks.div_ceil(per_host), per_host, latency, bandwidth), Settings::plain())
             }
-            (None, None) => bail!("name a machine: --platform FILE.xml, or both --latency 2us and --bandwidth 25GBps"),
+            (None, None) => {
+                bail!("name a machine: --platform FILE.xml, or both --latency 2us and --bandwidth 25GBps")
+            }
         };
-        let arguments: Vec<_> = self.cfg.iter().map(|text| Setting::from_argument(text)).collect::<Result<_, _>>()?;
+        let arguments: Vec<_> =
+            self.cfg.iter().map(|text| Setting::from_argument(text)).collect::<Result<_, _>>()?;
         let mut settings = settings.selecting(selector);
         let unused = settings.read(&mut platform, &arguments)?;
         let warnings = platform.warnings().iter().chain(&unused).map(ToString::to_string).collect();

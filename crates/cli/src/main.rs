@@ -4,6 +4,7 @@ mod cache;
 mod commands;
 mod embedded;
 mod launch;
+mod machine;
 mod page;
 mod reading;
 mod run_folder;

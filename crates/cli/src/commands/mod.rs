@@ -2,24 +2,28 @@
 
 mod agent;
 mod compile;
+mod demo;
 mod diff;
 mod export;
 mod keep;
 mod pack;
 mod report;
 mod run;
+mod simulate;
 mod view;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Demo(demo::Args),
     Run(run::Args),
     Report(report::Args),
     View(view::Args),
     Diff(diff::Args),
     Pack(pack::Args),
     Export(export::Args),
+    Simulate(simulate::Args),
     /// Run mpicc with mpe.h and smpi/smpi.h at hand, or build for a simulation with no MPI
     Cc(compile::Args),
     /// The same with mpicxx
@@ -36,6 +40,8 @@ pub enum Command {
 impl Command {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Demo(args) => demo::execute(args),
+            Self::Simulate(args) => simulate::execute(args),
             Self::Run(args) => run::execute(args),
             Self::Report(args) => report::execute(args),
             Self::View(args) => view::execute(args),

@@ -70,7 +70,8 @@ pub fn wtick() -> f64 {
 }
 
 /// The level is for a tool that overrides this function.
-pub fn pcontrol(_: i32) -> Result<()> {
+pub fn pcontrol(level: i32) -> Result<()> {
+    link::regions::control(level);
     Ok(())
 }
 

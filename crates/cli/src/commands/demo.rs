@@ -1,0 +1,62 @@
+//! `rankscope demo`: a first look, which needs neither an MPI nor a compiler.
+
+use std::io;
+use std::path::{self, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::bail;
+use rankscope_engine::Selector;
+use rankscope_report::Style;
+use rankscope_report::text::{self, Detail};
+
+use super::simulate::{create_run, judge, run_job};
+use crate::cache::Cache;
+use crate::embedded::DEMO;
+use crate::machine::MachineArgs;
+use crate::{page, reading};
+
+const RANKS: u32 = 16;
+
+/// Simulate a small, imbalanced solver, print its diagnosis and write its page
+#[derive(clap::Args)]
+pub struct Args {
+    /// The folder for the run and its page [default: rankscope-1, rankscope-2, ...]
+    #[arg(short, long, value_name = "RUN")]
+    output: Option<PathBuf>,
+
+    /// Replace the run that is already in RUN
+    #[arg(long, requires = "output")]
+    force: bool,
+}
+
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    let cluster = MachineArgs {
+        platform: None,
+        hostfile: None,
+        latency: Some(2e-6),
+        bandwidth: Some(12.5e9),
+        ranks_per_host: Some(4),
+        cfg: vec!["smpi/simulate-computation:no".into()],
+    };
+    let machine = cluster.build(RANKS, Selector::OpenMpi)?;
+    let run = create_run(args.output.as_deref(), args.force)?;
+    let (_, folder) = Cache::unpack_together(&DEMO, &path::absolute(&run)?)?;
+    let [solver, source] = DEMO.each_ref().map(|file| folder.join(file.file_name));
+    let (end, _) = run_job(&machine, &[solver.into()], &run, u64::MAX, true)?;
+    match judge(end) {
+        (None, status) if status.success() => {}
+        (fault, status) => bail!("the demonstration failed: {}", fault.unwrap_or(status.to_string())),
+    }
+
+    let page = run.join("report.html");
+    let opened = reading::open(&run)?;
+    let summary = text::summary(&reading::analyse(&opened), Style::of(&io::stdout()), Detail::Screen);
+    page::write(&run, &page, false)?;
+    reading::print(|out| {
+        writeln!(out, "\n{summary}")?;
+        writeln!(out, "The page, with the timeline: {}", page.display())?;
+        writeln!(out, "The solver's source:         {}", source.display())?;
+        writeln!(out, "Your own program:            rankscope run -- mpirun -n 4 ./app")
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
