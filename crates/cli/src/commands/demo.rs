@@ -6,8 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use rankscope_engine::Selector;
-use rankscope_report::Style;
-use rankscope_report::text::{self, Detail};
+use rankscope_report::text::{self, Detail, Style};
 
 use super::simulate::{create_run, judge, run_job};
 use crate::cache::Cache;
