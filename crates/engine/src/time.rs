@@ -24,6 +24,11 @@ impl Picos {
         self.0 as f64 * 1e-12
     }
 
+    #[inline]
+    pub fn times(self, factor: f64) -> Self {
+        Self((self.0 as f64 * factor + 0.5) as u64)
+    }
+
     /// The nearest whole number of nanoseconds.
     #[inline]
     pub fn nanos(self) -> Nanos {

@@ -88,6 +88,20 @@ impl Regions {
         self.all.is_empty()
     }
 
+    /// A rank's number for a mark, as one that means the same on all ranks under [`Self::common_labels`].
+    pub fn common_number(&self, rank: WorldRank, number: i32) -> Option<i32> {
+        self.meaning(rank, number).map(|(id, edge)| 2 * id.0 as i32 + i32::from(edge == Edge::End))
+    }
+
+    pub(crate) fn common_labels(&self) -> impl Iterator<Item = Label> {
+        (0..).step_by(2).zip(&self.all).map(|(begin, Region { name, colour, is_instant })| Label {
+            begin,
+            end: (!is_instant).then_some(begin + 1),
+            name: name.clone(),
+            colour: *colour,
+        })
+    }
+
     pub(crate) fn meaning(&self, rank: WorldRank, number: i32) -> Option<(RegionId, Edge)> {
         self.own.get(&(rank, number)).or_else(|| self.common.get(&number)).copied()
     }

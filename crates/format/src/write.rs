@@ -13,7 +13,7 @@ use crate::totals::Tally;
 use crate::wire::Wire;
 use crate::{
     CommId, Communicator, Event, EventKind, Frame, Group, GroupId, Label, Location, MadeBy, Module, ModuleId,
-    Nanos, NetworkProfile, OpenCall, Site, SiteId, Symbols, TimelineEnd, VariableId, WorldRank, layout,
+    Nanos, NetworkProfile, OpenCall, Run, Site, SiteId, Symbols, TimelineEnd, VariableId, WorldRank, layout,
 };
 
 /// Roughly what all ranks' unsealed blocks may take together.
@@ -55,6 +55,40 @@ struct RankWriter {
 impl RunWriter {
     /// Starts a run in `folder`, which is made if need be and must hold no run.
     pub fn create(folder: &Path, made_by: MadeBy, world_size: u32) -> io::Result<Self> {
+        let mut writer = Self::without_tables(folder, made_by, world_size)?;
+        let group = writer.group(Group::world(world_size));
+        writer.comm(Communicator {
+            key: Communicator::WORLD_KEY,
+            group,
+            other_group: None,
+            is_window: false,
+        });
+        Ok(writer)
+    }
+
+    /// Starts a run in which the ids of `model` keep their meaning, so it has no use for [`Self::world`].
+    /// Marks take the numbers of [`Regions::common_number`](crate::Regions::common_number).
+    pub fn like(folder: &Path, made_by: MadeBy, model: &Run) -> io::Result<Self> {
+        let mut writer = Self::without_tables(folder, made_by, model.world_size)?;
+        writer.describe(&model.command, &model.mpi);
+        for module in &model.modules {
+            writer.module(module.clone());
+        }
+        for site in &model.sites {
+            writer.site(&site.function, &site.frames);
+        }
+        for group in &model.groups {
+            writer.group(group.clone());
+        }
+        for &comm in &model.comms {
+            writer.comm(comm);
+        }
+        model.regions.common_labels().for_each(|label| writer.label(label));
+        writer.symbols = model.symbols.clone();
+        Ok(writer)
+    }
+
+    fn without_tables(folder: &Path, made_by: MadeBy, world_size: u32) -> io::Result<Self> {
         fs::create_dir_all(folder)?;
         let mut file = BufWriter::new(File::create_new(folder.join(layout::ALL_RANKS))?);
         file.write_all(&block::preamble())?;
@@ -69,7 +103,7 @@ impl RunWriter {
             progress: Progress { ended: true, finalized: true, ..Progress::default() },
         });
         let (job, host, mpi, command, first, second) = Default::default();
-        let mut writer = Self {
+        Ok(Self {
             file,
             header: Header { made_by, world_size, job, host, clock: 0, first, second, mpi, command },
             modules: Interner::default(),
@@ -83,15 +117,7 @@ impl RunWriter {
             ranks: ranks.collect(),
             block_target,
             budget: u64::MAX,
-        };
-        let group = writer.group(Group::world(world_size));
-        writer.comm(Communicator {
-            key: Communicator::WORLD_KEY,
-            group,
-            other_group: None,
-            is_window: false,
-        });
-        Ok(writer)
+        })
     }
 
     pub fn describe(&mut self, command: &str, mpi: &str) {

@@ -75,6 +75,7 @@ use rankscope_format::{OpenError, Run};
 
 pub use clocks::{Clocks, Correction};
 pub use observer::{Epoch, EpochKind, Message, Observer, Segment, Streams, Wait};
+pub use rank::scout::{Ending, Scout};
 pub use results::*;
 
 use sweep::{Sweep, Tuning};

@@ -3,7 +3,7 @@
 mod epochs;
 mod operations;
 mod requests;
-mod scout;
+pub mod scout;
 mod tickets;
 mod totals;
 
@@ -81,13 +81,11 @@ pub struct Tracker {
 
 impl<'a> Reader<'a> {
     pub fn new(world: &World<'a>, rank: &'a Rank) -> Self {
-        let is_cancel = |site: &SiteId| world.run.sites[site.index()].function == "MPI_Cancel";
-        let cancels = rank.paused > Nanos::ZERO || rank.totals.sites.keys().any(is_cancel);
         let timeline = world.run.timeline(rank);
         Self {
             rank,
             timeline: if world.streams.marks { timeline.with_marks() } else { timeline },
-            scout: scout::Scout::new(cancels || rank.state == RankState::Unknown),
+            scout: scout::Scout::new(world.run, rank),
             events: 0,
             user_marks: 0,
             marks: VecDeque::new(),

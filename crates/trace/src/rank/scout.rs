@@ -1,7 +1,9 @@
 //! Reading ahead to learn how a request will end. A wildcard receive then takes its place on the right
 //! channel when it is posted, and a cancelled operation takes none.
 
-use rankscope_format::{Event, EventKind, Op, OpenError, RequestId, Timeline, WorldRank};
+use rankscope_format::{
+    Event, EventKind, Nanos, Op, OpenError, Rank, RankState, RequestId, Run, SiteId, Timeline, WorldRank,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How many events the scout may be ahead. It remembers the endings of all that it passes.
@@ -59,7 +61,10 @@ fn next<'t>(timeline: &'t mut Timeline) -> Result<Option<&'t Event>, OpenError> 
 }
 
 impl<'a> Scout<'a> {
-    pub fn new(cancels: bool) -> Self {
+    pub fn new(run: &Run, rank: &Rank) -> Self {
+        let is_cancel = |site: &SiteId| run.sites[site.index()].function == "MPI_Cancel";
+        let totals_miss_calls = rank.paused > Nanos::ZERO || rank.state == RankState::Unknown;
+        let cancels = totals_miss_calls || rank.totals.sites.keys().any(is_cancel);
         Self { cancels, ahead: None, at: 0, endings: FxHashMap::default() }
     }
 

@@ -1,0 +1,275 @@
+//! Carries out the ranks' steps on the engine, and writes what they took.
+
+mod ending;
+mod operations;
+
+use rankscope_engine::{Actor, Context, Engine, Outcome, Picos, Request};
+use rankscope_format::{CommId, EventKind, Op, RequestId, RunWriter, WorldRank};
+use rustc_hash::FxHashMap;
+
+use crate::assumptions::{Assumption, Assumptions};
+use crate::script::{Role, Script, Step};
+use crate::{Change, Error, Prediction, Replay, Tables};
+use operations::Begun;
+
+/// How many turns pass between two reports of progress.
+const TURNS: u64 = 1 << 14;
+
+pub struct Player<'a> {
+    ranks: Vec<Rank<'a>>,
+    stage: Stage<'a>,
+}
+
+/// What the ranks share.
+struct Stage<'a> {
+    replay: &'a Replay<'a>,
+    engine: Engine,
+    tables: Tables,
+    /// By communicator.
+    contexts: Vec<Context>,
+    writer: Option<RunWriter>,
+    /// The ranks in `MPI_Finalize`, which leave it together.
+    finalizing: Vec<(Actor, Request)>,
+    /// How many tests in a row have failed, on any ranks.
+    failed_tests: u64,
+    assumptions: Assumptions,
+    /// The earliest return from `MPI_Init`.
+    began: Option<Picos>,
+    requests: Vec<Request>,
+}
+
+struct Rank<'a> {
+    me: WorldRank,
+    actor: Actor,
+    script: Box<dyn Script + 'a>,
+    /// The step that it stopped in.
+    stopped_in: Option<Step>,
+    threads: Vec<Thread>,
+    pending: FxHashMap<RequestId, Begun>,
+    /// How many collectives it has begun.
+    collectives: FxHashMap<CommId, u32>,
+    /// Its entry into `MPI_Finalize`, or else the end of its last call.
+    reached: Picos,
+    has_finalized: bool,
+}
+
+#[derive(Default)]
+struct Thread {
+    /// `None` between calls.
+    entered: Option<Picos>,
+    /// When the call's recorded time is over, if it keeps that.
+    not_before: Picos,
+    left: Picos,
+    /// The entry into the first callback's call, which the call around it has to include.
+    nested_since: Option<Picos>,
+    /// What the call waits for, and for which of its ops.
+    awaited: Vec<(Begun, usize)>,
+}
+
+impl<'a> Player<'a> {
+    pub fn new(
+        replay: &'a Replay,
+        tables: Tables,
+        scripts: Vec<Box<dyn Script + 'a>>,
+        writer: Option<RunWriter>,
+    ) -> Self {
+        let mut engine = Engine::new(replay.machine);
+        let group = |id: rankscope_format::GroupId| tables.groups[id.index()].clone();
+        let contexts = tables
+            .comms
+            .iter()
+            .map(|comm| engine.define(group(comm.group), comm.other_group.map(group)))
+            .collect();
+        let ranks = (0..).map(WorldRank).zip(scripts).map(|(me, script)| {
+            let (stopped_in, threads, pending, collectives, reached, has_finalized) = Default::default();
+            Rank {
+                me,
+                actor: engine.actor(me),
+                script,
+                stopped_in,
+                threads,
+                pending,
+                collectives,
+                reached,
+                has_finalized,
+            }
+        });
+        let ranks = ranks.collect();
+        let (finalizing, failed_tests, assumptions, began, requests) = Default::default();
+        let stage = Stage {
+            replay,
+            engine,
+            tables,
+            contexts,
+            writer,
+            finalizing,
+            failed_tests,
+            assumptions,
+            began,
+            requests,
+        };
+        Self { ranks, stage }
+    }
+
+    pub fn play(mut self, progress: &mut dyn FnMut(f64)) -> Result<Prediction, Error> {
+        for rank in &mut self.ranks {
+            rank.go_on(&mut self.stage)?;
+        }
+        for turn in 1.. {
+            match self.stage.engine.advance()? {
+                Some(actor) => self.ranks[actor.index()].go_on(&mut self.stage)?,
+                None if self.stage.engine.break_lock() => self.stage.assumptions.add(Assumption::BrokenLocks),
+                None if self.stage.finalizing.is_empty() => break,
+                None => self.stage.finalize(),
+            }
+            if turn % TURNS == 0 {
+                self.ranks[0].script.done().into_iter().for_each(&mut *progress);
+            }
+        }
+        self.conclude()
+    }
+}
+
+impl Stage<'_> {
+    fn finalize(&mut self) {
+        let engine = &mut self.engine;
+        let last = self.finalizing.iter().map(|&(actor, _)| engine.clock(actor)).max().unwrap_or_default();
+        for (actor, request) in self.finalizing.drain(..) {
+            engine.delay(actor, last - engine.clock(actor));
+            engine.signal(request);
+        }
+    }
+
+    fn shares_locks(&self) -> bool {
+        self.replay.change == Change::ShareLocks
+    }
+}
+
+impl Rank<'_> {
+    /// Goes on until the engine stops it or its script ends.
+    fn go_on(&mut self, stage: &mut Stage) -> Result<(), Error> {
+        loop {
+            match self.stopped_in.take() {
+                Some(Step::Exit(thread)) => self.leave(stage, thread)?,
+                Some(Step::Test(thread)) => self.end_test(stage, thread)?,
+                _ => {}
+            }
+            let step = self.script.next()?;
+            self.stopped_in = Some(step);
+            let goes_on = match step {
+                Step::Compute(time, _) => {
+                    stage.engine.compute(self.actor, time.times(stage.replay.compute_scale))
+                }
+                Step::Sleep(time) => {
+                    stage.engine.delay(self.actor, time);
+                    true
+                }
+                Step::Enter(thread) => {
+                    self.enter(stage, thread);
+                    self.begin_ops(stage, thread);
+                    true
+                }
+                Step::Exit(thread) => self.wait(stage, thread),
+                Step::Test(thread) => self.begin_test(stage, thread),
+                Step::End => false,
+            };
+            if !goes_on {
+                return Ok(());
+            }
+        }
+    }
+
+    fn enter(&mut self, stage: &mut Stage, thread: usize) {
+        if self.threads.len() <= thread {
+            self.threads.resize_with(thread + 1, Thread::default);
+        }
+        let (state, call, engine) = (&mut self.threads[thread], self.script.call(thread), &mut stage.engine);
+        if call.since_last > Picos::ZERO {
+            let earliest = state.left + call.since_last.times(stage.replay.compute_scale);
+            engine.delay(self.actor, earliest - engine.clock(self.actor));
+        }
+        let now = engine.clock(self.actor);
+        let entered = match call.event.nested {
+            true => Some(now).inspect(|&now| state.nested_since = state.nested_since.or(Some(now))),
+            false => state.nested_since.take(),
+        };
+        (state.entered, state.not_before) = (entered.or(Some(now)), now);
+        match call.role {
+            Role::Init => state.not_before += stage.replay.machine.settings.init,
+            Role::Finalize => {
+                let request = engine.expect_signal();
+                stage.finalizing.push((self.actor, request));
+                state.awaited.push((Begun::signal(request), 0));
+                (self.reached, self.has_finalized) = (entered.unwrap_or(now), true);
+            }
+            Role::Other if call.event.ops.is_empty() || call.event.kind == EventKind::Gap => {
+                state.not_before += call.recorded;
+            }
+            Role::Other => {}
+        }
+    }
+
+    fn wait(&mut self, stage: &mut Stage, thread: usize) -> bool {
+        stage.requests.clear();
+        stage.requests.extend(self.threads[thread].awaited.iter().filter_map(|(begun, _)| begun.request));
+        stage.engine.wait_all(self.actor, &stage.requests)
+    }
+
+    fn leave(&mut self, stage: &mut Stage, thread: usize) -> Result<(), Error> {
+        let (state, call, engine) = (&mut self.threads[thread], self.script.call(thread), &mut stage.engine);
+        for (request, at) in state.awaited.drain(..).filter_map(|(begun, at)| Some((begun.request?, at))) {
+            if let Some(Outcome::Message(envelope)) = engine.outcome(request)
+                && let Op::Recv { peer, tag, bytes, .. } | Op::Received { peer, tag, bytes, .. } =
+                    &mut call.event.ops[at]
+            {
+                (*peer, *tag, *bytes) = (envelope.source, envelope.tag, envelope.bytes);
+            }
+            engine.release(request);
+        }
+        engine.delay(self.actor, state.not_before - engine.clock(self.actor));
+        state.left = engine.clock(self.actor);
+        (call.event.enter, call.event.exit) =
+            (state.entered.take().unwrap_or(state.left).nanos(), state.left.nanos());
+        if call.role == Role::Init {
+            stage.began = Some(stage.began.map_or(state.left, |began| began.min(state.left)));
+        }
+        if !self.has_finalized {
+            self.reached = state.left;
+        }
+        Ok(stage.writer.as_mut().map_or(Ok(()), |writer| writer.push(self.me, &call.event))?)
+    }
+
+    /// The request that a test names, unless an earlier test has ended it.
+    fn tested(&mut self, thread: usize) -> Option<Request> {
+        self.pending.get(&self.script.call(thread).event.ops.first()?.ends()?)?.request
+    }
+
+    /// Pays for a test as SimGrid does: beforehand, and more after each failure.
+    fn begin_test(&mut self, stage: &mut Stage, thread: usize) -> bool {
+        self.enter(stage, thread);
+        let settings = &stage.replay.machine.settings;
+        if self.tested(thread).is_some() {
+            let times = if settings.grows_injected_times { stage.failed_tests + 1 } else { 1 };
+            stage.engine.delay(self.actor, settings.test.times(times as f64));
+        }
+        stage.engine.catch_up(self.actor)
+    }
+
+    fn end_test(&mut self, stage: &mut Stage, thread: usize) -> Result<(), Error> {
+        let tested = self.tested(thread);
+        if tested.is_some_and(|request| stage.engine.outcome(request).is_none()) {
+            stage.failed_tests += 1;
+            let entered = self.threads[thread].entered.unwrap_or_default();
+            let (event, time) = (
+                &mut self.script.call(thread).event,
+                stage.engine.clock(self.actor).nanos() - entered.nanos(),
+            );
+            (event.kind, event.ops[0]) = (EventKind::Polls, Op::Polls { site: event.site, count: 1, time });
+        } else {
+            stage.failed_tests = if tested.is_some() { 0 } else { stage.failed_tests };
+            self.begin_ops(stage, thread);
+            self.wait(stage, thread);
+        }
+        self.leave(stage, thread)
+    }
+}

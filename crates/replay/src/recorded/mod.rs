@@ -1,0 +1,254 @@
+//! Scripts from a run's timelines.
+//!
+//! A rank's entries and exits keep their recorded order, also between its threads. That keeps the program's
+//! own synchronisation, which no timeline shows. Time that leads up to an entry is computation.
+
+mod lane;
+mod pauses;
+
+use std::rc::Rc;
+
+use rankscope_engine::Picos;
+use rankscope_format::{EventKind, Nanos, Op, Rank, RankState, Run, TimelineEnd, WorldRank};
+
+use crate::Error;
+use crate::assumptions::{Assumption, Assumptions};
+use crate::script::{Call, Fate, Role, Script, Standing, Step};
+use lane::{Lane, Stage};
+use pauses::{Ledger, Skipped};
+
+/// A loop whose failed polls are further apart than this does work between them.
+const SPIN: Nanos = Nanos(2000);
+
+/// What all ranks' scripts know.
+struct Common<'a> {
+    run: &'a Run,
+    /// By site.
+    roles: Vec<Role>,
+    /// By communicator: whether it reaches into another job.
+    has_outsiders: Vec<bool>,
+    skipped: Skipped,
+}
+
+pub fn scripts<'a>(run: &'a Run) -> Result<Vec<Box<dyn Script + 'a>>, Error> {
+    if run.ranks.iter().all(|rank| matches!(rank.timeline_end, Some((TimelineEnd::TotalsOnly, _)))) {
+        return Err(Error::NoTimeline(run.path.clone()));
+    }
+    let mut skipped = Skipped::default();
+    let unaware = Rc::new(Common::new(run, Skipped::default()));
+    for rank in run.ranks.iter().filter(|rank| rank.paused > Nanos::ZERO) {
+        let mut script = Recorded::new(unaware.clone(), rank);
+        script.ledger.get_or_insert_default();
+        while script.next()? != Step::End {}
+        skipped.learn(script.ledger.unwrap_or_default());
+    }
+    let common = if skipped.is_empty() { unaware } else { Rc::new(Common::new(run, skipped)) };
+    let script = |rank| -> Box<dyn Script + 'a> {
+        match run.rank(WorldRank(rank)) {
+            Some(rank) => Box::new(Recorded::new(common.clone(), rank)),
+            None => Box::new(Missing(Call::default())),
+        }
+    };
+    Ok((0..run.world_size).map(script).collect())
+}
+
+impl<'a> Common<'a> {
+    fn new(run: &'a Run, skipped: Skipped) -> Self {
+        let roles = run.sites.iter().map(|site| match site.function.as_str() {
+            "MPI_Init" | "MPI_Init_thread" => Role::Init,
+            "MPI_Finalize" => Role::Finalize,
+            _ => Role::Other,
+        });
+        let is_open: Vec<_> =
+            run.groups.iter().map(|group| group.position(WorldRank::OUTSIDE).is_some()).collect();
+        let has_outsiders = run
+            .comms
+            .iter()
+            .map(|comm| comm.other_group.iter().chain([&comm.group]).any(|group| is_open[group.index()]));
+        Self { run, roles: roles.collect(), has_outsiders: has_outsiders.collect(), skipped }
+    }
+
+    fn involves_outsiders(&self, op: &Op) -> bool {
+        match *op {
+            Op::Send { comm, .. }
+            | Op::Recv { comm, .. }
+            | Op::PostRecv { comm, .. }
+            | Op::Probe { comm, .. }
+            | Op::Collective { comm, .. }
+            | Op::Rma { window: comm, .. }
+            | Op::Sync { window: comm, .. } => {
+                self.has_outsiders[comm.index()]
+                    || matches!(op.partner(), Some((Some(WorldRank::OUTSIDE), _)))
+            }
+            _ => false,
+        }
+    }
+}
+
+struct Recorded<'a> {
+    common: Rc<Common<'a>>,
+    rank: &'a Rank,
+    lanes: Vec<Lane<'a>>,
+    /// `None` unless a rank has paused.
+    ledger: Option<Ledger>,
+    /// The recorded moment of the last entry or exit.
+    reached: Nanos,
+    /// Computation that has not been given out yet.
+    owed: Nanos,
+    /// Whether two threads have been in calls at once.
+    is_concurrent: bool,
+    assumptions: Assumptions,
+}
+
+impl<'a> Recorded<'a> {
+    fn new(common: Rc<Common<'a>>, rank: &'a Rank) -> Self {
+        let threads: Vec<u32> = rank.totals.threads.keys().copied().collect();
+        let lanes = Lane::all(common.run, rank, &threads);
+        let mut assumptions = Assumptions::default();
+        if lanes.len() > 1 {
+            assumptions.add(Assumption::Threads);
+        }
+        let ledger = (!common.skipped.is_empty()).then(Ledger::default);
+        Self {
+            common,
+            rank,
+            lanes,
+            ledger,
+            reached: rank.began,
+            owed: Nanos::ZERO,
+            is_concurrent: false,
+            assumptions,
+        }
+    }
+
+    /// The thread whose entry or exit comes next.
+    fn next_thread(&mut self) -> Result<Option<usize>, Error> {
+        let mut earliest = None;
+        for (thread, lane) in self.lanes.iter_mut().enumerate() {
+            if let Some(moment) = lane.next_moment()? {
+                let key = (moment, lane.stage == Stage::Loaded, thread);
+                earliest = Some(earliest.map_or(key, |earliest| key.min(earliest)));
+            }
+        }
+        Ok(earliest.map(|(_, _, thread)| thread))
+    }
+
+    fn enter(&mut self, thread: usize) {
+        self.is_concurrent |= self.lanes.iter().any(|lane| lane.stage == Stage::Entered);
+        let (me, common, lane) = (self.rank.rank, &*self.common, &mut self.lanes[thread]);
+        let Call { event, fates, role, recorded, since_last } = &mut lane.call;
+        *role = if event.kind == EventKind::Call { common.roles[event.site.index()] } else { Role::Other };
+        *recorded = (event.exit - event.enter.max(self.reached).min(event.exit)).into();
+        let keeps_own_pace = self.is_concurrent && *role == Role::Other;
+        *since_last =
+            lane.left.filter(|_| keeps_own_pace).map_or(Picos::ZERO, |left| (event.enter - left).into());
+
+        for (op, fate) in event.ops.iter_mut().zip(fates) {
+            match op {
+                Op::Mark { number, .. } => {
+                    *number = common.run.regions.common_number(me, *number).unwrap_or(-1)
+                }
+                Op::Io { .. } => self.assumptions.add(Assumption::Io),
+                Op::PostRecv { peer: None, .. } => self.assumptions.add(Assumption::Wildcards),
+                _ => {}
+            }
+            let is_outside =
+                common.involves_outsiders(op) || matches!(fate, Fate::Accepts(Some(WorldRank::OUTSIDE), _));
+            if is_outside {
+                self.assumptions.add(Assumption::Outsiders);
+                *fate = Fate::Unpaired;
+            } else if self.ledger.as_mut().is_some_and(|ledger| ledger.count(me, op, *fate, &common.skipped))
+            {
+                *fate = Fate::Unpaired;
+            }
+        }
+        if event.kind == EventKind::Gap {
+            self.assumptions.add(Assumption::Pauses);
+        }
+    }
+
+    /// A loop of failed polls takes no time but that of any work in it. The call that ends it does the waiting.
+    fn pass_polls(&mut self, thread: usize) {
+        let event = &self.lanes[thread].call.event;
+        let (polls, in_mpi) = event.ops.iter().fold((0, Nanos::ZERO), |(polls, in_mpi), op| match *op {
+            Op::Polls { count, time, .. } => (count.saturating_add(polls), in_mpi + time),
+            _ => (polls, in_mpi),
+        });
+        let between = event.exit - event.enter - in_mpi;
+        if between.0 / polls.saturating_sub(1).clamp(1, i64::MAX as u64) as i64 >= SPIN.0 {
+            self.owed += between.min(event.exit - self.reached).max(Nanos::ZERO);
+        }
+        self.assumptions.add(Assumption::Polls);
+    }
+}
+
+impl Script for Recorded<'_> {
+    fn next(&mut self) -> Result<Step, Error> {
+        while let Some(thread) = self.next_thread()? {
+            let lane = &mut self.lanes[thread];
+            let (is_polls, site) = (lane.call.event.kind == EventKind::Polls, lane.call.event.site);
+            if lane.stage == Stage::Entered {
+                let exit = lane.leave();
+                if is_polls {
+                    self.pass_polls(thread);
+                }
+                self.reached = self.reached.max(exit);
+                if is_polls { continue } else { return Ok(Step::Exit(thread)) }
+            }
+            let enter = lane.call.event.enter.max(self.reached);
+            self.owed += enter - std::mem::replace(&mut self.reached, enter);
+            if !is_polls && self.owed > Nanos::ZERO {
+                return Ok(Step::Compute(std::mem::take(&mut self.owed).into(), Some(site)));
+            }
+            self.enter(thread);
+            self.lanes[thread].enter();
+            if !is_polls {
+                return Ok(Step::Enter(thread));
+            }
+        }
+        Ok(Step::End)
+    }
+
+    fn call(&mut self, thread: usize) -> &mut Call {
+        &mut self.lanes[thread].call
+    }
+
+    fn standing(&self) -> Standing {
+        let rank = self.rank;
+        let has_all_calls =
+            rank.has_whole_timeline() && !self.lanes.iter().any(|lane| lane.stage == Stage::Lost);
+        Standing {
+            is_truncated: rank.state != RankState::Finalized || !has_all_calls,
+            open_calls: if has_all_calls { rank.open_calls.clone() } else { Vec::new() },
+            original: Some(self.reached.min(rank.ended) - rank.began),
+            place: None,
+            assumptions: self.assumptions,
+        }
+    }
+
+    fn done(&self) -> Option<f64> {
+        let span = (self.rank.ended - self.rank.began).seconds();
+        (span > 0.0).then(|| ((self.reached - self.rank.began).seconds() / span).min(1.0))
+    }
+}
+
+/// A rank that left no record.
+struct Missing(Call);
+
+impl Script for Missing {
+    fn next(&mut self) -> Result<Step, Error> {
+        Ok(Step::End)
+    }
+
+    fn call(&mut self, _thread: usize) -> &mut Call {
+        &mut self.0
+    }
+
+    fn standing(&self) -> Standing {
+        Standing { is_truncated: true, ..Standing::default() }
+    }
+
+    fn done(&self) -> Option<f64> {
+        None
+    }
+}

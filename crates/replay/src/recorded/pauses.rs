@@ -1,0 +1,108 @@
+//! Finds the operations whose partner passed while its rank's recording was paused. Partners have the same
+//! number on their channel, and a gap says how many numbers it took.
+
+use std::ops::Range;
+
+use rankscope_format::{Channel, CommId, Op, SendMode, SyncKind, WorldRank};
+use rustc_hash::FxHashMap;
+
+use crate::script::Fate;
+
+/// A channel, the same from both its ends.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    Messages { comm: CommId, is_partitioned: bool, from: WorldRank, to: WorldRank, tag: i32 },
+    Collectives(CommId),
+    Epochs { window: CommId, origin: WorldRank, target: WorldRank },
+}
+
+impl Key {
+    fn new(me: WorldRank, comm: CommId, channel: Channel, peer: WorldRank, tag: i32) -> Self {
+        let is_partitioned = matches!(channel, Channel::PartitionedSend | Channel::PartitionedRecv);
+        match channel {
+            Channel::Send | Channel::PartitionedSend => {
+                Self::Messages { comm, is_partitioned, from: me, to: peer, tag }
+            }
+            Channel::Recv | Channel::PartitionedRecv => {
+                Self::Messages { comm, is_partitioned, from: peer, to: me, tag }
+            }
+            Channel::Collective => Self::Collectives(comm),
+            Channel::Post => Self::Epochs { window: comm, origin: peer, target: me },
+            Channel::Start => Self::Epochs { window: comm, origin: me, target: peer },
+        }
+    }
+}
+
+/// The numbers that any rank skipped on each channel, in order and apart.
+#[derive(Default)]
+pub struct Skipped(FxHashMap<Key, Vec<Range<u64>>>);
+
+impl Skipped {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn learn(&mut self, ledger: Ledger) {
+        for (key, own) in ledger.skipped {
+            let all = self.0.entry(key).or_default();
+            all.extend(own);
+            all.sort_by_key(|range| range.start);
+            all.dedup_by(|next, kept| {
+                let overlaps = next.start <= kept.end;
+                kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+                overlaps
+            });
+        }
+    }
+
+    fn has(&self, key: Key, number: u64) -> bool {
+        let ranges = self.0.get(&key).map_or(&[][..], Vec::as_slice);
+        ranges
+            .get(ranges.partition_point(|range| range.end <= number))
+            .is_some_and(|range| range.start <= number)
+    }
+}
+
+/// One rank's count of its operations.
+#[derive(Default)]
+pub struct Ledger {
+    counts: FxHashMap<(Key, u8), u64>,
+    skipped: FxHashMap<Key, Vec<Range<u64>>>,
+}
+
+impl Ledger {
+    /// Counts an op, and returns whether a partner of it is among the `skipped`.
+    pub fn count(&mut self, me: WorldRank, op: &Op, fate: Fate, skipped: &Skipped) -> bool {
+        let receives = |partitioned| if partitioned { Channel::PartitionedRecv } else { Channel::Recv };
+        let (comm, channel, peer, tag, count) = match (*op, fate) {
+            (_, Fate::Void) => return false,
+            (Op::Send { comm, peer, tag, mode: SendMode::Partitioned, .. }, _) => {
+                (comm, Channel::PartitionedSend, peer, tag, 1)
+            }
+            (Op::Send { comm, peer, tag, .. }, _) => (comm, Channel::Send, peer, tag, 1),
+            (Op::Recv { comm, peer, tag, .. }, _) => (comm, Channel::Recv, peer, tag, 1),
+            (Op::Probe { comm, peer, tag, .. }, _) => (comm, Channel::Recv, peer, tag, 0),
+            (Op::PostRecv { comm, partitioned, .. }, Fate::Accepts(Some(peer), Some(tag)))
+            | (Op::PostRecv { comm, partitioned, peer: Some(peer), tag: Some(tag), .. }, _) => {
+                (comm, receives(partitioned), peer, tag, 1)
+            }
+            (Op::Collective { comm, .. }, _) => (comm, Channel::Collective, me, 0, 1),
+            (Op::Sync { window, kind: SyncKind::Post, peer: Some(peer) }, _) => {
+                (window, Channel::Post, peer, 0, 1)
+            }
+            (Op::Sync { window, kind: SyncKind::Start, peer: Some(peer) }, _) => {
+                (window, Channel::Start, peer, 0, 1)
+            }
+            (Op::Skipped { comm, channel, peer, tag, count }, _) => (comm, channel, peer, tag, count),
+            _ => return false,
+        };
+        let key = Key::new(me, comm, channel, peer, tag);
+        let next = self.counts.entry((key, channel as u8)).or_default();
+        let number = std::mem::replace(next, next.saturating_add(count));
+        if matches!(op, Op::Skipped { .. }) {
+            self.skipped.entry(key).or_default().push(number..*next);
+            return false;
+        }
+        skipped.has(key, number)
+    }
+}
