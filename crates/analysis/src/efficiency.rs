@@ -1,4 +1,4 @@
-//! The POP efficiencies that totals can give.
+//! The POP efficiencies.
 
 use rankscope_format::{Nanos, RankState, Run};
 
@@ -8,7 +8,7 @@ use crate::words::ratio;
 /// Ranks whose pauses differ by more than this share of the run were not measured over the same work.
 const UNEVEN_PAUSES: f64 = 0.05;
 
-/// Each is between 0 and 1, and `parallel` is the product of the other two.
+/// Each is between 0 and 1, and `parallel` is the product of the next two.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Efficiency {
     /// The mean computation over the duration.
@@ -17,6 +17,8 @@ pub struct Efficiency {
     pub load_balance: f64,
     /// The longest computation over the duration.
     pub communication: f64,
+    /// The duration on a network that takes no time, over the real one. `None` without that replay.
+    pub transfer: Option<f64>,
 }
 
 impl Efficiency {
@@ -34,6 +36,11 @@ impl Efficiency {
         }
         let load_balance = ratio(profile.computation(), longest) / profile.ranks.len() as f64;
         let communication = ratio(longest, duration).min(1.0);
-        Some(Self { parallel: load_balance * communication, load_balance, communication })
+        Some(Self { parallel: load_balance * communication, load_balance, communication, transfer: None })
+    }
+
+    /// The longest computation over the duration on a network that takes no time.
+    pub fn serialisation(&self) -> Option<f64> {
+        self.transfer.map(|transfer| self.communication / transfer)
     }
 }

@@ -23,6 +23,8 @@ pub mod compare;
 mod efficiency;
 pub mod findings;
 pub mod hang;
+pub mod ideal;
+pub mod network;
 mod places;
 mod profile;
 pub mod regions;
@@ -90,6 +92,9 @@ impl<'run> Analysis<'run> {
         let mut analysis =
             Self { regions, run, places, profile, efficiency, trace, standstill, findings: Vec::new() };
         analysis.findings = findings::of(&analysis);
+        if analysis.trace.is_some() && ideal::is_quick(&analysis) {
+            ideal::replay(&mut analysis, &mut |_| {});
+        }
         analysis
     }
 }

@@ -3,6 +3,7 @@
 /** @import { Excerpt, Report } from "#report.d.ts" */
 import { element, section } from "#dom.js";
 import { functions, sites } from "#sections/calls.js";
+import { network } from "#sections/network.js";
 import { heading, summary } from "#sections/overview.js";
 import { ranks } from "#sections/ranks.js";
 import { regions } from "#sections/regions.js";
@@ -35,6 +36,7 @@ const sections = [
   waits(report, show),
   criticalPath(report),
   traffic(report),
+  network(report),
 ].filter((each) => each !== null);
 
 /**

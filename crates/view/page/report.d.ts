@@ -8,11 +8,23 @@ export interface Report {
   duration: number;
   /** The time of all ranks together. */
   recorded: number;
-  efficiency: { parallel: number; loadBalance: number; communication: number } | null;
+  efficiency: {
+    parallel: number;
+    loadBalance: number;
+    communication: number;
+    serialisation: number | null;
+    transfer: number | null;
+  } | null;
   remarks: Rows<{ grave: boolean; text: string }>;
   /** Ranks, where they are, whom they wait for, and since when. */
   standstill: Rows<[string, string, string, string]>;
-  findings: { observation: string; advice: string; time: number; worst: Instance | null }[];
+  findings: {
+    observation: string;
+    advice: string;
+    prospect: string | null;
+    time: number;
+    worst: Instance | null;
+  }[];
   /** Stands in for findings. */
   verdict: string | null;
   /** By function. */
@@ -25,8 +37,15 @@ export interface Report {
   sites: Rows<CallRow & { place: Place }>;
   sizes: { kind: string; bits: number; count: number; bytes: number }[];
   traffic: { kind: string; rank: HeatMap; host: HeatMap | null }[];
+  network: Network | null;
   waiting: Waiting | null;
   timeline: Manifest | null;
+}
+
+/** What a simulated network saw. */
+export interface Network {
+  links: Rows<{ name: string; load: number | null; messages: number; bytes: number; bandwidth: number }>;
+  messages: { purpose: string; count: number; bytes: number }[];
 }
 
 /** The first of `count` rows. */

@@ -116,6 +116,7 @@ fn finding(
         ranks: callers.map(|rank| rank.rank).collect(),
         site,
         worst: None,
+        saving: None,
     }
 }
 

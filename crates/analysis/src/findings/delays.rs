@@ -111,7 +111,16 @@ fn at_site(
     };
     let worst = caused.iter().max_by_key(|wait| wait.worst);
     let worst = worst.map(|wait| Instance { rank: wait.rank, at: wait.worst_at, length: wait.worst });
-    Some(Finding { kind, observation: capitalised(&observation), advice, cost, ranks, site, worst })
+    Some(Finding {
+        kind,
+        observation: capitalised(&observation),
+        advice,
+        cost,
+        ranks,
+        site,
+        worst,
+        saving: None,
+    })
 }
 
 /// The waits for these ranks' calls at `site`. The late call may also be a later one, and then all
@@ -182,5 +191,14 @@ fn from_totals(judge: &Judge) -> Option<Finding> {
         places.path(site),
     );
     let (observation, ranks) = (capitalised(&observation), heavy_ranks.into_iter().collect());
-    Some(Finding { kind: Kind::Imbalance, observation, advice: REBALANCE, cost, ranks, site, worst: None })
+    Some(Finding {
+        kind: Kind::Imbalance,
+        observation,
+        advice: REBALANCE,
+        cost,
+        ranks,
+        site,
+        worst: None,
+        saving: None,
+    })
 }

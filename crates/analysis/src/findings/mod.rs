@@ -55,6 +55,15 @@ pub struct Finding {
     pub site: SiteId,
     /// The longest wait that it caused, if the timelines were read.
     pub worst: Option<Instance>,
+    pub saving: Option<Saving>,
+}
+
+/// By how much a replay says that the run would be shorter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Saving {
+    pub time: Nanos,
+    /// What the replay changed.
+    pub premise: &'static str,
 }
 
 /// A stretch of one rank's timeline, on the aligned clock.
@@ -67,7 +76,18 @@ pub struct Instance {
 
 impl Finding {
     pub fn text(&self) -> String {
-        format!("{} {}", self.observation, self.advice)
+        [self.observation.clone(), self.advice.into()]
+            .into_iter()
+            .chain(self.prospect())
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    /// The saving, as a sentence.
+    pub fn prospect(&self) -> Option<String> {
+        self.saving.map(|Saving { time, premise }| {
+            format!("Replayed {premise}, the run is {} shorter.", words::time(time))
+        })
     }
 }
 

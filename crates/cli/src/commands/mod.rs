@@ -7,6 +7,7 @@ mod diff;
 mod export;
 mod keep;
 mod pack;
+mod replay;
 mod report;
 mod run;
 mod simulate;
@@ -23,6 +24,7 @@ pub enum Command {
     Diff(diff::Args),
     Pack(pack::Args),
     Export(export::Args),
+    Replay(replay::Args),
     Simulate(simulate::Args),
     /// Run mpicc with mpe.h and smpi/smpi.h at hand, or build for a simulation with no MPI
     Cc(compile::Args),
@@ -48,6 +50,7 @@ impl Command {
             Self::Diff(args) => diff::execute(args),
             Self::Pack(args) => pack::execute(args),
             Self::Export(args) => export::execute(args),
+            Self::Replay(args) => replay::execute(args),
             Self::Cc(args) => compile::execute(compile::C, args),
             Self::Cxx(args) => compile::execute(compile::CXX, args),
             Self::Fc(args) => compile::execute(compile::FORTRAN, args),

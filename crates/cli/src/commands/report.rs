@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
-use rankscope_analysis::{Analysis, regions, timeline_bytes};
+use rankscope_analysis::{Analysis, ideal, regions, timeline_bytes};
 use rankscope_format::{RegionId, Run};
 use rankscope_report::json;
 use rankscope_report::text::{self, Detail, Style};
 
-use crate::reading::{analyse, open, print};
+use crate::reading::{analyse, open, print, with_progress};
 
 /// Timelines up to this size take about a second to analyse, which the end of a job can spare.
 const QUICK_BYTES: u64 = 16 << 20;
@@ -37,6 +37,10 @@ pub struct Args {
     #[arg(long)]
     totals_only: bool,
 
+    /// Replay a long run too, for the serialisation and transfer efficiencies and each finding's saving
+    #[arg(long, conflicts_with_all = ["totals_only", "html", "region"])]
+    replay: bool,
+
     /// Only the calls and traffic inside one of the program's own regions
     #[arg(long, value_name = "NAME", conflicts_with_all = ["totals_only", "html"], allow_hyphen_values = true)]
     region: Option<String>,
@@ -57,7 +61,10 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(name) = &args.region {
         return one_region(run, name, &args);
     }
-    let analysis = if args.totals_only { Analysis::of_totals(&run) } else { analyse(&run) };
+    let mut analysis = if args.totals_only { Analysis::of_totals(&run) } else { analyse(&run) };
+    if args.replay && !ideal::is_quick(&analysis) {
+        with_progress("Replaying", |progress| ideal::replay(&mut analysis, progress));
+    }
     if args.json {
         print(|out| json::report(&analysis, args.all_traffic, out))?;
     } else {

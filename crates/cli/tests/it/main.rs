@@ -3,6 +3,7 @@
 mod explaining;
 mod exporting;
 mod launch;
+mod predicting;
 mod recording;
 mod regions;
 mod smoke;

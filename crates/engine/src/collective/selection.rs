@@ -72,6 +72,17 @@ const ALIASES: [(Algorithm, &[&str]); 13] = [
 ];
 
 impl Selection {
+    /// Where messages cost nothing: few of them, and none that makes a member wait for one it does not need.
+    pub fn ideal() -> Self {
+        let choice = |&(_, kind, _): &(_, CollectiveKind, _)| match kind {
+            Allgather | Allgatherv | Alltoall => (kind, Choice::Always(Bruck)),
+            Allreduce | ReduceScatter => (kind, Choice::Always(ThroughRoot)),
+            Scan | Exscan => (kind, Choice::Always(Chain)),
+            _ => (kind, Choice::Always(Flat)),
+        };
+        Self { selector: Selector::OpenMpi, forced: OFFERS.iter().map(choice).collect() }
+    }
+
     /// Fixes the algorithm of a collective. `None` if there is no such collective.
     pub fn force(&mut self, collective: &str, name: &str) -> Option<Result<(), String>> {
         let &(_, kind, offered) = OFFERS.iter().find(|offer| offer.0 == collective)?;

@@ -135,7 +135,13 @@ impl Settings {
     }
 
     pub(crate) fn ideal() -> Self {
-        Self { network: None, eager_below: u64::MAX, detached_below: u64::MAX, ..Self::simgrid() }
+        Self {
+            network: None,
+            selection: Selection::ideal(),
+            eager_below: u64::MAX,
+            detached_below: u64::MAX,
+            ..Self::simgrid()
+        }
     }
 
     /// Chooses collectives in another way, unless a later setting does.

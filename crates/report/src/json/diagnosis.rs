@@ -35,6 +35,7 @@ fn finding(places: &Places, finding: &Finding) -> Value {
         json!({ "text": finding.text(), "time_s": finding.cost.seconds(), "kind": finding.kind.name() }),
         fields::path(places.path(finding.site)),
         json!({ "ranks": fields::ranks(&finding.ranks), "worst": worst }),
+        json!({ "saving_s": finding.saving.map(|saving| saving.time.seconds()) }),
     ])
 }
 

@@ -45,8 +45,8 @@ pub(super) fn efficiency(efficiency: Option<Efficiency>) -> Value {
         "parallel": efficiency.map(|known| known.parallel),
         "load_balance": efficiency.map(|known| known.load_balance),
         "communication": efficiency.map(|known| known.communication),
-        "serialisation": null,
-        "transfer": null,
+        "serialisation": efficiency.and_then(|known| known.serialisation()),
+        "transfer": efficiency.and_then(|known| known.transfer),
     })
 }
 

@@ -3,7 +3,9 @@
 mod diagnosis;
 mod diff;
 mod fields;
+mod network;
 mod object;
+mod prediction;
 mod regions;
 mod totals;
 mod trace;
@@ -16,6 +18,7 @@ use serde_json::json;
 
 pub use diff::diff;
 use object::Object;
+pub use prediction::{prediction, sweep};
 pub use regions::region;
 pub use totals::kind_name;
 
@@ -51,5 +54,6 @@ pub fn report(analysis: &Analysis, all_traffic: bool, out: impl Write) -> io::Re
     totals::write(&mut object, analysis, all_traffic || run.world_size <= COLLECTIVE_RANKS)?;
     regions::write(&mut object, analysis)?;
     trace::write(&mut object, analysis)?;
+    object.value("network", run.network.as_ref().map(network::profile))?;
     object.end()
 }

@@ -24,13 +24,15 @@ pub fn diff(comparison: &Comparison, style: Style, detail: Detail) -> String {
     let sites =
         comparison.sites.iter().filter(|row| !is_outside_span(row.key.0) && *row.key.1 != Place::default());
     let rows = detail.rows(8);
+    let last = comparison.runs.len() - 1;
+    let headings: Vec<_> = (0..=last).map(label).chain([format!("A to {}", label(last))]).collect();
     let tables = [
-        Some(overall(comparison)),
+        Some(overall(comparison, &headings)),
         comparison.differ_in_size().then(|| scaling(comparison)),
-        Some(changes(comparison, "Function, per rank", functions.take(rows), |&name| {
+        Some(changes(comparison, &headings, "Function, per rank", functions.take(rows), |&name| {
             [name.into(), Line::default()]
         })),
-        Some(changes(comparison, "Call site, per rank", sites.take(rows), |&(name, at)| {
+        Some(changes(comparison, &headings, "Call site, per rank", sites.take(rows), |&(name, at)| {
             [name.into(), place(at)]
         })),
     ];
@@ -46,13 +48,23 @@ fn label(index: usize) -> String {
     ('A'..='Z').nth(index).map_or_else(|| (index + 1).to_string(), String::from)
 }
 
-fn columns(comparison: &Comparison, title: &str) -> Vec<(String, Column)> {
-    let last = comparison.runs.len() - 1;
-    let runs = (0..=last).map(|index| {
-        (label(index), if index == 0 || index == last { Column::Number } else { Column::Extra })
+/// The main figures of two runs that go by these `names`.
+pub(super) fn beside(page: &mut Page, comparison: &Comparison, names: [&str; 2]) {
+    let headings = [names[0], names[1], "Change"].map(String::from);
+    page.lines(overall(comparison, &headings).lines(page.style.width));
+    page.gap();
+    let functions = comparison.functions.iter().filter(|row| !is_outside_span(row.key)).take(5);
+    let functions = changes(comparison, &headings, "Function, per rank", functions, |&name| {
+        [name.into(), Line::default()]
     });
-    let names = [(title.into(), Column::Name), (" ".into(), Column::Name)];
-    names.into_iter().chain(runs).chain([(format!("A to {}", label(last)), Column::Number)]).collect()
+    page.lines(functions.lines(page.style.width));
+}
+
+/// `headings` are those of the runs, and then that of the change. Runs in the middle may be left out.
+fn columns(headings: &[String], title: &str) -> Vec<(String, Column)> {
+    let kind = |index| if (1..headings.len() - 2).contains(&index) { Column::Extra } else { Column::Number };
+    let figures = headings.iter().enumerate().map(|(index, heading)| (heading.clone(), kind(index)));
+    [(title.into(), Column::Name), (" ".into(), Column::Name)].into_iter().chain(figures).collect()
 }
 
 fn ink(worse_by: f64) -> Ink {
@@ -81,9 +93,9 @@ fn times(times: Vec<Nanos>) -> impl Iterator<Item = Line> {
     times.into_iter().map(|time| words::time(time).into()).chain([change])
 }
 
-fn overall(comparison: &Comparison) -> Table {
+fn overall(comparison: &Comparison, headings: &[String]) -> Table {
     let runs = comparison.runs;
-    let mut table = Table::new(columns(comparison, "Run"));
+    let mut table = Table::new(columns(headings, "Run"));
     let named = |name: &str| [Line::from(name), Line::default()].into_iter();
     table.row(named("Ranks").chain(runs.iter().map(|each| words::count(each.run.world_size.into()).into())));
     let mut time =
@@ -133,12 +145,12 @@ fn scaling(comparison: &Comparison) -> Table {
 
 fn changes<'a, Key: 'a>(
     comparison: &Comparison,
+    headings: &[String],
     title: &str,
     rows: impl Iterator<Item = &'a Row<Key>>,
     name: impl Fn(&Key) -> [Line; 2],
 ) -> Table {
-    let mut table =
-        Table::new(columns(comparison, title).into_iter().chain([("Calls".into(), Column::Extra)]));
+    let mut table = Table::new(columns(headings, title).into_iter().chain([("Calls".into(), Column::Extra)]));
     for row in rows {
         let by_run = || comparison.runs.iter().zip(&row.totals);
         let counts: Vec<_> =

@@ -4,8 +4,10 @@ mod caveats;
 mod costs;
 mod diff;
 mod findings;
+mod network;
 mod overview;
 mod page;
+mod prediction;
 mod regions;
 mod standstill;
 mod style;
@@ -21,6 +23,7 @@ pub use findings::verdict;
 pub use overview::facts;
 use page::Page;
 pub use page::harmless;
+pub use prediction::{prediction, sweep};
 pub use regions::region;
 pub use standstill::standstill_rows;
 pub use style::Style;
@@ -54,6 +57,7 @@ pub fn summary(analysis: &Analysis, style: Style, detail: Detail) -> String {
         costs::sites,
         waiting::tables,
         traffic::write,
+        network::write,
         waiting::queues,
     ];
     let mut page = Page::new(style);

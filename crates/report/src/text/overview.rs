@@ -1,7 +1,7 @@
 //! What ran, and how its time divides.
 
 use rankscope_analysis::words::{self, counted, percent, ratio};
-use rankscope_analysis::{Analysis, RankTime};
+use rankscope_analysis::{Analysis, RankTime, ideal};
 use rankscope_format::MadeBy;
 
 use super::Detail;
@@ -69,6 +69,19 @@ pub(super) fn time(page: &mut Page, analysis: &Analysis, detail: Detail) {
             [efficiency.parallel, efficiency.load_balance, efficiency.communication].map(percent);
         let factors = format!("parallel = {balance} load balance x {communication} communication");
         page.paragraph(label("Efficiency").add(ink, parallel).add(Ink::Plain, " "), Ink::Plain, &factors);
+        if let Some((serialisation, transfer)) = efficiency.serialisation().zip(efficiency.transfer) {
+            let [serialisation, transfer] = [serialisation, transfer].map(percent);
+            let factors = format!(
+                "{communication} communication = {serialisation} serialisation x {transfer} transfer"
+            );
+            page.paragraph(label(""), Ink::Plain, &factors);
+        } else if analysis.trace.is_some() && !ideal::is_quick(analysis) {
+            page.paragraph(
+                label(""),
+                Ink::Faint,
+                "--replay splits communication into serialisation and transfer",
+            );
+        }
     }
     if detail == Detail::Full {
         page.gap();

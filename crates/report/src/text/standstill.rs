@@ -2,7 +2,7 @@
 
 use rankscope_analysis::hang::{Peers, RankGroup, VerdictKind, mismatches};
 use rankscope_analysis::{Analysis, Places, words};
-use rankscope_format::{RankState, Run};
+use rankscope_format::{MadeBy, RankState, Run};
 
 use super::Detail;
 use super::page::{Ink, Line, Page};
@@ -12,6 +12,18 @@ pub(super) fn write(page: &mut Page, analysis: &Analysis, detail: Detail) {
     for (ink, text) in sentences(analysis, detail.rows(2), detail.rows(4)) {
         page.paragraph("", ink, &text);
     }
+    table(page, analysis, detail);
+}
+
+/// The same for a replay, where no job has died.
+pub(super) fn stuck_ranks(page: &mut Page, analysis: &Analysis) {
+    for (ink, text) in sentences(analysis, 2, 4).into_iter().skip(1) {
+        page.paragraph("", ink, &text);
+    }
+    table(page, analysis, Detail::Screen);
+}
+
+fn table(page: &mut Page, analysis: &Analysis, detail: Detail) {
     let Analysis { places, standstill: Some(standstill), .. } = analysis else { return };
     page.gap();
     let names = ["Ranks", "Where", "Waiting for"].map(|title| (title, Column::Name));
@@ -57,6 +69,9 @@ fn state(run: &Run) -> Option<(Ink, String)> {
     Some(match (those(RankState::Running), bad) {
         (Some(_), None) => (Ink::Bold, "The job is still running; this is what it has done so far.".into()),
         (Some(_), Some(bad)) => (Ink::Bad, format!("The job is still running, but {bad}.")),
+        (None, Some(bad)) if run.made_by == MadeBy::Replay => {
+            (Ink::Bad, format!("The replay stopped early: {bad}."))
+        }
         (None, Some(bad)) if died.is_some() => (Ink::Bad, format!("The job died: {bad}.")),
         (None, bad) => (Ink::Bad, format!("It is not known how the job ended: {}.", bad?)),
     })

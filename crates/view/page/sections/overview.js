@@ -10,6 +10,9 @@ import { table } from "#table.js";
 const ACCEPTABLE = 0.8;
 const REMARKS_SHOWN = 5;
 
+/** @param {string} text */
+const micro = (text) => text.replace(/(\d) us\b/g, "$1 µs");
+
 /** @param {Report} report */
 export function heading({ command, facts, remarks, standstill }) {
   const items = remarks.rows.map(({ grave, text }) =>
@@ -24,7 +27,7 @@ export function heading({ command, facts, remarks, standstill }) {
     "header",
     {},
     element("h1", { title: command }, command || "MPI run"),
-    element("p", { class: "facts" }, facts.join(" · ").replace(/(\d) us\b/, "$1 µs")),
+    element("p", { class: "facts" }, micro(facts.join(" · "))),
     ...items,
     others.length > 0 &&
       element(
@@ -39,8 +42,8 @@ export function heading({ command, facts, remarks, standstill }) {
 
 /** @param {Report} report @param {Show} show */
 export function summary(report, show) {
-  const items = report.findings.map(({ observation, advice, worst }) => {
-    const text = [element("span", {}, observation.replace(/(\d) us\b/g, "$1 µs")), " ", faint(advice)];
+  const items = report.findings.map(({ observation, advice, prospect, worst }) => {
+    const text = [element("span", {}, micro(observation)), " ", faint(advice), " ", micro(prospect ?? "")];
     if (!worst) return element("li", {}, element("div", {}, ...text));
     const hint = element("span", { class: "link" }, "Show the worst instance");
     return element("li", {}, element("button", { onclick: () => show(worst) }, ...text, " ", hint));
@@ -86,6 +89,10 @@ function gauges({ efficiency, ranks, recorded, waiting }) {
       efficiency.communication,
       "The busiest rank's computation over the run's length",
     ),
+    efficiency.serialisation !== null &&
+      judged("Serialisation", efficiency.serialisation, "The same, on a network that takes no time"),
+    efficiency.transfer !== null &&
+      judged("Transfer", efficiency.transfer, "The run's length on such a network, over its real length"),
   ];
   return element(
     "dl",

@@ -1,6 +1,7 @@
 //! All that the page shows besides the timeline's tiles, as the JSON that `page/report.d.ts` describes.
 
 mod instances;
+mod network;
 mod totals;
 mod traffic;
 mod waiting;
@@ -30,6 +31,7 @@ pub fn json(analysis: &Analysis, classes: &Classes, instances: &Instances, timel
         json!({
             "observation": finding.observation,
             "advice": finding.advice,
+            "prospect": finding.prospect(),
             "time": finding.cost.0,
             "worst": instances.worst(finding).map(instance),
         })
@@ -47,7 +49,8 @@ pub fn json(analysis: &Analysis, classes: &Classes, instances: &Instances, timel
         "duration": profile.duration.0,
         "recorded": profile.recorded().0,
         "efficiency": efficiency.map(|it| {
-            json!({ "parallel": it.parallel, "loadBalance": it.load_balance, "communication": it.communication })
+            json!({ "parallel": it.parallel, "loadBalance": it.load_balance, "communication": it.communication,
+                "serialisation": it.serialisation(), "transfer": it.transfer })
         }),
         "remarks": table(remarks),
         "standstill": table(text::standstill_rows(analysis).into_iter().map(|row| json!(row))),
@@ -61,6 +64,7 @@ pub fn json(analysis: &Analysis, classes: &Classes, instances: &Instances, timel
         "sites": totals::sites(analysis, instances),
         "sizes": totals::sizes(analysis),
         "traffic": traffic::maps(run),
+        "network": run.network.as_ref().map(|network| network::tables(network, profile.duration)),
         "waiting": analysis.trace.as_ref().map(|trace| waiting::tables(places, trace)),
         "timeline": timeline,
     })

@@ -26,6 +26,7 @@ fn lammps_melts_the_same() {
     assert_eq!(report["complete"], true);
     assert!(report.count(0, "MPI_Send") > 1000);
     assert_eq!(report.count(0, "MPI_Send"), report.count(1, "MPI_Irecv"));
+    crate::predicting::assert_replays(&run.path());
 }
 
 #[test]
@@ -55,4 +56,5 @@ fn hpc_challenge_verifies_the_same() {
     assert!(verdicts("bare").len() == 6 && verdicts("bare").contains(&"Success=1".into()));
     assert_eq!(verdicts("hpccoutf.txt"), verdicts("bare"));
     assert_eq!(run.report()["complete"], true);
+    crate::predicting::assert_replays(&run.path());
 }

@@ -121,6 +121,7 @@ impl Recorded {
             assert!(begun.windows(2).all(|pair| pair[0] != pair[1]), "rank {rank} uses a request id twice");
             assert_eq!(begun, ended, "requests of rank {rank}");
         }
+        crate::predicting::assert_replays(&self.job.path());
     }
 
     /// The recorder keeps totals and timeline apart, so each is a check on the other.

@@ -1,0 +1,155 @@
+//! `rankscope replay`: what a run would do on another machine.
+
+mod sweep;
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{anyhow, ensure};
+use rankscope_analysis::{Analysis, words};
+use rankscope_engine::{Machine, Selector};
+use rankscope_format::{OpenError, Run};
+use rankscope_replay::{Change, IndependentTrace, Input, Prediction, Replay};
+use rankscope_report::json;
+use rankscope_report::text::{self, Style};
+
+use crate::machine::MachineArgs;
+use crate::reading::{open, print, with_progress};
+use crate::run_folder;
+use sweep::Sweep;
+
+const EXAMPLES: &str = "\
+Examples:
+  rankscope replay RUN --latency 2us --bandwidth 25GBps --ranks-per-host 32
+  rankscope replay RUN --platform cluster.xml --balance
+  rankscope replay RUN --latency 2us --sweep bandwidth=1GBps,10GBps,100GBps";
+
+/// Predict what a run would take on another machine, or with other computation
+#[derive(Clone, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A run's folder, a packed run, or the list file of a time-independent trace of SimGrid's
+    run: PathBuf,
+
+    /// The folder for the replayed run; a new name by default
+    #[arg(short, long, value_name = "RUN", conflicts_with = "sweep")]
+    output: Option<PathBuf>,
+
+    /// Replace that run if it exists
+    #[arg(long, requires = "output")]
+    force: bool,
+
+    /// Multiply the time of all computation: 0.5 for processors twice as fast
+    #[arg(long, value_name = "X", default_value = "1", value_parser = scale)]
+    compute_scale: f64,
+
+    /// Even computation out between the ranks
+    #[arg(long)]
+    balance: bool,
+
+    /// Replay once for each value, and plot the times. KEY is latency, bandwidth, ranks-per-host,
+    /// compute-scale, platform, hostfile, or a key of --cfg
+    #[arg(long, value_name = "KEY=V,V,...")]
+    sweep: Option<Sweep>,
+
+    /// Print the prediction as one JSON object
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    machine: MachineArgs,
+}
+
+fn scale(text: &str) -> Result<f64, String> {
+    let scale = text.parse().ok().filter(|scale| (0.0..f64::INFINITY).contains(scale));
+    scale.ok_or_else(|| "expected a number that is not negative".into())
+}
+
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+    let is_trace = args.run.is_file() && matches!(Run::open(&args.run), Err(OpenError::NotARun { .. }));
+    let (trace, run);
+    let input = if is_trace {
+        trace = IndependentTrace::open(&args.run)?;
+        Input::Trace(&trace)
+    } else {
+        run = open(&args.run)?;
+        Input::Run(&run)
+    };
+    match &args.sweep {
+        Some(sweep) => sweep.execute(&args, &input),
+        None => once(&args, &input),
+    }
+}
+
+fn once(args: &Args, input: &Input) -> anyhow::Result<ExitCode> {
+    let machine = args.machine.build(input.ranks(), selector(input))?;
+    let folder = match &args.output {
+        Some(folder) => {
+            let is_input = fs::canonicalize(folder).ok() == Some(fs::canonicalize(&args.run)?);
+            ensure!(!is_input, "{} is the run to replay; choose another name with -o", folder.display());
+            run_folder::create(folder, args.force).map(|()| folder.clone())?
+        }
+        None => run_folder::create_numbered()?,
+    };
+    let prediction =
+        play(args, input, &machine, Some(&folder)).inspect_err(|_| run_folder::discard(&folder))?;
+    if args.json {
+        print(|out| json::prediction(&prediction, &folder, out))?;
+    } else {
+        let replayed = Run::open(&folder)?;
+        let original = if let Input::Run(run) = input { Some(*run) } else { None };
+        let mut runs: Vec<_> = original.into_iter().map(Analysis::of_totals).collect();
+        // The timelines tell which of the stuck ranks' operations have met their partners.
+        let explained = (!prediction.is_complete()).then(|| Analysis::of_timelines(&replayed, |_| {}).ok());
+        runs.push(explained.flatten().unwrap_or_else(|| Analysis::of_totals(&replayed)));
+        let summary =
+            text::prediction(&prediction, &describe(args, &machine), &runs, Style::of(&io::stdout()));
+        print(|out| out.write_all(summary.as_bytes()))?;
+    }
+    status(&args.run, &prediction)
+}
+
+/// A trace that ends early is no fault, but one that deadlocks is.
+fn status(path: &Path, prediction: &Prediction) -> anyhow::Result<ExitCode> {
+    match prediction.stuck.is_empty() || !prediction.truncated.is_empty() {
+        true => Ok(ExitCode::SUCCESS),
+        false => Err(anyhow!("{} deadlocks on this machine", path.display())),
+    }
+}
+
+fn play(args: &Args, input: &Input, machine: &Machine, output: Option<&Path>) -> anyhow::Result<Prediction> {
+    let change = if args.balance { Change::Balance } else { Change::None };
+    let replay = Replay { machine, compute_scale: args.compute_scale, change, output };
+    Ok(with_progress("Replaying", |progress| replay.play(input, progress))?)
+}
+
+/// Collectives are chosen as the MPI of the original would. Most others derive from MPICH.
+fn selector(input: &Input) -> Selector {
+    match input {
+        Input::Run(run) if ["MPICH", "Intel", "MVAPICH"].iter().any(|name| run.mpi.contains(name)) => {
+            Selector::Mpich
+        }
+        _ => Selector::OpenMpi,
+    }
+}
+
+fn describe(args: &Args, machine: &Machine) -> String {
+    let mut hosts = machine.hosts.clone();
+    hosts.sort_unstable();
+    hosts.dedup();
+    let place =
+        args.machine.platform.as_ref().map_or("a plain cluster".into(), |path| path.display().to_string());
+    let mut facts = vec![
+        format!(
+            "{} replayed on {} of {place}",
+            words::counted(machine.hosts.len() as u64, "rank"),
+            words::counted(hosts.len() as u64, "host"),
+        ),
+        format!("collectives chosen as by {}", machine.settings.selector().name()),
+    ];
+    facts.extend((args.compute_scale != 1.0).then(|| format!("computation times {}", args.compute_scale)));
+    facts.extend(args.balance.then(|| "computation evened out".into()));
+    facts.join(", ")
+}
