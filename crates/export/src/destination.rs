@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use tempfile::TempDir;
 
-use crate::{Error, Failure, Format, otf2, tables};
+use crate::{Error, Failure, Format, otf2, simgrid, tables};
 
 pub struct Destination {
     /// The existing folder that gets the export.
@@ -46,8 +46,11 @@ impl Destination {
         earlier.sort();
         for found in &earlier {
             let (path, real) = (folder.join(found), real_folder.join(found));
-            let is_archive =
-                format == Format::Otf2 && found == otf2::ARCHIVE && real.with_extension("otf2").is_file();
+            let is_archive = match format {
+                Format::Otf2 => found == otf2::ARCHIVE && real.with_extension("otf2").is_file(),
+                Format::SimGrid => found != name && simgrid::is_own_folder(&real),
+                _ => false,
+            };
             match () {
                 () if run.starts_with(&real) => return refuse(&path, "is the run itself; write elsewhere"),
                 () if !real.is_file() && !is_archive => {
@@ -66,6 +69,10 @@ impl Destination {
 
     pub fn draft(&self) -> PathBuf {
         self.scratch.path().join("draft")
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     pub fn name(&self) -> &Path {
@@ -96,6 +103,7 @@ fn is_part(format: Format, name: &OsStr, found: &OsStr) -> bool {
     };
     match format {
         Format::Perfetto | Format::Paje => found == name,
+        Format::SimGrid => found == name || found == simgrid::folder_name(name),
         Format::Otf2 => {
             stem == Some(otf2::ARCHIVE.as_ref())
                 && extension.is_none_or(|extension| extension == "otf2" || extension == "def")

@@ -27,6 +27,7 @@ mod operations;
 mod otf2;
 mod paje;
 mod perfetto;
+mod simgrid;
 mod slices;
 mod tables;
 
@@ -48,6 +49,8 @@ pub enum Format {
     Paje,
     /// The files of Open MPI's monitoring component.
     Monitoring,
+    /// SimGrid's time-independent traces.
+    SimGrid,
     Csv,
     Parquet,
 }
@@ -71,6 +74,8 @@ pub enum Error {
          Ubuntu: otf2-tools; Fedora, Spack and conda-forge: otf2), or name its file in RANKSCOPE_OTF2"
     )]
     NoOtf2(String),
+    #[error("SimGrid's traces cannot carry {0}. `rankscope replay` takes the run as it is")]
+    NotCarried(String),
     #[error(transparent)]
     Read(#[from] rankscope_trace::Error),
 }
@@ -104,6 +109,8 @@ struct Task<'a> {
     /// An empty folder to write in, and the name of the file or the prefix of the files.
     folder: &'a Path,
     name: &'a Path,
+    /// The folder that the files end up in.
+    home: &'a Path,
     collective_pairs: bool,
     progress: &'a mut dyn FnMut(f64),
     /// What the export lacks, for the user.
@@ -119,7 +126,7 @@ pub fn export(
     options: Options,
     progress: &mut dyn FnMut(f64),
 ) -> Result<Vec<String>, Error> {
-    let is_timeline = matches!(format, Format::Otf2 | Format::Perfetto | Format::Paje);
+    let is_timeline = matches!(format, Format::Otf2 | Format::Perfetto | Format::Paje | Format::SimGrid);
     if is_timeline && timeline_bytes(run) == 0 {
         let why = "has no timeline; its totals can be exported to csv, parquet or ompi-prof";
         return Err(Error::Refused { path: run.path.clone(), why });
@@ -127,13 +134,14 @@ pub fn export(
     let collective_pairs = options.all_traffic || run.world_size <= COLLECTIVE_RANKS;
     let mut write = || {
         let destination = Destination::claim(output, format, &run.path, options.force)?;
-        let (folder, name) = (&destination.draft(), destination.name());
-        let mut task = Task { run, folder, name, collective_pairs, progress, notes: shortcomings(run) };
+        let (folder, name, home) = (&destination.draft(), destination.name(), destination.folder());
+        let mut task = Task { run, folder, name, home, collective_pairs, progress, notes: shortcomings(run) };
         match format {
             Format::Otf2 => otf2::write(&mut task),
             Format::Perfetto => perfetto::write(&mut task),
             Format::Paje => paje::write(&mut task),
             Format::Monitoring => monitoring::write(&mut task),
+            Format::SimGrid => simgrid::write(&mut task),
             Format::Csv => tables::write::<tables::Csv>(&mut task),
             Format::Parquet => tables::write::<tables::Parquet>(&mut task),
         }?;

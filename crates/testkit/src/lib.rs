@@ -22,6 +22,7 @@ mod paths;
 mod process;
 mod program;
 mod report;
+mod simgrid;
 
 pub use build::Build;
 pub use cores::Cores;
@@ -32,3 +33,4 @@ pub use process::{Output, output, wait_until};
 pub use program::{Program, line_of};
 pub use report::{Report, Traffic};
 pub use rustix::process::Signal;
+pub use simgrid::Smpirun;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{anyhow, bail};
+use anyhow::anyhow;
 use rankscope_export::{Format, Options, export};
 use rankscope_report::text::harmless;
 
@@ -46,7 +46,7 @@ enum Target {
     Csv,
     /// The same tables as Parquet
     Parquet,
-    #[value(hide = true)]
+    /// The list PATH and the folder PATH_files, for smpirun -replay
     SimgridTi,
 }
 
@@ -58,7 +58,7 @@ pub fn execute(Args { run, to, output, force, all_traffic }: Args) -> anyhow::Re
         Target::OmpiProf => Format::Monitoring,
         Target::Csv => Format::Csv,
         Target::Parquet => Format::Parquet,
-        Target::SimgridTi => bail!("export to simgrid-ti is not supported yet"),
+        Target::SimgridTi => Format::SimGrid,
     };
     let (run, options) = (open(&run)?, Options { force, all_traffic });
     let notes = with_progress("Exporting", |progress| export(&run, format, &output, options, progress));

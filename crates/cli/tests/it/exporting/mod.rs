@@ -3,6 +3,7 @@
 mod monitoring;
 mod output;
 mod readers;
+mod simgrid;
 
 use std::collections::BTreeMap;
 use std::path::Path;

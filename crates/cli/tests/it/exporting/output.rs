@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::{assert_refused, export};
 
-const FORMATS: [&str; 6] = ["otf2", "perfetto", "paje", "ompi-prof", "csv", "parquet"];
+const FORMATS: [&str; 7] = ["otf2", "perfetto", "paje", "ompi-prof", "simgrid-ti", "csv", "parquet"];
 
 /// A folder that holds `run`.
 fn folder(ranks: u32, calls: i64) -> TempDir {
@@ -77,8 +77,9 @@ fn force_takes_the_files_of_a_larger_job_away() {
 fn bad_requests_are_refused_by_name() {
     let folder = folder(1, 1);
     fs::create_dir_all(folder.path().join("mine/traces")).unwrap();
+    fs::create_dir_all(folder.path().join("kept_files/notes")).unwrap();
     for (format, name, text) in [
-        ("simgrid-ti", "out", "simgrid-ti is not supported"),
+        ("simgrid-ti", "kept", "kept_files is in the way"),
         ("csv", "run", "part of the run"),
         ("paje", "run", "the run itself"),
         ("paje", "mine", "no plain file"),
@@ -88,14 +89,14 @@ fn bad_requests_are_refused_by_name() {
         assert_refused(output(into(&folder, format, name).arg("--force")), text);
     }
     assert_refused(output(into(&folder, "otf2", "out").env("RANKSCOPE_OTF2", "absent.so")), "otf2-tools");
-    assert_eq!(listing(&folder), ["mine", "run"]);
+    assert_eq!(listing(&folder), ["kept_files", "mine", "run"]);
 }
 
 #[test]
 fn a_failed_write_leaves_nothing() {
     let folder = folder(1, 2000);
     for format in FORMATS {
-        let limit = if format == "ompi-prof" { "-f 0" } else { "-f 4" };
+        let limit = if matches!(format, "ompi-prof" | "simgrid-ti") { "-f 0" } else { "-f 4" };
         assert_eq!(limited(&folder, format, limit).status.code(), Some(2), "{format}");
         assert_eq!(listing(&folder), ["run"]);
     }
