@@ -1,6 +1,7 @@
 //! One module a command. Each has an `Args` and an `execute`; an error is printed and exits 2.
 
 mod agent;
+mod calibrate;
 mod compile;
 mod demo;
 mod diff;
@@ -24,6 +25,7 @@ pub enum Command {
     Diff(diff::Args),
     Pack(pack::Args),
     Export(export::Args),
+    Calibrate(calibrate::Args),
     Replay(replay::Args),
     Simulate(simulate::Args),
     /// Run mpicc with mpe.h and smpi/smpi.h at hand, or build for a simulation with no MPI
@@ -37,6 +39,8 @@ pub enum Command {
     Agent(agent::Args),
     #[command(name = rankscope_spool::settings::KEEP_COMMAND, hide = true)]
     Keep(keep::Args),
+    #[command(name = calibrate::RANK_COMMAND, hide = true)]
+    CalibrateRank(calibrate::RankArgs),
 }
 
 impl Command {
@@ -50,6 +54,8 @@ impl Command {
             Self::Diff(args) => diff::execute(args),
             Self::Pack(args) => pack::execute(args),
             Self::Export(args) => export::execute(args),
+            Self::Calibrate(args) => calibrate::execute(args),
+            Self::CalibrateRank(args) => calibrate::execute_rank(args),
             Self::Replay(args) => replay::execute(args),
             Self::Cc(args) => compile::execute(compile::C, args),
             Self::Cxx(args) => compile::execute(compile::CXX, args),

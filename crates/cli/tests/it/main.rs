@@ -1,5 +1,6 @@
 //! The integration tests. They are modules of one binary, so that it is linked once.
 
+mod calibrating;
 mod explaining;
 mod exporting;
 mod launch;

@@ -1,4 +1,5 @@
 mod files;
+mod fuzzing;
 mod hostfiles;
 mod routes;
 
@@ -30,6 +31,14 @@ fn cluster(id: &str, radical: &str, more: &str) -> String {
     format!(
         "<cluster id='{id}' prefix='{id}' suffix='' radical='{radical}' speed='1Gf' bw='1GBps' lat='1us' {more}/>"
     )
+}
+
+/// A seeded generator of numbers below a bound.
+fn dice(mut state: u64) -> impl FnMut(u32) -> u32 {
+    move |bound| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 33) as u32 % bound
+    }
 }
 
 fn route_names(platform: &Platform, from: u32, to: u32) -> String {

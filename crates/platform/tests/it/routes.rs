@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use rankscope_platform::{HostId, LinkId, Platform};
 
-use crate::{cluster, document, file, read, route_names};
+use crate::{cluster, dice, document, file, read, route_names};
 
 static ORACLE: LazyLock<PathBuf> = LazyLock::new(|| {
     let program = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("simgrid_routes");
@@ -129,14 +129,6 @@ fn dragonflies() {
     assert_topology("DRAGONFLY", "2,1;3,1;4,1;2", 48);
     assert_topology("DRAGONFLY", "3,4;2,3;3,2;1", 18);
     assert_topology("DRAGONFLY", "1,1;1,1;1,1;3", 3);
-}
-
-/// A seeded generator of numbers below a bound.
-fn dice(mut state: u64) -> impl FnMut(u32) -> u32 {
-    move |bound| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 33) as u32 % bound
-    }
 }
 
 /// Hosts and routers with routes of one or two links, so that many paths tie.

@@ -1,0 +1,35 @@
+//! Measures a real MPI, and fits the parameters of a platform file to it.
+//!
+//! [`measure`] runs in two ranks, which open the MPI library themselves, so that no compiler is needed.
+//! [`Model::fit`] turns their [`Measurements`] into the terms of SimGrid's network model, and
+//! [`platform_file`] writes those out. `docs/calibrating.md` describes the method.
+
+mod file;
+mod library;
+mod measurements;
+mod model;
+mod mpi;
+mod probe;
+mod terms;
+
+pub use crate::file::platform_file;
+pub use crate::measurements::{Measurements, Timings};
+pub use crate::model::{Misfit, Model};
+pub use crate::probe::measure;
+
+/// Why a rank cannot measure.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot load an MPI library ({0}); name its file with --library")]
+    NoLibrary(String),
+    #[error("the library has no {0}, so it is no MPI library; name the right file with --library")]
+    NotMpi(String),
+    #[error("the MPI library has none of the three ABIs: Open MPI's, MPICH's and the standard one")]
+    UnknownAbi,
+    #[error("calibration takes 2 ranks, and {mpi} sees {ranks}{}", if *ranks == 1 {
+        "; start 2, or if the launcher belongs to another MPI, name that one's file with --library"
+    } else {
+        ""
+    })]
+    Ranks { ranks: usize, mpi: String },
+}

@@ -1,0 +1,241 @@
+//! What the two ranks do. Both run the same code in step, and rank 0's clock and decisions count.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::measurements::BURST;
+use crate::mpi::{Mpi, Sending};
+use crate::{Error, Measurements, Timings};
+
+pub(crate) const LARGEST: usize = 4 << 20;
+/// Long enough to average over, and short enough that most batches escape any disturbance.
+const BATCH_SECONDS: f64 = 1e-3;
+const LEAST_ROUNDS: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pattern {
+    OneWay,
+    Exchange,
+    Burst,
+    ToSelf,
+    Send,
+    Isend,
+    Receive,
+}
+
+/// In the order of [`Timings::new`].
+const PATTERNS: [Pattern; 7] = {
+    use Pattern::*;
+    [OneWay, Exchange, Burst, ToSelf, Send, Isend, Receive]
+};
+
+/// Runs as one of two ranks, for about `duration`. Rank 0 returns the results.
+pub fn measure(library: Option<&Path>, duration: Duration) -> Result<Option<Measurements>, Error> {
+    let mpi = Mpi::init(library)?;
+    let result = match (mpi.size, mpi.rank) {
+        (2, rank) => Ok(Some(Probe::new(&mpi).run(duration)).filter(|_| rank == 0)),
+        (ranks, 0) => Err(Error::Ranks { ranks, mpi: mpi.version.clone() }),
+        _ => Ok(None),
+    };
+    mpi.finalize();
+    result
+}
+
+struct Probe<'a> {
+    mpi: &'a Mpi,
+    peer: usize,
+    outgoing: Vec<u8>,
+    incoming: Vec<u8>,
+    /// What reading the clock adds to a time.
+    clock_cost: f64,
+}
+
+impl<'a> Probe<'a> {
+    fn new(mpi: &'a Mpi) -> Self {
+        let clock_cost = median((0..101).map(|_| timed(|| ())).collect());
+        let [outgoing, incoming] = [1, 2].map(|fill| vec![fill; BURST * LARGEST]);
+        Self { mpi, peer: 1 - mpi.rank, outgoing, incoming, clock_cost }
+    }
+
+    fn leads(&self) -> bool {
+        self.mpi.rank == 0
+    }
+
+    /// Rank 0's `value`, on both ranks.
+    fn agree(&self, value: f64) -> f64 {
+        let mut theirs = [0; 8];
+        self.mpi.exchange(&value.to_le_bytes(), &mut theirs, 1, Sending::Blocking, self.peer);
+        if self.leads() { value } else { f64::from_le_bytes(theirs) }
+    }
+
+    fn run(&mut self, duration: Duration) -> Measurements {
+        // Connections open at the first message, and some libraries find a faster way after a few more.
+        self.batch(Pattern::Exchange, 1, 32, 0.0);
+        let start = Instant::now();
+        let rendezvous_from = self.find_rendezvous();
+        let mut sizes: Vec<usize> = (0..=LARGEST.ilog2()).map(|power| 1 << power).collect();
+        sizes.extend([rendezvous_from.saturating_sub(1), rendezvous_from].map(|size| size.clamp(1, LARGEST)));
+        sizes.sort_unstable();
+        sizes.dedup();
+
+        // Each round visits every size, so that a slow spell of the machine falls on all alike.
+        let mut samples = vec![PATTERNS.map(|_| Vec::new()); sizes.len()];
+        let mut repetitions = vec![[1; PATTERNS.len()]; sizes.len()];
+        for round in 0.. {
+            if round > LEAST_ROUNDS && self.agree(start.elapsed().as_secs_f64()) > duration.as_secs_f64() {
+                break;
+            }
+            for ((&bytes, samples), repetitions) in sizes.iter().zip(&mut samples).zip(&mut repetitions) {
+                let mut one_way = 0.0;
+                for ((pattern, samples), repetitions) in PATTERNS.into_iter().zip(samples).zip(repetitions) {
+                    if bytes >= rendezvous_from
+                        && matches!(pattern, Pattern::Send | Pattern::Isend | Pattern::Receive)
+                    {
+                        continue;
+                    }
+                    let (seconds, whole) = self.batch(pattern, bytes, *repetitions, one_way);
+                    *repetitions =
+                        self.agree(*repetitions as f64 * BATCH_SECONDS / whole).clamp(1.0, 1e5) as u32;
+                    if pattern == Pattern::OneWay {
+                        one_way = seconds;
+                    }
+                    samples.extend((round > 0).then_some(seconds));
+                }
+            }
+        }
+        let spreads = samples.iter().flat_map(|samples| &samples[..3]).map(|samples| {
+            (quantile(samples.clone(), 0.75) - quantile(samples.clone(), 0.25)) / median(samples.clone())
+        });
+        Measurements {
+            mpi: self.mpi.version.clone(),
+            hosts: [self.mpi.host.clone(), self.peers_host()],
+            rendezvous_from: rendezvous_from as u64,
+            poll: median(
+                (0..31)
+                    .map(|_| timed(|| (0..32).for_each(|_| self.mpi.progress(self.peer))) / 32.0)
+                    .collect(),
+            ),
+            noise: median(spreads.collect()),
+            timings: (sizes.iter().zip(samples))
+                .map(|(bytes, samples)| Timings::new(*bytes as u64, samples.map(median)))
+                .collect(),
+        }
+    }
+
+    fn peers_host(&self) -> String {
+        let (mut ours, mut theirs) = (self.mpi.host.clone().into_bytes(), [b' '; 256]);
+        ours.resize(theirs.len(), b' ');
+        self.mpi.exchange(&ours, &mut theirs, 1, Sending::Blocking, self.peer);
+        String::from_utf8_lossy(&theirs).trim_end().into()
+    }
+
+    /// Searches by halves for the smallest message whose send waits for a late receiver.
+    fn find_rendezvous(&mut self) -> usize {
+        let (mut low, mut high) = (0, 1);
+        while !self.send_waits(high) {
+            if high == LARGEST {
+                return LARGEST + 1;
+            }
+            (low, high) = (high + 1, 2 * high);
+        }
+        while low < high {
+            let middle = (low + high) / 2;
+            if self.send_waits(middle) { high = middle } else { low = middle + 1 }
+        }
+        low
+    }
+
+    /// A disturbance can only make a send look as if it waited, so one quick return settles it.
+    fn send_waits(&mut self, bytes: usize) -> bool {
+        let (one_way, _) = self.batch(Pattern::OneWay, bytes, 2, 0.0);
+        let delay = self.agree(4.0 * one_way + 2e-3);
+        (0..5).all(|_| {
+            self.agree(0.0);
+            let sending = timed(|| match self.leads() {
+                true => self.mpi.send(&self.outgoing[..bytes], self.peer),
+                false => {
+                    spin(delay, || self.mpi.progress(self.peer));
+                    self.mpi.receive(&mut self.incoming[..bytes], self.peer);
+                }
+            });
+            self.agree(sending) > delay / 2.0
+        })
+    }
+
+    /// The mean of what `pattern` measures, and the time of the whole batch. `one_way` is for this size.
+    fn batch(&mut self, pattern: Pattern, bytes: usize, repetitions: u32, one_way: f64) -> (f64, f64) {
+        // The first one warms the caches and brings the ranks into step.
+        self.once(pattern, bytes, one_way);
+        let mut inside = 0.0;
+        let whole = timed(|| (0..repetitions).for_each(|_| inside += self.once(pattern, bytes, one_way)));
+        let mean = match pattern {
+            Pattern::OneWay => whole / 2.0 / f64::from(repetitions),
+            Pattern::Exchange | Pattern::Burst | Pattern::ToSelf => whole / f64::from(repetitions),
+            _ => (inside / f64::from(repetitions) - self.clock_cost).max(0.0),
+        };
+        (mean, whole)
+    }
+
+    /// Returns the time inside the one call that `pattern` is about, if there is such.
+    fn once(&mut self, pattern: Pattern, bytes: usize, one_way: f64) -> f64 {
+        let (mpi, peer, leads) = (self.mpi, self.peer, self.leads());
+        let span = if pattern == Pattern::Burst { BURST * bytes } else { bytes };
+        // Sending what was last received keeps a cache from standing in for the transfer.
+        if matches!(pattern, Pattern::Exchange | Pattern::Burst) {
+            std::mem::swap(&mut self.outgoing, &mut self.incoming);
+        }
+        let (outgoing, incoming) = (&self.outgoing[..span], &mut self.incoming[..span]);
+        let mut inside = 0.0;
+        match pattern {
+            Pattern::Exchange => mpi.exchange(outgoing, incoming, 1, Sending::Blocking, peer),
+            Pattern::Burst => mpi.exchange(outgoing, incoming, BURST, Sending::NonBlocking, peer),
+            Pattern::ToSelf => mpi.exchange(outgoing, incoming, 1, Sending::NonBlocking, mpi.rank),
+            _ if !leads => {
+                mpi.receive(incoming, peer);
+                mpi.send(incoming, peer);
+            }
+            Pattern::OneWay => {
+                mpi.send(incoming, peer);
+                mpi.receive(incoming, peer);
+            }
+            Pattern::Send => {
+                inside = timed(|| mpi.send(incoming, peer));
+                mpi.receive(incoming, peer);
+            }
+            Pattern::Isend => {
+                let start = Instant::now();
+                inside = mpi.send_around(incoming, peer, || start.elapsed().as_secs_f64());
+                mpi.receive(incoming, peer);
+            }
+            Pattern::Receive => {
+                mpi.send(incoming, peer);
+                spin(4.0 * one_way, std::hint::spin_loop);
+                inside = timed(|| mpi.receive(incoming, peer));
+            }
+        }
+        inside
+    }
+}
+
+fn timed(work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    work();
+    start.elapsed().as_secs_f64()
+}
+
+fn spin(seconds: f64, work: impl Fn()) {
+    let start = Instant::now();
+    while start.elapsed().as_secs_f64() < seconds {
+        work();
+    }
+}
+
+/// 0 if there are no values.
+pub(crate) fn median(values: Vec<f64>) -> f64 {
+    quantile(values, 0.5)
+}
+
+fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values.get((values.len() as f64 * share) as usize).copied().unwrap_or(0.0)
+}

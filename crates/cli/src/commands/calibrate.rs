@@ -1,0 +1,147 @@
+//! `rankscope calibrate`: a platform file that behaves as the user's MPI does, and the ranks that measure it.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::{Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use rankscope_analysis::words;
+use rankscope_calibrate::{Measurements, Model, measure, platform_file};
+use rankscope_format::{Bytes, Nanos};
+use rankscope_report::text::harmless;
+
+use crate::launch::program::{self, NotRunnable};
+use crate::launch::supervisor;
+use crate::reading::print;
+use crate::say;
+
+pub const RANK_COMMAND: &str = "__calibrate";
+/// Past this spread between repetitions, the user is warned.
+const NOISY: f64 = 0.25;
+
+/// Measure an MPI and its network, and write a platform file that behaves like them
+#[derive(clap::Args)]
+pub struct Args {
+    /// The platform file to write
+    #[arg(short, long, value_name = "PLATFORM.xml")]
+    output: PathBuf,
+
+    /// Replace the file if it exists
+    #[arg(long)]
+    force: bool,
+
+    /// How many hosts the platform gets
+    #[arg(long, value_name = "N", default_value_t = 1024, value_parser = clap::value_parser!(u32).range(2..=1 << 22))]
+    hosts: u32,
+
+    #[command(flatten)]
+    rank: RankArgs,
+
+    /// A launcher that starts two ranks, without a program
+    #[arg(last = true, required = true, value_name = "LAUNCHER")]
+    launcher: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct RankArgs {
+    /// For about how long to measure
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(0..=3600))]
+    seconds: u32,
+
+    /// The MPI library, if it is not the launcher's own
+    #[arg(long, value_name = "FILE")]
+    library: Option<PathBuf>,
+}
+
+pub fn execute(Args { output, force, hosts, rank, launcher }: Args) -> anyhow::Result<ExitCode> {
+    let cannot_write = || format!("cannot write {}", output.display());
+    ensure!(!output.is_dir(), "{} is a folder", output.display());
+    ensure!(force || !output.exists(), "{} exists; --force replaces it", output.display());
+    // Find out now, and not after the job.
+    tempfile::tempfile_in(Path::new(".").join(&output).with_file_name("")).with_context(cannot_write)?;
+
+    let measurements = launch(&launcher, &rank)?;
+    let model = Model::fit(&measurements);
+    fs::write(&output, platform_file(&measurements, &model, hosts)).with_context(cannot_write)?;
+    print(|out| summarise(out, &measurements, &model))?;
+    if measurements.noise > NOISY {
+        say("the timings vary much; give each rank a core of its own on an idle machine, or more --seconds");
+    }
+    say(format_args!("wrote {0}; use it with `rankscope replay RUN --platform {0}`", output.display()));
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn execute_rank(RankArgs { seconds, library }: RankArgs) -> anyhow::Result<ExitCode> {
+    if let Some(measurements) = measure(library.as_deref(), Duration::from_secs(seconds.into()))? {
+        print(|out| out.write_all(measurements.to_lines().as_bytes()))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn launch(launcher: &[OsString], rank: &RankArgs) -> anyhow::Result<Measurements> {
+    program::find(&launcher[0])?;
+    let mut captured = tempfile::tempfile().context("cannot make a temporary file")?;
+    let mut command = Command::new(&launcher[0]);
+    command.args(&launcher[1..]).arg(std::env::current_exe().context("cannot find rankscope's own file")?);
+    command.args([RANK_COMMAND, "--seconds", &rank.seconds.to_string()]);
+    if let Some(library) = &rank.library {
+        command.arg("--library").arg(if library.exists() {
+            std::path::absolute(library)?
+        } else {
+            library.clone()
+        });
+    }
+    command.stdin(Stdio::null()).stdout(captured.try_clone()?);
+    let status = supervisor::run(command).map_err(|error| NotRunnable::at_start(&launcher[0], error))?;
+
+    let mut bytes = Vec::new();
+    captured.rewind().and_then(|()| captured.read_to_end(&mut bytes))?;
+    let printed = String::from_utf8_lossy(&bytes);
+    Measurements::other_lines(&printed).for_each(|line| drop(writeln!(std::io::stderr(), "{line}")));
+    match Measurements::from_output(&printed) {
+        Some(measurements) => Ok(measurements),
+        None if status.success() => {
+            bail!("nothing was measured; after `--` name only a launcher, as in `mpirun -n 2`")
+        }
+        None => bail!("nothing was measured: the launcher ended with {status}"),
+    }
+}
+
+fn summarise(out: &mut dyn Write, measurements: &Measurements, model: &Model) -> std::io::Result<()> {
+    let Measurements { mpi, hosts: [first, second], rendezvous_from, noise, timings, .. } = measurements;
+    let place = if first == second { format!("within {first}") } else { format!("from {first} to {second}") };
+    writeln!(out, "{}\n", harmless(&format!("{mpi}, {place}")))?;
+    let (time, size) =
+        (|seconds| words::time(Nanos::from_seconds(seconds)), |bytes| words::size(Bytes(bytes)));
+    let best_rate = timings.iter().map(|size| size.bytes as f64 / size.one_way).fold(0.0, f64::max);
+    let misfit = model.misfit(measurements);
+    writeln!(out, "Latency      {}", time(timings[0].one_way))?;
+    writeln!(out, "Bandwidth    {}/s at best", size(best_rate as u64))?;
+    writeln!(out, "Eager limit  {} B", words::count(rendezvous_from.saturating_sub(1)))?;
+    writeln!(out, "Overheads    {} to send, {} to receive", time(timings[0].send), time(timings[0].receive))?;
+    writeln!(
+        out,
+        "Fit's error  {} on average, {} at worst (at {}); repetitions spread by {}\n",
+        words::percent(misfit.mean),
+        words::percent(misfit.worst),
+        size(misfit.worst_bytes),
+        words::percent(*noise)
+    )?;
+    writeln!(out, "    Size    One way   Fit   Exchange   Fit      Burst   Fit  To itself")?;
+    for timings in timings.iter().filter(|size| size.bytes.is_power_of_two() && size.bytes.ilog2() % 2 == 0) {
+        write!(out, "{:>8}", size(timings.bytes))?;
+        for (measured, modelled) in timings.patterns().into_iter().zip(model.patterns(timings.bytes)) {
+            write!(
+                out,
+                "{:>11}{:>+5}%",
+                time(measured),
+                (100.0 * (modelled / measured - 1.0)).round() as i64
+            )?;
+        }
+        writeln!(out, "{:>11}", time(timings.to_self))?;
+    }
+    Ok(())
+}
