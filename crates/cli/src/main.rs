@@ -22,9 +22,14 @@ use crate::launch::program::NotRunnable;
 /// The exit status for input that a command cannot use, as for a bad argument.
 const BAD_INPUT: u8 = 2;
 
+const EXAMPLES: &str = "\
+Examples:
+  rankscope run -o RUN -- mpirun -n 4 ./app       record a job
+  rankscope view RUN                              see it in a browser";
+
 /// What an MPI program did and why it was slow, without recompiling it.
 #[derive(Parser)]
-#[command(version, max_term_width = 100)]
+#[command(version, max_term_width = 100, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,

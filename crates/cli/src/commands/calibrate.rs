@@ -22,8 +22,14 @@ pub const RANK_COMMAND: &str = "__calibrate";
 /// Past this spread between repetitions, the user is warned.
 const NOISY: f64 = 0.25;
 
+const EXAMPLES: &str = "\
+Examples:
+  rankscope calibrate -o cluster.xml -- mpirun -n 2 --map-by node
+  rankscope calibrate -o cluster.xml -- srun -N 2 -n 2";
+
 /// Measure an MPI and its network, and write a platform file that behaves like them
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The platform file to write
     #[arg(short, long, value_name = "PLATFORM.xml")]

@@ -11,8 +11,14 @@ use rankscope_report::text::{self, Detail, Style};
 
 use crate::reading::{open, print};
 
+const EXAMPLES: &str = "\
+Examples:
+  rankscope diff before after --fail-above 5
+  rankscope diff ranks-16 ranks-64 ranks-256";
+
 /// Compare runs with the first: by function, call site and efficiency, and as a scaling table
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Two or more runs; the first is the baseline
     #[arg(required = true, num_args = 2.., value_name = "RUN")]

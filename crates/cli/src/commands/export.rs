@@ -10,8 +10,14 @@ use rankscope_report::text::harmless;
 use crate::reading::{open, with_progress};
 use crate::say;
 
+const EXAMPLES: &str = "\
+Examples:
+  rankscope export RUN --to perfetto -o run.pftrace
+  rankscope export RUN --to parquet -o tables";
+
 /// Write a run in another tool's format
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A run's folder, or a packed run
     run: PathBuf,

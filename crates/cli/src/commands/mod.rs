@@ -6,6 +6,7 @@ mod compile;
 mod demo;
 mod diff;
 mod export;
+mod help;
 mod keep;
 mod pack;
 mod replay;
@@ -35,6 +36,8 @@ pub enum Command {
     Cxx(compile::Args),
     /// The same with mpifort, and mpe_logf.h
     Fc(compile::Args),
+    Completions(help::CompletionsArgs),
+    Manual(help::ManualArgs),
     #[command(name = crate::launch::open_mpi::AGENT_COMMAND, hide = true)]
     Agent(agent::Args),
     #[command(name = rankscope_spool::settings::KEEP_COMMAND, hide = true)]
@@ -60,6 +63,8 @@ impl Command {
             Self::Cc(args) => compile::execute(compile::C, args),
             Self::Cxx(args) => compile::execute(compile::CXX, args),
             Self::Fc(args) => compile::execute(compile::FORTRAN, args),
+            Self::Completions(args) => help::completions(args),
+            Self::Manual(args) => help::manual(args),
             Self::Agent(args) => agent::execute(args),
             Self::Keep(args) => keep::execute(args),
         }

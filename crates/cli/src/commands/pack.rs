@@ -11,8 +11,13 @@ use rankscope_format::Run;
 
 use crate::reading::open;
 
+const EXAMPLES: &str = "\
+Examples:
+  rankscope pack RUN -o melt.run";
+
 /// Put a run and its symbols into one file, which opens anywhere without MPI or the program
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A run's folder, or a packed run
     run: PathBuf,

@@ -15,8 +15,15 @@ use crate::reading::{analyse, open, print, with_progress};
 /// Timelines up to this size take about a second to analyse, which the end of a job can spare.
 const QUICK_BYTES: u64 = 16 << 20;
 
+const EXAMPLES: &str = "\
+Examples:
+  rankscope report RUN --full
+  rankscope report RUN --html report.html
+  rankscope report RUN --json | jq .efficiency";
+
 /// Tell where a run's time went and what to fix first, also while the job is running
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A run's folder, or a packed run
     run: PathBuf,

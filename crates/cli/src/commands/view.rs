@@ -11,8 +11,14 @@ use rankscope_view::Server;
 
 use crate::reading::print;
 
+const EXAMPLES: &str = "\
+Examples:
+  rankscope view RUN
+  rankscope view RUN --port 8123 --no-open       on a cluster, behind ssh -L 8123:localhost:8123";
+
 /// Show a run's report and timeline in a browser, at full detail
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A run's folder, or a packed run
     run: PathBuf,

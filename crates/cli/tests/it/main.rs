@@ -3,6 +3,7 @@
 mod calibrating;
 mod explaining;
 mod exporting;
+mod help;
 mod launch;
 mod predicting;
 mod recording;
