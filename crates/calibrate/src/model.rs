@@ -58,6 +58,9 @@ impl Model {
         let (largest, last) = points[points.len() - 1];
         let (latency, bandwidth) = (timings[0].one_way, (largest + HEADER) as f64 / last.drain);
         let mut factors = steps(&points);
+        // Past the largest size, all of the time grows with the size.
+        let rate = (largest + HEADER) as f64 / (last.latency + last.drain);
+        factors.push(Row { above: largest + HEADER, value: [latency, rate] });
         for Row { value: [seconds, rate], .. } in &mut factors {
             (*seconds, *rate) = (*seconds / latency, *rate / bandwidth);
         }

@@ -149,16 +149,17 @@ impl<'a> Probe<'a> {
     fn send_waits(&mut self, bytes: usize) -> bool {
         let (one_way, _) = self.batch(Pattern::OneWay, bytes, 2, 0.0);
         let delay = self.agree(4.0 * one_way + 2e-3);
-        (0..5).all(|_| {
+        (0..10).all(|_| {
+            // The sender's clock starts first, so that all of the receiver's delay falls within its time.
+            let start = Instant::now();
             self.agree(0.0);
-            let sending = timed(|| match self.leads() {
-                true => self.mpi.send(&self.outgoing[..bytes], self.peer),
-                false => {
-                    spin(delay, || self.mpi.progress(self.peer));
-                    self.mpi.receive(&mut self.incoming[..bytes], self.peer);
-                }
-            });
-            self.agree(sending) > delay / 2.0
+            if self.leads() {
+                self.mpi.send(&self.outgoing[..bytes], self.peer);
+            } else {
+                spin(delay, || self.mpi.progress(self.peer));
+                self.mpi.receive(&mut self.incoming[..bytes], self.peer);
+            }
+            self.agree(start.elapsed().as_secs_f64()) > 0.9 * delay
         })
     }
 

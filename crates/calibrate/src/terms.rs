@@ -64,7 +64,9 @@ impl Terms {
                 .map(|error| error * error)
                 .sum()
         };
-        let (shares, error) = minimise([0.2; 5], error);
+        // A burst that its overheads hold up hides the drain from the search, so it starts from both sides.
+        let [one, other] = [[0.2; 5], [0.0, 0.0, 0.0, 0.0, 1.0]].map(|start| minimise(start, error));
+        let (shares, error) = if one.1 < other.1 { one } else { other };
         (terms(shares), error)
     }
 }

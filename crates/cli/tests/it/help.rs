@@ -11,7 +11,7 @@ fn bash_completes_commands_and_values() {
     assert!(!script.contains("__keep"));
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("script"), script).unwrap();
-    let complete = "source script; COMP_WORDS=(\"$@\"); COMP_CWORD=$(($# - 1))
+    let complete = "source ./script; COMP_WORDS=(\"$@\"); COMP_CWORD=$(($# - 1))
         _rankscope rankscope \"${COMP_WORDS[-1]}\" \"${COMP_WORDS[-2]}\"; echo \"${COMPREPLY[*]}\"";
     for (typed, offered) in [("rankscope cal", "calibrate\n"), ("rankscope export --to pa", "paje parquet\n")]
     {
