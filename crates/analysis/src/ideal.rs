@@ -12,7 +12,7 @@ use crate::words::ratio;
 /// The most calls that are replayed unasked. One replay of them takes about half a second.
 pub const QUICK_CALLS: u64 = 2_000_000;
 /// The most findings that get a replay of their own.
-const REPLAYED_FINDINGS: usize = 3;
+const REPLAYED_FINDINGS: usize = 5;
 
 pub fn is_quick(analysis: &Analysis) -> bool {
     let failed_polls = analysis.profile.sites.iter().map(|site| site.failed_polls.count);
@@ -25,51 +25,53 @@ pub fn replay(analysis: &mut Analysis, progress: &mut dyn FnMut(f64)) {
     if !run.is_complete() || !run.ranks.iter().all(|rank| rank.has_whole_timeline()) {
         return;
     }
-    let changes: Vec<_> = analysis.findings.iter().map(|finding| remedy(analysis, finding)).collect();
-    let replays =
-        1 + changes.iter().filter(|(change, _)| *change != Change::None).take(REPLAYED_FINDINGS).count();
-    let (machine, mut played) = (Machine::ideal(run.world_size), 0);
+    let findings = analysis.findings.iter().take(REPLAYED_FINDINGS);
+    let remedies: Vec<_> = findings.map(|finding| remedy(analysis, finding)).collect();
+    let replays = 1 + remedies.iter().flatten().count();
+    let (machine, mut played) = (Machine::ideal(run.world_size), 0.0);
     let mut duration = |change| {
-        played += 1;
-        let mut progress = |done| progress(((played - 1) as f64 + done) / replays as f64);
-        let replay = Some(Replay { change, ..Replay::of(&machine) }).filter(|_| played <= replays)?;
-        replay
-            .play(&Input::Run(run), &mut progress)
-            .ok()
-            .filter(Prediction::is_complete)
-            .map(|it| it.duration)
+        let replay = Replay { change, ..Replay::of(&machine) };
+        let prediction =
+            replay.play(&Input::Run(run), &mut |done| progress((played + done) / replays as f64));
+        played += 1.0;
+        prediction.ok().filter(Prediction::is_complete).map(|prediction| prediction.duration)
     };
     let Some(ideal) = duration(Change::None) else { return };
 
-    let real = analysis.profile.duration;
     if let Some(efficiency) = &mut analysis.efficiency {
         let paused = analysis.profile.ranks.iter().map(|rank| rank.paused).min().unwrap_or_default();
-        efficiency.transfer = Some(ratio(ideal - paused, real - paused).clamp(efficiency.communication, 1.0));
+        let transfer = ratio(ideal - paused, analysis.profile.duration - paused);
+        efficiency.transfer = Some(transfer.clamp(efficiency.communication, 1.0));
     }
-    for (finding, (change, premise)) in analysis.findings.iter_mut().zip(changes) {
-        let time =
-            if change == Change::None { Some(real - ideal) } else { duration(change).map(|it| ideal - it) };
-        finding.saving = time.map(|time| Saving { time: time.max(Nanos::ZERO), premise });
+    for (finding, remedy) in analysis.findings.iter_mut().zip(remedies) {
+        finding.saving = remedy.and_then(|(change, premise)| {
+            // The ideal replay already lacks the calls' cost, so that is put back.
+            let is_undone = matches!(change, Change::Charge(_));
+            let changed = duration(change)?;
+            let time = if is_undone { changed - ideal } else { ideal - changed };
+            Some(Saving { time: time.max(Nanos::ZERO), premise })
+        });
     }
 }
 
-fn remedy(analysis: &Analysis, finding: &Finding) -> (Change, &'static str) {
+/// `None` for polling, which is a way of waiting: blocking instead saves processor time, not the run's.
+fn remedy(analysis: &Analysis, finding: &Finding) -> Option<(Change, &'static str)> {
     const EVENED: &str = "with that work evened out";
-    match finding.kind {
+    let sites =
+        (0..analysis.run.sites.len() as u32).map(|id| (SiteId(id), analysis.places.merged(SiteId(id))));
+    Some(match finding.kind {
         // One that comes from the totals names the site of the waiting, not that of the work.
         Kind::Imbalance if finding.worst.is_none() => (Change::Balance, EVENED),
         Kind::Imbalance | Kind::WaitingChain => {
-            let sites = (0..analysis.run.sites.len() as u32).map(SiteId);
-            (
-                Change::BalanceBefore(
-                    sites.filter(|&site| analysis.places.merged(site) == finding.site).collect(),
-                ),
-                EVENED,
-            )
+            let same = sites.filter(|&(_, merged)| merged == finding.site).map(|(site, _)| site);
+            (Change::BalanceBefore(same.collect()), EVENED)
         }
         Kind::LockContention => (Change::ShareLocks, "with shared locks"),
-        Kind::TinyMessages | Kind::Polling | Kind::NeedlessSync | Kind::CostlyCalls => {
-            (Change::None, "with no cost for any communication")
+        Kind::TinyMessages | Kind::NeedlessSync | Kind::CostlyCalls => {
+            let charge =
+                |(site, merged)| Some((site, finding.charges.iter().find(|each| each.0 == merged)?.1));
+            (Change::Charge(sites.filter_map(charge).collect()), "without that cost")
         }
-    }
+        Kind::Polling => return None,
+    })
 }

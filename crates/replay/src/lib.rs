@@ -72,6 +72,8 @@ pub enum Change {
     BalanceBefore(Vec<SiteId>),
     /// No lock is exclusive.
     ShareLocks,
+    /// Each call at one of these sites, which are in order, first spends this long.
+    Charge(Vec<(SiteId, Nanos)>),
 }
 
 #[derive(Clone)]
@@ -160,7 +162,7 @@ impl<'a> Replay<'a> {
         let scripts = match &self.change {
             Change::Balance => balance::scripts(fresh, &tables, None)?,
             Change::BalanceBefore(sites) => balance::scripts(fresh, &tables, Some(sites))?,
-            Change::None | Change::ShareLocks => fresh()?,
+            Change::None | Change::ShareLocks | Change::Charge(_) => fresh()?,
         };
         let writer = self.output.map(|folder| input.writer(folder, self.machine)).transpose()?;
         Player::new(self, tables, scripts, writer).play(progress)

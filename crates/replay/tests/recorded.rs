@@ -2,7 +2,8 @@
 
 use rankscope_engine::{Machine, Settings};
 use rankscope_format::{
-    Bytes, Channel, CommId, Event, EventKind, MadeBy, Nanos, Op, RequestId, Run, RunWriter, SendMode, WorldRank,
+    Bytes, Channel, CommId, Event, EventKind, MadeBy, Nanos, Op, RequestId, Run, RunWriter, SendMode,
+    WorldRank,
 };
 use rankscope_platform::{Platform, place};
 use rankscope_replay::{Assumption, Input, Prediction, Replay};
@@ -14,7 +15,14 @@ fn us(time: i64) -> Nanos {
 }
 
 fn send(to: u32, tag: i32) -> Op {
-    Op::Send { comm: WORLD, peer: WorldRank(to), tag, bytes: Bytes(0), mode: SendMode::Standard, request: None }
+    Op::Send {
+        comm: WORLD,
+        peer: WorldRank(to),
+        tag,
+        bytes: Bytes(0),
+        mode: SendMode::Standard,
+        request: None,
+    }
 }
 
 fn receive(from: u32, tag: i32) -> Op {
@@ -45,7 +53,8 @@ fn replay(ranks: &[&[Event]]) -> Prediction {
     let platform = Platform::plain(size, 1, 1e-5, 1e9);
     let hosts = place(&platform, size, None).unwrap();
     let machine = Machine { platform: platform.into(), hosts, settings: Settings::plain() };
-    let prediction = Replay::of(&machine).play(&Input::Run(&Run::open(folder.path()).unwrap()), &mut |_| {}).unwrap();
+    let prediction =
+        Replay::of(&machine).play(&Input::Run(&Run::open(folder.path()).unwrap()), &mut |_| {}).unwrap();
     assert!(prediction.is_complete(), "{prediction:?}");
     prediction
 }
@@ -62,7 +71,8 @@ fn computation_keeps_its_time_and_communication_does_not() {
 #[test]
 fn a_wildcard_keeps_its_match_and_a_cancelled_receive_takes_none() {
     let cancelled = Op::Cancelled { request: RequestId(1) };
-    let waits = [call(0, 0, post(1)), call(0, 0, post(2)), call(0, 0, cancelled), call(0, 60, received(2, 2))];
+    let waits =
+        [call(0, 0, post(1)), call(0, 0, post(2)), call(0, 0, cancelled), call(0, 60, received(2, 2))];
     let waits = [&waits[..], &[call(160, 160, receive(1, 0))]].concat();
     let prediction = replay(&[&waits, &[call(1, 70, send(0, 0))], &[call(40, 41, send(0, 0))]]);
     assert_eq!((prediction.duration, &prediction.assumptions[..]), (us(150), &[Assumption::Wildcards][..]));
@@ -82,7 +92,10 @@ fn a_polling_loop_becomes_a_wait_but_keeps_its_work() {
 fn a_thread_that_waits_holds_up_no_other() {
     let listener = Event { thread: 1, ..call(0, 300, receive(1, 0)) };
     let threads = [call(20, 100, send(1, 0)), listener];
-    assert_eq!(replay(&[&threads, &[call(0, 150, receive(0, 0)), call(151, 152, send(0, 0))]]).duration, us(41));
+    assert_eq!(
+        replay(&[&threads, &[call(0, 150, receive(0, 0)), call(151, 152, send(0, 0))]]).duration,
+        us(41)
+    );
 }
 
 #[test]

@@ -38,6 +38,11 @@ impl Calls<'_> {
         self.own + self.caused
     }
 
+    /// The site, and `share` of the mean call's own time.
+    fn charge(&self, share: f64) -> (SiteId, Nanos) {
+        (self.site, Nanos::from_seconds(self.own.seconds() * share / self.totals.count as f64))
+    }
+
     fn are_many_and_brief(&self) -> bool {
         self.totals.count >= MANY && self.own.0 / self.totals.count as i64 <= BRIEF.0
     }
@@ -117,6 +122,7 @@ fn finding(
         site,
         worst: None,
         saving: None,
+        charges: Vec::new(),
     }
 }
 
@@ -153,7 +159,8 @@ fn needless_sync(judge: &Judge, calls: &Calls) -> Option<Finding> {
             judge.cost(wasted),
         );
         let advice = "Drop that synchronisation, or limit it to the ranks that exchange data.";
-        return Some(finding(judge, Kind::NeedlessSync, site, wasted, text, advice));
+        let charges = vec![calls.charge(share)];
+        return Some(Finding { charges, ..finding(judge, Kind::NeedlessSync, site, wasted, text, advice) });
     }
     let completes = matches!(
         calls.action,
@@ -168,14 +175,8 @@ fn needless_sync(judge: &Judge, calls: &Calls) -> Option<Finding> {
             counted(accesses, "one-sided operation"),
             judge.cost(calls.cost()),
         );
-        finding(
-            judge,
-            Kind::NeedlessSync,
-            site,
-            calls.cost(),
-            text,
-            "Issue many operations, then synchronise once.",
-        )
+        let (charges, advice) = (vec![calls.charge(1.0)], "Issue many operations, then synchronise once.");
+        Finding { charges, ..finding(judge, Kind::NeedlessSync, site, calls.cost(), text, advice) }
     })
 }
 
@@ -217,7 +218,8 @@ fn tiny_messages(judge: &Judge, rest: &mut Vec<Calls>, category: Category) -> Op
         judge.cost(cost),
         top.path,
     );
-    let found = finding(judge, Kind::TinyMessages, top.site, cost, text, advice);
+    let charges = rest.iter().filter(|calls| is_part(calls)).map(|calls| calls.charge(1.0)).collect();
+    let found = Finding { charges, ..finding(judge, Kind::TinyMessages, top.site, cost, text, advice) };
     rest.retain(|calls| !is_part(calls));
     Some(found)
 }
@@ -254,5 +256,8 @@ fn costly(judge: &Judge, calls: &Calls) -> Option<Finding> {
     } else {
         format!("{path} costs {price} in {made}.")
     };
-    Some(finding(judge, Kind::CostlyCalls, calls.site, cost, text, advice))
+    Some(Finding {
+        charges: vec![calls.charge(1.0)],
+        ..finding(judge, Kind::CostlyCalls, calls.site, cost, text, advice)
+    })
 }

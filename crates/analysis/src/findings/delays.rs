@@ -120,6 +120,7 @@ fn at_site(
         site,
         worst,
         saving: None,
+        charges: Vec::new(),
     })
 }
 
@@ -200,5 +201,6 @@ fn from_totals(judge: &Judge) -> Option<Finding> {
         site,
         worst: None,
         saving: None,
+        charges: Vec::new(),
     })
 }

@@ -56,6 +56,8 @@ pub struct Finding {
     /// The longest wait that it caused, if the timelines were read.
     pub worst: Option<Instance>,
     pub saving: Option<Saving>,
+    /// If it is about the time that calls take of their own accord: that of the mean call at each site.
+    pub(crate) charges: Vec<(SiteId, Nanos)>,
 }
 
 /// By how much a replay says that the run would be shorter.

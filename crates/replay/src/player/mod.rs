@@ -194,6 +194,13 @@ impl Rank<'_> {
             false => state.nested_since.take(),
         };
         (state.entered, state.not_before) = (entered.or(Some(now)), now);
+        if let Change::Charge(charges) = &stage.replay.change
+            && let Ok(at) = charges.binary_search_by_key(&call.event.site, |charge| charge.0)
+            && call.event.kind == EventKind::Call
+        {
+            engine.delay(self.actor, charges[at].1.into());
+            call.recorded += charges[at].1.into();
+        }
         match call.role {
             Role::Init => state.not_before += stage.replay.machine.settings.init,
             Role::Finalize => {

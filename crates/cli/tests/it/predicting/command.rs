@@ -33,7 +33,8 @@ impl Trace {
 }
 
 /// The ranks take turns to have three times the work.
-const TURNS: &str = "0 compute 3e7; 1 compute 1e7; 0 barrier; 1 barrier; 0 compute 1e7; 1 compute 3e7; 0 barrier; 1 barrier";
+const TURNS: &str =
+    "0 compute 3e7; 1 compute 1e7; 0 barrier; 1 barrier; 0 compute 1e7; 1 compute 3e7; 0 barrier; 1 barrier";
 
 #[test]
 fn computation_is_scaled_evened_out_and_placed() {
@@ -50,13 +51,18 @@ fn a_sweep_plots_each_value_and_writes_no_run() {
     let sweep = ["--latency", "1ms", "--sweep", "bandwidth=1GBps,250MBps"];
     let table = trace.replay(&sweep).expect_success().stdout;
     let rows: Vec<Vec<_>> = table.lines().skip(1).map(|line| line.split_whitespace().collect()).collect();
-    assert_eq!([&rows[0][..4], &rows[1][..4]], [["1GBps", "2.00", "ms", "1.00"], ["250MBps", "5.00", "ms", "0.40"]]);
+    assert_eq!(
+        [&rows[0][..4], &rows[1][..4]],
+        [["1GBps", "2.00", "ms", "1.00"], ["250MBps", "5.00", "ms", "0.40"]]
+    );
     assert_eq!([0, 1].map(|row| rows[row][4].chars().count() * 5 / rows[1][4].chars().count()), [2, 5]);
     let json = Report::parse(&trace.replay(&[&sweep[..], &["--json"]].concat()).expect_success().stdout);
     assert_eq!(json["sweep"][1]["duration_s"], 0.005);
     assert_eq!(fs::read_dir(trace.path()).unwrap().count(), 1);
 
-    for (sweep, why) in [("latency=soon", "--sweep latency=soon: "), ("colour=red", "none of latency"), ("x", "KEY=V")] {
+    for (sweep, why) in
+        [("latency=soon", "--sweep latency=soon: "), ("colour=red", "none of latency"), ("x", "KEY=V")]
+    {
         let refused = trace.replay(&[&MACHINE[..], &["--sweep", sweep]].concat());
         assert!(refused.status.code() == Some(2) && refused.stderr.contains(why), "{refused}");
     }
@@ -66,15 +72,26 @@ fn a_sweep_plots_each_value_and_writes_no_run() {
 fn the_replayed_run_tells_what_the_network_carried() {
     let trace = Trace::new("0 send 1 0 3000000; 1 recv 0 0 3000000; 0 allreduce 8 0; 1 allreduce 8 0");
     let summary = trace.replay(&[&MACHINE[..], &["-o", "run"]].concat()).expect_success().stdout;
-    assert!(summary.contains("Busiest link") && summary.contains("allreduce (recursive doubling)"), "{summary}");
+    assert!(
+        summary.contains("Busiest link") && summary.contains("allreduce (recursive doubling)"),
+        "{summary}"
+    );
     let report = Report::of(trace.path().join("run"));
     assert_eq!((&report["made_by"], &report["unmatched"]), (&"replay".into(), &0.into()));
     let network = &report["network"];
-    assert_eq!((&network["links"][0]["bytes"], &network["links"][0]["busy_s"]), (&3_000_008.into(), &0.003000008.into()));
-    assert_eq!((&network["matches"][0]["protocol"], &network["messages"][1]["messages"]), (&"rendezvous".into(), &2.into()));
+    assert_eq!(
+        (&network["links"][0]["bytes"], &network["links"][0]["busy_s"]),
+        (&3_000_008.into(), &0.003000008.into())
+    );
+    assert_eq!(
+        (&network["matches"][0]["protocol"], &network["messages"][1]["messages"]),
+        (&"rendezvous".into(), &2.into())
+    );
     assert_eq!(network["moved"].as_array().unwrap().last().unwrap()["delivered"], 3_000_016);
 
-    let again = |options: &[&str]| output(rankscope().current_dir(trace.path()).args(["replay", "run"]).args(MACHINE).args(options));
+    let again = |options: &[&str]| {
+        output(rankscope().current_dir(trace.path()).args(["replay", "run"]).args(MACHINE).args(options))
+    };
     assert!(again(&[]).expect_success().stdout.contains("in the original: the same"));
     assert!(again(&["-o", "run", "--force"]).stderr.contains("is the run to replay"));
     assert!(trace.replay(&[&MACHINE[..], &["-o", "run"]].concat()).stderr.contains("already exists"));
@@ -103,7 +120,10 @@ fn a_fault_in_a_trace_names_its_line_and_leaves_no_run() {
 fn a_run_that_ends_early_is_explained() {
     let run = Job::new(Mpi::OpenMpi4, "over_budget").run_options(["--budget", "200KiB"]).record();
     let partial = output(run.command("replay").args(MACHINE)).expect_success().stdout;
-    assert!(partial.contains("no prediction of the whole run") && !partial.contains("Predicted"), "{partial}");
+    assert!(
+        partial.contains("no prediction of the whole run") && !partial.contains("Predicted"),
+        "{partial}"
+    );
 
     let run = Job::new(Mpi::OpenMpi4, "ring").run_options(["--totals-only"]).record();
     let refused = output(run.command("replay").args(MACHINE));
@@ -117,6 +137,9 @@ fn assumptions_are_stated_where_they_matter() {
         let run = Job::new(Mpi::OpenMpi4, program).record();
         let json = output(run.command("replay").args(MACHINE).arg("--json")).expect_success().stdout;
         let assumptions = Report::parse(&json)["assumptions"].to_string();
-        assert!(assumptions.contains(word) && assumptions.contains("I/O") == (word == "I/O"), "{assumptions}");
+        assert!(
+            assumptions.contains(word) && assumptions.contains("I/O") == (word == "I/O"),
+            "{assumptions}"
+        );
     }
 }
