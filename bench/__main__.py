@@ -6,16 +6,18 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import analysis, call_cost, memory, run_size, viewing
+from bench import analysis, applications, call_cost, memory, run_size, scale, viewing
 from bench.jobs import Bench
 from bench.table import Table
 
 SECTIONS: dict[str, Callable[[Bench], Table]] = {
     "calls": call_cost.measure,
+    "applications": applications.measure,
     "size": run_size.measure,
     "memory": memory.measure,
     "analysis": analysis.measure,
     "view": viewing.measure,
+    "scale": scale.measure,
 }
 
 
@@ -24,6 +26,7 @@ def main() -> int:
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
     parser.add_argument("--rankscope", type=Path, required=True, help="the program to measure")
     parser.add_argument("--rounds", type=int, default=7, help="a time is the median of this many")
+    parser.add_argument("--write", action="store_true", help="put the tables into docs/performance.md")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(sorted(unknown))}")
@@ -34,6 +37,8 @@ def main() -> int:
         for name in arguments.sections or SECTIONS:
             table = SECTIONS[name](bench)
             print(table, end="\n\n", flush=True)
+            if arguments.write:
+                table.publish(name)
             all_met &= table.all_met
     return 0 if all_met else 1
 

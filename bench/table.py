@@ -1,6 +1,10 @@
 """A section's result."""
 
+import re
 from dataclasses import dataclass, field
+from pathlib import Path
+
+PAGE = Path(__file__).parent.parent / "docs/performance.md"
 
 
 @dataclass
@@ -17,6 +21,15 @@ class Table:
         """The cell that says whether a target is met. The table remembers a miss."""
         self.all_met &= met
         return f"{target}: {'met' if met else 'MISSED'}"
+
+    def publish(self, section: str) -> None:
+        """Replaces what stands between the section's two marks in the docs."""
+        begin, end = f"<!-- {section} -->", f"<!-- /{section} -->"
+        marked = re.compile(f"{begin}.*{end}", re.DOTALL)
+        text, found = marked.subn(lambda _: f"{begin}\n{self}\n{end}", PAGE.read_text())
+        if not found:
+            raise SystemExit(f"bench: {PAGE} has no {begin} with a {end}")
+        PAGE.write_text(text)
 
     def __str__(self) -> str:
         widths = [max(map(len, column)) for column in zip(self.columns, *self.rows, strict=True)]

@@ -17,14 +17,19 @@ PAINT_MS, ZOOM_MS, PAGE_MB = 2000, 200, 20
 
 def measure(bench: Bench) -> Table:
     run = bench.folder / "large"
-    generator = ["--release", "--locked", "--package", "rankscope-view", "--example", "large_run"]
-    subprocess.run(["cargo", "run", "--quiet", *generator, run, str(RANKS), str(CALLS)], cwd=ROOT, check=True)
+    generate(run, RANKS, CALLS)
     seconds, peak_mib = index(bench, run)
     table = Table(f"{CALLS:,} calls over {RANKS:,} ranks", ["Measure", "Result", "Target"])
     table.add("first `view`: indexing", f"{seconds:.0f} s, {peak_mib:.0f} MiB of memory", "none")
     browse(bench, run, table)
     shutil.rmtree(run)
     return table
+
+
+def generate(run: Path, ranks: int, calls: int) -> None:
+    """Writes the run of an imagined halo exchange."""
+    generator = ["--release", "--locked", "--package", "rankscope-view", "--example", "large_run"]
+    subprocess.run(["cargo", "run", "--quiet", *generator, run, str(ranks), str(calls)], cwd=ROOT, check=True)
 
 
 def index(bench: Bench, run: Path) -> tuple[float, float]:

@@ -7,6 +7,7 @@ mod damage;
 mod exports;
 mod fortran;
 mod gaps;
+mod kills;
 mod loading;
 mod monitoring;
 mod one_sided;
