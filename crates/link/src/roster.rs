@@ -19,6 +19,7 @@ pub(crate) enum Field {
     /// How many contributions of the first group have been combined with those before them.
     ReducedFirst,
     ReducedSecond,
+    IsTransposed,
     HasDigest,
     /// The first word that holds a block.
     Digest,

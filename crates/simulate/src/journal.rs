@@ -356,7 +356,7 @@ impl Journal {
         let log = self.ranks[at.rank.index()].thread(at.thread);
         let call = log.calls.iter().rev().find_map(|call| Some((call.site?, call.enter)));
         let is_polled = |site| move |op: &Op| matches!(*op, Op::Polls { site: polled, .. } if polled == site);
-        let (site, enter) = call?;
+        let (site, enter) = call.or(log.polls.as_ref().map(|polls| (polls.site, polls.enter)))?;
         let polls = log.polls.as_ref().filter(|polls| polls.ops.iter().any(is_polled(site)));
         let unlisted = awaited.len().saturating_sub(AWAITED) as u32;
         awaited.truncate(AWAITED);

@@ -29,6 +29,8 @@ pub struct Job<'a> {
     pub machine: &'a Machine,
     /// The program and its arguments.
     pub command: &'a [OsString],
+    /// What the run calls that command.
+    pub title: &'a str,
     /// The variables under which the program loads the simulator's library.
     pub environment: &'a [(&'a str, OsString)],
     /// The folder for the run.
@@ -93,6 +95,8 @@ pub enum Error {
     Write(#[from] io::Error),
     #[error(transparent)]
     Engine(#[from] rankscope_engine::Error),
+    #[error("time ran out in a loop of polls, which is probably a deadlock")]
+    EndlessPolls,
     #[error("the memory that the ranks share is used up")]
     OutOfMemory,
     #[error("the program has overwritten the memory that rank {0} shares with the simulator")]
@@ -122,8 +126,7 @@ impl<E: Into<Error>> From<E> for Halt {
 pub fn simulate(job: &Job, report: &mut dyn FnMut(Progress)) -> Result<(End, Progress), Error> {
     let processes = Processes::new(job, report)?;
     let mut writer = RunWriter::create(job.run, MadeBy::Simulate, job.ranks())?;
-    let words: Vec<_> = job.command.iter().map(|word| word.to_string_lossy()).collect();
-    writer.describe(&words.join(" "), "rankscope's simulated MPI");
+    writer.describe(job.title, "rankscope's MPI");
     writer.set_budget(job.budget);
     let mut server = Server::new(job.machine, processes, writer)?;
     let end = server.run();

@@ -18,6 +18,10 @@ use rankscope_link::protocol::{self, Words};
 use crate::alarms::Alarms;
 use crate::{End, Error, Halt, Job, Progress, limits};
 
+/// Under a launcher, ranks write to a terminal or a pipe. In a file, these would hold their output back, and lose it
+/// when they are killed.
+const UNBUFFERED: [(&str, &str); 2] = [("GFORTRAN_UNBUFFERED_PRECONNECTED", "y"), ("PYTHONUNBUFFERED", "1")];
+
 #[derive(Clone, Copy)]
 enum State {
     Unstarted,
@@ -102,6 +106,7 @@ impl<'a> Processes<'a> {
         command
             .args(&self.job.command[1..])
             .envs(self.job.environment.iter().map(|(name, value)| (name, value)))
+            .envs(UNBUFFERED.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()))
             .env(PATH_VARIABLE, &self.path)
             .envs(RANK_VARIABLES.map(|name| (name, rank.to_string())))
             .envs(SIZE_VARIABLES.map(|name| (name, self.job.ranks().to_string())));

@@ -19,7 +19,8 @@ macro_rules! real {
     ($name:ident($($argument:expr => $type:ty),*) -> $result:ty) => {{
         static FOUND: AtomicUsize = AtomicUsize::new(0);
         if FOUND.load(Relaxed) == 0 {
-            FOUND.store(libc::dlsym(libc::RTLD_NEXT, concat!(stringify!($name), "\0").as_ptr().cast()).addr(), Relaxed);
+            let name = std::ffi::CStr::from_ptr(concat!(stringify!($name), "\0").as_ptr().cast());
+            FOUND.store(rankscope_link::process::hidden_symbol(name), Relaxed);
         }
         let function = std::mem::transmute::<usize, Option<unsafe extern "C-unwind" fn($($type),*) -> $result>>(
             FOUND.load(Relaxed),

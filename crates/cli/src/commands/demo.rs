@@ -41,7 +41,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let run = create_run(args.output.as_deref(), args.force)?;
     let (_, folder) = Cache::unpack_together(&DEMO, &path::absolute(&run)?)?;
     let [solver, source] = DEMO.each_ref().map(|file| folder.join(file.file_name));
-    let (end, _) = run_job(&machine, &[solver.into()], &run, u64::MAX, true)?;
+    let (end, _) = run_job(&machine, (&[solver.into()], "the demo's solver"), &run, u64::MAX, true)?;
     match judge(end) {
         (None, status) if status.success() => {}
         (fault, status) => bail!("the demonstration failed: {}", fault.unwrap_or(status.to_string())),

@@ -11,7 +11,7 @@ use anyhow::{bail, ensure};
 use nix::sys::signal::Signal;
 use rankscope_analysis::words;
 use rankscope_engine::{Machine, Selector};
-use rankscope_format::WorldRank;
+use rankscope_format::{Nanos, WorldRank};
 use rankscope_report::text::harmless;
 use rankscope_simulate::{End, Error, Job, Progress, simulate};
 
@@ -29,6 +29,9 @@ Examples:
 
 The program's input and output are its own, and the summary goes to standard error. The exit status is the
 program's, or 1 after a deadlock.";
+
+/// About what a real MPI takes. SimGrid's 100 µs would dwarf a plain cluster's latency.
+const PLAIN_POLLS: [&str; 2] = ["smpi/test:1e-7", "smpi/iprobe:1e-7"];
 
 const LAUNCHERS: [&str; 6] = ["mpirun", "mpiexec", "srun", "orterun", "prterun", "smpirun"];
 
@@ -75,7 +78,7 @@ pub struct Args {
     machine: MachineArgs,
 }
 
-pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+pub fn execute(mut args: Args) -> anyhow::Result<ExitCode> {
     let name = Path::new(&args.command[0]).file_prefix().unwrap_or_default();
     if let Some(launcher) = LAUNCHERS.iter().find(|launcher| name == **launcher) {
         bail!(
@@ -85,11 +88,17 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     }
     program::find(&args.command[0])?;
     rankscope_simulate::check_limits(args.ranks)?;
+    if args.machine.platform.is_none() {
+        args.machine.cfg.splice(..0, PLAIN_POLLS.map(String::from));
+    }
     let machine = args.machine.build(args.ranks, Selector::OpenMpi)?;
     let run = create_run(args.output.as_deref(), args.force)?;
     let (began, budget) = (Instant::now(), if args.totals_only { 0 } else { args.budget });
-    let (end, reached) = run_job(&machine, &args.command, &run, budget, !args.quiet)?;
-    let (took, simulated) = (began.elapsed().as_secs_f64(), words::time(reached.now.nanos()));
+    let title = args.command.join(" ".as_ref());
+    let (end, reached) =
+        run_job(&machine, (&args.command, &title.to_string_lossy()), &run, budget, !args.quiet)?;
+    let (took, simulated) = (Nanos(began.elapsed().as_nanos() as i64), reached.now.nanos());
+    let [took, simulated] = [took, simulated].map(words::time);
 
     if let End::NoMpi { status } = end {
         match program::first_static(&args.command[..1]) {
@@ -113,7 +122,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         }
         None if args.quiet => {}
         None => say(format_args!(
-            "simulated {simulated} in {took:.1} s, into {run}; for more, see `rankscope report {run} --full`"
+            "simulated {simulated} in {took}, into {run}; for more, see `rankscope report {run} --full`"
         )),
     }
     Ok(supervisor::exit_like(status))
@@ -129,14 +138,14 @@ pub fn create_run(output: Option<&Path>, force: bool) -> anyhow::Result<PathBuf>
 /// Simulates into a folder that has just been made, and removes it if nothing could be started.
 pub fn run_job(
     machine: &Machine,
-    command: &[OsString],
+    (command, title): (&[OsString], &str),
     run: &Path,
     budget: u64,
     shows_progress: bool,
 ) -> anyhow::Result<(End, Progress)> {
     let attempt = || {
         let environment = Standin::unpack(&path::absolute(run)?)?.environment();
-        let job = Job { machine, command, environment: &environment, run, budget };
+        let job = Job { machine, command, title, environment: &environment, run, budget };
         let mut status = StatusLine::new(machine.hosts.len() as u32, shows_progress);
         match simulate(&job, &mut |progress| status.show(progress))? {
             (End::Failed(Error::Start(error)), _) => Err(NotRunnable::at_start(&command[0], error).into()),

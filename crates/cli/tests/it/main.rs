@@ -8,6 +8,7 @@ mod launch;
 mod predicting;
 mod recording;
 mod regions;
+mod simulating;
 mod smoke;
 mod viewing;
 mod waiting;

@@ -130,6 +130,12 @@ impl Plan {
             Taking::Nothing => Ok(()),
             Taking::FromAll(cut, room) => {
                 let peers = self.comm.peers().len();
+                if self.kind == CollectiveKind::Alltoall
+                    && self.comm.remote.is_none()
+                    && let Some(blocks) = contributions.transposed(peers, self.comm.rank)
+                {
+                    return room.unpack(blocks);
+                }
                 let count = room.count / i64::from(peers);
                 (0..peers).try_for_each(|peer| {
                     let block = self.cut(*cut, contributions.of_peer(CommRank(peer)));

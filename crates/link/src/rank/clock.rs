@@ -297,8 +297,7 @@ type GetTime = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> lib
 pub fn real_clock_gettime() -> GetTime {
     static FOUND: AtomicUsize = AtomicUsize::new(0);
     if FOUND.load(Relaxed) == 0 {
-        // SAFETY: the name is a C string.
-        FOUND.store(unsafe { libc::dlsym(libc::RTLD_NEXT, c"clock_gettime".as_ptr()) }.addr(), Relaxed);
+        FOUND.store(process::hidden_symbol(c"clock_gettime"), Relaxed);
     }
     // SAFETY: the symbol is that function, or else it is null and the option `None`.
     unsafe { std::mem::transmute::<usize, Option<GetTime>>(FOUND.load(Relaxed)) }.expect("libc has it")

@@ -7,7 +7,7 @@ use super::process::this;
 use super::requests::Role;
 use super::turn::lock;
 use super::{Buffer, Comm, Request};
-use crate::heap::Block;
+use crate::heap::{self, Block};
 use crate::protocol::{Command, Form, Share};
 use crate::roster::{Field, Roster};
 use crate::{Bytes, CollectiveKind, CommRank};
@@ -117,6 +117,44 @@ impl Contributions {
         }
         drop(lock);
         self.of_peer(CommRank(count - 1))
+    }
+
+    /// For an alltoall within one group of `members`, whose contributions each have an equal block for every
+    /// member: the blocks meant for `me`, in order. `None` where [`Self::of_peer`] is the quicker way to them.
+    ///
+    /// The first member to ask swaps all blocks in place. Otherwise each would take a page fault for each peer.
+    pub fn transposed(&mut self, members: u32, me: CommRank) -> Option<&[u8]> {
+        const LEAST_MEMBERS: u32 = 16;
+        /// About what one page fault maps.
+        const LARGEST_BLOCK: usize = 64 << 10;
+        let (memory, _lock) = (this().memory, Exclusive::of(self.roster));
+        let [is_decided, is_done] =
+            [Field::HasDigest, Field::IsTransposed].map(|it| self.roster.field(memory, it));
+        if members >= LEAST_MEMBERS && is_decided.swap(1, Relaxed) == 0 {
+            let all: Vec<_> = (0..members).map(|seat| self.roster.get(memory, seat)).collect();
+            let len = bytes(all[0]).len();
+            let each = len / members as usize;
+            let fits = |&it: &Block| {
+                bytes(it).len() == len && it.field(memory, heap::Field::IsHollow).load(Relaxed) == 0
+            };
+            if (1..LARGEST_BLOCK).contains(&each) && all.iter().all(fits) {
+                let starts: Vec<*mut u8> = all.into_iter().map(|block| bytes(block).cast()).collect();
+                for (row, column) in
+                    (0..starts.len()).flat_map(|row| (0..row).map(move |column| (row, column)))
+                {
+                    // SAFETY: they lie in two contributions, which no member has been given yet.
+                    unsafe {
+                        ptr::swap_nonoverlapping(
+                            starts[row].add(column * each),
+                            starts[column].add(row * each),
+                            each,
+                        )
+                    };
+                }
+                is_done.store(1, Relaxed);
+            }
+        }
+        (is_done.load(Relaxed) != 0).then(|| self.of_local(me))
     }
 
     /// Something that follows from all contributions: the first member to ask makes it, and all get it.

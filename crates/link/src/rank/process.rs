@@ -3,7 +3,7 @@
 //! The simulator starts the command once. Before its `main`, that process, the *nursery*, forks one child for
 //! each rank and exits. So the program is loaded once, and the ranks share the pages that the loader wrote.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
@@ -18,7 +18,7 @@ use crate::memory::{Memory, PATH_VARIABLE, RANK_VARIABLES, Slot};
 use crate::protocol::{Command, Settings, Words};
 
 /// How often a rank that the kernel would not kill with the simulator checks that it is still there.
-const VIGIL: Duration = Duration::from_secs(1);
+const VIGIL: Duration = Duration::from_secs(2);
 
 /// A process of a simulation: a rank, or a script or tool around one.
 pub(super) struct Process {
@@ -132,13 +132,25 @@ impl Process {
 }
 
 fn await_bell(memory: Memory, rank: WorldRank) {
-    let patience = (!DIES_WITH_SIMULATOR.load(Relaxed)).then_some(VIGIL);
-    while !memory.slot(rank).bell.wait(patience) {
+    while !memory.slot(rank).bell.wait((!DIES_WITH_SIMULATOR.load(Relaxed)).then_some(VIGIL)) {
         // Unlike its number, the simulator's executable is gone even if nobody has reaped it yet.
-        if patience.is_some() && is_gone(memory.header().simulator.load(Relaxed)) {
+        if !DIES_WITH_SIMULATOR.load(Relaxed)
+            && !die_with_simulator(memory)
+            && is_gone(memory.header().simulator.load(Relaxed))
+        {
             exit(1);
         }
     }
+}
+
+/// Has the kernel kill this process with the simulator, if that is its parent.
+fn die_with_simulator(memory: Memory) -> bool {
+    // SAFETY: it takes no pointer.
+    let ask = || unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
+    // The nursery's children outlive it. The second look is in case the simulator has just died.
+    let dies = is_simulators_child(memory) && ask() == 0 && is_simulators_child(memory);
+    DIES_WITH_SIMULATOR.store(dies, Relaxed);
+    dies
 }
 
 fn is_gone(pid: u32) -> bool {
@@ -210,6 +222,14 @@ fn assume(rank: WorldRank) {
 
 unsafe extern "C" {
     static environ: *mut *mut libc::c_char;
+}
+
+/// The address of the definition that this library's own hides, or 0. Under a real MPI the library comes after
+/// the C library, and hides nothing.
+pub fn hidden_symbol(name: &CStr) -> usize {
+    // SAFETY: the name is a C string.
+    let find = |scope| unsafe { libc::dlsym(scope, name.as_ptr()) }.addr();
+    Some(find(libc::RTLD_NEXT)).filter(|&next| next != 0).unwrap_or_else(|| find(libc::RTLD_DEFAULT))
 }
 
 pub(super) fn say(text: impl Display) {

@@ -84,6 +84,8 @@ struct Thread {
     signal: Option<rankscope_engine::Request>,
     /// How many tests and probes in a row have failed.
     failures: [u64; 2],
+    /// The last stop, if it was a poll that failed.
+    failed_poll: Option<Stop>,
 }
 
 /// What has become of a command.
@@ -154,7 +156,7 @@ impl<'a> Server<'a> {
     fn serve(&mut self) -> Result<(), Halt> {
         while self.retired < self.ranks.len() {
             self.processes.knocking().into_iter().try_for_each(|rank| self.proceed(rank))?;
-            let Some(actor) = self.engine.advance()? else {
+            let Some(actor) = self.engine.advance().map_err(|error| self.explain(error))? else {
                 if self.retired < self.ranks.len() {
                     self.await_threads()?;
                 }
@@ -242,7 +244,13 @@ impl<'a> Server<'a> {
                 return Err(Error::Garbled(rank));
             }
             let (actor, thread) = (self.engine.actor(rank), state.threads.len() as u32);
-            state.threads.push(Thread { actor, stop: None, signal: None, failures: [0; 2] });
+            state.threads.push(Thread {
+                actor,
+                stop: None,
+                signal: None,
+                failures: [0; 2],
+                failed_poll: None,
+            });
             self.threads.resize(actor.index() + 1, None);
             self.threads[actor.index()] = Some(Who { rank, thread, actor });
         }
@@ -267,9 +275,13 @@ impl<'a> Server<'a> {
                 self.journal.leave(at)?;
             }
             Command::Compute { time } => {
+                self.forgive_polls(who, Picos(time));
                 return Ok(Step::unless(self.engine.compute(who.actor, Picos(time))));
             }
-            Command::Sleep { time } => self.engine.delay(who.actor, Picos(time)),
+            Command::Sleep { time } => {
+                self.forgive_polls(who, Picos(time));
+                self.engine.delay(who.actor, Picos(time));
+            }
             Command::Define { comm, key, me, local, remote, is_window } => {
                 self.define(who.rank, comm, (key, is_window), me, local, remote)?;
             }
@@ -278,9 +290,13 @@ impl<'a> Server<'a> {
             Command::Mark { number, value } => self.journal.mark(at, number, value)?,
             Command::Label { label } => _ = self.journal.label(label)?,
             Command::Remark { text } => self.journal.remark(text)?,
+            Command::Abort { .. } | Command::Stop { stop: Stop::Finalize }
+                if !self.engine.catch_up(who.actor) =>
+            {
+                return Ok(Step::Early);
+            }
             Command::Stop { stop } => self.stop(who, stop)?,
             Command::Pause => {}
-            Command::Abort { .. } if !self.engine.catch_up(who.actor) => return Ok(Step::Early),
             Command::Abort { status, why } => return Err(End::Aborted { rank: who.rank, status, why }.into()),
             operation => return self.operate(who, operation),
         }

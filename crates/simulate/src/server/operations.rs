@@ -1,6 +1,6 @@
 //! The commands that begin and end operations.
 
-use rankscope_engine::{self as engine, Outcome, Request, Space};
+use rankscope_engine::{self as engine, Outcome, Picos, Request, Space};
 use rankscope_format::{AwaitedKind, CollectiveKind, CommRank, Op, RequestId, SendMode, WorldRank};
 use rankscope_link::Form;
 use rankscope_link::heap::Block;
@@ -199,6 +199,7 @@ impl Server<'_> {
             operations.resize(number as usize + 1, None);
         }
         operations[number as usize] = Some(operation);
+        self.forgive_polls(who, Picos::END);
         Ok(self.journal.begin(self.at(who), number, op, form))
     }
 

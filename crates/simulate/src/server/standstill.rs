@@ -8,7 +8,7 @@ use rankscope_link::protocol::Stop;
 
 use super::operations::Role;
 use super::{Server, Who};
-use crate::{End, Halt};
+use crate::{End, Error, Halt};
 
 /// How long the threads that are outside MPI must all have been blocked before they are given up.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -46,11 +46,24 @@ impl Server<'_> {
         }
     }
 
+    /// Polls that grow dearer use all simulated time up, if they can never succeed.
+    #[cold]
+    pub(super) fn explain(&self, error: rankscope_engine::Error) -> Error {
+        let mut threads = self.ranks.iter().flat_map(|rank| &rank.threads);
+        match error {
+            rankscope_engine::Error::OutOfTime if threads.any(|it| it.failed_poll.is_some()) => {
+                Error::EndlessPolls
+            }
+            error => error.into(),
+        }
+    }
+
     pub(super) fn open_calls(&mut self, rank: WorldRank) -> Vec<OpenCall> {
         let mut calls = Vec::new();
         for thread in 0..self.ranks[rank.index()].threads.len() {
             let state = &mut self.ranks[rank.index()].threads[thread];
             let (who, stop) = (Who { rank, thread: thread as u32, actor: state.actor }, state.stop.take());
+            let stop = stop.or(state.failed_poll.take());
             let awaited = stop.and_then(|stop| self.awaited_in(rank, stop)).unwrap_or_default();
             calls.extend(self.journal.open_call(self.at(who), awaited));
         }

@@ -69,6 +69,16 @@ impl Server<'_> {
         true
     }
 
+    /// Polls grow dearer only so that a loop of nothing else ends soon. Time between them does that as well,
+    /// and so does a new operation.
+    #[inline]
+    pub(super) fn forgive_polls(&mut self, who: Who, time: Picos) {
+        let costs = [self.machine.settings.test, self.machine.settings.iprobe];
+        for (failures, cost) in self.thread(who).failures.iter_mut().zip(costs).filter(|it| *it.0 > 1) {
+            *failures = failures.saturating_sub(time.0 / cost.max(LEAST_POLL).0).max(1);
+        }
+    }
+
     fn poll(&mut self, who: Who, poll: Poll) -> bool {
         let (settings, failures) = (&self.machine.settings, self.thread(who).failures[poll as usize]);
         let cost = match poll {
@@ -190,6 +200,8 @@ impl Server<'_> {
         if !self.ranks[rank.index()].freed.is_empty() {
             self.report_freed(rank, &mut done)?;
         }
+        let has_failed = !found || matches!(stop, Stop::Probe { .. }) && probed.is_none();
+        self.thread(who).failed_poll = has_failed.then_some(stop);
         let now = self.engine.clock(who.actor).0;
         Notice::Answer { thread: who.thread, now, found, probed, done }
             .put(&mut self.ranks[rank.index()].notices);

@@ -41,8 +41,7 @@ fn look_up(name: &CStr, found: &AtomicUsize) -> usize {
     }
     LOOKER.store(me, Relaxed);
     IS_LOOKING.store(true, Relaxed);
-    // SAFETY: the name is a C string.
-    found.store(unsafe { libc::dlsym(libc::RTLD_NEXT, name.as_ptr()) }.addr(), Relaxed);
+    found.store(process::hidden_symbol(name), Relaxed);
     IS_LOOKING.store(false, Relaxed);
     found.load(Relaxed)
 }

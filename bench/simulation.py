@@ -1,0 +1,140 @@
+"""The simulator's speed beside smpirun's, its largest jobs, and its accuracy on LAMMPS."""
+
+import json
+import re
+import statistics
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from bench.jobs import WORKLOADS, Bench, Outcome, execute
+from bench.table import Table
+
+PLATFORM = """<?xml version="1.0"?>
+<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">
+<platform version="4.1">
+  <cluster id="c" prefix="n" suffix="" radical="0-{last}" speed="1Gf" bw="1.25GBps" lat="1us"
+           bb_bw="100GBps" bb_lat="1us"/>
+</platform>
+"""
+SETTINGS = ["--cfg=smpi/simulate-computation:no", "--cfg=smpi/coll-selector:default"]
+MELT = Path("/usr/share/lammps/examples/melt/in.melt")
+
+# Name, workload, ranks, arguments, and how many times smpirun's speed is wanted.
+RACES = [
+    ("stencil, 2,000 steps", "stencil", 16, "2000 1024 1", 2),
+    ("stencil, 5 steps", "stencil", 1024, "5 1024 1", 10),
+    ("alltoall of 1 KiB, once", "alltoall", 256, "1 128", 20),
+]
+MOST_ERROR = 0.02
+MOST_SECONDS, MOST_MIB = 60, 8192
+MOST_LAMMPS_ERROR = 0.15
+
+
+def platform(bench: Bench, ranks: int) -> Path:
+    path = bench.folder / f"cluster-{ranks}.xml"
+    path.write_text(PLATFORM.format(last=ranks - 1))
+    return path
+
+
+def simulation(bench: Bench, ranks: int, machine: Sequence[str | Path]) -> list[str | Path]:
+    return [bench.rankscope, "simulate", "-o", "simulated", "--force", "-n", str(ranks), *machine, "--"]
+
+
+def timed(bench: Bench, command: Sequence[str | Path]) -> tuple[float, Outcome]:
+    """The seconds of a whole command, whose workload must have found its results right."""
+    began = time.monotonic()
+    outcome = Outcome(execute(command, bench.folder), 0, 0)
+    took = time.monotonic() - began
+    if outcome.figure("ok") != 1:
+        raise SystemExit(f"bench: wrong results from {' '.join(map(str, command))}")
+    return took, outcome
+
+
+def speed(bench: Bench) -> Table:
+    table = Table(
+        "Seconds to simulate a program",
+        ["Case", "Ranks", "rankscope", "smpirun", "Ratio", "Target", "Simulated time differs by"],
+    )
+    for name, workload, ranks, arguments, wanted in RACES:
+        for_smpi, cluster = bench.folder / f"{workload}-smpi", platform(bench, ranks)
+        execute(["smpicc", "-O2", "-g", "-o", for_smpi, WORKLOADS / f"{workload}.c"], bench.folder)
+        commands: list[list[str | Path]] = [
+            [*simulation(bench, ranks, ["--platform", cluster, *SETTINGS]), bench.build(f"{workload}.c")],
+            ["smpirun", "-np", str(ranks), "-platform", cluster, *SETTINGS, for_smpi],
+        ]
+        rounds = [[timed(bench, [*it, *arguments.split()]) for it in commands] for _ in range(bench.rounds)]
+        ours, theirs = (statistics.median(each[tool][0] for each in rounds) for tool in (0, 1))
+        error = abs(rounds[0][0][1].figure("simtime") / rounds[0][1][1].figure("simtime") - 1)
+        table.add(
+            name,
+            f"{ranks:,}",
+            f"{ours:.2f}",
+            f"{theirs:.2f}",
+            f"{theirs / ours:.1f}",
+            table.judge(str(wanted), theirs >= wanted * ours),
+            f"{error:.3%}, " + table.judge(f"at most {MOST_ERROR:.0%}", error <= MOST_ERROR),
+        )
+    return table
+
+
+def taken_mib() -> float:
+    """What all processes hold, with the kernel's tables for them. A sum over the ranks would miss those."""
+    kib = dict(re.findall(r"(\w+): +(\d+) kB", Path("/proc/meminfo").read_text()))
+    return sum(int(kib[it]) for it in ("AnonPages", "Shmem", "PageTables", "KernelStack", "SUnreclaim")) / 1024
+
+
+def scale(bench: Bench) -> Table:
+    table = Table("The largest simulations", ["Case", "Ranks", "Seconds", "Peak MiB", "Target"])
+    folded = bench.folder / "folded"
+    execute([bench.rankscope, "cc", "--simulated", "-O2", "-o", folded, WORKLOADS / "folded.c"], bench.folder)
+    cases: list[tuple[str, int, list[str | Path]]] = [
+        ("stencil, 5 steps", 16384, [bench.build("stencil.c"), "5", "1024", "1"]),
+        ("4 GiB of shared allocation each", 64, [folded, "4096"]),
+    ]
+    for name, ranks, program in cases:
+        machine: list[str | Path] = ["--platform", platform(bench, ranks), SETTINGS[0]]
+        seconds, mib = with_peak(bench, [*simulation(bench, ranks, machine), *program])
+        met = table.judge(f"{MOST_SECONDS} s, {MOST_MIB:,} MiB", seconds <= MOST_SECONDS and mib <= MOST_MIB)
+        table.add(name, f"{ranks:,}", f"{seconds:.1f}", f"{mib:,.0f}", met)
+    return table
+
+
+def with_peak(bench: Bench, command: Sequence[str | Path]) -> tuple[float, float]:
+    readings, done = [taken_mib()], threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            readings.append(taken_mib())
+
+    threading.Thread(target=watch, daemon=True).start()
+    seconds, _ = timed(bench, command)
+    done.set()
+    return seconds, max(readings) - readings[0]
+
+
+def accuracy(bench: Bench) -> Table:
+    table = Table(
+        "Seconds of LAMMPS on 2 ranks, from MPI_Init to MPI_Finalize",
+        ["Case", "Real", "Simulated", "Error", "Target"],
+    )
+    here, run = bench.folder / "calibrated.xml", bench.folder / "simulated"
+    mpirun = ["mpirun.openmpi", "--use-hwthread-cpus", "--bind-to", "core", "-n", "2"]
+    execute([bench.rankscope, "calibrate", "-o", here, "--force", "--", *mpirun], bench.folder)
+    lammps: list[str | Path] = ["lmp", "-in", MELT, "-log", "none"]
+
+    def duration(launch: Sequence[str | Path]) -> float:
+        execute([*launch, *lammps], bench.folder)
+        return float(json.loads(execute([bench.rankscope, "report", run, "--json"], bench.folder))["duration_s"])
+
+    launches: list[Sequence[str | Path]] = [
+        [bench.rankscope, "run", "-o", run, "--force", "--totals-only", "--", *mpirun],
+        simulation(bench, 2, ["--platform", here]),
+    ]
+    rounds = [[duration(launch) for launch in launches] for _ in range(bench.rounds)]
+    real, simulated = map(statistics.median, zip(*rounds, strict=True))
+    error = simulated / real - 1
+    met = table.judge(f"{MOST_LAMMPS_ERROR:.0%}", abs(error) <= MOST_LAMMPS_ERROR)
+    table.add("melt", f"{real:.3f}", f"{simulated:.3f}", f"{error:+.1%}", met)
+    return table

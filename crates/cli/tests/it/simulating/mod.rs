@@ -1,0 +1,44 @@
+//! `rankscope simulate` and `demo`: time, faults and SMPI's interface.
+
+mod demo;
+mod faults;
+mod smpi;
+mod time;
+
+use std::ffi::{OsStr, OsString};
+
+use rankscope_testkit::{Job, Mpi, Run, Running, rankscope};
+
+const PLAIN: &str = "--latency 2us --bandwidth 1GBps";
+const UNMEASURED: &str = "--latency 2us --bandwidth 1GBps --cfg smpi/simulate-computation:no";
+
+/// The command line of a simulation. `options` and `arguments` are split at spaces.
+fn command_line(ranks: u32, options: &str, program: impl AsRef<OsStr>, arguments: &str) -> Vec<OsString> {
+    let words = |text: &str| text.split_whitespace().map(OsString::from).collect::<Vec<_>>();
+    let options = words(&format!("simulate -o run -n {ranks} {options} --"));
+    [vec![rankscope().get_program().into()], options, vec![program.as_ref().into()], words(arguments)]
+        .concat()
+}
+
+fn start_command(words: Vec<OsString>) -> Running {
+    Job::of(Mpi::OpenMpi4, 1, &words[0]).start_command(words)
+}
+
+fn start(ranks: u32, options: &str, program: impl AsRef<OsStr>, arguments: &str) -> Running {
+    start_command(command_line(ranks, options, program, arguments))
+}
+
+#[track_caller]
+fn simulate(ranks: u32, options: &str, program: impl AsRef<OsStr>, arguments: &str) -> Run {
+    let run = start(ranks, options, program, arguments).finish();
+    assert!(run.output.status.success(), "{}", run.output);
+    run
+}
+
+/// What a program has printed as `name=value`.
+#[track_caller]
+fn figure(printed: &str, name: &str) -> f64 {
+    let value =
+        printed.split_whitespace().find_map(|word| word.strip_prefix(name)?.strip_prefix('=')?.parse().ok());
+    value.unwrap_or_else(|| panic!("no {name} in {printed}"))
+}

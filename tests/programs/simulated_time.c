@@ -1,0 +1,76 @@
+/* What a simulated rank's clocks read, in the way that the argument names. Rank 0 prints `name=seconds` lines. */
+#include <string.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "common.h"
+
+static int rank;
+
+static void show(const char *name, double seconds) {
+    if (rank == 0) printf("%s=%.9f\n", name, seconds);
+}
+
+static double read_clock(clockid_t id) {
+    struct timespec now;
+    clock_gettime(id, &now);
+    return now.tv_sec + now.tv_nsec / 1e9;
+}
+
+static double time_of_day(void) {
+    struct timeval now;
+    gettimeofday(&now, NULL);
+    return now.tv_sec + now.tv_usec / 1e6;
+}
+
+/* Rank 1 sleeps for more than an hour, and rank 0 waits for it. */
+static void sleeps(void) {
+    double mpi = MPI_Wtime(), monotonic = read_clock(CLOCK_MONOTONIC), day = time_of_day();
+    time_t whole = time(NULL);
+    if (rank == 1) {
+        sleep(4000);
+        usleep(250000);
+        nanosleep(&(struct timespec){1, 500000000}, NULL);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    show("wtime", MPI_Wtime() - mpi);
+    show("clock_gettime", read_clock(CLOCK_MONOTONIC) - monotonic);
+    show("gettimeofday", time_of_day() - day);
+    show("time", time(NULL) - whole);
+}
+
+/* Each rank uses 50 ms of the real processor. */
+static void computes(void) {
+    double began = MPI_Wtime(), used = read_clock(CLOCK_THREAD_CPUTIME_ID), until = used + 0.05;
+    while (read_clock(CLOCK_THREAD_CPUTIME_ID) < until) continue;
+    show("used", read_clock(CLOCK_THREAD_CPUTIME_ID) - used);
+    MPI_Barrier(MPI_COMM_WORLD);
+    show("took", MPI_Wtime() - began);
+}
+
+/* The higher a rank, the sooner it sends in simulated time, although it runs later. */
+static void wildcards(void) {
+    int ranks, from;
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (rank > 0) {
+        usleep(1000 * (ranks - rank));
+        MPI_Send(&rank, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+    }
+    for (int expected = ranks - 1; rank == 0 && expected > 0; expected--) {
+        for (int found = expected % 2; !found;) MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+        MPI_Recv(&from, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        CHECK(from == expected);
+    }
+    for (double until = MPI_Wtime() + 1e-4; MPI_Wtime() < until;) continue;
+    show("end", MPI_Wtime());
+}
+
+int main(int argc, char **argv) {
+    CHECK(argc == 2);
+    rank = start();
+    if (!strcmp(argv[1], "sleeps")) sleeps();
+    if (!strcmp(argv[1], "computes")) computes();
+    if (!strcmp(argv[1], "wildcards")) wildcards();
+    return MPI_Finalize();
+}
