@@ -17,6 +17,11 @@ impl Standin {
         Ok(Self { folder: Cache::unpack_together(&STANDIN, run)?.1 })
     }
 
+    /// The same without the entry points of MPI, which a program that is linked with a real one must not find.
+    pub fn unpack_beside_real_mpi(run: &Path) -> anyhow::Result<Self> {
+        Ok(Self { folder: Cache::unpack_together(&STANDIN[..1], run)?.1 })
+    }
+
     /// The variables under which a program gets this library for whichever MPI it asks for.
     pub fn environment(&self) -> [(&'static str, OsString); 2] {
         let [library, auditor, ..] = &STANDIN;

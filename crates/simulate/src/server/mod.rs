@@ -25,6 +25,8 @@ use crate::{End, Error, Halt, Progress};
 
 /// More threads or pending requests than this in one rank are taken for damage.
 const MOST_NUMBERS: u32 = 1 << 26;
+/// The most that a failed poll takes in a real MPI.
+const REAL_POLL: Picos = Picos(5_000_000);
 
 pub struct Server<'a> {
     machine: &'a Machine,
@@ -44,6 +46,8 @@ pub struct Server<'a> {
     /// How many ranks have finalized and exited, and the first failure among them.
     retired: usize,
     status: ExitStatus,
+    /// The seconds that all polls were charged.
+    polled: f64,
 }
 
 /// One thread of one rank.
@@ -121,6 +125,7 @@ impl<'a> Server<'a> {
             finalizing: Vec::new(),
             retired: 0,
             status: ExitStatus::default(),
+            polled: 0.0,
         })
     }
 
@@ -332,6 +337,14 @@ impl<'a> Server<'a> {
             if !self.ranks[rank.index()].has_finalized {
                 self.journal.writer.died(rank, time, open_calls);
             }
+        }
+        let share = self.polled / (now.seconds() * self.ranks.len() as f64);
+        if share > 0.1 && self.machine.settings.test.max(self.machine.settings.iprobe) > REAL_POLL {
+            self.journal.remark(format!(
+                "polls were charged {:.0}% of all time, at more than a real MPI takes for each; \
+                 set smpi/test and smpi/iprobe, or use a calibrated platform",
+                100.0 * share.min(1.0)
+            ))?;
         }
         let progress = Progress { now, ..self.processes.progress };
         drop(self.processes);

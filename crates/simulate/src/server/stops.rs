@@ -87,7 +87,9 @@ impl Server<'_> {
         };
         let cost = if failures == 0 { cost } else { cost.max(LEAST_POLL) };
         let factor = if settings.grows_injected_times { failures + 1 } else { 1 };
-        self.spend(who, Picos(cost.0.saturating_mul(factor)))
+        let cost = Picos(cost.0.saturating_mul(factor));
+        self.polled += cost.seconds();
+        self.spend(who, cost)
     }
 
     fn count_poll(&mut self, who: Who, poll: Poll, found: bool) {

@@ -83,7 +83,8 @@ pub fn execute(language: Language, Args { mut arguments }: Args) -> anyhow::Resu
     let mut command = Command::new(&compiler);
     command.args(includes.iter().map(|folder| include_flag(folder))).args(objects).args(arguments);
     if links && (is_simulated || !is_static) {
-        command.args(Standin::unpack(&here)?.link_flags(is_simulated));
+        let unpack = if is_simulated { Standin::unpack } else { Standin::unpack_beside_real_mpi };
+        command.args(unpack(&here)?.link_flags(is_simulated));
     }
     if links {
         command.arg("-ldl");
