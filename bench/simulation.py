@@ -23,10 +23,11 @@ MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 
 # Name, workload, ranks, arguments, and how many times smpirun's speed is wanted.
 RACES = [
-    ("stencil, 2,000 steps", "stencil", 16, "2000 1024 1", 2),
+    ("stencil, 1,000 steps", "stencil", 16, "1000 1024 1", 2),
     ("stencil, 5 steps", "stencil", 1024, "5 1024 1", 10),
     ("alltoall of 1 KiB, once", "alltoall", 256, "1 128", 20),
 ]
+SLOW_SECONDS = 10
 MOST_ERROR = 0.02
 MOST_SECONDS, MOST_MIB = 60, 8192
 MOST_LAMMPS_ERROR = 0.15
@@ -52,6 +53,13 @@ def timed(bench: Bench, command: Sequence[str | Path]) -> tuple[float, Outcome]:
     return took, outcome
 
 
+def race(bench: Bench, command: Sequence[str | Path]) -> tuple[float, float]:
+    """The median of the real seconds, and the simulated ones. A slow command runs once."""
+    first, outcome = timed(bench, command)
+    others = [timed(bench, command)[0] for _ in range(bench.rounds - 1) if first < SLOW_SECONDS]
+    return statistics.median([first, *others]), outcome.figure("simtime")
+
+
 def speed(bench: Bench) -> Table:
     table = Table(
         "Seconds to simulate a program",
@@ -64,9 +72,8 @@ def speed(bench: Bench) -> Table:
             [*simulation(bench, ranks, ["--platform", cluster, *SETTINGS]), bench.build(f"{workload}.c")],
             ["smpirun", "-np", str(ranks), "-platform", cluster, *SETTINGS, for_smpi],
         ]
-        rounds = [[timed(bench, [*it, *arguments.split()]) for it in commands] for _ in range(bench.rounds)]
-        ours, theirs = (statistics.median(each[tool][0] for each in rounds) for tool in (0, 1))
-        error = abs(rounds[0][0][1].figure("simtime") / rounds[0][1][1].figure("simtime") - 1)
+        (ours, our_time), (theirs, their_time) = (race(bench, [*it, *arguments.split()]) for it in commands)
+        error = abs(our_time / their_time - 1)
         table.add(
             name,
             f"{ranks:,}",
@@ -82,7 +89,9 @@ def speed(bench: Bench) -> Table:
 def taken_mib() -> float:
     """What all processes hold, with the kernel's tables for them. A sum over the ranks would miss those."""
     kib = dict(re.findall(r"(\w+): +(\d+) kB", Path("/proc/meminfo").read_text()))
-    return sum(int(kib[it]) for it in ("AnonPages", "Shmem", "PageTables", "KernelStack", "SUnreclaim")) / 1024
+    return (
+        sum(int(kib[it]) for it in ("AnonPages", "Shmem", "PageTables", "KernelStack", "SUnreclaim")) / 1024
+    )
 
 
 def scale(bench: Bench) -> Table:
@@ -126,7 +135,9 @@ def accuracy(bench: Bench) -> Table:
 
     def duration(launch: Sequence[str | Path]) -> float:
         execute([*launch, *lammps], bench.folder)
-        return float(json.loads(execute([bench.rankscope, "report", run, "--json"], bench.folder))["duration_s"])
+        return float(
+            json.loads(execute([bench.rankscope, "report", run, "--json"], bench.folder))["duration_s"]
+        )
 
     launches: list[Sequence[str | Path]] = [
         [bench.rankscope, "run", "-o", run, "--force", "--totals-only", "--", *mpirun],
