@@ -1,6 +1,7 @@
 //! The integration tests. They are modules of one binary, so that it is linked once.
 
 mod calibrating;
+mod computing;
 mod explaining;
 mod exporting;
 mod help;

@@ -1,7 +1,7 @@
 //! The program's memory, as a buffer, a count and a datatype describe it. All packing is done here.
 
+use std::slice;
 use std::sync::Arc;
-use std::{ptr, slice};
 
 use rankscope_link as link;
 use rankscope_mpi_types::*;
@@ -87,10 +87,11 @@ impl Region {
     pub fn pack_into(&self, packed: &mut [u8]) {
         let mut done = 0;
         self.layout.runs(self.count, &mut |offset, len| {
-            // SAFETY: the program vouches for the run, and the slice is ours and has its length.
-            unsafe {
-                ptr::copy_nonoverlapping(self.pointer(offset), packed[done..done + len].as_mut_ptr(), len)
-            };
+            // SAFETY: the program vouches for the run.
+            link::copy(
+                unsafe { slice::from_raw_parts(self.pointer(offset), len) },
+                &mut packed[done..done + len],
+            );
             done += len;
         });
     }
@@ -118,8 +119,8 @@ impl Region {
             if packed.len() < room { packed.len().div_ceil(layout.size as usize) as i64 } else { count };
         layout.runs(filled, &mut |offset, len| {
             let (run, later) = rest.split_at(len.min(rest.len()));
-            // SAFETY: the program vouches for the run, and the slice is ours and no longer.
-            unsafe { ptr::copy_nonoverlapping(run.as_ptr(), self.pointer(start + offset), run.len()) };
+            // SAFETY: the program vouches for the run.
+            link::copy(run, unsafe { slice::from_raw_parts_mut(self.pointer(start + offset), run.len()) });
             rest = later;
         });
         check_room(packed.len(), room)

@@ -12,7 +12,7 @@ mod loading;
 mod monitoring;
 mod one_sided;
 mod point_to_point;
-mod python;
+pub mod python;
 mod recorded;
 mod repetitions;
 mod requests;

@@ -24,7 +24,7 @@ fn with_wheel(mpi: Mpi) -> Job {
     Job::of(mpi, 2, python()).env("MPI4PY_LIBMPI", mpi.library()).env("LD_LIBRARY_PATH", folder)
 }
 
-fn with_source_build() -> Job {
+pub fn with_source_build() -> Job {
     Job::of(Mpi::OpenMpi4, 2, python()).env("PYTHONPATH", tools().join("mpi4py/openmpi4"))
 }
 
@@ -91,7 +91,7 @@ fn mpi4pys_own_suite_has_the_same_results() {
 
 /// Each test's outcome, from lines like `testSend (module.Class.testSend) ... ok`. What a test prints can push its
 /// outcome on to a later line.
-fn results(run: &Run, rank: u32) -> BTreeMap<String, String> {
+pub fn results(run: &Run, rank: u32) -> BTreeMap<String, String> {
     let log = fs::read(run.folder().join(format!("results.{rank}"))).unwrap();
     let (mut results, mut test) = (BTreeMap::new(), None);
     for line in String::from_utf8_lossy(&log).lines() {

@@ -1,0 +1,5 @@
+//! Simulated programs compute what they do under a real MPI.
+
+mod applications;
+mod python;
+mod semantics;
