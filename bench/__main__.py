@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import analysis, applications, call_cost, memory, run_size, scale, simulation, viewing
+from bench import analysis, applications, call_cost, memory, predict, replay, run_size, scale, simulation, viewing
 from bench.jobs import Bench
 from bench.table import Table
 
@@ -18,6 +18,8 @@ SECTIONS: dict[str, Callable[[Bench], Table]] = {
     "analysis": analysis.measure,
     "view": viewing.measure,
     "scale": scale.measure,
+    "replay": replay.measure,
+    "predict": predict.measure,
     "simulate": simulation.speed,
     "simulate-scale": simulation.scale,
     "simulate-lammps": simulation.accuracy,

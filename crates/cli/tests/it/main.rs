@@ -4,6 +4,7 @@ mod calibrating;
 mod computing;
 mod explaining;
 mod exporting;
+mod fuzzing;
 mod help;
 mod launch;
 mod predicting;

@@ -152,11 +152,7 @@ fn simgrid(kind: CollectiveKind, ranks: u32, bytes: u64) -> Algorithm {
     match kind {
         Bcast => Binomial,
         Allreduce | ReduceScatter => ThroughRoot,
-        // What SimGrid calls Bruck's algorithm sends each block straight to its peer, four at a time.
-        Alltoall => match open_mpi::blocking(kind, ranks, bytes) {
-            Bruck => Batched,
-            other => other,
-        },
+        Alltoall => open_mpi::blocking(kind, ranks, bytes),
         _ => Flat,
     }
 }

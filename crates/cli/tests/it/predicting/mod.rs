@@ -1,6 +1,7 @@
 //! `rankscope replay`.
 
 mod command;
+mod oracle;
 
 use std::collections::BTreeMap;
 use std::fs;
