@@ -39,6 +39,8 @@ static void messages(int rank) {
     CHECK(count == 1 && indices[0] == 1 && statuses[0].MPI_TAG == 5 && requests[1] == MPI_REQUEST_NULL);
     REFUSED(TRUNCATE, statuses[0].MPI_ERROR);
     CHECK(room[0] == 7 && room[1] == -1);
+    MPI_Wait(&requests[1], &statuses[0]);
+    CHECK(statuses[0].MPI_ERROR == MPI_SUCCESS && statuses[0].MPI_TAG == MPI_ANY_TAG);
 }
 
 static void collectives(void) {

@@ -173,6 +173,11 @@ impl Out<'_, Status> {
     pub fn set(self, status: Status) {
         self.0.arguments.store_status(self.0.param, 0, status, false);
     }
+
+    /// For a request that is null or inactive. The standard's empty status includes `MPI_ERROR`.
+    pub fn set_empty(self) {
+        self.0.arguments.store_status(self.0.param, 0, Status::EMPTY, true);
+    }
 }
 
 thread_local! {

@@ -30,12 +30,20 @@ pub fn abi_get_info(_: &Call) -> Result<Info> {
 }
 
 pub fn abi_get_fortran_info(_: &Call) -> Result<Info> {
-    info_of(&[
+    let info = info_of(&[
         ("mpi_logical_size", "4"),
         ("mpi_integer_size", "4"),
         ("mpi_real_size", "4"),
         ("mpi_double_precision_size", "8"),
-    ])
+        ("mpi_double_complex_supported", "true"),
+    ])?;
+    for size in [1, 2, 4, 8, 16] {
+        let types = [("logical", size), ("integer", size), ("real", size), ("complex", 2 * size)];
+        for (class, size) in &types[..if size == 1 { 2 } else { 4 }] {
+            mpi::info_set(info, &format!("mpi_{class}{size}_supported"), "true")?;
+        }
+    }
+    Ok(info)
 }
 
 fn info_of(entries: &[(&str, &str)]) -> Result<Info> {
@@ -85,8 +93,10 @@ pub fn status_set_error(_: &Call, status: &mut Status, error: i32) -> Result<()>
     Ok(())
 }
 
-pub fn get_address(_: &Call, location: Buffer) -> Result<i64> {
-    Ok(location.address() as i64)
+pub fn get_address(call: &Call, location: Buffer) -> Result<i64> {
+    // Constants such as `MPI_IN_PLACE` have been translated, but keep the ABI's own address.
+    let is_constant = [Buffer::IN_PLACE, Buffer::AUTOMATIC].contains(&location);
+    Ok(if is_constant { call.slot(0) as i64 } else { location.address() as i64 })
 }
 
 pub fn aint_add(_: &Call, base: i64, displacement: i64) -> i64 {

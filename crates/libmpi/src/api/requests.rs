@@ -21,6 +21,9 @@ fn one(
 ) -> Result<()> {
     let is_done = request::await_all(&[*request], patience)?;
     flag.map_or(Ok(()), |flag| flag.set(is_done))?;
+    if request::is_idle(*request) {
+        status.set_empty();
+    }
     if is_done { conclude(request)?.report(status) } else { Ok(()) }
 }
 
@@ -79,7 +82,10 @@ fn any(
     index.set(first.flatten().map_or(UNDEFINED, |first| first as i32))?;
     flag.map_or(Ok(()), |flag| flag.set(first != Some(None)))?;
     match first {
-        None => Outcome::EMPTY.report(status),
+        None => {
+            status.set_empty();
+            Ok(())
+        }
         Some(None) => Ok(()),
         Some(Some(first)) => conclude_at(array, first, requests[first], conclude)?.report(status),
     }

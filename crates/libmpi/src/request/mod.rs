@@ -120,6 +120,11 @@ fn standing(request: Request, parts: &mut Vec<link::Request>) -> Result<Standing
     })
 }
 
+pub fn is_idle(request: Request) -> bool {
+    request == Request::NULL
+        || REQUESTS.with(request.0, |entry| matches!(entry.state, State::Inactive)) == Ok(true)
+}
+
 /// Whether all are done or idle.
 pub fn await_all(requests: &[Request], patience: Patience) -> Result<bool> {
     let mut parts = Vec::with_capacity(requests.len());
