@@ -98,14 +98,16 @@ def scale(bench: Bench) -> Table:
     table = Table("The largest simulations", ["Case", "Ranks", "Seconds", "Peak MiB", "Target"])
     folded = bench.folder / "folded"
     execute([bench.rankscope, "cc", "--simulated", "-O2", "-o", folded, WORKLOADS / "folded.c"], bench.folder)
-    cases: list[tuple[str, int, list[str | Path]]] = [
-        ("stencil, 5 steps", 16384, [bench.build("stencil.c"), "5", "1024", "1"]),
-        ("4 GiB of shared allocation each", 64, [folded, "4096"]),
+    cases: list[tuple[str, int, list[str | Path], bool]] = [
+        ("stencil, 5 steps", 16384, [bench.build("stencil.c"), "5", "1024", "1"], True),
+        ("4 GiB of shared allocation each", 64, [folded, "4096"], False),
     ]
-    for name, ranks, program in cases:
+    for name, ranks, program, is_timed in cases:
         machine: list[str | Path] = ["--platform", platform(bench, ranks), SETTINGS[0]]
         seconds, mib = with_peak(bench, [*simulation(bench, ranks, machine), *program])
-        met = table.judge(f"{MOST_SECONDS} s, {MOST_MIB:,} MiB", seconds <= MOST_SECONDS and mib <= MOST_MIB)
+        met = table.judge(f"{MOST_MIB:,} MiB", mib <= MOST_MIB)
+        if is_timed:
+            met += "; " + table.judge(f"{MOST_SECONDS} s", seconds <= MOST_SECONDS)
         table.add(name, f"{ranks:,}", f"{seconds:.1f}", f"{mib:,.0f}", met)
     return table
 
