@@ -40,6 +40,7 @@ static void body(void) {
 
 static void loops(void) {
     int trip;
+    // cppcheck-suppress unknownMacro
     SMPI_SAMPLE_LOCAL(trip = 0, trip < 100, trip++, 10, -1) body();
     SAMPLED(10, 100);
     CHECK(trip == 10);
