@@ -1,8 +1,10 @@
 //! What replays on a network that takes no time add to an analysis: the split of the communication
 //! efficiency, and the saving of each finding.
 
+use std::collections::BTreeMap;
+
 use rankscope_engine::Machine;
-use rankscope_format::{Nanos, SiteId};
+use rankscope_format::{CallTotals, Nanos, SiteId, WorldRank};
 use rankscope_replay::{Change, Input, Prediction, Replay};
 
 use crate::Analysis;
@@ -45,10 +47,10 @@ pub fn replay(analysis: &mut Analysis, progress: &mut dyn FnMut(f64)) {
     }
     for (finding, remedy) in analysis.findings.iter_mut().zip(remedies) {
         finding.saving = remedy.and_then(|(change, premise)| {
-            // The ideal replay already lacks the calls' cost, so that is put back.
+            // The ideal replay lacks the cost of communication, which is put back, and has that of other calls.
             let is_undone = matches!(change, Change::Charge(_));
             let changed = duration(change)?;
-            let time = if is_undone { changed - ideal } else { ideal - changed };
+            let time = if is_undone { Nanos((changed - ideal).0.abs()) } else { ideal - changed };
             Some(Saving { time: time.max(Nanos::ZERO), premise })
         });
     }
@@ -68,10 +70,27 @@ fn remedy(analysis: &Analysis, finding: &Finding) -> Option<(Change, &'static st
         }
         Kind::LockContention => (Change::ShareLocks, "with shared locks"),
         Kind::TinyMessages | Kind::NeedlessSync | Kind::CostlyCalls => {
-            let charge =
-                |(site, merged)| Some((site, finding.charges.iter().find(|each| each.0 == merged)?.1));
-            (Change::Charge(sites.filter_map(charge).collect()), "without that cost")
+            (Change::Charge(own_times(analysis, finding)), "without that cost")
         }
         Kind::Polling => return None,
     })
+}
+
+/// For each rank at each of the finding's sites: the mean time of a call, less its waiting.
+fn own_times(analysis: &Analysis, finding: &Finding) -> BTreeMap<(WorldRank, SiteId), Nanos> {
+    let mut waited = BTreeMap::<_, Nanos>::new();
+    for wait in analysis.trace.iter().flat_map(|trace| &trace.waits) {
+        *waited.entry((wait.rank, wait.site)).or_default() += wait.time;
+    }
+    let calls = analysis
+        .run
+        .ranks
+        .iter()
+        .flat_map(|rank| rank.totals.sites.iter().map(|(&site, calls)| ((rank.rank, site), calls)));
+    let mean = |(key, calls): ((WorldRank, SiteId), &CallTotals)| {
+        let (_, share) = finding.charges.iter().find(|charge| charge.0 == analysis.places.merged(key.1))?;
+        let own = calls.time - waited.get(&key).copied().unwrap_or_default();
+        Some((key, Nanos::from_seconds(own.seconds() * share / calls.count as f64)))
+    };
+    calls.filter_map(mean).collect()
 }

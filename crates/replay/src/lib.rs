@@ -29,6 +29,7 @@ mod player;
 mod recorded;
 mod script;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -72,8 +73,8 @@ pub enum Change {
     BalanceBefore(Vec<SiteId>),
     /// No lock is exclusive.
     ShareLocks,
-    /// Each call at one of these sites, which are in order, first spends this long.
-    Charge(Vec<(SiteId, Nanos)>),
+    /// Each call of a rank at a site first spends this long. One that would keep its recorded time loses it.
+    Charge(BTreeMap<(WorldRank, SiteId), Nanos>),
 }
 
 #[derive(Clone)]

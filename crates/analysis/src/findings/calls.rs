@@ -38,11 +38,6 @@ impl Calls<'_> {
         self.own + self.caused
     }
 
-    /// The site, and `share` of the mean call's own time.
-    fn charge(&self, share: f64) -> (SiteId, Nanos) {
-        (self.site, Nanos::from_seconds(self.own.seconds() * share / self.totals.count as f64))
-    }
-
     fn are_many_and_brief(&self) -> bool {
         self.totals.count >= MANY && self.own.0 / self.totals.count as i64 <= BRIEF.0
     }
@@ -159,7 +154,7 @@ fn needless_sync(judge: &Judge, calls: &Calls) -> Option<Finding> {
             judge.cost(wasted),
         );
         let advice = "Drop that synchronisation, or limit it to the ranks that exchange data.";
-        let charges = vec![calls.charge(share)];
+        let charges = vec![(calls.site, share)];
         return Some(Finding { charges, ..finding(judge, Kind::NeedlessSync, site, wasted, text, advice) });
     }
     let completes = matches!(
@@ -175,7 +170,7 @@ fn needless_sync(judge: &Judge, calls: &Calls) -> Option<Finding> {
             counted(accesses, "one-sided operation"),
             judge.cost(calls.cost()),
         );
-        let (charges, advice) = (vec![calls.charge(1.0)], "Issue many operations, then synchronise once.");
+        let (charges, advice) = (vec![(calls.site, 1.0)], "Issue many operations, then synchronise once.");
         Finding { charges, ..finding(judge, Kind::NeedlessSync, site, calls.cost(), text, advice) }
     })
 }
@@ -218,7 +213,7 @@ fn tiny_messages(judge: &Judge, rest: &mut Vec<Calls>, category: Category) -> Op
         judge.cost(cost),
         top.path,
     );
-    let charges = rest.iter().filter(|calls| is_part(calls)).map(|calls| calls.charge(1.0)).collect();
+    let charges = rest.iter().filter(|calls| is_part(calls)).map(|calls| (calls.site, 1.0)).collect();
     let found = Finding { charges, ..finding(judge, Kind::TinyMessages, top.site, cost, text, advice) };
     rest.retain(|calls| !is_part(calls));
     Some(found)
@@ -242,6 +237,7 @@ fn costly(judge: &Judge, calls: &Calls) -> Option<Finding> {
         _ if !is_traced => "A report on the timeline tells how much of that is waiting.",
         Category::Io => "Use collective calls on larger blocks, and check the file's striping.",
         Category::Management | Category::Query => "Do that once, and keep the result.",
+        _ if calls.action == Action::NewWindow => "Make windows once, and keep them.",
         _ if calls.are_many_and_brief() => "Make fewer such calls.",
         _ => "Move less data, overlap it with computation, or check that each rank has a core of its own.",
     };
@@ -257,7 +253,7 @@ fn costly(judge: &Judge, calls: &Calls) -> Option<Finding> {
         format!("{path} costs {price} in {made}.")
     };
     Some(Finding {
-        charges: vec![calls.charge(1.0)],
+        charges: vec![(calls.site, 1.0)],
         ..finding(judge, Kind::CostlyCalls, calls.site, cost, text, advice)
     })
 }

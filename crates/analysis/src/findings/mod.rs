@@ -42,7 +42,7 @@ impl Kind {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
     pub kind: Kind,
     /// What happens, where, and what it costs.
@@ -56,8 +56,8 @@ pub struct Finding {
     /// The longest wait that it caused, if the timelines were read.
     pub worst: Option<Instance>,
     pub saving: Option<Saving>,
-    /// If it is about the time that calls take of their own accord: that of the mean call at each site.
-    pub(crate) charges: Vec<(SiteId, Nanos)>,
+    /// If it is about the time that calls take of their own accord: their sites, and the share of that time.
+    pub(crate) charges: Vec<(SiteId, f64)>,
 }
 
 /// By how much a replay says that the run would be shorter.

@@ -195,11 +195,12 @@ impl Rank<'_> {
         };
         (state.entered, state.not_before) = (entered.or(Some(now)), now);
         if let Change::Charge(charges) = &stage.replay.change
-            && let Ok(at) = charges.binary_search_by_key(&call.event.site, |charge| charge.0)
+            && let Some(&charge) = charges.get(&(self.me, call.event.site))
             && call.event.kind == EventKind::Call
         {
-            engine.delay(self.actor, charges[at].1.into());
-            call.recorded += charges[at].1.into();
+            let keeps_time = matches!(call.event.ops[..], [] | [Op::Io { .. }]);
+            engine.delay(self.actor, if keeps_time { Picos::ZERO } else { charge.into() });
+            call.recorded = Picos::ZERO;
         }
         match call.role {
             Role::Init => state.not_before += stage.replay.machine.settings.init,

@@ -4,7 +4,7 @@ use rankscope_format::{Bytes, CollectiveKind, Event, EventKind, Nanos, Op, World
 use rankscope_report::text::{self, Detail, Style};
 use serde_json::json;
 
-use crate::script::{Script, Written, ms, solver};
+use crate::script::{Script, WORLD, Written, ms, solver};
 
 fn imbalanced(script: Script) -> Written {
     solver(script, ms(100), ms(40), 88)
@@ -150,4 +150,23 @@ fn a_variable_that_was_not_sampled_is_not_zero() {
     assert_eq!([line("posted_recvq").unwrap(), line("unexpected_msgq").unwrap()], ["0", "unavailable"]);
     let variables = &run.json()["variables"];
     assert_eq!([&variables[0]["largest"], &variables[1]["largest"]], [&json!(0), &json!(null)]);
+}
+
+#[test]
+fn a_finding_saves_only_what_it_adds_to_the_length_of_the_run() {
+    let local = vec![];
+    let (comm, kind, root, bytes) = (WORLD, CollectiveKind::NeighborAlltoall, None, Bytes::ZERO);
+    let communicating =
+        vec![Op::Collective { comm, kind, root, sent: bytes, received: bytes, request: None }];
+    for (function, ops) in [("MPI_Pack", local), ("MPI_Neighbor_alltoall", communicating)] {
+        let mut script = Script::new(2);
+        let (costly, barrier) = (script.site(function, &[]), script.site("MPI_Barrier", &[]));
+        for (rank, lasts, then) in [(0, 50, 100), (1, 140, 10)] {
+            script.call(rank, costly, ms(lasts), ops.clone());
+            script.compute(rank, ms(then));
+        }
+        script.collective(barrier, CollectiveKind::Barrier, 0);
+        let finding = &script.finish().json()["findings"][0];
+        assert_eq!([&finding["time_s"], &finding["saving_s"]], [0.19, 0.05], "{function}");
+    }
 }

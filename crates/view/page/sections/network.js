@@ -2,7 +2,7 @@
 
 /** @import { Network, Report } from "#report.d.ts" */
 /** @import { Column } from "#table.js" */
-import { section } from "#dom.js";
+import { element, section } from "#dom.js";
 import { count, size } from "#format.js";
 import { numbers, shares, table } from "#table.js";
 
@@ -28,15 +28,16 @@ export function network({ network }) {
   ];
   /** @type {Column<Network["messages"][number]>[]} */
   const messages = [
-    { title: "Messages for", value: (row) => row.purpose, look: "wide" },
+    { title: "Purpose", value: (row) => row.purpose, look: "wide" },
     numbers("Count", (row) => row.count, count),
     numbers("Bytes", (row) => row.bytes, size),
   ];
   return section(
     "network",
     "Network",
-    "The busiest links of the simulated network, and all its messages, those inside collectives too.",
+    "The busiest links of the simulated network.",
     table("Links", network.links, links, "Busy"),
+    element("h3", {}, "Messages, with those inside collectives"),
     table("Messages on the network", network.messages, messages, "Bytes"),
   );
 }
