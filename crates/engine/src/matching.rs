@@ -97,6 +97,9 @@ impl Line {
     }
 }
 
+/// A source and a tag.
+type Arrival = (WorldRank, Option<i32>);
+
 const MESSAGES: usize = 0;
 const RECEIVES: usize = 1;
 
@@ -113,8 +116,8 @@ pub struct Matching {
     order: u64,
     /// The receives from any source, by their order.
     open_receives: BTreeMap<(Inbox, u64), Node>,
-    /// The source and tag of each waiting message, by its order. Kept from the first wildcard source on.
-    arrivals: Option<BTreeMap<(Inbox, u64), (WorldRank, Option<i32>)>>,
+    /// Each waiting message, by its order. Kept from the first wildcard source on.
+    arrivals: Option<BTreeMap<(Inbox, u64), Arrival>>,
     /// Blocking probes that have found nothing yet.
     pub probes: FxHashMap<WorldRank, Vec<Request>>,
 }

@@ -51,9 +51,9 @@ pub fn nonblocking(kind: CollectiveKind, ranks: u32, bytes: u64) -> Algorithm {
 #[rustfmt::skip]
 const ALLGATHER: Rules = &[
     (32, &[(ANY, RecursiveDoubling)]),
-    (64, &[(1 * K, RecursiveDoubling), (ANY, Ring)]),
+    (64, &[(K, RecursiveDoubling), (ANY, Ring)]),
     (256, &[(512, RecursiveDoubling), (ANY, Ring)]),
-    (512, &[(32, RecursiveDoubling), (128, Bruck), (1 * K, RecursiveDoubling), (ANY, Ring)]),
+    (512, &[(32, RecursiveDoubling), (128, Bruck), (K, RecursiveDoubling), (ANY, Ring)]),
     (1024, &[(64, RecursiveDoubling), (256, Bruck), (2 * K, RecursiveDoubling), (ANY, Ring)]),
     (2048, &[(4, RecursiveDoubling), (8, Bruck), (16, RecursiveDoubling), (32, Bruck),
         (256, RecursiveDoubling), (512, Bruck), (4 * K, RecursiveDoubling), (ANY, Ring)]),
@@ -67,12 +67,12 @@ const ALLGATHER: Rules = &[
 const ALLGATHERV: Rules = &[
     (3, &[(ANY, Ring)]),
     (8, &[(256, ThroughRoot), (16 * K, Ring), (256 * K, Bruck), (ANY, Ring)]),
-    (16, &[(1 * K, ThroughRoot), (ANY, Bruck)]),
+    (16, &[(K, ThroughRoot), (ANY, Bruck)]),
     (32, &[(128, ThroughRoot), (256 * K, Bruck), (ANY, Ring)]),
     (64, &[(256, ThroughRoot), (8 * K, Bruck), (ANY, Ring)]),
     (128, &[(256, ThroughRoot), (4 * K, Bruck), (ANY, Ring)]),
-    (512, &[(1 * K, Bruck), (ANY, Ring)]),
-    (1024, &[(512, Bruck), (1 * K, ThroughRoot), (4 * K, Bruck), (ANY, Ring)]),
+    (512, &[(K, Bruck), (ANY, Ring)]),
+    (1024, &[(512, Bruck), (K, ThroughRoot), (4 * K, Bruck), (ANY, Ring)]),
     (ANY, &[(4 * K, Bruck), (ANY, Ring)]),
 ];
 
@@ -99,11 +99,11 @@ const ALLTOALL: Rules = &[
     (16, &[(ANY, Flat)]),
     (32, &[(4, Flat), (512, Bruck), (ANY, Flat)]),
     (64, &[(512, Bruck), (ANY, Flat)]),
-    (256, &[(1 * K, Bruck), (256 * K, Flat), (ANY, Pairwise)]),
-    (512, &[(1 * K, Bruck), (32 * K, Flat), (ANY, Pairwise)]),
+    (256, &[(K, Bruck), (256 * K, Flat), (ANY, Pairwise)]),
+    (512, &[(K, Bruck), (32 * K, Flat), (ANY, Pairwise)]),
     (1024, &[(512, Bruck), (256 * K, Flat), (ANY, Pairwise)]),
     (2048, &[(512, Bruck), (ANY, Flat)]),
-    (4096, &[(1 * K, Bruck), (ANY, Flat)]),
+    (4096, &[(K, Bruck), (ANY, Flat)]),
     (ANY, &[(2 * K, Bruck), (ANY, Flat)]),
 ];
 
@@ -131,7 +131,7 @@ const BARRIER: Rules = &[
 
 #[rustfmt::skip]
 const BCAST: Rules = &[
-    (4, &[(32, Chain), (256, BinaryTree), (512, Chain), (1 * K, Knomial), (32 * K, Flat),
+    (4, &[(32, Chain), (256, BinaryTree), (512, Chain), (K, Knomial), (32 * K, Flat),
         (128 * K, BinaryTree), (256 * K, Chain), (512 * K, Flat), (1024 * K, Binomial),
         (ANY, BinaryTree)]),
     (8, &[(64, BinaryTree), (128, Binomial), (2 * K, BinaryTree), (8 * K, Binomial), (1024 * K, Flat),
@@ -151,7 +151,7 @@ const BCAST: Rules = &[
 #[rustfmt::skip]
 const GATHER: Rules = &[
     (4, &[(ANY, Flat)]),
-    (8, &[(1 * K, Binomial), (8 * K, Flat), (32 * K, Binomial), (ANY, Flat)]),
+    (8, &[(K, Binomial), (8 * K, Flat), (32 * K, Binomial), (ANY, Flat)]),
     (256, &[(ANY, Binomial)]),
     (512, &[(2 * K, Binomial), (8 * K, Flat), (ANY, Binomial)]),
     (ANY, &[(ANY, Binomial)]),
@@ -167,9 +167,9 @@ const REDUCE: Rules = &[
     (256, &[(ANY, Binomial)]),
     (512, &[(8 * K, Binomial), (16 * K, BinaryTree), (ANY, Binomial)]),
     (2048, &[(ANY, Binomial)]),
-    (4096, &[(512, Binomial), (1 * K, BinaryTree), (8 * K, Binomial), (16 * K, BinaryTree),
+    (4096, &[(512, Binomial), (K, BinaryTree), (8 * K, Binomial), (16 * K, BinaryTree),
         (ANY, Binomial)]),
-    (ANY, &[(16, Binomial), (32, BinaryTree), (1 * K, Binomial), (2 * K, BinaryTree), (8 * K, Binomial),
+    (ANY, &[(16, Binomial), (32, BinaryTree), (K, Binomial), (2 * K, BinaryTree), (8 * K, Binomial),
         (16 * K, BinaryTree), (ANY, Binomial)]),
 ];
 
@@ -181,7 +181,7 @@ const REDUCE_SCATTER: Rules = &[
     (64, &[(64, ThroughRoot), (512 * K, RecursiveHalving), (ANY, Ring)]),
     (512, &[(256, ThroughRoot), (ANY, RecursiveHalving)]),
     (4096, &[(512, ThroughRoot), (ANY, RecursiveHalving)]),
-    (ANY, &[(1 * K, ThroughRoot), (ANY, RecursiveHalving)]),
+    (ANY, &[(K, ThroughRoot), (ANY, RecursiveHalving)]),
 ];
 
 #[rustfmt::skip]
