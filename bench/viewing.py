@@ -28,7 +28,7 @@ def measure(bench: Bench) -> Table:
 
 def generate(run: Path, ranks: int, calls: int) -> None:
     """Writes the run of an imagined halo exchange."""
-    generator = ["--release", "--locked", "--package", "rankscope-view", "--example", "large_run"]
+    generator = ["--release", "--locked", "--package", "rankscope-format", "--example", "large_run"]
     subprocess.run(["cargo", "run", "--quiet", *generator, run, str(ranks), str(calls)], cwd=ROOT, check=True)
 
 

@@ -79,7 +79,7 @@ pub struct Args {
 }
 
 pub fn execute(mut args: Args) -> anyhow::Result<ExitCode> {
-    let name = Path::new(&args.command[0]).file_prefix().unwrap_or_default();
+    let name = Path::new(&args.command[0]).file_stem().unwrap_or_default();
     if let Some(launcher) = LAUNCHERS.iter().find(|launcher| name == **launcher) {
         bail!(
             "leave {launcher} out: `rankscope simulate -n {} ... -- ./app` starts the ranks itself",

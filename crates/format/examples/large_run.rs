@@ -1,4 +1,4 @@
-//! Writes the run of an imagined halo exchange, for the benchmark and the tests.
+//! Writes the run of an imagined halo exchange, for the benchmark.
 //!
 //! `large_run FOLDER RANKS CALLS` makes about CALLS calls in all. The ranks form a ring, with 32 to a host.
 //! A band of them computes for longer in the middle of the run, and every tenth step ends in a reduction.
