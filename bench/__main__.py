@@ -6,7 +6,18 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import analysis, applications, call_cost, memory, predict, replay, run_size, scale, simulation, viewing
+from bench import (
+    analysis,
+    applications,
+    call_cost,
+    memory,
+    predict,
+    replay,
+    run_size,
+    scale,
+    simulation,
+    viewing,
+)
 from bench.jobs import Bench
 from bench.table import Table
 

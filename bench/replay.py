@@ -112,8 +112,8 @@ def measure(bench: Bench) -> Table:
     small, large, huge = alone(*SMALL, rounds), alone(*LARGE, rounds), alone(*HUGE, 1)
     growth = median(run.seconds for run in large) / median(run.seconds for run in small)
     add(*SMALL, small, [""] * 3, "none")
-    target = f"a message costs {growth:.1f} times that at {SMALL[0]}; at most {MOST_GROWTH}"
-    add(*LARGE, large, [""] * 3, table.judge(target, growth <= MOST_GROWTH))
+    bound = f"a message costs {growth:.1f} times that at {SMALL[0]}; at most {MOST_GROWTH}"
+    add(*LARGE, large, [""] * 3, table.judge(bound, growth <= MOST_GROWTH))
     add(*HUGE, huge, [""] * 3, table.judge(f"{MOST_MIB} MiB, 1,024 files", huge[0].peak_mib <= MOST_MIB))
     shutil.rmtree(folder)
     return table
