@@ -39,6 +39,9 @@ opt-level = 1
 debug = false
 panic = "unwind"
 strip = "debuginfo"
+# A rank uses next to nothing of these.
+package.rankscope-format.opt-level = 0
+package.rankscope-ti.opt-level = 0
 "#;
 
 fn main() {
@@ -130,7 +133,10 @@ impl Workspace {
         cargo.args([subcommand, "--offline", "--target", &self.target, "--manifest-path"]);
         cargo.arg(self.dir.join("Cargo.toml"));
         // The outer build holds the lock of its build folder, and its profile is not ours.
-        cargo.env("CARGO_BUILD_BUILD_DIR", &self.dir).env_remove("CARGO_INCREMENTAL");
+        cargo.env("CARGO_BUILD_BUILD_DIR", &self.dir);
+        if env::var_os("CARGO_INCREMENTAL").is_some_and(|value| value != "0") {
+            cargo.env_remove("CARGO_INCREMENTAL");
+        }
         for (name, _) in
             env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"CARGO_PROFILE_"))
         {
