@@ -23,15 +23,20 @@ impl Standin {
     }
 
     /// The variables under which a program gets this library for whichever MPI it asks for.
-    pub fn environment(&self) -> [(&'static str, OsString); 2] {
+    pub fn environment(&self) -> [(&'static str, OsString); 3] {
         let [library, auditor, ..] = &STANDIN;
-        // Ours go last: sanitizers insist on coming first.
-        [("LD_PRELOAD", library), ("LD_AUDIT", auditor)].map(|(variable, ours)| {
+        [
+            ("LD_PRELOAD", self.folder.join(library.file_name).into()),
+            ("LD_AUDIT", self.folder.join(auditor.file_name).into()),
+            // AddressSanitizer would refuse to start behind a preloaded library.
+            ("ASAN_OPTIONS", OsString::from("verify_asan_link_order=0")),
+        ]
+        .map(|(variable, ours)| {
             let mut list = env::var_os(variable).unwrap_or_default();
             if !list.is_empty() {
                 list.push(":");
             }
-            list.push(self.folder.join(ours.file_name));
+            list.push(ours);
             (variable, list)
         })
     }

@@ -5,7 +5,8 @@
 
 use std::cell::{Cell, RefCell};
 
-use rankscope_mpi_types::{Arguments, Buffer, ERR_ARG, Error, Result, Status, UNDEFINED};
+use rankscope_mpi_api::Abi;
+use rankscope_mpi_types::{Arguments, Buffer, ERR_ARG, ERR_REQUEST, Error, Result, Status, UNDEFINED};
 
 use crate::face::{Dialect, Face};
 use crate::sections::Section;
@@ -73,7 +74,11 @@ impl Call {
         while required != 0 {
             let param = required.trailing_zeros() as usize;
             if self.slot(param) == 0 {
-                return Err(null_pointer(param));
+                let is_bad_request = self.kind(param) == Kind::Request && self.dialect.abi() == Abi::OpenMpi;
+                return Err(Error {
+                    code: if is_bad_request { ERR_REQUEST } else { ERR_ARG },
+                    ..null_pointer(param)
+                });
             }
             required &= required - 1;
         }

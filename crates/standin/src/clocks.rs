@@ -30,12 +30,12 @@ macro_rules! real {
 }
 
 thread_local! {
-    /// The last deadline that this thread has waited out. Its clock reads no earlier.
-    static WAITED_UNTIL: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+    /// How long this thread has spent in waits that timed out. Its clock is ahead of its rank's by as much.
+    static WAITED: Cell<Duration> = const { Cell::new(Duration::ZERO) };
 }
 
 fn now() -> Duration {
-    clock::now().max(WAITED_UNTIL.get())
+    clock::now().saturating_add(WAITED.get())
 }
 
 /// Clocks of processor time stay real.
@@ -178,7 +178,7 @@ unsafe fn wait_until(
         left.saturating_add(Duration::from_nanos(clock::real_nanos(libc::CLOCK_MONOTONIC))),
     ));
     if error == libc::ETIMEDOUT {
-        WAITED_UNTIL.set(WAITED_UNTIL.get().max(deadline));
+        WAITED.set(WAITED.get().saturating_add(deadline.saturating_sub(now())));
     }
     Some(error)
 }

@@ -80,7 +80,7 @@ impl Job {
         self
     }
 
-    /// Adds options for `rankscope run`.
+    /// Adds options for `rankscope run` or `rankscope simulate`.
     pub fn run_options(mut self, options: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Job {
         self.run_options.extend(owned(options));
         self
@@ -134,10 +134,11 @@ impl Job {
 
     pub fn start_simulation(&self) -> Running {
         let options = format!(
-            "simulate -o {RUN} -n {} --latency 2us --bandwidth 25GBps --cfg smpi/simulate-computation:no --",
+            "simulate -o {RUN} -n {} --latency 2us --bandwidth 25GBps --cfg smpi/simulate-computation:no",
             self.ranks
         );
-        let words = owned([rankscope_binary()]).chain(owned(options.split(' '))).chain(self.command.clone());
+        let options = owned(options.split(' ')).chain(self.run_options.clone()).chain(["--".into()]);
+        let words = owned([rankscope_binary()]).chain(options).chain(self.command.clone());
         // Simulated ranks take turns.
         Job { ranks: 1, alone: false, ..self.clone() }.start_command(words)
     }

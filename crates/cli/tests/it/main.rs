@@ -12,5 +12,6 @@ mod recording;
 mod regions;
 mod simulating;
 mod smoke;
+mod standing_in;
 mod viewing;
 mod waiting;

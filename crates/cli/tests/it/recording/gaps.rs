@@ -4,12 +4,15 @@ use rankscope_format::{Channel, EventKind, Op, TimelineEnd};
 use rankscope_testkit::{Build, Job, Mpi, test_on};
 
 use super::recorded::Recorded;
+use crate::standing_in::parity::assert_same_simulated;
 
 test_on!(All: a_pause_on_one_rank);
 test_on!(EachAbi: requests_across_a_pause, one_rank_past_its_budget, totals_only, pcontrol_2_flushes);
 
 fn a_pause_on_one_rank(mpi: Mpi) {
-    let recorded = Recorded::unchecked(Job::new(mpi, "paused").record());
+    let job = Job::new(mpi, "paused");
+    let recorded = Recorded::unchecked(job.record());
+    assert_same_simulated(&job, &recorded);
     recorded.assert_whole();
     recorded.assert_counts(0, "Init Comm_rank Pcontrol=2 Send=20 Recv=20 Bcast=20 Finalize");
     recorded.assert_counts(1, "Init Comm_rank Send=30 Recv=30 Bcast=30 Finalize");
@@ -31,7 +34,9 @@ fn a_pause_on_one_rank(mpi: Mpi) {
 }
 
 fn requests_across_a_pause(mpi: Mpi) {
-    let recorded = Recorded::unchecked(Job::new(mpi, "paused_requests").record());
+    let job = Job::new(mpi, "paused_requests");
+    let recorded = Recorded::unchecked(job.record());
+    assert_same_simulated(&job, &recorded);
     recorded.assert_whole();
     recorded.assert_counts(1, "Init Comm_rank Irecv Pcontrol=2 Recv Wait Finalize");
     assert_eq!(recorded.received(1), [(0, 0, 4), (0, 0, 12), (0, 0, 16)]);

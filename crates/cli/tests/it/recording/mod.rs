@@ -13,7 +13,7 @@ mod monitoring;
 mod one_sided;
 mod point_to_point;
 pub mod python;
-mod recorded;
+pub mod recorded;
 mod repetitions;
 mod requests;
 mod semantics;

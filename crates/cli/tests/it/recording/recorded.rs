@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rankscope_format::{self as format, CommId, Event, Op, Rank, Totals, WorldRank};
 use rankscope_testkit::{Job, Mpi, Report, Run};
 
+use crate::standing_in::parity::assert_same_simulated;
+
 pub struct Recorded {
     pub job: Run,
     pub report: Report,
@@ -15,10 +17,16 @@ pub struct Recorded {
 pub type Message = (u32, i32, u64);
 
 impl Recorded {
-    /// Records a listed program and checks what must hold for any run.
+    /// Records a listed program, checks what must hold for any run, and compares it with its simulation.
     #[track_caller]
     pub fn program(mpi: Mpi, name: &str) -> Recorded {
-        Recorded::job(&Job::new(mpi, name))
+        let job = Job::new(mpi, name);
+        let recorded = Recorded::job(&job);
+        // Intel's programs are MPICH 5's.
+        if mpi != Mpi::Intel {
+            assert_same_simulated(&job, &recorded).assert_messages_pair_up();
+        }
+        recorded
     }
 
     #[track_caller]

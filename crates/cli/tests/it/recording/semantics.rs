@@ -4,6 +4,7 @@ use rankscope_format::{EventKind, WorldRank};
 use rankscope_testkit::{Build, Job, Mpi, test_on};
 
 use super::recorded::Recorded;
+use crate::standing_in::parity::assert_same_simulated;
 
 test_on!(All: states_codes_and_errno, calls_from_callbacks_count, children_are_not_ranks);
 test_on!([openmpi4, mpich4, mpich5]: exceptions_pass_through);
@@ -14,6 +15,10 @@ fn states_codes_and_errno(mpi: Mpi) {
     let recorded = Recorded::unchecked(job.record());
     assert_eq!(recorded.job.output.sorted_lines(), job.bare().sorted_lines());
     recorded.assert_whole();
+    // The others differ among themselves in what they make of bad arguments.
+    if matches!(mpi, Mpi::OpenMpi4 | Mpi::Mpich4) {
+        assert_same_simulated(&job, &recorded);
+    }
 
     let both =
         "Initialized=3 Finalized=3 Init Comm_rank Query_thread Comm_create_errhandler Comm_set_errhandler=4
@@ -62,7 +67,8 @@ fn exceptions_pass_through(mpi: Mpi) {
 fn children_are_not_ranks(mpi: Mpi) {
     // The shell stays, as the rank's parent. Inside the launcher there is no summary, so any output is a warning.
     let job = Job::new(mpi, "children").behind(["sh", "-c", "/bin/true && \"$@\" && /bin/true", "sh"]);
-    let recorded = Recorded::job(&job.inside_launcher());
+    let recorded = Recorded::job(&job.clone().inside_launcher());
+    assert_same_simulated(&job, &recorded);
     assert_eq!(recorded.job.output.stderr, "");
     for rank in 0..2 {
         recorded.assert_counts(rank, "Init Comm_rank Barrier=2 Finalize");

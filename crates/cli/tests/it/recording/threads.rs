@@ -3,12 +3,15 @@
 use rankscope_testkit::{Job, Mpi, test_on};
 
 use super::recorded::Recorded;
+use crate::standing_in::parity::assert_same_simulated;
 
 test_on!(All: eight_threads_at_once);
 test_on!(EachAbi: lower_levels);
 
 fn eight_threads_at_once(mpi: Mpi) {
-    let recorded = Recorded::job(&Job::new(mpi, "threads").alone());
+    let job = Job::new(mpi, "threads").alone();
+    let recorded = Recorded::job(&job);
+    assert_same_simulated(&job, &recorded);
     for rank in 0..2 {
         recorded.assert_counts(rank, "Init_thread Comm_rank Isend=400 Irecv=400 Wait=800 Finalize");
         assert_eq!(recorded.received(rank).len(), 400);
