@@ -13,7 +13,7 @@ from bench.table import Table
 
 HALO_DOUBLES = 1024
 ACTIONS_A_STEP = 11
-# Ranks, steps, and how many times faster than SimGrid. The steps keep SimGrid busy for some seconds.
+# Ranks, steps, and how many times faster than SimGrid. The steps keep SimGrid busy for up to a minute.
 BESIDE_SIMGRID = [(16, 2000, 10), (512, 20, 30), (1024, 10, 100)]
 # Ranks and steps, for the same number of messages.
 SMALL, LARGE = (256, 1280), (16384, 20)
@@ -77,7 +77,7 @@ def simgrid(folder: Path, ranks: int) -> tuple[float, float]:
 def measure(bench: Bench) -> Table:
     folder, rounds = bench.folder / "replay", min(bench.rounds, 3)
     table = Table(
-        f"Thousand actions a second, median of {rounds}",
+        f"Thousand actions a second, median of {rounds}; smpirun and the largest trace run once",
         ["Ranks", "Actions", "rankscope", "smpirun", "Ratio", "Predictions differ", "Peak MiB", "Target"],
     )
 
@@ -88,10 +88,10 @@ def measure(bench: Bench) -> Table:
 
     for ranks, steps, target in BESIDE_SIMGRID:
         write_case(folder, ranks, steps)
-        pairs = [(ours(bench, folder), simgrid(folder, ranks)) for _ in range(rounds)]
-        runs, peer = [run for run, _ in pairs], median(seconds for _, (seconds, _) in pairs)
+        runs = [ours(bench, folder) for _ in range(rounds)]
+        peer, peer_predicted = simgrid(folder, ranks)
         predicted = json.loads(execute([bench.rankscope, "report", "run", "--json"], folder))["duration_s"]
-        ratio, difference = peer / median(run.seconds for run in runs), predicted / pairs[0][1][1] - 1
+        ratio, difference = peer / median(run.seconds for run in runs), predicted / peer_predicted - 1
         beside = [
             f"{ranks * steps * ACTIONS_A_STEP / peer / 1000:,.0f}",
             f"{ratio:.0f}",
