@@ -30,9 +30,6 @@ Examples:
 The program's input and output are its own, and the summary goes to standard error. The exit status is the
 program's, or 1 after a deadlock.";
 
-/// About what a real MPI takes. SimGrid's 100 µs would dwarf a plain cluster's latency.
-const PLAIN_POLLS: [&str; 2] = ["smpi/test:1e-7", "smpi/iprobe:1e-7"];
-
 const LAUNCHERS: [&str; 6] = ["mpirun", "mpiexec", "srun", "orterun", "prterun", "smpirun"];
 
 const NO_MPI: &str = "\
@@ -78,7 +75,7 @@ pub struct Args {
     machine: MachineArgs,
 }
 
-pub fn execute(mut args: Args) -> anyhow::Result<ExitCode> {
+pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let name = Path::new(&args.command[0]).file_stem().unwrap_or_default();
     if let Some(launcher) = LAUNCHERS.iter().find(|launcher| name == **launcher) {
         bail!(
@@ -88,9 +85,6 @@ pub fn execute(mut args: Args) -> anyhow::Result<ExitCode> {
     }
     program::find(&args.command[0])?;
     rankscope_simulate::check_limits(args.ranks)?;
-    if args.machine.platform.is_none() {
-        args.machine.cfg.splice(..0, PLAIN_POLLS.map(String::from));
-    }
     let machine = args.machine.build(args.ranks, Selector::OpenMpi)?;
     let run = create_run(args.output.as_deref(), args.force)?;
     let (began, budget) = (Instant::now(), if args.totals_only { 0 } else { args.budget });

@@ -131,7 +131,9 @@ impl Settings {
     /// For a plain cluster, where a lone message takes the latency plus its size over the bandwidth.
     pub fn plain() -> Self {
         let network = Some(NetworkModel { header: 0, ..NetworkModel::raw() });
-        Self { network, eager_below: u64::MAX, ..Self::simgrid() }
+        // About what a real MPI takes. SimGrid's 100 µs would dwarf a plain cluster's latency.
+        let poll = Picos::from_seconds(1e-7);
+        Self { network, test: poll, iprobe: poll, eager_below: u64::MAX, ..Self::simgrid() }
     }
 
     pub(crate) fn ideal() -> Self {

@@ -11,18 +11,21 @@
 //! When z ends, B's level becomes 3; A is told, and gives x the 7 that are left. Such messages go round until
 //! nothing changes, which they do since the lowest level is final as soon as its resource has settled.
 //!
-//! Two things keep a change cheap where one resource owns thousands of flows:
+//! Three things keep a change cheap where one resource owns thousands of flows:
 //!
 //! - Its flows share a *clock*, the integral of its level, and each is due at a fixed reading. A new level
 //!   changes only the moment at which the first is due.
 //! - It promises a *ceiling* a little above its level. Resources that could carry their passing flows at
 //!   their ceilings need not hear of changes beneath it. The others *watch* it.
+//! - A resource that many flows pass keeps the sum of their weights by owner.
 
 mod heap;
 #[cfg(test)]
 mod tests;
 
 use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
 
 use crate::Picos;
 use heap::{Heap, NOWHERE};
@@ -31,6 +34,8 @@ use heap::{Heap, NOWHERE};
 const TOLERANCE: f64 = 1e-9;
 /// The most flows whose resources are simply all told of each change.
 const FEW: usize = 16;
+/// The most passing flows that are gone through one by one. The tests' cases are small.
+const CROWD: usize = if cfg!(test) { 4 } else { 24 };
 /// A new ceiling over the level. A higher one is renewed less often, and has more watchers.
 const HEADROOM: f64 = 1.1;
 
@@ -64,6 +69,23 @@ struct Passing {
 }
 
 #[derive(Default)]
+struct Tallies(FxHashMap<u32, (u32, f64)>);
+
+impl Tallies {
+    fn add(&mut self, owner: u32, weight: f64) {
+        let tally = self.0.entry(owner).or_default();
+        *tally = (tally.0 + 1, tally.1 + weight);
+    }
+
+    fn remove(&mut self, owner: u32, weight: f64) {
+        match self.0.get_mut(&owner) {
+            Some(tally) if tally.0 > 1 => *tally = (tally.0 - 1, tally.1 - weight),
+            _ => drop(self.0.remove(&owner)),
+        }
+    }
+}
+
+#[derive(Default)]
 struct Resource {
     capacity: f64,
     /// Of its own flows; 0 without any.
@@ -76,6 +98,9 @@ struct Resource {
     /// By the reading of the clock at which each is due.
     own: Heap<f64>,
     passing: Vec<Passing>,
+    /// The number and the weight of the passing flows, by owner. Kept from when it is tight with a crowd of
+    /// them until none is left.
+    by_owner: Option<Box<Tallies>>,
     /// The reading at the moment `since`.
     clock: f64,
     since: Picos,
@@ -117,6 +142,7 @@ pub struct Sharing {
     /// The moment of the last change.
     now: Picos,
     rivals: Vec<(f64, Passing)>,
+    watched: Vec<u32>,
 }
 
 impl Sharing {
@@ -217,7 +243,7 @@ impl Sharing {
             if used.resource == owner {
                 self.disown(id, used.weight);
             } else {
-                self.stop_passing(used, ceiling);
+                self.stop_passing(used, owner, ceiling);
                 if !self.resources[used.resource as usize].own.is_empty() {
                     self.unsettle(used.resource);
                 }
@@ -261,10 +287,13 @@ impl Sharing {
         used.place = resource.passing.len() as u32;
         resource.passing.push(Passing { flow, index: index as u32, weight: used.weight });
         resource.promised += used.weight * ceiling;
+        if let Some(tallies) = &mut resource.by_owner {
+            tallies.add(self.owners[flow as usize], used.weight);
+        }
         self.check(id);
     }
 
-    fn stop_passing(&mut self, used: Use, ceiling: f64) {
+    fn stop_passing(&mut self, used: Use, owner: u32, ceiling: f64) {
         let resource = &mut self.resources[used.resource as usize];
         resource.passing.swap_remove(used.place as usize);
         if let Some(moved) = resource.passing.get(used.place as usize) {
@@ -273,6 +302,10 @@ impl Sharing {
         // Starting afresh keeps rounding errors from adding up.
         let promised = resource.promised - used.weight * ceiling;
         resource.promised = if resource.passing.is_empty() { 0.0 } else { promised };
+        resource.by_owner.take_if(|_| resource.passing.is_empty());
+        if let Some(tallies) = &mut resource.by_owner {
+            tallies.remove(owner, used.weight);
+        }
     }
 
     /// Tells the resources that a flow passes that its ceiling has risen by `rise`.
@@ -316,25 +349,43 @@ impl Sharing {
 
     /// Works out a resource's level from those of the flows that pass it.
     fn settle(&mut self, id: u32) {
-        let resource = &self.resources[id as usize];
+        let resource = &mut self.resources[id as usize];
         if !resource.is_tight() {
             return;
         }
-        let (mut load, mut highest, mut must_watch) = (0.0, 0.0, false);
-        for passing in &resource.passing {
-            let owner = self.owner(passing);
-            load += passing.weight * owner.level;
-            highest = if owner.level > highest { owner.level } else { highest };
-            must_watch |= owner.has_headroom;
+        if resource.by_owner.is_none() && resource.passing.len() > CROWD {
+            let tallies = resource.by_owner.insert(Box::default());
+            resource
+                .passing
+                .iter()
+                .for_each(|each| tallies.add(self.owners[each.flow as usize], each.weight));
         }
+        let (mut load, mut highest) = (0.0, 0.0);
+        let mut watched = std::mem::take(&mut self.watched);
+        self.each_passing(id, |owner, weight| {
+            let Resource { level, has_headroom, .. } = self.resources[owner as usize];
+            load += weight * level;
+            highest = if level > highest { level } else { highest };
+            watched.extend(has_headroom.then_some(owner));
+        });
+        let resource = &self.resources[id as usize];
         if !resource.own.is_empty() || load > resource.capacity * (1.0 + TOLERANCE) {
             let level = (resource.capacity - load) / resource.own_weight;
             let level =
                 if highest > level * (1.0 + TOLERANCE) { self.take_over(id, level, load) } else { level };
             self.publish(id, level);
         }
-        if must_watch {
-            self.watch(id);
+        watched.drain(..).for_each(|owner| self.watch(id, owner));
+        self.watched = watched;
+    }
+
+    /// Gives an owner and a weight for each flow that passes a resource, or for all of that owner's together.
+    #[inline]
+    fn each_passing(&self, id: u32, mut visit: impl FnMut(u32, f64)) {
+        let Resource { passing, by_owner, .. } = &self.resources[id as usize];
+        match by_owner {
+            Some(tallies) => tallies.0.iter().for_each(|(&owner, &(_, weight))| visit(owner, weight)),
+            None => passing.iter().for_each(|each| visit(self.owners[each.flow as usize], each.weight)),
         }
     }
 
@@ -352,11 +403,17 @@ impl Sharing {
             let lost = uses.iter().position(|used| used.resource == loser).expect("it uses its owner");
             let (here, there) = (uses[index as usize], uses[lost]);
             let old_ceiling = self.resources[loser as usize].ceiling;
-            self.stop_passing(here, old_ceiling);
+            self.stop_passing(here, loser, old_ceiling);
             let work = self.disown(flow, there.weight);
             self.pass(flow, lost, old_ceiling);
             let ceiling = self.own(flow, index as usize, work);
             self.promise(flow, id, ceiling - old_ceiling);
+            for used in self.flows[flow as usize].uses.iter().filter(|used| used.resource != id) {
+                if let Some(tallies) = &mut self.resources[used.resource as usize].by_owner {
+                    tallies.remove(loser, used.weight);
+                    tallies.add(id, used.weight);
+                }
+            }
 
             let resource = &self.resources[id as usize];
             load = if resource.passing.is_empty() { 0.0 } else { load - weight * theirs };
@@ -389,20 +446,16 @@ impl Sharing {
         }
     }
 
-    /// Asks to be told once of the next change, by each owner of a passing flow that has headroom.
-    fn watch(&mut self, id: u32) {
-        for place in 0..self.resources[id as usize].passing.len() {
-            let flow = self.resources[id as usize].passing[place].flow;
-            let Resource { has_headroom, watchers, .. } =
-                &mut self.resources[self.owners[flow as usize] as usize];
-            if *has_headroom && watchers.last() != Some(&id) {
-                if watchers.len() == watchers.capacity() {
-                    watchers.sort_unstable();
-                    watchers.dedup();
-                    watchers.reserve(watchers.len());
-                }
-                watchers.push(id);
+    /// Asks to be told once of the next change of an owner that has headroom.
+    fn watch(&mut self, id: u32, owner: u32) {
+        let Resource { has_headroom, watchers, .. } = &mut self.resources[owner as usize];
+        if *has_headroom && watchers.last() != Some(&id) {
+            if watchers.len() == watchers.capacity() {
+                watchers.sort_unstable();
+                watchers.dedup();
+                watchers.reserve(watchers.len());
             }
+            watchers.push(id);
         }
     }
 }

@@ -14,6 +14,8 @@ use crate::{Error, Halt};
 
 /// What a poll costs after one that has failed, at the least. At no cost, a loop of them would stop time.
 const LEAST_POLL: Picos = Picos(100_000);
+/// The most by which a poll's cost grows. Without a limit, n polls in a row would cost n² of them.
+const MOST_GROWTH: u64 = 100;
 /// What `MPI_Win_sync` costs, in a loop that waits for another rank's store.
 const GIVING_WAY: Picos = Picos(1_000_000);
 
@@ -86,7 +88,7 @@ impl Server<'_> {
             Poll::Probe => settings.iprobe,
         };
         let cost = if failures == 0 { cost } else { cost.max(LEAST_POLL) };
-        let factor = if settings.grows_injected_times { failures + 1 } else { 1 };
+        let factor = if settings.grows_injected_times { MOST_GROWTH.min(failures + 1) } else { 1 };
         let cost = Picos(cost.0.saturating_mul(factor));
         self.polled += cost.seconds();
         self.spend(who, cost)
