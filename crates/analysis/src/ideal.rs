@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use rankscope_engine::Machine;
 use rankscope_format::{CallTotals, Nanos, SiteId, WorldRank};
 use rankscope_replay::{Change, Input, Prediction, Replay};
+use rayon::prelude::*;
 
 use crate::Analysis;
 use crate::findings::{Finding, Kind, Saving};
@@ -29,29 +30,31 @@ pub fn replay(analysis: &mut Analysis, progress: &mut dyn FnMut(f64)) {
     }
     let findings = analysis.findings.iter().take(REPLAYED_FINDINGS);
     let remedies: Vec<_> = findings.map(|finding| remedy(analysis, finding)).collect();
-    let replays = 1 + remedies.iter().flatten().count();
-    let (machine, mut played) = (Machine::ideal(run.world_size), 0.0);
-    let mut duration = |change| {
-        let replay = Replay { change, ..Replay::of(&machine) };
+    let machine = Machine::ideal(run.world_size);
+    let duration = |change: &Change, progress: &mut dyn FnMut(f64)| {
         let prediction =
-            replay.play(&Input::Run(run), &mut |done| progress((played + done) / replays as f64));
-        played += 1.0;
+            Replay { change: change.clone(), ..Replay::of(&machine) }.play(&Input::Run(run), progress);
         prediction.ok().filter(Prediction::is_complete).map(|prediction| prediction.duration)
     };
-    let Some(ideal) = duration(Change::None) else { return };
+    let mut durations: Vec<Option<Nanos>> = Vec::new();
+    let ideal = rayon::in_place_scope(|scope| {
+        let changed = remedies.par_iter().map(|remedy| duration(&remedy.as_ref()?.0, &mut |_| {}));
+        scope.spawn(|_| durations = changed.collect());
+        duration(&Change::None, progress)
+    });
+    let Some(ideal) = ideal else { return };
 
     if let Some(efficiency) = &mut analysis.efficiency {
         let paused = analysis.profile.ranks.iter().map(|rank| rank.paused).min().unwrap_or_default();
         let transfer = ratio(ideal - paused, analysis.profile.duration - paused);
         efficiency.transfer = Some(transfer.clamp(efficiency.communication, 1.0));
     }
-    for (finding, remedy) in analysis.findings.iter_mut().zip(remedies) {
-        finding.saving = remedy.and_then(|(change, premise)| {
+    for ((finding, remedy), changed) in analysis.findings.iter_mut().zip(remedies).zip(durations) {
+        finding.saving = remedy.zip(changed).map(|((change, premise), changed)| {
             // The ideal replay lacks the cost of communication, which is put back, and has that of other calls.
             let is_undone = matches!(change, Change::Charge(_));
-            let changed = duration(change)?;
             let time = if is_undone { Nanos((changed - ideal).0.abs()) } else { ideal - changed };
-            Some(Saving { time: time.max(Nanos::ZERO), premise })
+            Saving { time: time.max(Nanos::ZERO), premise }
         });
     }
 }
