@@ -9,15 +9,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench.jobs import WORKLOADS, Bench, Outcome, execute
+from bench.replay import PLATFORM
 from bench.table import Table
 
-PLATFORM = """<?xml version="1.0"?>
-<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">
-<platform version="4.1">
-  <cluster id="c" prefix="n" suffix="" radical="0-{last}" speed="1Gf" bw="1.25GBps" lat="1us"
-           bb_bw="100GBps" bb_lat="1us"/>
-</platform>
-"""
 SETTINGS = ["--cfg=smpi/simulate-computation:no", "--cfg=smpi/coll-selector:default"]
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 
