@@ -30,6 +30,7 @@ SECTIONS: dict[str, Callable[[Bench], Table]] = {
     "view": viewing.measure,
     "scale": scale.measure,
     "replay": replay.measure,
+    "replay-scale": replay.scale,
     "predict": predict.measure,
     "simulate": simulation.speed,
     "simulate-scale": simulation.scale,

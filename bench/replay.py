@@ -74,36 +74,40 @@ def simgrid(folder: Path, ranks: int) -> tuple[float, float]:
     return seconds, max(float(line.split()[-1]) for line in lines if "Simulation time" in line)
 
 
+def figures(ranks: int, steps: int, runs: list[Timed]) -> list[str]:
+    """The ranks, the actions, our peak MiB, and our thousand actions a second."""
+    actions = ranks * steps * ACTIONS_A_STEP
+    rate, peak = actions / median(run.seconds for run in runs) / 1000, max(run.peak_mib for run in runs)
+    return [f"{ranks:,}", f"{actions:,}", f"{peak:,.0f}", f"{rate:,.0f}"]
+
+
 def measure(bench: Bench) -> Table:
     folder, rounds = bench.folder / "replay", min(bench.rounds, 3)
     table = Table(
-        f"Thousand actions a second, median of {rounds}; smpirun and the largest trace run once",
-        ["Ranks", "Actions", "rankscope", "smpirun", "Ratio", "Predictions differ", "Peak MiB", "Target"],
+        f"Thousand actions a second, median of {rounds}",
+        ["Ranks", "Actions", "Peak MiB", "rankscope", "smpirun", "Ratio", "Predictions differ", "Target"],
     )
-
-    def add(ranks: int, steps: int, runs: list[Timed], beside: list[str], verdict: str) -> None:
-        actions = ranks * steps * ACTIONS_A_STEP
-        rate, peak = actions / median(run.seconds for run in runs) / 1000, max(run.peak_mib for run in runs)
-        table.add(f"{ranks:,}", f"{actions:,}", f"{rate:,.0f}", *beside, f"{peak:.0f}", verdict)
-
     for ranks, steps, target in BESIDE_SIMGRID:
         write_case(folder, ranks, steps)
-        runs = [ours(bench, folder) for _ in range(rounds)]
-        peer, peer_predicted = simgrid(folder, ranks)
+        pairs = [(ours(bench, folder), simgrid(folder, ranks)) for _ in range(rounds)]
+        runs, peer = [run for run, _ in pairs], median(seconds for _, (seconds, _) in pairs)
         predicted = json.loads(execute([bench.rankscope, "report", "run", "--json"], folder))["duration_s"]
-        ratio, difference = peer / median(run.seconds for run in runs), predicted / peer_predicted - 1
-        beside = [
-            f"{ranks * steps * ACTIONS_A_STEP / peer / 1000:,.0f}",
-            f"{ratio:.0f}",
-            f"{difference:+.2%}",
-        ]
-        add(
-            ranks,
-            steps,
-            runs,
-            beside,
-            table.judge(f"{target} times, 1%", ratio >= target and abs(difference) <= 0.01),
+        ratio, difference = peer / median(run.seconds for run in runs), predicted / pairs[0][1][1] - 1
+        peer_rate = ranks * steps * ACTIONS_A_STEP / peer / 1000
+        verdict = table.judge(f"{target} times, 1%", ratio >= target and abs(difference) <= 0.01)
+        table.add(
+            *figures(ranks, steps, runs), f"{peer_rate:,.1f}", f"{ratio:.0f}", f"{difference:+.2%}", verdict
         )
+    shutil.rmtree(folder)
+    return table
+
+
+def scale(bench: Bench) -> Table:
+    folder, rounds = bench.folder / "replay", min(bench.rounds, 3)
+    table = Table(
+        f"Thousand actions a second, median of {rounds}",
+        ["Ranks", "Actions", "Peak MiB", "rankscope", "Target"],
+    )
 
     def alone(ranks: int, steps: int, rounds: int) -> list[Timed]:
         write_case(folder, ranks, steps)
@@ -111,9 +115,11 @@ def measure(bench: Bench) -> Table:
 
     small, large, huge = alone(*SMALL, rounds), alone(*LARGE, rounds), alone(*HUGE, 1)
     growth = median(run.seconds for run in large) / median(run.seconds for run in small)
-    add(*SMALL, small, [""] * 3, "none")
-    bound = f"a message costs {growth:.1f} times that at {SMALL[0]}; at most {MOST_GROWTH}"
-    add(*LARGE, large, [""] * 3, table.judge(bound, growth <= MOST_GROWTH))
-    add(*HUGE, huge, [""] * 3, table.judge(f"{MOST_MIB} MiB, 1,024 files", huge[0].peak_mib <= MOST_MIB))
+    table.add(*figures(*SMALL, small), "none")
+    target = f"a message costs {growth:.1f} times that at {SMALL[0]}; at most {MOST_GROWTH}"
+    table.add(*figures(*LARGE, large), table.judge(target, growth <= MOST_GROWTH))
+    table.add(
+        *figures(*HUGE, huge), table.judge(f"{MOST_MIB} MiB, 1,024 files", huge[0].peak_mib <= MOST_MIB)
+    )
     shutil.rmtree(folder)
     return table
