@@ -2,6 +2,7 @@
 //! efficiency, and the saving of each finding.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use rankscope_engine::Machine;
 use rankscope_format::{CallTotals, Nanos, SiteId, WorldRank};
@@ -12,10 +13,12 @@ use crate::Analysis;
 use crate::findings::{Finding, Kind, Saving};
 use crate::words::ratio;
 
-/// The most calls that are replayed unasked. One replay of them takes about half a second.
+/// The most calls that are replayed unasked.
 pub const QUICK_CALLS: u64 = 2_000_000;
 /// The most findings that get a replay of their own.
 const REPLAYED_FINDINGS: usize = 5;
+
+type Times = BTreeMap<(WorldRank, SiteId), Nanos>;
 
 pub fn is_quick(analysis: &Analysis) -> bool {
     let failed_polls = analysis.profile.sites.iter().map(|site| site.failed_polls.count);
@@ -28,19 +31,19 @@ pub fn replay(analysis: &mut Analysis, progress: &mut dyn FnMut(f64)) {
     if !run.is_complete() || !run.ranks.iter().all(|rank| rank.has_whole_timeline()) {
         return;
     }
-    let findings = analysis.findings.iter().take(REPLAYED_FINDINGS);
-    let remedies: Vec<_> = findings.map(|finding| remedy(analysis, finding)).collect();
-    let machine = Machine::ideal(run.world_size);
-    let duration = |change: &Change, progress: &mut dyn FnMut(f64)| {
-        let prediction =
-            Replay { change: change.clone(), ..Replay::of(&machine) }.play(&Input::Run(run), progress);
+    let (machine, waited) = (Machine::ideal(run.world_size), OnceLock::new());
+    let duration = |change: Change, progress: &mut dyn FnMut(f64)| {
+        let prediction = Replay { change, ..Replay::of(&machine) }.play(&Input::Run(run), progress);
         prediction.ok().filter(Prediction::is_complete).map(|prediction| prediction.duration)
     };
-    let mut durations: Vec<Option<Nanos>> = Vec::new();
+    let mut trials = Vec::new();
     let ideal = rayon::in_place_scope(|scope| {
-        let changed = remedies.par_iter().map(|remedy| duration(&remedy.as_ref()?.0, &mut |_| {}));
-        scope.spawn(|_| durations = changed.collect());
-        duration(&Change::None, progress)
+        let tried = analysis.findings.par_iter().take(REPLAYED_FINDINGS).map(|finding| {
+            let (change, premise) = remedy(analysis, finding, &waited)?;
+            Some((duration(change, &mut |_| {})?, premise))
+        });
+        scope.spawn(|_| trials = tried.collect());
+        duration(Change::None, progress)
     });
     let Some(ideal) = ideal else { return };
 
@@ -49,42 +52,62 @@ pub fn replay(analysis: &mut Analysis, progress: &mut dyn FnMut(f64)) {
         let transfer = ratio(ideal - paused, analysis.profile.duration - paused);
         efficiency.transfer = Some(transfer.clamp(efficiency.communication, 1.0));
     }
-    for ((finding, remedy), changed) in analysis.findings.iter_mut().zip(remedies).zip(durations) {
-        finding.saving = remedy.zip(changed).map(|((change, premise), changed)| {
-            // The ideal replay lacks the cost of communication, which is put back, and has that of other calls.
-            let is_undone = matches!(change, Change::Charge(_));
-            let time = if is_undone { Nanos((changed - ideal).0.abs()) } else { ideal - changed };
-            Saving { time: time.max(Nanos::ZERO), premise }
-        });
-    }
+    let saving = |(finding, trial): (&Finding, Option<(Nanos, &'static str)>)| {
+        let (changed, premise) = trial?;
+        // The ideal replay lacks the cost of communication, which was put back, and has that of other calls.
+        let time = match finding.charges.is_empty() {
+            true => ideal - changed,
+            false if changed != ideal => changed - ideal,
+            false => {
+                let sites =
+                    sites_among(analysis, |site| finding.charges.iter().any(|charge| charge.0 == site));
+                ideal - duration(Change::Waive(sites), &mut |_| {})?
+            }
+        };
+        Some(Saving { time: time.max(Nanos::ZERO), premise })
+    };
+    let savings: Vec<_> = analysis.findings.par_iter().zip(trials).map(saving).collect();
+    analysis.findings.iter_mut().zip(savings).for_each(|(finding, saving)| finding.saving = saving);
+}
+
+/// In order, the sites whose merged site is `wanted`.
+fn sites_among<Sites: FromIterator<SiteId>>(analysis: &Analysis, wanted: impl Fn(SiteId) -> bool) -> Sites {
+    let sites = (0..analysis.run.sites.len() as u32).map(SiteId);
+    sites.filter(|&site| wanted(analysis.places.merged(site))).collect()
 }
 
 /// `None` for polling, which is a way of waiting: blocking instead saves processor time, not the run's.
-fn remedy(analysis: &Analysis, finding: &Finding) -> Option<(Change, &'static str)> {
+fn remedy(
+    analysis: &Analysis,
+    finding: &Finding,
+    waited: &OnceLock<Times>,
+) -> Option<(Change, &'static str)> {
     const EVENED: &str = "with that work evened out";
-    let sites =
-        (0..analysis.run.sites.len() as u32).map(|id| (SiteId(id), analysis.places.merged(SiteId(id))));
     Some(match finding.kind {
         // One that comes from the totals names the site of the waiting, not that of the work.
         Kind::Imbalance if finding.worst.is_none() => (Change::Balance, EVENED),
         Kind::Imbalance | Kind::WaitingChain => {
-            let same = sites.filter(|&(_, merged)| merged == finding.site).map(|(site, _)| site);
-            (Change::BalanceBefore(same.collect()), EVENED)
+            (Change::BalanceBefore(sites_among(analysis, |site| site == finding.site)), EVENED)
         }
         Kind::LockContention => (Change::ShareLocks, "with shared locks"),
         Kind::TinyMessages | Kind::NeedlessSync | Kind::CostlyCalls => {
-            (Change::Charge(own_times(analysis, finding)), "without that cost")
+            let waited = waited.get_or_init(|| waiting_times(analysis));
+            (Change::Charge(own_times(analysis, finding, waited)), "without that cost")
         }
         Kind::Polling => return None,
     })
 }
 
-/// For each rank at each of the finding's sites: the mean time of a call, less its waiting.
-fn own_times(analysis: &Analysis, finding: &Finding) -> BTreeMap<(WorldRank, SiteId), Nanos> {
-    let mut waited = BTreeMap::<_, Nanos>::new();
+fn waiting_times(analysis: &Analysis) -> Times {
+    let mut waited = Times::new();
     for wait in analysis.trace.iter().flat_map(|trace| &trace.waits) {
         *waited.entry((wait.rank, wait.site)).or_default() += wait.time;
     }
+    waited
+}
+
+/// For each rank at each of the finding's sites: the mean time of a call, less its waiting.
+fn own_times(analysis: &Analysis, finding: &Finding, waited: &Times) -> Times {
     let calls = analysis
         .run
         .ranks

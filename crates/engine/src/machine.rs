@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rankscope_format::WorldRank;
+use rankscope_format::{RunWriter, WorldRank};
 use rankscope_platform::{HostId, Platform, Setting};
 
 use crate::Settings;
@@ -36,9 +36,22 @@ impl Machine {
         self.platform.hosts()[self.hosts[rank.index()].index()].speed
     }
 
-    pub(crate) fn placed(&self) -> Vec<Placed> {
+    /// By host: whether it has more ranks than cores.
+    pub fn crowded_hosts(&self) -> Vec<bool> {
         let mut guests = vec![0; self.platform.hosts().len()];
         self.hosts.iter().for_each(|host| guests[host.index()] += 1);
+        guests.into_iter().zip(self.platform.hosts()).map(|(guests, host)| guests > host.cores).collect()
+    }
+
+    /// Gives each rank of a run its host. All read one clock.
+    pub fn place_ranks(&self, writer: &mut RunWriter) {
+        for (rank, &host) in (0..).map(WorldRank).zip(&self.hosts) {
+            writer.place(rank, &self.platform.host_name(host), 0);
+        }
+    }
+
+    pub(crate) fn placed(&self) -> Vec<Placed> {
+        let crowded = self.crowded_hosts();
         let mut last: Option<(&Arc<[Setting]>, Arc<Overheads>)> = None;
         let place = |&id: &HostId| {
             let host = &self.platform.hosts()[id.index()];
@@ -47,7 +60,7 @@ impl Machine {
                 // `Settings::read` has refused props that cannot be read.
                 (&host.props, self.settings.overheads.with(&host.props).unwrap_or_default().into())
             });
-            Placed { host: id, shares_cores: guests[id.index()] > host.cores, overheads: overheads.clone() }
+            Placed { host: id, shares_cores: crowded[id.index()], overheads: overheads.clone() }
         };
         self.hosts.iter().map(place).collect()
     }

@@ -29,7 +29,7 @@ mod player;
 mod recorded;
 mod script;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -73,8 +73,10 @@ pub enum Change {
     BalanceBefore(Vec<SiteId>),
     /// No lock is exclusive.
     ShareLocks,
-    /// Each call of a rank at a site first spends this long. One that would keep its recorded time loses it.
+    /// Each call of a rank at a site that communicates first spends this long.
     Charge(BTreeMap<(WorldRank, SiteId), Nanos>),
+    /// Calls at these sites that would keep their recorded time take none.
+    Waive(BTreeSet<SiteId>),
 }
 
 #[derive(Clone)]
@@ -138,9 +140,7 @@ impl Input<'_> {
             Self::Run(run) => RunWriter::like(folder, MadeBy::Replay, run)?,
             Self::Trace(trace) => trace.writer(folder)?,
         };
-        for (rank, &host) in (0..).map(WorldRank).zip(&machine.hosts) {
-            writer.place(rank, &machine.platform.host_name(host), 0);
-        }
+        machine.place_ranks(&mut writer);
         Ok(writer)
     }
 }
@@ -163,7 +163,7 @@ impl<'a> Replay<'a> {
         let scripts = match &self.change {
             Change::Balance => balance::scripts(fresh, &tables, None)?,
             Change::BalanceBefore(sites) => balance::scripts(fresh, &tables, Some(sites))?,
-            Change::None | Change::ShareLocks | Change::Charge(_) => fresh()?,
+            Change::None | Change::ShareLocks | Change::Charge(_) | Change::Waive(_) => fresh()?,
         };
         let writer = self.output.map(|folder| input.writer(folder, self.machine)).transpose()?;
         Player::new(self, tables, scripts, writer).play(progress)

@@ -194,13 +194,15 @@ impl Rank<'_> {
             false => state.nested_since.take(),
         };
         (state.entered, state.not_before) = (entered.or(Some(now)), now);
-        if let Change::Charge(charges) = &stage.replay.change
-            && let Some(&charge) = charges.get(&(self.me, call.event.site))
-            && call.event.kind == EventKind::Call
-        {
-            let keeps_time = matches!(call.event.ops[..], [] | [Op::Io { .. }]);
-            engine.delay(self.actor, if keeps_time { Picos::ZERO } else { charge.into() });
-            call.recorded = Picos::ZERO;
+        match &stage.replay.change {
+            _ if call.event.kind != EventKind::Call => {}
+            Change::Charge(charges) if !matches!(call.event.ops[..], [] | [Op::Io { .. }]) => {
+                if let Some(&charge) = charges.get(&(self.me, call.event.site)) {
+                    engine.delay(self.actor, charge.into());
+                }
+            }
+            Change::Waive(sites) if sites.contains(&call.event.site) => call.recorded = Picos::ZERO,
+            _ => {}
         }
         match call.role {
             Role::Init => state.not_before += stage.replay.machine.settings.init,

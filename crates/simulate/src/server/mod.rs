@@ -39,8 +39,7 @@ pub struct Server<'a> {
     ranks: Vec<Rank>,
     /// By the index of its actor.
     threads: Vec<Option<Who>>,
-    /// How many ranks each host has.
-    guests: Vec<u32>,
+    crowded_hosts: Vec<bool>,
     /// What the threads that are in `MPI_Finalize` wait for.
     finalizing: Vec<rankscope_engine::Request>,
     /// How many ranks have finalized and exited, and the first failure among them.
@@ -106,11 +105,7 @@ impl<'a> Server<'a> {
     pub fn new(machine: &'a Machine, processes: Processes<'a>, mut writer: RunWriter) -> Result<Self, Error> {
         let (size, memory, mut heap) = (machine.hosts.len() as u32, processes.memory, Heap::new());
         rank_settings(machine).publish(memory, &mut heap, WorldRank(size)).ok_or(Error::OutOfMemory)?;
-        let mut guests = vec![0; machine.platform.hosts().len()];
-        for (rank, &host) in (0..).map(WorldRank).zip(&machine.hosts) {
-            guests[host.index()] += 1;
-            writer.place(rank, &machine.platform.host_name(host), 0);
-        }
+        machine.place_ranks(&mut writer);
         Ok(Self {
             machine,
             engine: Engine::new(machine),
@@ -121,7 +116,7 @@ impl<'a> Server<'a> {
             comms: Comms::default(),
             ranks: (0..size).map(|_| Rank::default()).collect(),
             threads: Vec::new(),
-            guests,
+            crowded_hosts: machine.crowded_hosts(),
             finalizing: Vec::new(),
             retired: 0,
             status: ExitStatus::default(),

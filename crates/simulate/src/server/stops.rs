@@ -215,7 +215,7 @@ impl Server<'_> {
     fn welcome(&mut self, rank: WorldRank) {
         let (platform, id) = (&self.machine.platform, self.machine.hosts[rank.index()]);
         let host = &platform.hosts()[id.index()];
-        let is_crowded = self.guests[id.index()] > host.cores;
+        let is_crowded = self.crowded_hosts[id.index()];
         let host = Host { number: id.0, name: platform.host_name(id), speed: host.speed, is_crowded };
         Notice::Welcome { host }.put(&mut self.ranks[rank.index()].notices);
         self.journal.begin_span(rank);
