@@ -27,6 +27,15 @@ pub fn note_file(topic: &str) -> String {
     format!("note-{topic}.txt")
 }
 
+/// The same for a remark that the process has also printed.
+pub fn warning_file(topic: &str) -> String {
+    format!("note-warning-{topic}.txt")
+}
+
+pub fn is_warning(name: &str) -> bool {
+    is_note(name) && name.starts_with("note-warning-")
+}
+
 pub fn is_note(name: &str) -> bool {
     name.starts_with("note-") && name.ends_with(".txt")
 }

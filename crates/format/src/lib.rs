@@ -21,17 +21,19 @@
 
 pub mod block;
 pub mod codec;
-pub mod colours;
+mod colours;
 pub mod counters;
 mod definitions;
 mod event;
 mod gap;
 mod group;
 pub mod layout;
+pub mod mpe;
 mod nesting;
 mod network;
 mod read;
 mod regions;
+mod span;
 pub mod stored;
 mod symbols;
 mod totals;

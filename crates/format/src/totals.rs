@@ -174,6 +174,11 @@ impl Tally {
         }
     }
 
+    /// What was counted so far has turned out to lie before `MPI_Init`.
+    pub fn restart_span(&mut self) {
+        self.0.retain(|&(table, _), _| table != Table::Thread);
+    }
+
     pub fn counters(&self) -> Vec<Counter> {
         let mut counters: Vec<_> =
             self.0.iter().map(|(&(table, index), &values)| Counter { table, index, values }).collect();

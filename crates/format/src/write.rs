@@ -7,6 +7,7 @@ use std::path::Path;
 use crate::block::{self, ALL_RANKS, Kind};
 use crate::codec::{BLOCK_TARGET, Encoder};
 use crate::read::{Interner, peers};
+use crate::span::{self, Bound};
 use crate::stored::{Definition, Header, Progress, Reading};
 use crate::symbols::to_stored;
 use crate::totals::Tally;
@@ -194,16 +195,19 @@ impl RunWriter {
         let (enter, exit) = (event.enter.0 as u64, event.exit.0 as u64);
         let progress = &mut rank.progress;
         progress.last_exit = progress.last_exit.max(exit);
-        let function = self.sites.values[event.site.index()].function.as_str();
-        match (event.kind, function) {
-            (EventKind::Gap, _) => progress.paused += exit - enter,
-            (EventKind::Mark, _) => {}
-            (_, "MPI_Init" | "MPI_Init_thread") => progress.began = exit,
-            (_, "MPI_Finalize") => progress.finalizing = Some(enter),
+        let is_call = event.kind == EventKind::Call;
+        let bound = Bound::of(&self.sites.values[event.site.index()].function).filter(|_| is_call);
+        match bound {
+            Some(Bound::Init) if exit > progress.began => {
+                progress.began = exit;
+                rank.tally.restart_span();
+            }
+            Some(Bound::Finalize) => progress.finalizing = Some(enter),
+            _ if event.kind == EventKind::Gap => progress.paused += exit - enter,
             _ => {}
         }
-        let in_span =
-            progress.began <= enter && progress.finalizing.is_none() && !function.starts_with("MPI_Init");
+        let ended = progress.finalizing.map_or(i64::MAX, |at| at as i64);
+        let in_span = span::contains((Nanos(progress.began as i64), Nanos(ended)), event, bound);
         rank.tally.count(me, event, in_span, |comm| {
             let group = peers(&self.comms[comm.index()], &self.groups.values, me);
             (group, self.groups.values[group.index()].len())

@@ -8,7 +8,7 @@ use std::ffi::{c_char, c_int};
 use std::slice;
 
 use rankscope_format::stored::Definition;
-use rankscope_format::{Label, Op, colours};
+use rankscope_format::{Label, Op, mpe};
 use rankscope_mpi_api::FUNCTIONS;
 use rankscope_spool::note;
 use rustc_hash::FxHashSet;
@@ -22,8 +22,6 @@ use crate::tool::{self, Tool};
 
 /// How many descriptions a rank may give, and how many different numbers it may log.
 const LIMIT: usize = 10_000;
-/// Longer names are cut to this many bytes.
-const NAME_LIMIT: usize = 256;
 
 #[derive(Default)]
 pub struct Marks {
@@ -88,16 +86,6 @@ fn thread_number(recorder: &mut Locked, tool: &Tool, thread: &Thread) -> u32 {
     thread.slot.get().unwrap_or_else(|| call::add_thread(recorder, tool, thread)).0
 }
 
-/// # Safety
-/// `text` is null, or points to `len` bytes.
-unsafe fn text(text: *const c_char, len: usize) -> String {
-    if text.is_null() {
-        return String::new();
-    }
-    // SAFETY: the caller vouches for the bytes.
-    String::from_utf8_lossy(unsafe { slice::from_raw_parts(text.cast(), len.min(NAME_LIMIT)) }).into_owned()
-}
-
 #[unsafe(no_mangle)]
 extern "C" fn rankscope_mark(number: c_int, value: c_int) {
     with_recorder(|recorder, tool, thread| {
@@ -128,13 +116,13 @@ unsafe extern "C" fn rankscope_label(
     colour: *const c_char,
     colour_len: usize,
 ) {
+    let [name, colour] = [(name, name_len), (colour, colour_len)].map(|(text, len)| {
+        // SAFETY: the caller vouches for the bytes.
+        if text.is_null() { &[][..] } else { unsafe { slice::from_raw_parts(text.cast(), len) } }
+    });
     with_recorder(|recorder, tool, _| {
-        // SAFETY: the caller vouches for both.
-        let (name, colour) = unsafe { (text(name, name_len), text(colour, colour_len)) };
-        let label =
-            Label { begin, end: (end != begin).then_some(end), name, colour: colours::parse(&colour) };
         let Recorder { marks, journal, .. } = &mut **recorder;
-        marks.define(label, journal, tool);
+        marks.define(mpe::label(begin, end, name, colour), journal, tool);
     });
 }
 
@@ -159,12 +147,7 @@ extern "C" fn rankscope_switch(on: c_int, caller: usize) {
 /// Notes in the run that the program used a part of MPE that is not recorded.
 #[unsafe(no_mangle)]
 extern "C" fn rankscope_unsupported(part: c_int) {
-    let (topic, text) = match part {
-        0 => {
-            ("mpe-payloads", "the program calls MPE_Log_pack: its events are recorded without their payloads")
-        }
-        1 => ("mpe-arrows", "MPE_Log_send and MPE_Log_receive are ignored: only real messages are recorded"),
-        _ => return,
-    };
-    with_recorder(|_, tool, _| note(&tool.folder, topic, text));
+    if let Some((topic, text)) = mpe::left_out(part) {
+        with_recorder(|_, tool, _| note(&tool.folder, topic, text));
+    }
 }

@@ -10,7 +10,11 @@ use crate::file::file_size_limit;
 
 /// Leaves a remark in the run. Returns false if another process has left one on this topic.
 pub fn note(folder: &Path, topic: &str, text: &str) -> bool {
-    match File::create_new(folder.join(layout::note_file(topic))) {
+    leave(&folder.join(layout::note_file(topic)), text)
+}
+
+fn leave(path: &Path, text: &str) -> bool {
+    match File::create_new(path) {
         Ok(mut file) if file_size_limit() > text.len() as u64 => {
             drop(file.write_all(format!("{text}\n").as_bytes()))
         }
@@ -27,7 +31,7 @@ pub fn warn(text: &str) {
 
 /// Leaves a remark in the run, and prints it if it is the first on its topic.
 pub fn warn_once(folder: &Path, topic: &str, text: &str) {
-    if note(folder, topic, text) {
+    if leave(&folder.join(layout::warning_file(topic)), text) {
         warn(text);
     }
 }

@@ -3,10 +3,7 @@
 use std::ffi::{c_char, c_int};
 use std::slice;
 
-use rankscope_link::regions::{self, Label, colours};
-
-/// Longer names are cut to this many bytes.
-const NAME_LIMIT: usize = 256;
+use rankscope_link::regions::{self, mpe};
 
 #[unsafe(no_mangle)]
 extern "C" fn rankscope_mark(number: c_int, value: c_int) {
@@ -25,19 +22,10 @@ unsafe extern "C" fn rankscope_label(
     colour_len: usize,
 ) {
     let [name, colour] = [(name, name_len), (colour, colour_len)].map(|(text, len)| {
-        if text.is_null() {
-            return String::new();
-        }
         // SAFETY: the caller vouches for the bytes.
-        let bytes = unsafe { slice::from_raw_parts(text.cast(), len.min(NAME_LIMIT)) };
-        String::from_utf8_lossy(bytes).into_owned()
+        if text.is_null() { &[][..] } else { unsafe { slice::from_raw_parts(text.cast(), len) } }
     });
-    regions::label(Label {
-        begin,
-        end: (end != begin).then_some(end),
-        name,
-        colour: colours::parse(&colour),
-    });
+    regions::label(mpe::label(begin, end, name, colour));
 }
 
 #[unsafe(no_mangle)]
@@ -47,8 +35,7 @@ extern "C" fn rankscope_switch(on: c_int, caller: usize) {
 
 #[unsafe(no_mangle)]
 extern "C" fn rankscope_unsupported(part: c_int) {
-    regions::remark(match part {
-        0 => "the program calls MPE_Log_pack: its events are recorded without their payloads",
-        _ => "MPE_Log_send and MPE_Log_receive are ignored: only real messages are recorded",
-    });
+    if let Some((_, text)) = mpe::left_out(part) {
+        regions::remark(text);
+    }
 }

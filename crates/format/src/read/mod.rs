@@ -17,6 +17,7 @@ pub(crate) use ids::{Interner, peers};
 pub use timeline::Timeline;
 
 use crate::block::VERSION;
+use crate::span::{self, Bound};
 use crate::totals::Tally;
 use crate::{
     Audience, CommId, Communicator, Event, EventKind, Group, GroupId, MadeBy, Module, Nanos, NetworkProfile,
@@ -210,13 +211,8 @@ pub struct Selection(Tally);
 impl Selection {
     pub fn add(&mut self, run: &Run, rank: &Rank, event: &Event) {
         if event.kind != EventKind::Lost {
-            // In a simulated run these may take no time, and so lie on the edge.
-            let is_edge = || {
-                let function = run.sites.get(event.site.index()).map(|site| site.function.as_str());
-                matches!(function, Some("MPI_Init" | "MPI_Init_thread" | "MPI_Finalize"))
-            };
-            let is_inside = rank.began <= event.enter && event.exit <= rank.ended;
-            let in_span = is_inside && !(event.enter == event.exit && is_edge());
+            let bound = run.sites.get(event.site.index()).and_then(|site| Bound::of(&site.function));
+            let in_span = span::contains((rank.began, rank.ended), event, bound);
             self.0.count(rank.rank, event, in_span, |comm| {
                 let group = run.peers(comm, rank.rank);
                 (group, run.groups[group.index()].len())

@@ -1,6 +1,7 @@
 //! What a program tells the run about itself: its regions, and when to leave calls out.
 
-pub use rankscope_format::{Label, colours};
+use rankscope_format::Label;
+pub use rankscope_format::mpe;
 
 use super::turn::{Link, lock};
 use super::{enter_hidden, process};

@@ -31,7 +31,7 @@ fn each_abis_own_values(mpi: Mpi) {
 pub fn assert_same_simulated(job: &Job, recorded: &Recorded) -> Recorded {
     let one_host = ["--ranks-per-host", &recorded.run.world_size.to_string()];
     let simulated = Recorded::unchecked(job.clone().run_options(one_host).simulate());
-    assert_eq!(simulated.report["complete"], true, "{}", simulated.job.output);
+    simulated.assert_whole();
     assert_eq!(results(&simulated), results(recorded), "output, simulated and recorded");
     for kind in ["p2p", "rma", "collective"] {
         let [found, expected] = [&simulated, recorded].map(|it| it.report.traffic(kind));
