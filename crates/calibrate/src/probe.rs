@@ -11,6 +11,9 @@ pub(crate) const LARGEST: usize = 4 << 20;
 /// Long enough to average over, and short enough that most batches escape any disturbance.
 const BATCH_SECONDS: f64 = 1e-3;
 const LEAST_ROUNDS: usize = 3;
+/// The seconds by which a receiver is late, in the first search for the eager limit and in its check.
+const LEAST_LATENESS: f64 = 2e-3;
+const SURE_LATENESS: f64 = 50e-3;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Pattern {
@@ -129,27 +132,39 @@ impl<'a> Probe<'a> {
         String::from_utf8_lossy(&theirs).trim_end().into()
     }
 
-    /// Searches by halves for the smallest message whose send waits for a late receiver.
+    /// The smallest message whose send waits for a late receiver.
+    ///
+    /// On a busy machine a rank can lose its core for longer than the receiver is late, time after time, and the
+    /// search then ends too low. So its result is checked with a lateness that outlasts the scheduler's turns.
     fn find_rendezvous(&mut self) -> usize {
-        let (mut low, mut high) = (0, 1);
-        while !self.send_waits(high) {
-            if high == LARGEST {
-                return LARGEST + 1;
+        let (mut low, mut lateness) = (0, LEAST_LATENESS);
+        loop {
+            low = self.search_from(low, lateness);
+            if low > LARGEST || lateness >= SURE_LATENESS || self.send_waits(low, SURE_LATENESS, 3) {
+                return low;
             }
+            (low, lateness) = (low + 1, 4.0 * lateness);
+        }
+    }
+
+    /// Searches by halves among the sizes from `low` up.
+    fn search_from(&mut self, mut low: usize, lateness: f64) -> usize {
+        let mut high = low.next_power_of_two();
+        while high <= LARGEST && !self.send_waits(high, lateness, 10) {
             (low, high) = (high + 1, 2 * high);
         }
-        while low < high {
+        while low < high && high <= LARGEST {
             let middle = (low + high) / 2;
-            if self.send_waits(middle) { high = middle } else { low = middle + 1 }
+            if self.send_waits(middle, lateness, 10) { high = middle } else { low = middle + 1 }
         }
         low
     }
 
     /// A disturbance can only make a send look as if it waited, so one quick return settles it.
-    fn send_waits(&mut self, bytes: usize) -> bool {
+    fn send_waits(&mut self, bytes: usize, lateness: f64, tries: u32) -> bool {
         let (one_way, _) = self.batch(Pattern::OneWay, bytes, 2, 0.0);
-        let delay = self.agree(4.0 * one_way + 2e-3);
-        (0..10).all(|_| {
+        let delay = self.agree(4.0 * one_way + lateness);
+        (0..tries).all(|_| {
             // The sender's clock starts first, so that all of the receiver's delay falls within its time.
             let start = Instant::now();
             self.agree(0.0);
