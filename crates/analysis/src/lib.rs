@@ -33,8 +33,8 @@ pub mod traffic;
 pub mod transport;
 pub mod words;
 
-use rankscope_format::{Rank, Run};
-use rankscope_trace::Trace;
+use rankscope_format::{Nanos, Rank, Run};
+use rankscope_trace::{Clocks, Trace};
 
 pub use efficiency::Efficiency;
 use findings::Finding;
@@ -66,6 +66,17 @@ impl<'run> Analysis<'run> {
         Self::new(run, None)
     }
 
+    /// The same, but with the hosts' clocks aligned, for which a run with several has its timelines read.
+    pub fn of_aligned_totals(
+        run: &'run Run,
+        progress: impl FnMut(f64),
+    ) -> Result<Self, rankscope_trace::Error> {
+        let clocks =
+            (timeline_bytes(run) > 0).then(|| rankscope_trace::align_clocks(run, progress)).transpose()?;
+        let duration = clocks.and_then(|clocks| aligned_duration(run, &clocks));
+        Ok(Self::assemble(run, None, duration))
+    }
+
     /// Reads the timelines too, if there are any. `progress` gets the share that is done, from 0 to 1.
     pub fn of_timelines(run: &'run Run, progress: impl FnMut(f64)) -> Result<Self, rankscope_trace::Error> {
         let trace = (timeline_bytes(run) > 0).then(|| rankscope_trace::analyse(run, progress));
@@ -81,11 +92,14 @@ impl<'run> Analysis<'run> {
 
     /// For a caller that has made its own pass over the timelines.
     pub fn new(run: &'run Run, trace: Option<Trace>) -> Self {
+        let duration = trace.as_ref().and_then(|trace| aligned_duration(run, &trace.clocks));
+        Self::assemble(run, trace, duration)
+    }
+
+    fn assemble(run: &'run Run, trace: Option<Trace>, aligned_duration: Option<Nanos>) -> Self {
         let places = Places::of(run);
         let mut profile = Profile::of(run, &places);
-        if let Some(aligned) = trace.as_ref().filter(|trace| trace.clocks.corrections.len() > 1) {
-            profile.duration = aligned.coverage.run_end - aligned.coverage.from;
-        }
+        profile.duration = aligned_duration.unwrap_or(profile.duration);
         let efficiency = Efficiency::of(run, &profile);
         let standstill = Standstill::of(run, &places, trace.as_ref());
         let regions = (trace.is_some() || run.regions.is_empty()).then(|| regions::of(run).ok()).flatten();
@@ -97,6 +111,14 @@ impl<'run> Analysis<'run> {
         }
         analysis
     }
+}
+
+/// `None` for a run with one clock.
+fn aligned_duration(run: &Run, clocks: &Clocks) -> Option<Nanos> {
+    let align = |rank: &Rank, moment| clocks.corrections[rank.clock].apply(moment);
+    let began = run.ranks.iter().map(|rank| align(rank, rank.began)).min()?;
+    let ended = run.ranks.iter().map(|rank| align(rank, rank.ended)).fold(began, Nanos::max);
+    (clocks.corrections.len() > 1).then(|| ended - began)
 }
 
 /// The size on disk of all timelines, which the time to analyse them follows.

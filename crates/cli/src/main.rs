@@ -3,11 +3,14 @@
 mod cache;
 mod commands;
 mod embedded;
+mod interruption;
 mod launch;
 mod machine;
+mod output;
 mod page;
 mod reading;
 mod run_folder;
+mod simulation;
 mod size;
 mod standin;
 

@@ -11,22 +11,40 @@ use rankscope_format::{OpenError, Run};
 use rankscope_report::text::harmless;
 
 use crate::run_folder::{NO_CALL_SEEN, why_empty};
+use crate::say;
+
+/// Work that is done sooner shows no progress.
+pub const NOTICED: Duration = Duration::from_millis(300);
 
 /// Opens a run with its symbols.
 pub fn open(path: &Path) -> anyhow::Result<Run> {
-    rankscope_analysis::open(path).map_err(|error| match &error {
+    rankscope_analysis::open(path).map_err(|error| unopened(path, &error))
+}
+
+/// Why `path` did not open, for the user.
+pub fn unopened(path: &Path, error: &OpenError) -> anyhow::Error {
+    match error {
         OpenError::NoRanks { reasons, .. } if reasons.is_empty() => {
             anyhow!("{error}: {}", why_empty(path, &[]).unwrap_or(NO_CALL_SEEN.into()))
         }
         _ => anyhow!(harmless(&error.to_string())),
-    })
+    }
+}
+
+/// The totals, with the duration that `report` gives. Only a run with several clocks has its timelines read.
+pub fn totals(run: &Run) -> Analysis<'_> {
+    with_progress("Aligning clocks", |progress| Analysis::of_aligned_totals(run, progress)).unwrap_or_else(
+        |error| {
+            say(format_args!("{}; the duration is by the hosts' own clocks", harmless(&error.to_string())));
+            Analysis::of_totals(run)
+        },
+    )
 }
 
 /// Analyses the timelines. If they cannot be read, it says so and makes do with the totals.
 pub fn analyse(run: &Run) -> Analysis<'_> {
     with_progress("Analysing", |progress| Analysis::of_timelines(run, progress)).unwrap_or_else(|error| {
-        let error = harmless(&error.to_string());
-        let _ = writeln!(io::stderr(), "rankscope: {error}; this report has the totals only");
+        say(format_args!("{}; this report has the totals only", harmless(&error.to_string())));
         Analysis::of_totals(run)
     })
 }
@@ -35,7 +53,6 @@ pub fn analyse(run: &Run) -> Analysis<'_> {
 /// `work` passes on the share that it has done, from 0 to 1.
 pub fn with_progress<T>(title: &'static str, work: impl FnOnce(&mut dyn FnMut(f64)) -> T) -> T {
     const STEPS: u64 = 1000;
-    const NOTICED: Duration = Duration::from_millis(300);
     let style =
         ProgressStyle::with_template("{msg} [{bar:30}] {percent}%, {eta} left").expect("a valid template");
     let bar = ProgressBar::new(STEPS).with_style(style.progress_chars("=> ")).with_message(title);

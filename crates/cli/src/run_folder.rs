@@ -101,6 +101,12 @@ pub fn has_ranks(run: &Path) -> bool {
     names(run).iter().any(|name| name == layout::ALL_RANKS || is_rank_file(name, BLOCKS_EXTENSION))
 }
 
+/// Whether the ranks have left notes, and have printed them all.
+pub fn has_only_warnings(run: &Path) -> bool {
+    let notes: Vec<_> = names(run).into_iter().filter(|name| is_note(name)).collect();
+    !notes.is_empty() && notes.iter().all(|name| layout::is_warning(name))
+}
+
 /// Why no rank wrote to `run`, if its notes or the job's command line `words` tell.
 pub fn why_empty(run: &Path, words: &[OsString]) -> Option<String> {
     let notes = names(run).into_iter().filter(|name| is_note(name));

@@ -1,31 +1,32 @@
 //! `rankscope demo`: a first look, which needs neither an MPI nor a compiler.
 
 use std::io;
-use std::path::{self, PathBuf};
+use std::path;
 use std::process::ExitCode;
 
 use anyhow::bail;
 use rankscope_engine::Selector;
 use rankscope_report::text::{self, Detail, Style};
 
-use super::simulate::{create_run, judge, run_job};
 use crate::cache::Cache;
 use crate::embedded::DEMO;
 use crate::machine::MachineArgs;
+use crate::output::OutputArgs;
+use crate::simulation::{judge, run_job};
 use crate::{page, reading};
+
+const EXAMPLES: &str = "\
+Examples:
+  rankscope demo -o first       then open first/report.html";
 
 const RANKS: u32 = 16;
 
 /// Simulate a small, imbalanced solver, print its diagnosis and write its page
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The folder for the run and its page [default: rankscope-1, rankscope-2, ...]
-    #[arg(short, long, value_name = "RUN")]
-    output: Option<PathBuf>,
-
-    /// Replace the run that is already in RUN
-    #[arg(long, requires = "output")]
-    force: bool,
+    #[command(flatten)]
+    output: OutputArgs,
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
@@ -38,7 +39,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         cfg: vec!["smpi/simulate-computation:no".into()],
     };
     let machine = cluster.build(RANKS, Selector::OpenMpi)?;
-    let run = create_run(args.output.as_deref(), args.force)?;
+    let run = args.output.create()?;
     let (_, folder) = Cache::unpack_together(&DEMO, &path::absolute(&run)?)?;
     let [solver, source] = DEMO.each_ref().map(|file| folder.join(file.file_name));
     let (end, _) = run_job(&machine, (&[solver.into()], "the demo's solver"), &run, u64::MAX, true)?;

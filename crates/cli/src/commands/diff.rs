@@ -1,15 +1,15 @@
 //! `rankscope diff`: what changed between runs.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use rankscope_analysis::Analysis;
 use rankscope_analysis::compare::{Comparison, Failure};
 use rankscope_report::json;
 use rankscope_report::text::{self, Detail, Style};
 
-use crate::reading::{open, print};
+use crate::reading::{open, print, totals};
+use crate::say;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -46,7 +46,7 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let runs = args.runs.iter().map(|path| open(path)).collect::<Result<Vec<_>, _>>()?;
-    let analyses: Vec<_> = runs.iter().map(Analysis::of_totals).collect();
+    let analyses: Vec<_> = runs.iter().map(totals).collect();
     let comparison = Comparison::of(&analyses);
     let limit = args.fail_above.map(|percent| percent / 100.0);
     if args.json {
@@ -63,7 +63,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
             Failure::Slower(share) => format!("took {:.1}% longer than {}", share * 100.0, name(0)),
             Failure::Unfinished => "did not finish".into(),
         };
-        let _ = writeln!(io::stderr(), "rankscope: {} {why}, which trips --fail-above", name(run));
+        say(format_args!("{} {why}, which trips --fail-above", name(run)));
     }
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

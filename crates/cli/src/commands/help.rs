@@ -68,19 +68,21 @@ mod tests {
     use clap::Parser;
 
     #[test]
-    fn every_example_in_a_help_text_is_accepted() {
-        let (root, mut examples) = (super::public_commands(), 0);
-        for help in root.get_subcommands().chain([&root]).filter_map(clap::Command::get_after_help) {
-            for line in help.to_string().lines().filter(|line| line.starts_with("  ")) {
-                let Some(start) = line.find("rankscope ") else { continue };
-                let command =
-                    line[start..].split("  ").next().unwrap().split(['>', '|', '&']).next().unwrap();
-                if let Err(error) = crate::Cli::try_parse_from(command.split_whitespace()) {
-                    panic!("{command}: {error}");
+    fn every_command_has_examples_that_are_accepted() {
+        let root = super::public_commands();
+        for command in root.get_subcommands().chain([&root]) {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let lines = help.lines().filter(|line| line.starts_with("  "));
+            let examples: Vec<_> = lines.filter_map(|line| Some(&line[line.find("rankscope ")?..])).collect();
+            let name = command.get_name();
+            let shows_it = |example: &&str| example.split(' ').take(2).any(|word| word == name);
+            assert!(examples.iter().any(shows_it), "{name} has no example");
+            for example in examples {
+                let words = example.split("  ").next().unwrap().split(['>', '|', '&']).next().unwrap();
+                if let Err(error) = crate::Cli::try_parse_from(words.split_whitespace()) {
+                    panic!("{words}: {error}");
                 }
-                examples += 1;
             }
         }
-        assert!(examples > 20);
     }
 }

@@ -30,11 +30,13 @@ pub enum Command {
     Replay(replay::Args),
     Simulate(simulate::Args),
     /// Run mpicc with mpe.h and smpi/smpi.h at hand, or build for a simulation with no MPI
+    #[command(after_help = compile::C_EXAMPLES)]
     Cc(compile::Args),
     /// The same with mpicxx
-    #[command(name = "c++")]
+    #[command(name = "c++", after_help = compile::CXX_EXAMPLES)]
     Cxx(compile::Args),
     /// The same with mpifort, and mpe_logf.h
+    #[command(after_help = compile::FORTRAN_EXAMPLES)]
     Fc(compile::Args),
     Completions(help::CompletionsArgs),
     Manual(help::ManualArgs),

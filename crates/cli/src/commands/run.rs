@@ -12,8 +12,9 @@ use rankscope_spool::settings;
 use crate::cache::{self, Cache};
 use crate::launch::program::{self, NotRunnable};
 use crate::launch::{self, Injection, Position, supervisor};
+use crate::output::{OutputArgs, TimelineArgs};
 use crate::run_folder::{self, Unusable};
-use crate::{embedded, say, size};
+use crate::{embedded, say};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,27 +22,17 @@ Examples:
   rankscope run -o long --totals-only -- srun python train.py
   mpirun -n 4 rankscope run -o RUN -- ./app       from inside any launcher; prints no summary
 
-The summary goes to standard error. The exit status is the command's own.";
+Every host must reach RUN. The summary goes to standard error. The exit status is the command's own.";
 
 /// Record an unmodified MPI program and print where its time went
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The folder to record into, which every host must reach [default: rankscope-1, rankscope-2, ...]
-    #[arg(short, long, value_name = "RUN")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
 
-    /// Replace the run that is already in RUN
-    #[arg(long, requires = "output")]
-    force: bool,
-
-    /// Keep totals and no timeline
-    #[arg(long, conflicts_with = "budget")]
-    totals_only: bool,
-
-    /// The timeline's size for each rank; past it, only the totals go on
-    #[arg(long, value_name = "SIZE", default_value = "128MiB", value_parser = size::parse)]
-    budget: u64,
+    #[command(flatten)]
+    timeline: TimelineArgs,
 
     /// How many callers tell one call site from another
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = stack_depths())]
@@ -83,10 +74,7 @@ fn around_launcher(args: &Args) -> anyhow::Result<ExitCode> {
 }
 
 fn prepare_job(args: &Args) -> anyhow::Result<(PathBuf, Command)> {
-    let run = match &args.output {
-        Some(run) => run_folder::create(run, args.force).map(|()| run.clone())?,
-        None => run_folder::create_numbered()?,
-    };
+    let run = args.output.create()?;
     let command = job_command(args, &path::absolute(&run)?).inspect_err(|_| run_folder::discard(&run))?;
     Ok((run, command))
 }
@@ -111,13 +99,12 @@ fn job_command(args: &Args, run: &Path) -> anyhow::Result<Command> {
 fn conclude(run: &Path, words: &[OsString], status: ExitStatus) {
     let unfinished = run_folder::await_keepers(run);
     if !run_folder::has_ranks(run) {
-        let why = run_folder::why_empty(run, words).unwrap_or_else(|| {
-            if status.success() {
-                run_folder::NO_CALL_SEEN.into()
-            } else {
-                format!("no MPI call was seen before {} failed ({status})", words[0].display())
-            }
-        });
+        let why = match run_folder::why_empty(run, words) {
+            _ if run_folder::has_only_warnings(run) => "see the warning on the job's standard error".into(),
+            Some(why) => why,
+            None if status.success() => run_folder::NO_CALL_SEEN.into(),
+            None => format!("no MPI call was seen before {} failed ({status})", words[0].display()),
+        };
         say(format_args!("nothing was recorded: {why}"));
         return run_folder::discard(run);
     }
@@ -133,7 +120,7 @@ fn conclude(run: &Path, words: &[OsString], status: ExitStatus) {
 }
 
 fn inside_launcher(args: &Args, rank: u32) -> anyhow::Result<ExitCode> {
-    let run = args.output.as_deref().context(
+    let run = args.output.output.as_deref().context(
         "inside a launcher, -o RUN is required, so that all ranks record into one folder: \
          mpirun -n 4 rankscope run -o RUN -- ./app",
     )?;
@@ -146,7 +133,7 @@ fn inside_launcher(args: &Args, rank: u32) -> anyhow::Result<ExitCode> {
 }
 
 fn prepare_rank(args: &Args, run: &Path, rank: u32) -> anyhow::Result<Command> {
-    run_folder::join(run, rank, args.force)?;
+    run_folder::join(run, rank, args.output.force)?;
     let run = path::absolute(run)?;
     let (_, library) = Cache::unpack(&embedded::RECORDER, &run)?;
     let mut command = launch::command(&args.command);
@@ -168,11 +155,10 @@ fn unrecorded(args: &Args, error: anyhow::Error, speaks: bool) -> anyhow::Result
 impl Args {
     fn injection(&self, library: PathBuf, run: &Path, keeper: &Path, inside: bool) -> Injection {
         let switch = |on| OsString::from(if on { "1" } else { "" });
-        let budget = if self.totals_only { 0 } else { self.budget };
         let variables = [
             (settings::RUN, run.into()),
             (settings::KEEPER, keeper.into()),
-            (settings::BUDGET, budget.to_string().into()),
+            (settings::BUDGET, self.timeline.budget().to_string().into()),
             (settings::STACK_DEPTH, self.stack_depth.to_string().into()),
             (settings::TRANSPORT, switch(self.transport)),
             (settings::INSIDE, switch(inside)),

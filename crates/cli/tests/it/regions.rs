@@ -1,5 +1,6 @@
 //! Programs that mark their own regions, built with `rankscope cc`, `c++` and `fc`.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -126,6 +127,32 @@ fn a_pause_keeps_regions_balanced_and_makes_them_partial() {
     assert_eq!(fields(&report, "solve", &keys), json!([22, 12, 0, 0, true]));
     assert_eq!((report.count(0, "MPI_Allreduce"), report.count(0, "MPI_Pcontrol")), (5, 0));
     assert!(run.output.stderr.contains("regions are partial"), "{}", run.output);
+}
+
+#[test]
+fn a_simulation_has_the_regions_of_a_recording() {
+    for hazard in ["threads", "pause", "misbehave"] {
+        let job = marked(&[hazard]);
+        let [recorded, simulated] = [job.record(), job.simulate()].map(|run| {
+            let report = run.report();
+            let keys = [
+                "name",
+                "kind",
+                "colour",
+                "count",
+                "calls",
+                "bytes",
+                "never_begun",
+                "never_ended",
+                "partial",
+            ];
+            let regions = report.rows("regions").iter().map(|region| keys.map(|key| region[key].clone()));
+            let notes: BTreeSet<_> = report.rows("notes").iter().map(Value::to_string).collect();
+            (regions.collect::<Vec<_>>(), notes)
+        });
+        assert!(recorded.0.len() >= 5);
+        assert_eq!(simulated, recorded, "{hazard}");
+    }
 }
 
 #[test]

@@ -18,6 +18,19 @@ use crate::embedded::{MPI_HEADERS, SMPI_HEADERS};
 use crate::launch::program::{self, NotRunnable};
 use crate::standin::Standin;
 
+pub const C_EXAMPLES: &str = "\
+Examples:
+  rankscope cc -O2 -g app.c -o app
+  rankscope cc --simulated -O2 -g app.c -o app       for a simulation, with no MPI";
+
+pub const CXX_EXAMPLES: &str = "\
+Examples:
+  rankscope c++ -O2 -g app.cpp -o app";
+
+pub const FORTRAN_EXAMPLES: &str = "\
+Examples:
+  rankscope fc -O2 -g app.f90 -o app";
+
 const SIMULATED: &str = "--simulated";
 const WITHOUT_LINKING: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
 /// With these, an MPI's compiler prints the command that it would run.

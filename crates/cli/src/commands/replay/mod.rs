@@ -16,7 +16,8 @@ use rankscope_report::json;
 use rankscope_report::text::{self, Style};
 
 use crate::machine::MachineArgs;
-use crate::reading::{open, print, with_progress};
+use crate::output::OutputArgs;
+use crate::reading::{print, totals, unopened, with_progress};
 use crate::run_folder;
 use sweep::Sweep;
 
@@ -33,13 +34,8 @@ pub struct Args {
     /// A run's folder, a packed run, or the list file of a time-independent trace of SimGrid's
     run: PathBuf,
 
-    /// The folder for the replayed run; a new name by default
-    #[arg(short, long, value_name = "RUN", conflicts_with = "sweep")]
-    output: Option<PathBuf>,
-
-    /// Replace that run if it exists
-    #[arg(long, requires = "output")]
-    force: bool,
+    #[command(flatten)]
+    output: OutputArgs,
 
     /// Multiply the time of all computation: 0.5 for processors twice as fast
     #[arg(long, value_name = "X", default_value = "1", value_parser = scale)]
@@ -51,7 +47,7 @@ pub struct Args {
 
     /// Replay once for each value, and plot the times. KEY is latency, bandwidth, ranks-per-host,
     /// compute-scale, platform, hostfile, or a key of --cfg
-    #[arg(long, value_name = "KEY=V,V,...")]
+    #[arg(long, value_name = "KEY=V,V,...", conflicts_with = "output")]
     sweep: Option<Sweep>,
 
     /// Print the prediction as one JSON object
@@ -68,14 +64,16 @@ fn scale(text: &str) -> Result<f64, String> {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    let is_trace = args.run.is_file() && matches!(Run::open(&args.run), Err(OpenError::NotARun { .. }));
     let (trace, run);
-    let input = if is_trace {
-        trace = IndependentTrace::open(&args.run)?;
-        Input::Trace(&trace)
-    } else {
-        run = open(&args.run)?;
-        Input::Run(&run)
+    let input = match rankscope_analysis::open(&args.run) {
+        Err(OpenError::NotARun { .. }) if args.run.is_file() => {
+            trace = IndependentTrace::open(&args.run)?;
+            Input::Trace(&trace)
+        }
+        opened => {
+            run = opened.map_err(|error| unopened(&args.run, &error))?;
+            Input::Run(&run)
+        }
     };
     match &args.sweep {
         Some(sweep) => sweep.execute(&args, &input),
@@ -85,14 +83,11 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
 
 fn once(args: &Args, input: &Input) -> anyhow::Result<ExitCode> {
     let machine = args.machine.build(input.ranks(), selector(input))?;
-    let folder = match &args.output {
-        Some(folder) => {
-            let is_input = fs::canonicalize(folder).ok() == Some(fs::canonicalize(&args.run)?);
-            ensure!(!is_input, "{} is the run to replay; choose another name with -o", folder.display());
-            run_folder::create(folder, args.force).map(|()| folder.clone())?
-        }
-        None => run_folder::create_numbered()?,
-    };
+    if let Some(folder) = &args.output.output {
+        let is_input = fs::canonicalize(folder).ok() == Some(fs::canonicalize(&args.run)?);
+        ensure!(!is_input, "{} is the run to replay; choose another name with -o", folder.display());
+    }
+    let folder = args.output.create()?;
     let prediction =
         play(args, input, &machine, Some(&folder)).inspect_err(|_| run_folder::discard(&folder))?;
     if args.json {
@@ -100,7 +95,7 @@ fn once(args: &Args, input: &Input) -> anyhow::Result<ExitCode> {
     } else {
         let replayed = Run::open(&folder)?;
         let original = if let Input::Run(run) = input { Some(*run) } else { None };
-        let mut runs: Vec<_> = original.into_iter().map(Analysis::of_totals).collect();
+        let mut runs: Vec<_> = original.into_iter().map(totals).collect();
         // The timelines tell which of the stuck ranks' operations have met their partners.
         let explained = (!prediction.is_complete()).then(|| Analysis::of_timelines(&replayed, |_| {}).ok());
         runs.push(explained.flatten().unwrap_or_else(|| Analysis::of_totals(&replayed)));

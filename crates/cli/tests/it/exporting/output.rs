@@ -1,11 +1,13 @@
 //! An export appears whole or not at all, replaces nothing unasked, and needs few open files.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Command;
 
 use rankscope_format::{Event, MadeBy, Nanos, RunWriter, WorldRank};
-use rankscope_testkit::{Output, output};
+use rankscope_testkit::{Job, Mpi, Output, Signal, output, rankscope, wait_until};
 use tempfile::TempDir;
 
 use super::{assert_refused, export};
@@ -99,6 +101,30 @@ fn a_failed_write_leaves_nothing() {
         let limit = if matches!(format, "ompi-prof" | "simgrid-ti") { "-f 0" } else { "-f 4" };
         assert_eq!(limited(&folder, format, limit).status.code(), Some(2), "{format}");
         assert_eq!(listing(&folder), ["run"]);
+    }
+}
+
+#[test]
+fn an_interrupted_export_leaves_nothing_unless_the_signal_is_ignored() {
+    let folder = folder(2, 100_000);
+    for (trap, signal, left) in
+        [("", Signal::INT, &["run"][..]), ("trap '' HUP", Signal::HUP, &["out", "run"])]
+    {
+        let script = format!("{trap}\ncd \"$1\"; exec \"$0\" export run --to csv -o out");
+        let words = [
+            "sh".as_ref(),
+            "-c".as_ref(),
+            script.as_ref(),
+            rankscope().get_program(),
+            folder.path().as_os_str(),
+        ]
+        .map(OsStr::to_owned);
+        let export = Job::of(Mpi::OpenMpi4, 1, "unused").start_command(words);
+        wait_until("the export has begun", || (listing(&folder).len() > 1).then_some(()));
+        export.signal(signal);
+        let ended = export.finish().output;
+        assert_eq!(ended.status.signal(), trap.is_empty().then_some(signal.as_raw()), "{ended}");
+        assert_eq!(listing(&folder), left);
     }
 }
 

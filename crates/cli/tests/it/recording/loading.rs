@@ -63,8 +63,9 @@ fn an_unknown_mpi_runs_unrecorded() {
     let folder = tempfile::tempdir().unwrap();
     let output = output(rankscope().args(["run", "--"]).arg(program).current_dir(&folder)).expect_success();
     assert_eq!(output.stdout, "send hello 5 1122334455 1 2 66778899aa\nreturned 17\n");
+    assert_eq!(output.stderr.matches("unknown_mpi.so is not recognised").count(), 1, "{output}");
     assert!(
-        output.stderr.contains("unknown_mpi.so is not recognised") && output.stderr.contains("unrecorded"),
+        output.stderr.contains("unrecorded") && output.stderr.contains("nothing was recorded"),
         "{output}"
     );
 }

@@ -57,6 +57,14 @@ fn wildcards_resolve_in_simulated_time_and_two_runs_are_identical() {
 }
 
 #[test]
+fn polls_that_cost_more_than_real_ones_are_warned_of() {
+    for (cost, is_dear) in [("1e-4", true), ("1e-6", false)] {
+        let run = simulate(3, &format!("{UNMEASURED} --cfg smpi/iprobe:{cost}"), program(), "wildcards");
+        assert_eq!(run.output.stderr.contains("polls were charged"), is_dear, "{}", run.output);
+    }
+}
+
+#[test]
 fn a_message_takes_the_latency_and_its_size_over_the_bandwidth() {
     let pingpong = Build::new(Mpi::Mpich4, [workload("pingpong")]).executable();
     let run = simulate(2, UNMEASURED, pingpong, "10 100000");

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rankscope_format::{CommId, Communicator, Event, Nanos, Op, Run, RunWriter};
-use rankscope_testkit::{Mpi, Report, test_on};
+use rankscope_testkit::{Mpi, Report, output, test_on};
 
 use super::planted::{COLLECTIVES, Case, OTHERS, assert_recovered, record};
 
@@ -52,7 +52,10 @@ fn check(mpi: Mpi, argument: &str, cases: &[Case], messages: usize) {
     for sign in [1, -1] {
         let copy = run.folder().join(format!("skewed{sign}"));
         skewed_copy(&Run::open(run.path()).unwrap(), sign, &copy);
-        assert_recovered(&run, &Report::of(&copy), cases);
+        let report = Report::of(&copy);
+        assert_recovered(&run, &report, cases);
+        let compared = output(run.command("diff").arg(&copy).arg("--json")).expect_success().stdout;
+        assert_eq!(Report::parse(&compared)["runs"][1]["duration_s"], report["duration_s"]);
 
         let (_, trace, found) = super::analyse(&copy);
         assert_eq!(found.len(), messages);

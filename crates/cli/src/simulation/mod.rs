@@ -1,0 +1,80 @@
+//! What `simulate` and `demo` share: running a simulation, and saying how it ended.
+
+mod status_line;
+
+use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{self, Path};
+use std::process::ExitStatus;
+
+use anyhow::ensure;
+use nix::sys::signal::Signal;
+use rankscope_engine::Machine;
+use rankscope_report::text::harmless;
+use rankscope_simulate::{End, Error, Job, Progress, simulate};
+
+use crate::launch::program::NotRunnable;
+use crate::standin::Standin;
+use crate::{BAD_INPUT, run_folder};
+use status_line::StatusLine;
+
+/// Simulates into a folder that has just been made, and removes it if nothing could be started.
+pub fn run_job(
+    machine: &Machine,
+    (command, title): (&[OsString], &str),
+    run: &Path,
+    budget: u64,
+    shows_progress: bool,
+) -> anyhow::Result<(End, Progress)> {
+    let attempt = || {
+        let environment = Standin::unpack(&path::absolute(run)?)?.environment();
+        let job = Job { machine, command, title, environment: &environment, run, budget };
+        let mut status = StatusLine::new(machine.hosts.len() as u32, shows_progress);
+        match simulate(&job, &mut |progress| status.show(progress))? {
+            (End::Failed(Error::Start(error)), _) => Err(NotRunnable::at_start(&command[0], error).into()),
+            (End::Failed(error), reached) => {
+                ensure!(reached.calls > 0, error);
+                Ok((End::Failed(error), reached))
+            }
+            outcome => Ok(outcome),
+        }
+    };
+    attempt().inspect_err(|_| run_folder::discard(run))
+}
+
+/// What went wrong, if anything, and the status to exit with.
+pub fn judge(end: End) -> (Option<String>, ExitStatus) {
+    let code = |code: i32| ExitStatus::from_raw((code & 0xff) << 8);
+    let (fault, status) = match end {
+        End::Finished { status } => return (None, status),
+        End::NoMpi { status } => (format!("the program {} before MPI_Init", ended(status)), status),
+        End::Deadlock => ("no rank can go on: the program is in a deadlock".into(), code(1)),
+        End::Died { rank, status } if status.success() => {
+            (format!("rank {rank} exited without calling MPI_Finalize"), code(1))
+        }
+        End::Died { rank, status } => {
+            let as_a_shell_gives_it = status.signal().map_or(status, |signal| code(128 + signal));
+            (format!("rank {rank} {}", ended(status)), as_a_shell_gives_it)
+        }
+        End::Aborted { rank, status, why } => {
+            let why = if why.is_empty() { why } else { format!(": {}", harmless(&why)) };
+            (format!("rank {rank} aborted with status {status}{why}"), code(status))
+        }
+        End::Interrupted { signal } => {
+            (format!("{} ended the simulation", signal_name(signal)), ExitStatus::from_raw(signal))
+        }
+        End::Failed(error) => (error.to_string(), code(BAD_INPUT.into())),
+    };
+    (Some(fault), status)
+}
+
+pub fn ended(status: ExitStatus) -> String {
+    match status.signal() {
+        Some(signal) => format!("was killed by {}", signal_name(signal)),
+        None => format!("exited with status {}", status.code().unwrap_or(1)),
+    }
+}
+
+fn signal_name(signal: i32) -> String {
+    Signal::try_from(signal).map_or_else(|_| format!("signal {signal}"), |signal| signal.to_string())
+}
