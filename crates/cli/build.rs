@@ -40,7 +40,9 @@ debug = false
 panic = "unwind"
 strip = "debuginfo"
 # A rank uses next to nothing of these.
+package.encoding_rs.opt-level = 0
 package.rankscope-format.opt-level = 0
+package.rustix.opt-level = 0
 package.rankscope-ti.opt-level = 0
 "#;
 

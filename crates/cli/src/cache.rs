@@ -126,23 +126,24 @@ impl Cache {
         Ok(())
     }
 
+    /// Returns the file's path.
     pub fn store(&self, name: &str, contents: &[u8]) -> io::Result<PathBuf> {
-        let mut hasher = DefaultHasher::new();
-        hasher.write(contents);
-        let path = self.dir.join(format!("{:016x}/{name}", hasher.finish()));
-        write_once(&path, contents)?;
-        Ok(path)
+        Ok(self.store_all(&[(name, contents)])?.join(name))
     }
 
     /// Returns their folder. A file's name may begin with a folder of its own.
     pub fn store_together(&self, files: &[Library]) -> io::Result<PathBuf> {
+        self.store_all(&files.iter().map(|file| (file.file_name, file.contents)).collect::<Vec<_>>())
+    }
+
+    fn store_all(&self, files: &[(&str, &[u8])]) -> io::Result<PathBuf> {
         let mut hasher = DefaultHasher::new();
         // These are megabytes, which a checksum gets through much sooner.
-        for file in files {
-            (file.file_name, file.contents.len(), crc32fast::hash(file.contents)).hash(&mut hasher);
+        for (name, contents) in files {
+            (name, contents.len(), crc32fast::hash(contents)).hash(&mut hasher);
         }
         let dir = self.dir.join(format!("{:016x}", hasher.finish()));
-        files.iter().try_for_each(|file| write_once(&dir.join(file.file_name), file.contents))?;
+        files.iter().try_for_each(|(name, contents)| write_once(&dir.join(name), contents))?;
         Ok(dir)
     }
 }

@@ -29,6 +29,7 @@ pub struct Job {
     environment: Vec<(OsString, OsString)>,
     inside: bool,
     alone: bool,
+    may_share: bool,
     timeout: Duration,
 }
 
@@ -54,6 +55,7 @@ impl Job {
                 .collect(),
             inside: false,
             alone: false,
+            may_share: false,
             timeout: TIMEOUT,
         }
     }
@@ -99,6 +101,12 @@ impl Job {
     /// Keeps other tests' jobs and compilers off the machine while this one runs.
     pub fn alone(self) -> Job {
         Job { alone: true, ..self }
+    }
+
+    /// Lets other jobs run beside this one even if it has more ranks than there are cores. For a short job of which
+    /// nothing is timed.
+    pub fn untimed(self) -> Job {
+        Job { may_share: true, ..self }
     }
 
     pub fn timeout(self, timeout: Duration) -> Job {
@@ -167,7 +175,8 @@ impl Job {
             .envs([private_cache()])
             .envs(self.environment.iter().cloned())
             .current_dir(&folder);
-        let cores = if self.alone || self.ranks > Cores::count() { Cores::all() } else { Cores::one() };
+        let is_crowded = self.ranks > Cores::count() && !self.may_share;
+        let cores = if self.alone || is_crowded { Cores::all() } else { Cores::one() };
         Running { process: Process::spawn(&mut command), folder, timeout: self.timeout, _cores: cores }
     }
 

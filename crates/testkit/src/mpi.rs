@@ -186,7 +186,11 @@ impl Mpi {
             Mpi::Mpich4 | Mpi::Mpich5 | Mpi::Abi => MPICH.to_vec(),
             Mpi::Intel => INTEL.to_vec(),
         };
-        let mut variables: Vec<_> = fixed.into_iter().map(|(name, value)| (name, value.to_owned())).collect();
+        // A third of a short job would go into hwloc's search for displays, accelerators and other devices.
+        const HWLOC: [(&str, &str); 2] =
+            [("HWLOC_PLUGINS_PATH", "/nonexistent"), ("HWLOC_COMPONENTS", "-x86,-linuxio")];
+        let mut variables: Vec<_> =
+            fixed.into_iter().chain(HWLOC).map(|(name, value)| (name, value.to_owned())).collect();
         if self == Mpi::Intel {
             let libraries = self.library_folder().display().to_string();
             variables.push(("I_MPI_ROOT", self.prefix().display().to_string()));

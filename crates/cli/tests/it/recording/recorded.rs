@@ -20,7 +20,7 @@ impl Recorded {
     /// Records a listed program, checks what must hold for any run, and compares it with its simulation.
     #[track_caller]
     pub fn program(mpi: Mpi, name: &str) -> Recorded {
-        let job = Job::new(mpi, name);
+        let job = Job::new(mpi, name).untimed();
         let recorded = Recorded::job(&job);
         // Intel's programs are MPICH 5's.
         if mpi != Mpi::Intel {
