@@ -3,11 +3,24 @@
 //! [`measure`] runs in two ranks, which open the MPI library themselves, so that no compiler is needed.
 //! [`Model::fit`] turns their [`Measurements`] into the terms of SimGrid's network model, and
 //! [`platform_file`] writes those out. `docs/calibrating.md` describes the method.
+//!
+//! ```no_run
+//! use rankscope_calibrate::{Model, measure, platform_file};
+//!
+//! // In each of two ranks. Only rank 0 gets the measurements.
+//! if let Some(measurements) = measure(None, std::time::Duration::from_secs(10))? {
+//!     print!("{}", platform_file(&measurements, &Model::fit(&measurements), 1024));
+//! }
+//! # Ok::<(), rankscope_calibrate::Error>(())
+//! ```
+#![deny(unsafe_code)]
 
 mod file;
+#[allow(unsafe_code, reason = "it loads the MPI library")]
 mod library;
 mod measurements;
 mod model;
+#[allow(unsafe_code, reason = "it calls the MPI library")]
 mod mpi;
 mod probe;
 mod terms;

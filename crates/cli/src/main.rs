@@ -3,6 +3,7 @@
 mod cache;
 mod commands;
 mod embedded;
+mod empty_run;
 mod interruption;
 mod launch;
 mod machine;

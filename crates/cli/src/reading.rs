@@ -10,7 +10,7 @@ use rankscope_analysis::Analysis;
 use rankscope_format::{OpenError, Run};
 use rankscope_report::text::harmless;
 
-use crate::run_folder::{NO_CALL_SEEN, why_empty};
+use crate::empty_run::{NO_CALL_SEEN, why_empty};
 use crate::say;
 
 /// Work that is done sooner shows no progress.

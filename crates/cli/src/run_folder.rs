@@ -1,28 +1,15 @@
 //! The folder that a job records into: making it, clearing it, and waiting for it to be whole.
 
-use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use rankscope_format::layout::{self, BLOCKS_EXTENSION, LIVE_EXTENSION, is_note};
-use rankscope_report::text::harmless;
-
-use crate::launch::program;
 
 /// How long to wait for another process that shows no progress. It may have been killed.
 const PATIENCE: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(10);
-
-pub const NO_CALL_SEEN: &str = "\
-no MPI call was seen. The usual reasons:
-  - the program does not use MPI, or ended before MPI_Init;
-  - its MPI is linked statically: `ldd PROGRAM` should list a libmpi;
-  - it looks MPI's functions up with dlsym on libmpi's own handle, or calls only PMPI_ names;
-  - a script or container dropped LD_PRELOAD: try `mpirun -n 4 rankscope run -o RUN -- PROGRAM`;
-  - the ranks' hosts do not share the run's folder.";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unusable {
@@ -101,27 +88,6 @@ pub fn has_ranks(run: &Path) -> bool {
     names(run).iter().any(|name| name == layout::ALL_RANKS || is_rank_file(name, BLOCKS_EXTENSION))
 }
 
-/// Whether the ranks have left notes, and have printed them all.
-pub fn has_only_warnings(run: &Path) -> bool {
-    let notes: Vec<_> = names(run).into_iter().filter(|name| is_note(name)).collect();
-    !notes.is_empty() && notes.iter().all(|name| layout::is_warning(name))
-}
-
-/// Why no rank wrote to `run`, if its notes or the job's command line `words` tell.
-pub fn why_empty(run: &Path, words: &[OsString]) -> Option<String> {
-    let notes = names(run).into_iter().filter(|name| is_note(name));
-    let notes: BTreeSet<String> = notes.filter_map(|name| fs::read_to_string(run.join(name)).ok()).collect();
-    let lines: Vec<String> = notes.iter().flat_map(|note| note.lines()).map(harmless).collect();
-    if !lines.is_empty() {
-        Some(lines.join("\n  "))
-    } else if run.join(layout::JOB).exists() {
-        Some("MPI started, but no rank could write its file; is the disk full?".into())
-    } else {
-        program::first_static(words)
-            .map(|found| format!("no MPI call was seen: {}", program::static_advice(&found)))
-    }
-}
-
 /// Removes a run that has no ranks, so that the next attempt can have its name.
 pub fn discard(run: &Path) {
     let _ = clear(run).and_then(|()| fs::remove_dir(run));
@@ -156,7 +122,7 @@ fn is_rank_file(name: &str, extension: &str) -> bool {
     parts.is_some_and(|(rank, found)| found == extension && rank.parse::<u32>().is_ok())
 }
 
-fn names(dir: &Path) -> Vec<String> {
+pub fn names(dir: &Path) -> Vec<String> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
 }

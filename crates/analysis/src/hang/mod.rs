@@ -9,6 +9,7 @@ mod collectives;
 mod graph;
 mod groups;
 mod needs;
+mod partners;
 mod verdicts;
 
 use rankscope_format::{OpenCall, Rank, RankState, Run, WorldRank};

@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use rankscope_format::Run;
 
+use crate::interruption;
 use crate::reading::open;
 
 const EXAMPLES: &str = "\
@@ -51,6 +52,8 @@ pub fn execute(Args { run, output, force }: Args) -> anyhow::Result<ExitCode> {
 /// The file appears whole or not at all.
 fn write(run: &Run, folder: &Path, output: &Path) -> anyhow::Result<()> {
     let draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    let path = draft.path().to_owned();
+    interruption::first(move || fs::remove_file(path))?;
     run.pack(&mut BufWriter::new(&draft))?;
     draft.persist(output).map_err(|failed| failed.error)?;
     Ok(())

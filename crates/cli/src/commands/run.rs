@@ -14,7 +14,7 @@ use crate::launch::program::{self, NotRunnable};
 use crate::launch::{self, Injection, Position, supervisor};
 use crate::output::{OutputArgs, TimelineArgs};
 use crate::run_folder::{self, Unusable};
-use crate::{embedded, say};
+use crate::{embedded, empty_run, say};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -99,10 +99,10 @@ fn job_command(args: &Args, run: &Path) -> anyhow::Result<Command> {
 fn conclude(run: &Path, words: &[OsString], status: ExitStatus) {
     let unfinished = run_folder::await_keepers(run);
     if !run_folder::has_ranks(run) {
-        let why = match run_folder::why_empty(run, words) {
-            _ if run_folder::has_only_warnings(run) => "see the warning on the job's standard error".into(),
+        let why = match empty_run::why_empty(run, words) {
+            _ if empty_run::has_only_warnings(run) => "see the warning on the job's standard error".into(),
             Some(why) => why,
-            None if status.success() => run_folder::NO_CALL_SEEN.into(),
+            None if status.success() => empty_run::NO_CALL_SEEN.into(),
             None => format!("no MPI call was seen before {} failed ({status})", words[0].display()),
         };
         say(format_args!("nothing was recorded: {why}"));

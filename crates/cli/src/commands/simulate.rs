@@ -1,7 +1,6 @@
 //! `rankscope simulate`: run an unmodified program on a machine that does not exist.
 
 use std::ffi::OsString;
-use std::path::Path;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -11,7 +10,7 @@ use rankscope_engine::Selector;
 use rankscope_format::{Nanos, WorldRank};
 use rankscope_simulate::End;
 
-use crate::launch::{program, supervisor};
+use crate::launch::{self, program, supervisor};
 use crate::machine::MachineArgs;
 use crate::output::{OutputArgs, TimelineArgs};
 use crate::simulation::{ended, judge, run_job};
@@ -25,8 +24,6 @@ Examples:
 
 The program's input and output are its own, and the summary goes to standard error. The exit status is the
 program's, or 1 after a deadlock.";
-
-const LAUNCHERS: [&str; 6] = ["mpirun", "mpiexec", "srun", "orterun", "prterun", "smpirun"];
 
 const NO_MPI: &str = "\
 nothing was simulated: no rank called MPI_Init. The usual reasons:
@@ -62,8 +59,7 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    let name = Path::new(&args.command[0]).file_stem().unwrap_or_default();
-    if let Some(launcher) = LAUNCHERS.iter().find(|launcher| name == **launcher) {
+    if let Some(launcher) = launch::launcher_name(&args.command[0]) {
         bail!(
             "leave {launcher} out: `rankscope simulate -n {} ... -- ./app` starts the ranks itself",
             args.ranks

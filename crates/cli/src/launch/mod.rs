@@ -37,6 +37,11 @@ fn base_name(word: &OsStr) -> &str {
     Path::new(word).file_name().and_then(OsStr::to_str).unwrap_or_default()
 }
 
+/// The launcher that `word` names, if it is an MPI's, Slurm's or SimGrid's.
+pub fn launcher_name(word: &OsStr) -> Option<&str> {
+    Some(base_name(word)).filter(|&name| is_mpirun(word) || matches!(name, "srun" | "smpirun"))
+}
+
 /// Whether `word` names an MPI's own launcher, under any suffix such as `.openmpi` or `.hydra`.
 fn is_mpirun(word: &OsStr) -> bool {
     matches!(base_name(word).split('.').next(), Some("mpirun" | "mpiexec" | "orterun" | "prterun" | "oshrun"))

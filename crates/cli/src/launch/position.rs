@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 
-use super::{base_name, is_mpirun};
+use super::launcher_name;
 
 /// Launchers' own variables come before Slurm's, which under mpirun describe the node's daemon.
 const RANK_VARIABLES: &[&str] = &[
@@ -31,7 +31,7 @@ impl Position {
     }
 
     fn from_variables(words: &[OsString], number: impl Fn(&str) -> Option<u32>) -> Self {
-        let starts_launcher = words.iter().any(|word| is_mpirun(word) || base_name(word) == "srun");
+        let starts_launcher = words.iter().any(|word| launcher_name(word).is_some());
         // `srun --pty bash` gives a shell all the variables of a rank.
         let interactive = number("SLURM_PTY_PORT").is_some()
             && number("SLURM_STEP_NUM_TASKS") == Some(1)

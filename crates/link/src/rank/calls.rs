@@ -1,34 +1,13 @@
 //! The beginnings and ends of MPI calls, and of the rank's use of MPI.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{fs, ptr, slice};
-
-use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::process::{self, this};
-use super::turn::{Link, THREAD, lock};
+use super::turn::{THREAD, lock};
 use super::{Comm, clock};
 use crate::WorldRank;
 use crate::protocol::{Command, Stop};
-
-/// Past this many sites, new ones are counted under their function alone.
-const SITE_LIMIT: usize = 50_000;
-
-pub(super) struct Sites {
-    /// By the address of the function's name and the return address.
-    numbers: FxHashMap<(usize, usize), u32>,
-    /// The path of each module that has made a call, by its bias.
-    paths: Vec<(usize, String)>,
-}
-
-impl Sites {
-    pub const fn new() -> Self {
-        Self { numbers: FxHashMap::with_hasher(FxBuildHasher), paths: Vec::new() }
-    }
-}
 
 /// An MPI call that lasts until this is dropped.
 #[must_use]
@@ -85,60 +64,6 @@ impl Drop for Call {
             clock::begin_burst();
         }
     }
-}
-
-impl Link {
-    #[inline]
-    pub(super) fn site(&mut self, function: &'static str, caller: usize) -> u32 {
-        let known = self.sites.numbers.get(&(function.as_ptr().addr(), caller)).copied();
-        known.unwrap_or_else(|| add_site(self, function, caller))
-    }
-}
-
-#[cold]
-fn add_site(link: &mut Link, function: &'static str, caller: usize) -> u32 {
-    let caller = if link.sites.numbers.len() < SITE_LIMIT { caller } else { 0 };
-    let number = link.sites.numbers.len() as u32;
-    let found = *link.sites.numbers.entry((function.as_ptr().addr(), caller)).or_insert(number);
-    if found == number {
-        let (module, address) = locate(&mut link.sites.paths, caller).unwrap_or_default();
-        link.note(Command::Site { function: function.into(), module, address });
-    }
-    found
-}
-
-/// The file that holds an address, and the address in that file's own terms.
-fn locate(paths: &mut Vec<(usize, String)>, address: usize) -> Option<(String, u64)> {
-    struct Search {
-        address: usize,
-        found: Option<(usize, PathBuf)>,
-    }
-    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _size: usize, search: *mut c_void) -> c_int {
-        // SAFETY: the loader describes a module that stays during this call, and `search` is the one below.
-        let (info, search, segments, name) = unsafe {
-            let info = &*info;
-            let segments = slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into());
-            (info, &mut *search.cast::<Search>(), segments, CStr::from_ptr(info.dlpi_name))
-        };
-        let offset = (search.address as u64).wrapping_sub(info.dlpi_addr);
-        let holds = |it: &libc::Elf64_Phdr| {
-            it.p_type == libc::PT_LOAD && offset.wrapping_sub(it.p_vaddr) < it.p_memsz
-        };
-        if segments.iter().any(holds) {
-            let name = if name.is_empty() { c"/proc/self/exe" } else { name };
-            search.found = Some((info.dlpi_addr as usize, OsStr::from_bytes(name.to_bytes()).into()));
-        }
-        search.found.is_some().into()
-    }
-    let mut search = Search { address, found: None };
-    // SAFETY: `visit` expects a `Search`.
-    unsafe { libc::dl_iterate_phdr(Some(visit), ptr::from_mut(&mut search).cast()) };
-    let (bias, name) = search.found?;
-    let index = paths.iter().position(|known| known.0 == bias).unwrap_or_else(|| {
-        paths.push((bias, fs::canonicalize(&name).unwrap_or(name).to_string_lossy().into_owned()));
-        paths.len() - 1
-    });
-    Some((paths[index].1.clone(), (address - bias) as u64))
 }
 
 /// Who this rank is.

@@ -7,11 +7,13 @@ mod collectives;
 mod comms;
 pub mod folding;
 mod messages;
+mod nursery;
 mod one_sided;
 pub mod process;
 pub mod regions;
 mod requests;
 mod shared;
+mod sites;
 mod turn;
 
 pub use buffer::{Buffer, copy};

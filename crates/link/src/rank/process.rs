@@ -1,21 +1,19 @@
 //! How a process becomes a rank.
-//!
-//! The simulator starts the command once. Before its `main`, that process, the *nursery*, forks one child for
-//! each rank and exits. So the program is loaded once, and the ranks share the pages that the loader wrote.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{env, fs, ptr};
 
+use super::nursery::{can_fork, fork_ranks};
 use crate::WorldRank;
 use crate::memory::{Memory, PATH_VARIABLE, RANK_VARIABLES, Slot};
-use crate::protocol::{Command, Settings, Words};
+use crate::protocol::Settings;
 
 /// How often a rank that the kernel would not kill with the simulator checks that it is still there.
 const VIGIL: Duration = Duration::from_secs(2);
@@ -131,7 +129,7 @@ impl Process {
     }
 }
 
-fn await_bell(memory: Memory, rank: WorldRank) {
+pub(super) fn await_bell(memory: Memory, rank: WorldRank) {
     while !memory.slot(rank).bell.wait((!DIES_WITH_SIMULATOR.load(Relaxed)).then_some(VIGIL)) {
         // Unlike its number, the simulator's executable is gone even if nobody has reaped it yet.
         if !DIES_WITH_SIMULATOR.load(Relaxed)
@@ -157,71 +155,8 @@ fn is_gone(pid: u32) -> bool {
     fs::read_link(format!("/proc/{pid}/exe")).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
 }
 
-fn is_simulators_child(memory: Memory) -> bool {
+pub(super) fn is_simulators_child(memory: Memory) -> bool {
     std::os::unix::process::parent_id() == memory.header().simulator.load(Relaxed)
-}
-
-/// A library's constructor may have started threads, which a fork would lose.
-fn can_fork(memory: Memory) -> bool {
-    is_simulators_child(memory) && fs::read_dir("/proc/self/task").is_ok_and(|tasks| tasks.count() == 1)
-}
-
-/// Returns in the children alone. The simulator adopts them when the nursery exits.
-fn fork_ranks(memory: Memory) -> WorldRank {
-    let ranks = memory.header().ranks.load(Relaxed);
-    for rank in (0..ranks).map(WorldRank) {
-        // SAFETY: the process has one thread.
-        match unsafe { libc::fork() } {
-            0 => {
-                await_bell(memory, rank);
-                assume(rank);
-                return rank;
-            }
-            -1 => {
-                let why = format!(
-                    "cannot start more than {rank} of {ranks} ranks: {}; check `ulimit -u`, \
-                     kernel.pid_max and the free memory",
-                    io::Error::last_os_error()
-                );
-                let mut words = Vec::new();
-                Command::Abort { status: 2, why }.put(&mut words);
-                memory.post(&words);
-                exit(2);
-            }
-            pid => memory.slot(rank).launched.store(pid as u32, Release),
-        }
-    }
-    exit(0)
-}
-
-/// Gives a child the environment and the input of its rank.
-fn assume(rank: WorldRank) {
-    if rank.0 == 0 {
-        return;
-    }
-    for variable in RANK_VARIABLES {
-        let entry = CString::new(format!("{variable}={rank}")).expect("it has no NUL").into_raw();
-        // SAFETY: the process has one thread, and the entry is never freed. It is put straight in the array
-        // that `main` gets, as a shell has a `setenv` of its own that does not work yet.
-        unsafe {
-            let mut place = environ;
-            while !(*place).is_null() {
-                if libc::strncmp(*place, entry, variable.len() + 1) == 0 {
-                    *place = entry;
-                }
-                place = place.add(1);
-            }
-        }
-    }
-    // SAFETY: the path is a C string, and nothing has read the standard input yet.
-    unsafe {
-        libc::close(0);
-        libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY);
-    }
-}
-
-unsafe extern "C" {
-    static environ: *mut *mut libc::c_char;
 }
 
 /// The address of the definition that this library's own hides, or 0. Under a real MPI the library comes after

@@ -8,11 +8,11 @@ use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use super::calls::Sites;
 use super::clock::Clock;
 use super::comms::Comms;
 use super::process::{self, fail, this};
 use super::requests::Requests;
+use super::sites::Sites;
 use super::{Buffer, Server};
 use crate::protocol::{Command, Host, Notice, Probed, Stop, Words};
 
