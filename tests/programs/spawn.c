@@ -13,6 +13,8 @@ int main(int argc, char **argv) {
         MPI_Recv(&data, 1, MPI_INT, 1, 0, inter, MPI_STATUS_IGNORE);
         puts("the child has its message");
     }
+    /* MPICH 5 would let a parent end while the child still connects to it. */
+    PMPI_Barrier(inter);
     MPI_Comm_disconnect(&inter);
     return MPI_Finalize();
 }
