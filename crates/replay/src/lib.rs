@@ -40,7 +40,7 @@ use rankscope_format::{
 
 pub use assumptions::Assumption;
 pub use independent::IndependentTrace;
-use player::Player;
+use player::{Player, Scribe};
 use script::Script;
 
 #[derive(Debug, thiserror::Error)]
@@ -165,7 +165,8 @@ impl<'a> Replay<'a> {
             Change::BalanceBefore(sites) => balance::scripts(fresh, &tables, Some(sites))?,
             Change::None | Change::ShareLocks | Change::Charge(_) | Change::Waive(_) => fresh()?,
         };
-        let writer = self.output.map(|folder| input.writer(folder, self.machine)).transpose()?;
+        let writer =
+            self.output.map(|folder| Scribe::start(input.writer(folder, self.machine)?)).transpose()?;
         Player::new(self, tables, scripts, writer).play(progress)
     }
 }

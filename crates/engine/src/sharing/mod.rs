@@ -15,7 +15,7 @@
 //!
 //! - Its flows share a *clock*, the integral of its level, and each is due at a fixed reading. A new level
 //!   changes only the moment at which the first is due.
-//! - It promises a *ceiling* a little above its level. Resources that could carry their passing flows at
+//! - It promises a *ceiling* above its level. Resources that could carry their passing flows at
 //!   their ceilings need not hear of changes beneath it. The others *watch* it.
 //! - A resource that many flows pass keeps the sum of their weights by owner.
 
@@ -36,8 +36,9 @@ const TOLERANCE: f64 = 1e-9;
 const FEW: usize = 16;
 /// The most passing flows that are gone through one by one. The tests' cases are small.
 const CROWD: usize = if cfg!(test) { 4 } else { 24 };
-/// A new ceiling over the level. A higher one is renewed less often, and has more watchers.
-const HEADROOM: f64 = 1.1;
+/// A new ceiling over the level, where the last one had many watchers and where it had few.
+const LOW_HEADROOM: f64 = 1.1;
+const HIGH_HEADROOM: f64 = 2.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FlowId(u32);
@@ -107,6 +108,8 @@ struct Resource {
     /// Whether the ceiling may differ from the level, so that others must watch.
     has_headroom: bool,
     watchers: Vec<u32>,
+    /// How often it was asked to tell a watcher since the ceiling was set, which is what that has cost.
+    watches: usize,
     is_unsettled: bool,
     is_touched: bool,
 }
@@ -366,7 +369,9 @@ impl Sharing {
             let Resource { level, has_headroom, .. } = self.resources[owner as usize];
             load += weight * level;
             highest = if level > highest { level } else { highest };
-            watched.extend(has_headroom.then_some(owner));
+            if has_headroom && watched.last() != Some(&owner) {
+                watched.push(owner);
+            }
         });
         let resource = &self.resources[id as usize];
         if !resource.own.is_empty() || load > resource.capacity * (1.0 + TOLERANCE) {
@@ -431,7 +436,10 @@ impl Sharing {
             return;
         }
         (resource.clock, resource.since, resource.level) = (resource.reading(self.now), self.now, level);
-        if resource.has_headroom && (level..level * HEADROOM * HEADROOM).contains(&resource.ceiling) {
+        // A new ceiling costs a visit to each flow, so a loose one stays until its watchers have cost as much.
+        let is_costly = resource.watches > resource.own.len();
+        let is_loose = resource.ceiling >= level * LOW_HEADROOM * LOW_HEADROOM;
+        if resource.has_headroom && level <= resource.ceiling && !(is_costly && is_loose) {
             while let Some(watcher) = self.resources[id as usize].watchers.pop() {
                 self.check(watcher);
             }
@@ -439,7 +447,9 @@ impl Sharing {
         }
         resource.has_headroom = resource.own.len() > FEW;
         resource.watchers.clear();
-        let ceiling = if resource.has_headroom { level * HEADROOM } else { level };
+        resource.watches = 0;
+        let headroom = if is_costly { LOW_HEADROOM } else { HIGH_HEADROOM };
+        let ceiling = if resource.has_headroom { level * headroom } else { level };
         let rise = ceiling - std::mem::replace(&mut resource.ceiling, ceiling);
         for place in 0..resource.own.len() {
             self.promise(self.resources[id as usize].own.item(place), id, rise);
@@ -448,7 +458,8 @@ impl Sharing {
 
     /// Asks to be told once of the next change of an owner that has headroom.
     fn watch(&mut self, id: u32, owner: u32) {
-        let Resource { has_headroom, watchers, .. } = &mut self.resources[owner as usize];
+        let Resource { has_headroom, watchers, watches, .. } = &mut self.resources[owner as usize];
+        *watches += 1;
         if *has_headroom && watchers.last() != Some(&id) {
             if watchers.len() == watchers.capacity() {
                 watchers.sort_unstable();

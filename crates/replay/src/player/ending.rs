@@ -3,7 +3,7 @@
 use rankscope_format::{Awaited, AwaitedKind, Op, OpenCall, WorldRank};
 
 use super::operations::Begun;
-use super::{Player, Rank, Stage};
+use super::{Player, Rank, Scribe, Stage};
 use crate::script::Step;
 use crate::{Error, Prediction};
 
@@ -13,6 +13,7 @@ const LISTED: usize = 8;
 impl Player<'_> {
     pub(super) fn conclude(self) -> Result<Prediction, Error> {
         let Self { mut ranks, mut stage } = self;
+        let mut writer = stage.writer.take().map(Scribe::finish).transpose()?;
         let reached = ranks.iter().map(|rank| rank.reached).max().unwrap_or_default();
         let duration = reached.nanos() - stage.began.unwrap_or_default().nanos();
         let (original, truncated, stuck, assumptions) = Default::default();
@@ -34,12 +35,12 @@ impl Player<'_> {
             } else {
                 continue;
             };
-            if let Some(writer) = &mut stage.writer {
+            if let Some(writer) = &mut writer {
                 writer.died(rank.me, stage.engine.now().max(reached).nanos(), open_calls);
             }
         }
         prediction.assumptions = stage.assumptions.list();
-        if let Some(mut writer) = stage.writer {
+        if let Some(mut writer) = writer {
             prediction.assumptions.iter().try_for_each(|assumption| writer.note(assumption.text()))?;
             writer.network(&stage.engine.profile())?;
             writer.finish()?;

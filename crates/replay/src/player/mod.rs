@@ -2,15 +2,17 @@
 
 mod ending;
 mod operations;
+mod scribe;
 
 use rankscope_engine::{Actor, Context, Engine, Outcome, Picos, Request};
-use rankscope_format::{CommId, EventKind, Op, RequestId, RunWriter, WorldRank};
+use rankscope_format::{CommId, EventKind, Op, RequestId, WorldRank};
 use rustc_hash::FxHashMap;
 
 use crate::assumptions::{Assumption, Assumptions};
 use crate::script::{Role, Script, Step};
 use crate::{Change, Error, Prediction, Replay, Tables};
 use operations::Begun;
+pub use scribe::Scribe;
 
 /// How many turns pass between two reports of progress.
 const TURNS: u64 = 1 << 14;
@@ -27,7 +29,7 @@ struct Stage<'a> {
     tables: Tables,
     /// By communicator.
     contexts: Vec<Context>,
-    writer: Option<RunWriter>,
+    writer: Option<Scribe>,
     /// The ranks in `MPI_Finalize`, which leave it together.
     finalizing: Vec<(Actor, Request)>,
     /// How many tests in a row have failed, on any ranks.
@@ -71,7 +73,7 @@ impl<'a> Player<'a> {
         replay: &'a Replay,
         tables: Tables,
         scripts: Vec<Box<dyn Script + 'a>>,
-        writer: Option<RunWriter>,
+        writer: Option<Scribe>,
     ) -> Self {
         let mut engine = Engine::new(replay.machine);
         let group = |id: rankscope_format::GroupId| tables.groups[id.index()].clone();
