@@ -35,12 +35,17 @@ impl<'a> Fields<'a> {
 
     #[inline]
     pub fn has_more(&self) -> bool {
-        self.clone().next().is_some()
+        matches!(self.0, [b' ', b'0'..=b'9', ..]) || self.clone().next().is_some()
     }
 
     /// A whole number, which may be written as `1e6`. As in SimGrid, a fraction is dropped.
-    #[inline]
+    #[inline(always)]
     pub fn whole(&mut self, what: &str) -> Result<i64, Cause> {
+        self.plain().map_or_else(|| self.any_whole(what), |number| Ok(number.into()))
+    }
+
+    #[inline(never)]
+    fn any_whole(&mut self, what: &str) -> Result<i64, Cause> {
         let word = self.word(what)?;
         match digits(word) {
             Some(number) => Ok(number as i64),
@@ -59,8 +64,13 @@ impl<'a> Fields<'a> {
     }
 
     /// A rank, a tag or a code.
-    #[inline]
+    #[inline(always)]
     pub fn integer(&mut self, what: &str) -> Result<i32, Cause> {
+        self.plain().map_or_else(|| self.any_integer(what), Ok)
+    }
+
+    #[inline(never)]
+    fn any_integer(&mut self, what: &str) -> Result<i32, Cause> {
         let word = self.word(what)?;
         let number = match word {
             [b'-', rest @ ..] => digits(rest).map(|number| -(number as i64)),
@@ -69,6 +79,22 @@ impl<'a> Fields<'a> {
         number
             .and_then(|number| i32::try_from(number).ok())
             .ok_or_else(|| not_a("32-bit integer", what, word))
+    }
+
+    /// Takes the next word in one pass, if it is the usual one: up to nine digits after one space.
+    #[inline(always)]
+    fn plain(&mut self) -> Option<i32> {
+        let [b' ', first @ b'0'..=b'9', rest @ ..] = self.0 else { return None };
+        let (mut number, mut rest) = (i32::from(first - b'0'), rest);
+        while let [digit @ b'0'..=b'9', after @ ..] = rest
+            && number < 100_000_000
+        {
+            (number, rest) = (10 * number + i32::from(digit - b'0'), after);
+        }
+        matches!(rest, [] | [b' ', ..]).then(|| {
+            self.0 = rest;
+            number
+        })
     }
 
     #[inline]

@@ -37,10 +37,8 @@ impl Parser {
     pub fn action(&mut self, mut fields: Fields) -> Result<Option<Action>, Cause> {
         let fields = &mut fields;
         let word = fields.next().ok_or("the line ends before the action")?;
-        let mut lower = [0; 16];
-        let name = lower.get_mut(..word.len()).ok_or_else(|| unknown(word))?;
-        name.iter_mut().zip(word).for_each(|(to, from)| *to = from.to_ascii_lowercase());
-        let action = match &*name {
+        let lower = word.iter().any(u8::is_ascii_uppercase).then(|| word.to_ascii_lowercase());
+        let action = match lower.as_deref().unwrap_or(word) {
             b"compute" => fields.amount("number of flops").map(|flops| Action::Compute { flops }),
             b"sleep" => fields.amount("number of seconds").map(|seconds| Action::Sleep { seconds }),
             b"send" => self.send(fields, SendMode::Standard, true),
@@ -239,7 +237,7 @@ impl Parser {
         Ok((self.width(fields)?, self.width(fields)?))
     }
 
-    #[inline]
+    #[inline(always)]
     fn width(&self, fields: &mut Fields) -> Result<Width, Cause> {
         if !fields.has_more() {
             return Ok(Some(self.default_width.into()));

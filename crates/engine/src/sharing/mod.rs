@@ -73,11 +73,13 @@ struct Passing {
 struct Tallies(FxHashMap<u32, (u32, f64)>);
 
 impl Tallies {
+    #[inline(never)]
     fn add(&mut self, owner: u32, weight: f64) {
         let tally = self.0.entry(owner).or_default();
         *tally = (tally.0 + 1, tally.1 + weight);
     }
 
+    #[inline(never)]
     fn remove(&mut self, owner: u32, weight: f64) {
         match self.0.get_mut(&owner) {
             Some(tally) if tally.0 > 1 => *tally = (tally.0 - 1, tally.1 - weight),
@@ -123,7 +125,7 @@ impl Resource {
     /// Whether it is full, or might be.
     #[inline]
     fn is_tight(&self) -> bool {
-        !self.own.is_empty() || self.promised > self.capacity * (1.0 + TOLERANCE)
+        !self.own.is_empty() | (self.promised > self.capacity * (1.0 + TOLERANCE))
     }
 }
 
@@ -203,7 +205,16 @@ impl Sharing {
     }
 
     /// When the next flow ends, if none starts before.
+    #[inline]
     pub fn next_end(&mut self) -> Option<Picos> {
+        if !self.unsettled.is_empty() || !self.touched.is_empty() {
+            self.update();
+        }
+        self.ends.top().map(|(moment, _)| moment)
+    }
+
+    #[inline(never)]
+    fn update(&mut self) {
         while let Some(id) = self.unsettled.pop_front() {
             self.settle(id);
             self.resources[id as usize].is_unsettled = false;
@@ -219,10 +230,10 @@ impl Sharing {
                 None => drop(self.ends.remove(id, &mut self.end_places)),
             }
         }
-        self.ends.top().map(|(moment, _)| moment)
     }
 
     /// Ends the flows that are due, and gives their labels. `now` is at most [`Self::next_end`].
+    #[inline]
     pub fn end_due(&mut self, now: Picos, mut ended: impl FnMut(u32)) {
         self.now = now;
         while let Some((_, id)) = self.ends.top().filter(|&(moment, _)| moment <= now) {
@@ -238,6 +249,7 @@ impl Sharing {
         }
     }
 
+    #[inline(never)]
     fn remove(&mut self, id: u32) {
         let owner = self.owners[id as usize];
         let ceiling = self.resources[owner as usize].ceiling;
@@ -258,6 +270,7 @@ impl Sharing {
     }
 
     /// Makes the resource of one of the flow's uses its owner, and returns that one's ceiling.
+    #[inline(always)]
     fn own(&mut self, flow: u32, index: usize, work: f64) -> f64 {
         let used = self.flows[flow as usize].uses[index];
         let owner = &mut self.resources[used.resource as usize];
@@ -268,6 +281,7 @@ impl Sharing {
     }
 
     /// Takes a flow from its owner, and returns the work that it has left.
+    #[inline(always)]
     fn disown(&mut self, flow: u32, weight: f64) -> f64 {
         let id = self.owners[flow as usize];
         let owner = &mut self.resources[id as usize];
@@ -284,6 +298,7 @@ impl Sharing {
         work
     }
 
+    #[inline(always)]
     fn pass(&mut self, flow: u32, index: usize, ceiling: f64) {
         let used = &mut self.flows[flow as usize].uses[index];
         let (id, resource) = (used.resource, &mut self.resources[used.resource as usize]);
@@ -296,6 +311,7 @@ impl Sharing {
         self.check(id);
     }
 
+    #[inline(always)]
     fn stop_passing(&mut self, used: Use, owner: u32, ceiling: f64) {
         let resource = &mut self.resources[used.resource as usize];
         resource.passing.swap_remove(used.place as usize);
@@ -305,9 +321,9 @@ impl Sharing {
         // Starting afresh keeps rounding errors from adding up.
         let promised = resource.promised - used.weight * ceiling;
         resource.promised = if resource.passing.is_empty() { 0.0 } else { promised };
-        resource.by_owner.take_if(|_| resource.passing.is_empty());
         if let Some(tallies) = &mut resource.by_owner {
             tallies.remove(owner, used.weight);
+            resource.by_owner.take_if(|_| resource.passing.is_empty());
         }
     }
 
@@ -317,7 +333,7 @@ impl Sharing {
         for used in self.flows[flow as usize].uses.iter().filter(|used| used.resource != owner) {
             let resource = &mut self.resources[used.resource as usize];
             resource.promised += used.weight * rise;
-            if !resource.is_unsettled && resource.is_tight() {
+            if !resource.is_unsettled & resource.is_tight() {
                 resource.is_unsettled = true;
                 self.unsettled.push_back(used.resource);
             }

@@ -2,6 +2,7 @@
 
 mod ideal;
 mod network;
+mod paths;
 mod profiling;
 
 use rankscope_format::{Bytes, NetworkProfile, Protocol, Purpose};
