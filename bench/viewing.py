@@ -59,5 +59,7 @@ def browse(bench: Bench, run: Path, table: Table) -> None:
     )
     table.add(f"median of {len(zooms)} zooms", f"{median(zooms):.0f} ms", "none")
     table.add("slowest zoom", f"{max(zooms):.0f} ms", table.judge(f"{ZOOM_MS} ms", max(zooms) <= ZOOM_MS))
+    worst = max(max(visit["zooms"]) for visit in times["served"])
+    table.add("slowest zoom of any visit, reads from disk included", f"{worst:.0f} ms", "none")
     table.add("one-file page", f"{page_mb:.1f} MB", table.judge(f"{PAGE_MB} MB", page_mb < PAGE_MB))
     table.add("one-file page: from opening to the picture", f"{times['filePaint']:,.0f} ms", "none")

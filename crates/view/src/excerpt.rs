@@ -56,12 +56,9 @@ struct Excerpt<'a> {
 impl Excerpt<'_> {
     /// Refines the whole run a level at a time, the cheapest stride first, for as long as there is room.
     fn add_levels(&mut self, room: usize) -> io::Result<Detail> {
-        let Timeline { ranks, top: level, .. } = *self.timeline;
-        let roots = |stride| {
-            (0..ranks.div_ceil(stride * RANKS)).map(move |row| Key { level, stride, row, column: 0 })
-        };
+        let timeline = self.timeline;
         let mut fronts: Vec<Vec<_>> =
-            self.timeline.strides().into_iter().map(|it| roots(it).collect()).collect();
+            timeline.strides().into_iter().map(|stride| timeline.roots(stride).collect()).collect();
         while let Some(front) = fronts.iter_mut().filter(|front| !front.is_empty()).min_by_key(|it| it.len())
         {
             if !self.add(front, room)? {
@@ -112,14 +109,7 @@ impl Excerpt<'_> {
 
     /// The halves of those among these tiles that are coarse.
     fn finer(&self, keys: &[Key]) -> Vec<Key> {
-        let halves = |&key: &Key| {
-            [0, 1].map(|half| Key { level: key.level - 1, column: 2 * key.column + half, ..key })
-        };
-        keys.iter()
-            .filter(|key| self.tiles[key].1)
-            .flat_map(halves)
-            .filter(|&key| self.timeline.has(key))
-            .collect()
+        keys.iter().filter(|key| self.tiles[key].1).flat_map(|&key| self.timeline.halves(key)).collect()
     }
 }
 

@@ -1,6 +1,7 @@
 //! The index of a run: all that its page needs, in one file.
 //!
-//! The file holds the trees, then the contents (lanes, report and highlights), then the contents' offset and checksum.
+//! The file holds the trees, the shelved tiles, the contents (lanes, shelf, report and highlights), and then the
+//! contents' offset and checksum.
 
 use std::fs::File;
 use std::io;
@@ -13,11 +14,14 @@ use rankscope_format::wire::{Wire, unzigzag, zigzag};
 use crate::gather::Gatherer;
 use crate::lanes::{Lane, LaneWriter};
 use crate::report;
+use crate::shelf::Shelf;
 use crate::tile::Timeline;
 use crate::tree::Pages;
 
 /// Roughly what one level of one track may hold back, over all ranks.
 const BUFFER_BUDGET: usize = 16 << 20;
+/// Roughly the share of the work that comes before the shelf is filled.
+const GATHERING: f64 = 0.9;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -35,7 +39,7 @@ pub struct Index {
     pub(crate) highlights: Vec<(u32, i64, i64)>,
 }
 
-type Contents = (Vec<Lane>, (String, Vec<(u32, (u64, u64))>));
+type Contents = ((Vec<Lane>, Shelf), (String, Vec<(u32, (u64, u64))>));
 
 impl Index {
     /// Analyses a run into an empty file. `progress` gets the share that is done, from 0 to 1.
@@ -45,16 +49,20 @@ impl Index {
         }
         let page_size = (BUFFER_BUDGET / run.world_size.max(1) as usize).clamp(1 << 10, 16 << 10);
         let lanes = LaneWriter::new(Pages::new(&file, 0, page_size), run.world_size);
-        let mut gatherer = Gatherer::new(run, lanes, progress);
+        let mut gathered = |done| progress(GATHERING * done);
+        let mut gatherer = Gatherer::new(run, lanes, &mut gathered);
         let trace = rankscope_trace::observe(run, &mut gatherer).map_err(|error| match error {
             rankscope_trace::Error::Observer(cause) => Error::Write(cause),
             other => Error::Analysis(other),
         })?;
         gatherer.finish(&trace)?;
         let Gatherer { lanes, classes, longest, .. } = gatherer;
-        let (lanes, end) = lanes.finish()?;
+        let (lanes, mut end) = lanes.finish()?;
+        let mut timeline = Timeline::new(file, lanes);
+        let mut shelved = |done| progress(GATHERING + (1.0 - GATHERING) * done);
+        timeline.shelf = Shelf::fill(&timeline, &mut end, &mut shelved)?;
 
-        let (timeline, analysis) = (Timeline::new(file, lanes), Analysis::new(run, Some(trace)));
+        let analysis = Analysis::new(run, Some(trace));
         let instances = report::Instances::new(&analysis.places, &longest);
         let manifest = report::manifest(&analysis, &timeline, &classes)?;
         let report = report::json(&analysis, &classes, &instances, manifest);
@@ -82,16 +90,18 @@ impl Index {
         let mut contents = vec![0; end.checked_sub(offset)? as usize];
         file.read_exact_at(&mut contents, offset).ok()?;
         let contents = Some(contents).filter(|bytes| crc32fast::hash(bytes).to_le_bytes() == checksum)?;
-        let (lanes, (report, highlights)) = Contents::from_bytes(&contents).ok()?;
+        let ((lanes, shelf), (report, highlights)) = Contents::from_bytes(&contents).ok()?;
         let highlights =
             highlights.into_iter().map(|(rank, (from, to))| (rank, unzigzag(from), unzigzag(to)));
-        Some(Self { timeline: Timeline::new(file, lanes), report, highlights: highlights.collect() })
+        let timeline = Timeline { shelf, ..Timeline::new(file, lanes) };
+        Some(Self { timeline, report, highlights: highlights.collect() })
     }
 
     /// Writes the contents at `end`.
     fn seal(self, end: u64) -> io::Result<Self> {
         let highlights = self.highlights.iter().map(|&(rank, from, to)| (rank, (zigzag(from), zigzag(to))));
         let mut bytes = self.timeline.lanes.to_bytes();
+        self.timeline.shelf.put(&mut bytes);
         self.report.put(&mut bytes);
         highlights.collect::<Vec<_>>().put(&mut bytes);
         let checksum = crc32fast::hash(&bytes);

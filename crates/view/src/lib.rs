@@ -1,7 +1,7 @@
 //! A run as a web page. `docs/viewing.md` describes it.
 //!
 //! One pass over the run makes an [`Index`]: the report, and each thread's spans in trees of sums. The page
-//! draws its timeline from *tiles* that are cut from those trees. A [`Server`] cuts them on demand, and
+//! draws its timeline from *tiles* that are cut from those trees. A [`Server`] gives them on demand, and
 //! [`write_page`] embeds as many as fit into one file. The page's own sources are in `page/`.
 //!
 //! ```
@@ -27,12 +27,13 @@
 //! | `gather`, `classes` | turn the analysis's streams into spans |
 //! | `report` | all that the page shows besides the timeline, as JSON |
 //! | `index`, `store` | the index's file, and where it is kept |
-//! | `tile` | cuts tiles |
+//! | `tile`, `cut`, `shelf` | the grid of tiles, cutting them, and those that are cut in advance |
 //! | `document`, `excerpt` | the HTML, and the tiles that a one-file page holds |
 //! | `server` | HTTP on loopback |
 #![forbid(unsafe_code)]
 
 mod classes;
+mod cut;
 mod document;
 mod excerpt;
 mod gather;
@@ -40,6 +41,7 @@ mod index;
 mod lanes;
 mod report;
 mod server;
+mod shelf;
 mod span;
 mod store;
 mod tile;

@@ -1,5 +1,7 @@
 //! What a row of the timeline holds. `page/timeline/tile.js` reads the same bytes.
 
+use std::ops::AddAssign;
+
 use rankscope_format::wire::{Cursor, Malformed, Wire, unzigzag, zigzag};
 
 /// The kinds of span. Each thread has a tree for each.
@@ -59,6 +61,7 @@ impl Span {
     }
 
     /// What it adds to a range. It counts where it begins, and its time is shared out.
+    #[inline]
     pub fn within(&self, from: i64, to: i64) -> Sum {
         let (length, overlap) = (self.to - self.from, (self.to.min(to) - self.from.max(from)).max(0));
         let time = match overlap == length {
@@ -88,15 +91,14 @@ impl Span {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(previous: i64, input: &mut Cursor) -> Result<Self, Malformed> {
         let (from, to) = take_extent(previous, input)?;
-        let (class, mask) = (input.varint()? as u32, input.byte()?);
+        let (class, mut mask) = (input.varint()? as u32, input.byte()? & 0x7f);
         let mut fields = usual_fields((to - from) as u64);
-        for (bit, field) in fields.iter_mut().enumerate() {
-            if mask & 1 << bit != 0 {
-                *field = input.varint()?;
-            }
+        while mask != 0 {
+            fields[mask.trailing_zeros() as usize] = input.varied()?;
+            mask &= mask - 1;
         }
         let [time, count, bytes, details @ ..] = fields;
         Ok(Self { from, to, class, time, count, bytes, details: details.map(|detail| detail as u32) })
@@ -108,10 +110,10 @@ fn usual_fields(length: u64) -> [u64; 7] {
 }
 
 /// Reads a beginning, relative to `previous`, and a length.
-#[inline]
+#[inline(always)]
 pub fn take_extent(previous: i64, input: &mut Cursor) -> Result<(i64, i64), Malformed> {
-    let from = previous.saturating_add(unzigzag(input.varint()?));
-    let to = from.saturating_add_unsigned(input.varint()?);
+    let from = previous.saturating_add(unzigzag(input.varied()?));
+    let to = from.saturating_add_unsigned(input.varied()?);
     if from >= -HORIZON && to <= HORIZON { Ok((from, to)) } else { Err(Malformed("a moment is absurd")) }
 }
 
@@ -132,6 +134,15 @@ pub struct Sum {
     pub time: u64,
     pub count: u64,
     pub bytes: u64,
+}
+
+impl AddAssign for Sum {
+    #[inline]
+    fn add_assign(&mut self, more: Self) {
+        self.time = self.time.saturating_add(more.time);
+        self.count = self.count.saturating_add(more.count);
+        self.bytes = self.bytes.saturating_add(more.bytes);
+    }
 }
 
 impl Wire for Sum {
@@ -155,11 +166,7 @@ impl Sums {
     #[inline]
     pub fn add(&mut self, more: Sum) {
         match self.0.iter_mut().find(|sum| sum.class == more.class) {
-            Some(sum) => {
-                sum.time = sum.time.saturating_add(more.time);
-                sum.count = sum.count.saturating_add(more.count);
-                sum.bytes = sum.bytes.saturating_add(more.bytes);
-            }
+            Some(sum) => *sum += more,
             None => self.0.push(more),
         }
     }

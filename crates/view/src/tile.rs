@@ -1,18 +1,18 @@
-//! Cuts the timeline into tiles, whose size is bounded however many spans they cover.
+//! The grid of tiles over the timeline. A tile's size is bounded however many spans it covers.
 //!
-//! A tile is a record for each tree of its lanes: the lane, the track, the exact sums, the number of spans, and then either the
-//! spans themselves or, if they are too many, each class's share of each bin. `page/timeline/tile.js` reads it.
+//! A tile is a [record](crate::cut) for each tree of its lanes.
 
 use std::fs::File;
 use std::io;
 use std::ops::Range;
 
-use rankscope_format::wire::Wire;
 use rayon::prelude::*;
 
+use crate::cut::Cutter;
 use crate::lanes::Lane;
-use crate::span::{Sum, Sums, TRACKS, Track, put};
-use crate::tree::{Piece, TreeReader};
+use crate::shelf::Shelf;
+use crate::span::{Sum, Sums, TRACKS, Track};
+use crate::tree::TreeReader;
 
 /// A tile's width and height.
 pub const BINS: usize = 128;
@@ -55,12 +55,15 @@ pub struct Tile {
     pub bytes: Vec<u8>,
     /// Whether some of its spans are only summed up, so that finer tiles would show more.
     pub is_coarse: bool,
+    /// If it has just been cut: how many spans begin in it, arrows apart.
+    pub spans: u64,
 }
 
 /// A run's lanes, and the grid of tiles over them.
 pub struct Timeline {
     pub file: File,
     pub lanes: Vec<Lane>,
+    pub shelf: Shelf,
     pub ranks: u32,
     /// The first moment, where column 0 begins, and the last.
     pub from: i64,
@@ -76,7 +79,7 @@ impl Timeline {
         let to = seen().map(|lane| lane.to).max().unwrap_or(1);
         let top = ((to - from + 1) as u64).div_ceil(BINS as u64).next_power_of_two().ilog2();
         let ranks = lanes.last().map_or(0, |lane| lane.rank.saturating_add(1));
-        Self { file, lanes, ranks, from, to, top }
+        Self { file, lanes, shelf: Shelf::default(), ranks, from, to, top }
     }
 
     /// From 1 up to the one that shows all ranks in a frame.
@@ -97,14 +100,33 @@ impl Timeline {
             && key.column <= self.column(key.level, self.to)
     }
 
-    /// Cuts tiles that it [has](Self::has), on all cores. Those of one row share their reads if they are adjacent.
+    /// The tiles that cover the whole run at a stride.
+    pub fn roots(&self, stride: u32) -> impl Iterator<Item = Key> {
+        (0..self.ranks.div_ceil(stride * RANKS)).map(move |row| Key {
+            level: self.top,
+            stride,
+            row,
+            column: 0,
+        })
+    }
+
+    /// The tiles of the next finer level that cover a coarse one.
+    pub fn halves(&self, key: Key) -> impl Iterator<Item = Key> {
+        let half = move |half| Key { level: key.level - 1, column: 2 * key.column + half, ..key };
+        (0..2).map(half).filter(|&key| self.has(key))
+    }
+
+    /// Gives tiles that it [has](Self::has), on all cores. Neighbours in time are cut together.
     pub fn tiles(&self, keys: &[Key]) -> io::Result<Vec<Tile>> {
-        let rows: Vec<_> = keys
-            .chunk_by(|a, b| Key { column: b.column, ..*a } == *b)
-            .flat_map(|row| row.chunks(16))
-            .collect();
-        let rows = rows.into_par_iter().map(|row| self.row(row)).collect::<io::Result<Vec<_>>>()?;
-        Ok(rows.into_iter().flatten().collect())
+        let go_together = |a: &Key, b: &Key| {
+            Key { column: a.column + 1, ..*a } == *b && !self.shelf.has(*a) && !self.shelf.has(*b)
+        };
+        let runs: Vec<_> = keys.chunk_by(go_together).flat_map(|run| run.chunks(8)).collect();
+        let runs = runs.into_par_iter().with_max_len(1).map(|run| match self.shelf.has(run[0]) {
+            true => Ok(vec![self.shelf.read(&self.file, run[0])?]),
+            false => self.cut(run),
+        });
+        Ok(runs.collect::<io::Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
     /// The exact sums of some ranks over a range, by track.
@@ -112,7 +134,7 @@ impl Timeline {
         let trees = self.lanes[self.lanes_of(ranks)].par_iter().flat_map_iter(|lane| &lane.roots);
         let trees = trees.filter(|(track, _)| *track != Track::Copies as u8);
         let parts =
-            trees.map(|&(track, root)| Ok((track, TreeReader::new(&self.file, root).sums(from, to)?.0)));
+            trees.map(|&(track, root)| Ok((track, TreeReader::new(&self.file, root).sums(from, to)?)));
         let mut totals: [Sums; TRACKS] = Default::default();
         for (track, sums) in parts.collect::<io::Result<Vec<_>>>()? {
             if let Some(total) = totals.get_mut(usize::from(track)) {
@@ -130,99 +152,19 @@ impl Timeline {
         first(ranks.start)..first(ranks.end).max(first(ranks.start))
     }
 
-    fn row(&self, keys: &[Key]) -> io::Result<Vec<Tile>> {
-        let Key { level, stride, row, .. } = keys[0];
-        let mut tiles = vec![Tile::default(); keys.len()];
+    /// Cuts neighbouring tiles of one row.
+    fn cut(&self, keys: &[Key]) -> io::Result<Vec<Tile>> {
+        let Key { level, stride, row, column } = keys[0];
+        // The fewer ranks a frame can have, the more spans each may bring.
+        let most = u64::from(16_384 / self.ranks).clamp(32, 2048);
+        let from = self.from + ((column as i64 * BINS as i64) << level);
+        let mut cutter = Cutter::new(from, level, keys.len(), most);
         for index in self.lanes_of(row * stride * RANKS..(row + 1) * stride * RANKS) {
             let lane = &self.lanes[index];
             for &(track, root) in lane.roots.iter().filter(|_| lane.rank.is_multiple_of(stride)) {
-                let mut tree = TreeReader::new(&self.file, root);
-                for (key, tile) in keys.iter().zip(&mut tiles) {
-                    let from = self.from + ((key.column as i64 * BINS as i64) << level);
-                    self.record(&mut tree, (index, track), Bins { from, level }, tile)?;
-                }
+                cutter.add(&mut TreeReader::new(&self.file, root), index, track)?;
             }
         }
-        Ok(tiles)
+        Ok(cutter.finish())
     }
-
-    fn record(
-        &self,
-        tree: &mut TreeReader,
-        (lane, track): (usize, u8),
-        bins: Bins,
-        tile: &mut Tile,
-    ) -> io::Result<()> {
-        let (sums, spans) = tree.sums(bins.from, bins.to())?;
-        if spans == 0 {
-            return Ok(());
-        }
-        // The fewer ranks a frame can have, the more spans each may bring.
-        let is_exact = spans <= u64::from(16_384 / self.ranks).clamp(32, 2048) || bins.level == 0;
-        let mut body = Vec::with_capacity(1024);
-        if is_exact {
-            let mut previous = bins.from;
-            for span in tree.spans(bins.from, bins.to())? {
-                span.put(std::mem::replace(&mut previous, span.from), &mut body);
-            }
-        } else if track != Track::Arrows as u8 && track != Track::Copies as u8 {
-            // A node's time is spread evenly over its extent. Many ranks accept a little blur for half the reads.
-            let grain = if self.ranks > 2 * RANKS { 2 } else { 1 } << bins.level;
-            bins.shares(tree, &sums, grain)?.iter().for_each(|shares| put_shares(shares, &mut body));
-        }
-        ((lane as u64, track), (sums.0, (spans, is_exact))).put(&mut tile.bytes);
-        put(body.len() as u64, &mut tile.bytes);
-        tile.bytes.extend(body);
-        tile.is_coarse |= !is_exact;
-        Ok(())
-    }
-}
-
-/// The bins of one tile.
-#[derive(Clone, Copy)]
-struct Bins {
-    from: i64,
-    level: u32,
-}
-
-impl Bins {
-    fn to(self) -> i64 {
-        self.from + ((BINS as i64) << self.level)
-    }
-
-    /// For each class of `sums`, the share of each bin that it fills.
-    fn shares(self, tree: &mut TreeReader, sums: &Sums, grain: i64) -> io::Result<Vec<[f32; BINS]>> {
-        let mut planes = vec![[0.0; BINS]; sums.0.len()];
-        let mut add = |class, from, to, time| {
-            if let Some(index) = sums.0.iter().position(|sum| sum.class == class) {
-                self.spread(&mut planes[index], from, to, time);
-            }
-        };
-        tree.search(self.from, self.to(), grain, &mut |piece| match piece {
-            Piece::Span(span) => add(span.class, span.from, span.to, span.time),
-            Piece::Node { from, to, sums, .. } => sums.for_each(|sum| add(sum.class, from, to, sum.time)),
-        })?;
-        Ok(planes)
-    }
-
-    /// Whatever took no time leaves a trace too.
-    #[inline]
-    fn spread(self, plane: &mut [f32; BINS], from: i64, to: i64, time: u64) {
-        let (from, to) = (from - self.from, (to - self.from).max(from - self.from + 1));
-        let density = time.max(1) as f32 / ((to - from) as f32 * (1i64 << self.level) as f32);
-        for bin in from.max(0) >> self.level..=((to - 1) >> self.level).min(BINS as i64 - 1) {
-            let overlap = to.min((bin + 1) << self.level) - from.max(bin << self.level);
-            plane[bin as usize] += overlap as f32 * density;
-        }
-    }
-}
-
-/// The first bin that is not empty, how many follow from there, and each as 255ths, never rounded to nothing.
-fn put_shares(shares: &[f32; BINS], out: &mut Vec<u8>) {
-    let first = shares.iter().position(|&share| share > 0.0).unwrap_or(0);
-    let end = shares.iter().rposition(|&share| share > 0.0).map_or(0, |last| last + 1);
-    out.extend([first as u8, (end - first) as u8]);
-    out.extend(
-        shares[first..end].iter().map(|&share| ((share * 255.0 + 0.5) as u8).max((share > 0.0).into())),
-    );
 }

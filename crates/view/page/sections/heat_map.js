@@ -11,17 +11,43 @@ const [LEFT, TOP, BELOW] = [52, 36, 38];
 /** Lightness runs one way through these, so that the order survives any colour blindness. */
 const RAMP = [0, 1, 2, 3, 4].map((stop) => `var(--heat-${stop})`);
 
-/** @param {number} share from 0 to 1 */
+/**
+ * Red, green and blue.
+ * @param {number} share from 0 to 1
+ */
 function shade(share) {
   const position = Math.min(share, 0.9999) * (RAMP.length - 1);
   const [low, high] = [0, 1].map((next) => channels(RAMP[Math.floor(position) + next]));
-  return `rgb(${low.map((value, index) => Math.round(value + (high[index] - value) * (position % 1))).join()})`;
+  return low.map((value, index) => Math.round(value + (high[index] - value) * (position % 1)));
+}
+
+/**
+ * Small cells are too many to fill one by one, so they are drawn as one image.
+ * @param {CanvasRenderingContext2D} context
+ * @param {number} side
+ * @param {number} extent
+ * @param {(index: number) => number[] | null} colourOf
+ */
+function drawSmallCells(context, side, extent, colourOf) {
+  const [image, stage] = [
+    new ImageData(side, side),
+    element("canvas", { width: `${side}`, height: `${side}` }),
+  ];
+  for (let index = 0; index < side * side; index++) {
+    const colour = colourOf(index);
+    if (!colour) continue;
+    for (let channel = 0; channel < 3; channel++) image.data[4 * index + channel] = colour[channel];
+    image.data[4 * index + 3] = 255;
+  }
+  stage.getContext("2d")?.putImageData(image, 0, 0);
+  context.drawImage(stage, LEFT, TOP, extent, extent);
 }
 
 /** @param {HeatMap} map @param {Choices} choices @param {string[]} hosts */
 export function heatMap(map, { measure, unit, scale }, hosts) {
   // Small cells get whole pixels, or a diagonal would flicker.
-  const extent = map.side > 64 ? map.side * Math.floor(512 / map.side) : 320;
+  const areSmall = map.side > 64;
+  const extent = areSmall ? map.side * Math.floor(512 / map.side) : 320;
   const [width, height] = [LEFT + extent + 8, TOP + extent + BELOW];
   const label = `${measure} between ${unit}s`;
   const canvas = element("canvas", {
@@ -34,7 +60,11 @@ export function heatMap(map, { measure, unit, scale }, hosts) {
   const most = values.reduce((most, value) => Math.max(most, value), 0);
   const least = scale === "log" ? values.reduce((least, value) => Math.min(least, value || most), most) : 0;
   const stretch = scale === "log" ? Math.log : (/** @type {number} */ value) => value;
-  const shades = Array.from({ length: 101 }, (_, step) => shade(step / 100));
+  const tints = Array.from({ length: 101 }, (_, step) => shade(step / 100));
+  const shades = tints.map((tint) => `rgb(${tint.join()})`);
+  const [low, span] = [stretch(least), stretch(most) - stretch(least)];
+  const stepOf = (/** @type {number} */ value) =>
+    most > least ? Math.round((100 * (stretch(value) - low)) / span) : 100;
 
   context.fillStyle = ink("var(--computation)");
   context.fillRect(LEFT, TOP, extent, extent);
@@ -42,11 +72,14 @@ export function heatMap(map, { measure, unit, scale }, hosts) {
   const edge = (/** @type {number} */ index) =>
     Math.round(index * cell * devicePixelRatio) / devicePixelRatio;
   const gap = cell > 12 ? 1 : 0;
-  for (const [index, value] of values.entries()) {
+  if (areSmall)
+    drawSmallCells(context, map.side, extent, (index) =>
+      values[index] ? tints[stepOf(values[index])] : null,
+    );
+  for (const [index, value] of areSmall ? [] : values.entries()) {
     if (!value) continue;
     const [row, column] = [Math.floor(index / map.side), index % map.side];
-    const share = most > least ? (stretch(value) - stretch(least)) / (stretch(most) - stretch(least)) : 1;
-    const colour = shades[Math.round(100 * share)];
+    const colour = shades[stepOf(value)];
     context.fillStyle = colour;
     context.fillRect(
       LEFT + edge(column),

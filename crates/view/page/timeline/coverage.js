@@ -1,29 +1,34 @@
-// How much of each pixel of a row goes to each state.
+// Tells a row of pixels how much of each goes to each state.
 
 /** @import { Frame, Piece } from "#timeline/frame.js" */
 /** @import { Scene } from "#timeline/scene.js" */
 /** @import { State } from "#timeline/states.js" */
 /** @import { Cell } from "#timeline/tile.js" */
-import { Track } from "#timeline/tile.js";
+import { TALL } from "#timeline/scene.js";
+import { SpanReader, Track } from "#timeline/tile.js";
+import { clamp } from "#timeline/viewport.js";
+
+/**
+ * Shares in 255ths, for the pixels from `from` up to `to`. Pixel x has `bytes[origin + bins[x]]`.
+ * @typedef {{ bytes: Uint8Array, origin: number, bins: Uint8Array, from: number, to: number }} Shares
+ */
+
+/**
+ * What adds lanes up. Places are in pixels.
+ * @typedef {object} Row
+ * @property {(from: number, to: number) => void} addLane When its rank was there to be seen.
+ * @property {(state: State, from: number, to: number, density: number) => void} addStretch
+ * @property {(state: State, shares: Shares) => void} addShares
+ */
+
+const TRACKS = [Track.calls, Track.nested, Track.waits, Track.absent];
 
 export class Coverage {
   /**
-   * All that were ever needed.
-   * @type {Map<State, Float32Array>}
+   * For each piece, each bin's first pixel and each pixel's bin.
+   * @type {Map<Piece, { starts: Int32Array, bins: Uint8Array }>}
    */
-  #planes = new Map();
-  /**
-   * For each piece, its first pixel and each pixel's bin.
-   * @type {Map<Piece, [number, Uint8Array]>}
-   */
-  #bins = new Map();
-  /**
-   * The states that the row has.
-   * @type {Map<State, Float32Array>}
-   */
-  used = new Map();
-  /** How many lanes have been added. */
-  lanes = 0;
+  #grids = new Map();
 
   /**
    * @param {Scene} scene
@@ -34,55 +39,36 @@ export class Coverage {
     this.scene = scene;
     this.frame = frame;
     this.crisp = crisp;
-    // Pixels need be no finer than the bins.
-    this.view = scene.view.narrowed(Math.floor(frame.binPixels));
-    /** Where the lanes' ranks were there to be seen. */
-    this.alive = new Float32Array(this.view.width);
+    const { view, manifest } = scene;
+    // Thin rows have no textures, so their pixels need be no finer than the bins.
+    const hasOnlyBins = view.rowHeight < TALL && !frame.isExact(Track.calls);
+    this.view = hasOnlyBins
+      ? view.inSteps(manifest.from, frame.bin)
+      : view.narrowed(Math.floor(frame.binPixels));
   }
 
-  clear() {
-    for (const plane of this.used.values()) plane.fill(0);
-    this.used.clear();
-    this.alive.fill(0);
-    this.lanes = 0;
-  }
-
-  /** @param {number} lane */
-  add(lane) {
-    const { view } = this;
-    const { manifest } = this.scene;
-    spread(this.alive, view.x(manifest.lanes[lane][2]), view.x(manifest.lanes[lane][3]), 1);
-    for (const track of [Track.calls, Track.nested, Track.waits, Track.absent]) {
+  /** @param {number} lane @param {Row} row */
+  add(lane, row) {
+    const [, , from, to] = this.scene.manifest.lanes[lane];
+    row.addLane(this.view.x(from), this.view.x(to));
+    for (const track of TRACKS) {
       for (const [cell, piece] of this.frame.cells(lane, track)) {
-        if (cell.exact) this.#addSpans(cell, piece);
-        else this.#addPlanes(cell, piece);
+        if (cell.exact) this.#addSpans(cell, piece, row);
+        else this.#addPlanes(cell, piece, row);
       }
     }
-    this.lanes++;
   }
 
-  /** @param {number} track @param {number} kind */
-  #plane(track, kind) {
-    const state = this.scene.shown(track, kind);
-    if (!state) return undefined;
-    let plane = this.used.get(state);
-    if (plane) return plane;
-    plane = this.#planes.get(state) ?? new Float32Array(this.alive.length);
-    this.#planes.set(state, plane);
-    this.used.set(state, plane);
-    return plane;
-  }
-
-  /** @param {Cell} cell @param {Piece} piece */
-  #addSpans({ spans, track }, piece) {
+  /** @param {Cell} cell @param {Piece} piece @param {Row} row */
+  #addSpans(cell, piece, row) {
     const { view } = this;
     const [first, end] = [Math.round(view.x(piece.from)), Math.round(view.x(piece.to))];
-    for (const span of spans) {
+    for (const span = new SpanReader(cell); span.next(); ) {
       let left = view.x(span.from);
       let right = view.x(span.to);
       if (right < Math.max(first, 0) - 1 || left > Math.min(end, view.width)) continue;
-      const plane = this.#plane(track, span.kind);
-      if (!plane) continue;
+      const state = this.scene.shown(cell.track, span.kind);
+      if (!state) continue;
       if (this.crisp) {
         left = Math.round(left);
         right = Math.max(Math.round(right), left + 1);
@@ -91,46 +77,56 @@ export class Coverage {
       }
       // A loop of polls fills as much of the row's height as it spends in MPI.
       const density = span.to > span.from ? Math.max(span.time / (span.to - span.from), 1e-3) : 1;
-      spread(plane, Math.max(left, first), Math.min(right, end), density);
+      row.addStretch(state, Math.max(left, first), Math.min(right, end), density);
     }
   }
 
-  /** @param {Cell} cell @param {Piece} piece */
-  #addPlanes(cell, piece) {
-    const [start, bins] = this.#binsOf(piece);
-    for (const { kind, first, shares } of cell.planes) {
-      const plane = this.#plane(cell.track, kind);
-      if (!plane) continue;
-      for (let x = 0; x < bins.length; x++) {
-        const bin = bins[x] - first;
-        if (bin >= 0 && bin < shares.length) plane[start + x] += shares[bin] / 255;
-      }
+  /**
+   * Reads the planes in place, as a frame with many ranks has tens of thousands.
+   * @param {Cell} cell
+   * @param {Piece} piece
+   * @param {Row} row
+   */
+  #addPlanes({ body, track }, piece, row) {
+    const { starts, bins } = this.#gridOf(piece);
+    const shares = { bytes: body.bytes, origin: 0, bins, from: 0, to: 0 };
+    while (!body.isEmpty) {
+      const state = this.scene.shown(track, body.number());
+      const first = body.byte();
+      const length = body.byte();
+      shares.origin = body.at - first;
+      shares.from = starts[first];
+      shares.to = starts[first + length];
+      body.at += length;
+      if (state) row.addShares(state, shares);
     }
   }
 
   /** @param {Piece} piece */
-  #binsOf(piece) {
-    let known = this.#bins.get(piece);
-    if (!known) {
-      const { view } = this;
-      const start = Math.max(0, Math.round(view.x(piece.from)));
-      const length = Math.max(0, Math.min(view.width, Math.round(view.x(piece.to))) - start);
-      const bin = (/** @type {unknown} */ _, /** @type {number} */ x) =>
-        (view.moment(start + x + 0.5) - piece.tile.from) / piece.tile.bin;
-      known = [start, Uint8Array.from({ length }, bin)];
-      this.#bins.set(piece, known);
+  #gridOf(piece) {
+    let grid = this.#grids.get(piece);
+    if (!grid) {
+      const [{ view }, { tile }] = [this, piece];
+      grid = { starts: new Int32Array(this.scene.manifest.tileBins + 1), bins: new Uint8Array(view.width) };
+      for (let bin = 0; bin < grid.starts.length; bin++) {
+        const edge = clamp(tile.from + bin * tile.bin, piece.from, piece.to);
+        grid.starts[bin] = clamp(Math.round(view.x(edge)), 0, view.width);
+        if (bin) for (let x = grid.starts[bin - 1]; x < grid.starts[bin]; x++) grid.bins[x] = bin - 1;
+      }
+      this.#grids.set(piece, grid);
     }
-    return known;
+    return grid;
   }
 }
 
 /**
+ * Adds to each pixel `density` times the part of it that a stretch covers.
  * @param {Float32Array} plane
  * @param {number} from
  * @param {number} to
  * @param {number} density
  */
-function spread(plane, from, to, density) {
+export function spread(plane, from, to, density) {
   const start = Math.max(from, 0);
   const end = Math.min(to, plane.length);
   if (!(start < end)) return;
@@ -139,4 +135,18 @@ function spread(plane, from, to, density) {
   plane[first] += density * (Math.min(first + 1, end) - start);
   for (let x = first + 1; x < last; x++) plane[x] += density;
   if (last > first) plane[last] += density * (end - last);
+}
+
+/** @param {Float32Array} plane @param {Shares} shares */
+export function addShares(plane, { bytes, origin, bins, from, to }) {
+  for (let x = from; x < to; x++) plane[x] += bytes[origin + bins[x]] * (1 / 255);
+}
+
+/**
+ * As `ImageData` holds it on a little-endian machine.
+ * @param {number[]} colour
+ * @param {number} opacity
+ */
+export function pixel([red, green, blue], opacity = 1) {
+  return red | (green << 8) | (blue << 16) | ((opacity * 255) << 24);
 }

@@ -60,6 +60,11 @@ export class Frame {
    */
   #rows = new Map();
   /**
+   * The answers of `isExact`.
+   * @type {Map<number, boolean>}
+   */
+  #exact = new Map();
+  /**
    * Tiles that would show more than those at hand.
    * @type {Map<string, Key>}
    */
@@ -92,7 +97,8 @@ export class Frame {
     // Many rows get wider bins, which bounds the work of a frame.
     this.binPixels = clamp((this.lanes.length * view.width) / MOST_BINS, 1, 4);
     const level = clamp(Math.ceil(Math.log2(view.pixel * this.binPixels)), 0, top);
-    const width = tileBins * 2 ** level;
+    this.bin = 2 ** level;
+    const width = tileBins * this.bin;
     const columnOf = (/** @type {number} */ at) =>
       Math.floor((clamp(at, manifest.from, manifest.to) - manifest.from) / width);
 
@@ -164,6 +170,9 @@ export class Frame {
    * @param {number} track
    */
   isExact(track) {
-    return this.lanes.every((lane) => this.cells(lane, track).every(([cell]) => cell.exact));
+    let isExact = this.#exact.get(track);
+    isExact ??= this.lanes.every((lane) => this.cells(lane, track).every(([cell]) => cell.exact));
+    this.#exact.set(track, isExact);
+    return isExact;
   }
 }

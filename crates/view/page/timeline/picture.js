@@ -36,11 +36,11 @@ export function draw(canvas, scene, frame) {
   context.beginPath();
   context.rect(0, 0, view.width, view.height);
   context.clip();
-  const image = raster(scene, frame, boxes);
+  const { image, from, to } = raster(scene, frame, boxes);
   if (stage.width !== image.width || stage.height !== image.height)
     Object.assign(stage, { width: image.width, height: image.height });
   stage.getContext("2d")?.putImageData(image, 0, 0);
-  context.drawImage(stage, 0, 0, view.width, view.height);
+  context.drawImage(stage, view.x(from), 0, view.x(to) - view.x(from), view.height);
   drawStrips(context, scene, frame);
   drawCriticalPath(context, scene, frame);
   drawArrows(context, scene, arrows ?? []);

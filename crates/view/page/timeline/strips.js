@@ -161,18 +161,20 @@ export function drawCriticalPath(context, scene, frame) {
   const thickness = view.rowHeight >= 24 ? 3 : 2;
   const y = (/** @type {number} */ lane) => Math.round(scene.row(lane).calls.top) - 1;
   context.fillStyle = ink(CRITICAL_PATH.colour);
-  for (const lane of frame.lanes) {
+  const lanes = frame.lanes.filter((lane) => frame.cells(lane, Track.path).length);
+  for (const lane of lanes) {
     const top = y(lane);
     trace(scene, frame, lane, Track.path, (left, right, _, share) => {
       context.globalAlpha = share;
       context.fillRect(left, top, right - left, thickness);
     });
   }
-  const steps = frame.lanes.flatMap((lane) =>
+  context.globalAlpha = 1;
+  if (!frame.isExact(Track.path)) return;
+  const steps = lanes.flatMap((lane) =>
     frame.spans(lane, Track.path, view).map((span) => ({ lane, ...span })),
   );
-  context.globalAlpha = 1;
-  if (!frame.isExact(Track.path) || steps.length * JOIN_PIXELS > view.width) return;
+  if (steps.length * JOIN_PIXELS > view.width) return;
   // Dotted, so that they are not taken for messages.
   const beginnings = new Map(steps.map((step) => [step.from, step.lane]));
   context.save();

@@ -1,4 +1,4 @@
-// Reads the tiles of src/tile.rs. src/span.rs says what the details of each track's spans are.
+// Reads the tiles of src/cut.rs. src/span.rs says what the details of each track's spans are.
 
 /** @import { Manifest, Sum } from "#report.d.ts" */
 
@@ -56,15 +56,15 @@ export function* lineage(key, top) {
 }
 
 export class Cursor {
-  at = 0;
-
   /** @param {Uint8Array} bytes */
-  constructor(bytes) {
+  constructor(bytes, at = 0, end = bytes.length) {
     this.bytes = bytes;
+    this.at = at;
+    this.end = end;
   }
 
   get isEmpty() {
-    return this.at >= this.bytes.length;
+    return this.at >= this.end;
   }
 
   byte() {
@@ -73,8 +73,10 @@ export class Cursor {
 
   /** Multiplies, as shifts stop at 32 bits. */
   number() {
-    let value = 0;
-    for (let scale = 1; ; scale *= 128) {
+    const first = this.byte();
+    if (!(first > 127)) return first;
+    let value = first & 127;
+    for (let scale = 128; ; scale *= 128) {
       const byte = this.byte();
       value += (byte & 127) * scale;
       if (!(byte > 127)) return value;
@@ -93,7 +95,10 @@ export class Cursor {
   }
 }
 
-/** One track of one lane in one tile. It has spans if it is exact, and planes otherwise. */
+/**
+ * One track of one lane in one tile. It has spans if it is exact, and planes otherwise. A frame has tens of
+ * thousands, so nothing is decoded until it is wanted.
+ */
 export class Cell {
   /** @type {Span[] | undefined} */
   #spans;
@@ -103,51 +108,83 @@ export class Cell {
     this.tile = tile;
     this.lane = input.number();
     this.track = input.byte();
-    /** @type {Sum[]} */
-    this.sums = [];
-    for (let left = input.number(); left > 0; left--) {
-      const kind = input.number();
-      this.sums.push({
-        track: this.track,
-        kind,
-        time: input.number(),
-        count: input.number(),
-        bytes: input.number(),
-      });
-    }
+    /** How many spans touch the tile. */
     this.size = input.number();
     this.exact = input.byte() !== 0;
-    this.body = input.take(input.number());
+    const bodySize = input.number();
+    const sumsSize = input.number();
+    this.bodyAt = input.at;
+    this.sumsAt = this.bodyAt + bodySize;
+    this.end = input.at = this.sumsAt + sumsSize;
+  }
+
+  /** Its spans or its planes. */
+  get body() {
+    return new Cursor(this.tile.bytes, this.bodyAt, this.sumsAt);
   }
 
   get spans() {
-    this.#spans ??= this.exact ? readSpans(new Cursor(this.body), this.tile.from) : [];
+    this.#spans ??= this.exact ? readSpans(this) : [];
     return this.#spans;
   }
 
-  /** @returns {Plane[]} */
   get planes() {
-    if (this.exact || !this.body.length) return [];
-    const input = new Cursor(this.body);
-    return this.sums.map(({ kind }) => ({ kind, first: input.byte(), shares: input.take(input.byte()) }));
+    /** @type {Plane[]} */
+    const planes = [];
+    for (const input = this.body; !this.exact && !input.isEmpty; )
+      planes.push({ kind: input.number(), first: input.byte(), shares: input.take(input.byte()) });
+    return planes;
+  }
+
+  get sums() {
+    /** @type {Sum[]} */
+    const sums = [];
+    for (const input = new Cursor(this.tile.bytes, this.sumsAt, this.end); !input.isEmpty; ) {
+      const [kind, time, count, bytes] = [input.number(), input.number(), input.number(), input.number()];
+      sums.push({ track: this.track, kind, time, count, bytes });
+    }
+    return sums;
   }
 }
 
-/** @param {Cursor} input @param {number} from */
-function readSpans(input, from) {
+/** Goes through the spans of an exact cell, and is each in turn. */
+export class SpanReader {
+  to = 0;
+  kind = 0;
+  time = 0;
+  count = 0;
+  bytes = 0;
+  details = [0, 0, 0, 0];
+
+  /** @param {Cell} cell */
+  constructor({ body, tile }) {
+    this.input = body;
+    this.from = tile.from;
+  }
+
+  next() {
+    const { input, details } = this;
+    if (input.isEmpty) return false;
+    this.from += input.signed();
+    const length = input.number();
+    this.to = this.from + length;
+    this.kind = input.number();
+    const mask = input.byte();
+    this.time = mask & 1 ? input.number() : length;
+    this.count = mask & 2 ? input.number() : 1;
+    this.bytes = mask & 4 ? input.number() : 0;
+    for (let index = 0; index < 4; index++) details[index] = mask & (8 << index) ? input.number() : 0;
+    return true;
+  }
+}
+
+/** @param {Cell} cell */
+function readSpans(cell) {
   /** @type {Span[]} */
   const spans = [];
-  while (!input.isEmpty) {
-    from += input.signed();
-    const length = input.number();
-    const kind = input.number();
-    const mask = input.byte();
-    const time = mask & 1 ? input.number() : length;
-    const count = mask & 2 ? input.number() : 1;
-    const bytes = mask & 4 ? input.number() : 0;
-    const details = [0, 0, 0, 0];
-    for (let index = 0; index < 4; index++) if (mask & (8 << index)) details[index] = input.number();
-    spans.push({ from, to: from + length, kind, time, count, bytes, details });
+  for (const reader = new SpanReader(cell); reader.next(); ) {
+    const { from, to, kind, time, count, bytes, details } = reader;
+    spans.push({ from, to, kind, time, count, bytes, details: details.slice() });
   }
   return spans;
 }
@@ -161,6 +198,7 @@ export class Tile {
   /** @param {Manifest} manifest @param {Key} key @param {Uint8Array} bytes */
   constructor(manifest, key, bytes) {
     this.key = key;
+    this.bytes = bytes;
     this.bin = 2 ** key.level;
     this.from = manifest.from + key.column * manifest.tileBins * this.bin;
     this.to = this.from + manifest.tileBins * this.bin;

@@ -21,10 +21,10 @@ const HINT =
 /** The most rows around an instance that is shown. */
 const CONTEXT_ROWS = 16;
 /**
- * In milliseconds: how long the old picture stays while tiles load, and how long the view rests before the
- * address follows.
+ * In milliseconds: how long the old picture stays while tiles load, how long the view rests before the
+ * address follows, and the longest drawing that is worth a stand-in at once.
  */
-const [PATIENCE, REST] = [250, 300];
+const [PATIENCE, REST, QUICK] = [250, 300, 25];
 
 export class Timeline {
   #canvas = element("canvas", {
@@ -38,6 +38,7 @@ export class Timeline {
   /** @type {Picture | null} */
   #picture = null;
   #drawnAt = 0;
+  #drawingTook = 0;
   #isScheduled = false;
   #isLoading = false;
   #resting = 0;
@@ -149,16 +150,14 @@ export class Timeline {
   }
 
   /** One load is under way at a time, so a quick hand asks only for where it ends up. */
-  #update() {
+  #update(hasJustLoaded = false) {
     const { view } = this.scene;
     view.width = Math.max(1, this.#canvas.clientWidth - MARGIN.left - MARGIN.right);
     const frame = new Frame(view, this.cache);
     if (frame.lacking.size && !this.#isLoading) {
       this.#load(frame);
-      // Tiles usually come sooner than a stand-in could be drawn.
-      const standIn = () => this.#isLoading && this.#schedule();
-      if (this.#drawnAt) setTimeout(standIn, PATIENCE);
-      if (performance.now() - this.#drawnAt > PATIENCE || frame.hasHoles) return;
+      const isMoving = performance.now() - this.#drawnAt < PATIENCE;
+      if (!hasJustLoaded && !(isMoving && this.#drawingTook < QUICK)) return;
     }
     if (frame.lacking.size && frame.hasHoles) return;
     this.#draw(frame);
@@ -167,10 +166,12 @@ export class Timeline {
   /** @param {Frame} frame */
   async #load(frame) {
     this.#isLoading = true;
+    // Tiles usually come sooner than a stand-in could be drawn.
+    const standIn = setTimeout(() => this.#drawnAt && this.#schedule(), PATIENCE);
     try {
-      await this.cache.load([...frame.lacking.values()]);
+      await this.cache.load([...frame.lacking.values()]).finally(() => clearTimeout(standIn));
       this.#isLoading = false;
-      this.#update();
+      this.#update(true);
     } catch (error) {
       this.#isLoading = false;
       this.#draw(new Frame(this.scene.view, this.cache));
@@ -182,9 +183,10 @@ export class Timeline {
 
   /** @param {Frame} frame */
   #draw(frame) {
-    const { view } = this.scene;
+    const [{ view }, began] = [this.scene, performance.now()];
     this.#picture = draw(this.#canvas, this.scene, frame);
     this.#drawnAt = performance.now();
+    this.#drawingTook = this.#drawnAt - began;
     this.#status.classList.remove("failed");
     fill(this.#status, ...caption(this.scene, this.#picture, (instance) => this.show(instance)));
     const { from, to, top, bottom } = view;

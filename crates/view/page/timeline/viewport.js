@@ -142,6 +142,20 @@ export class Viewport {
     });
   }
 
+  /**
+   * A copy that covers this one, with a pixel for each step from `origin` on.
+   * @param {number} origin
+   * @param {number} step
+   */
+  inSteps(origin, step) {
+    const [first, end] = [Math.floor((this.from - origin) / step), Math.ceil((this.to - origin) / step)];
+    return Object.assign(this.narrowed(1), {
+      from: origin + first * step,
+      to: origin + end * step,
+      width: end - first,
+    });
+  }
+
   /** For an address that leads back here. */
   get fragment() {
     const [from, to] = [this.from, this.to].map((moment) => (moment / 1e9).toFixed(9));

@@ -10,7 +10,7 @@
 mod read;
 mod write;
 
-pub use read::{Piece, TreeReader};
+pub use read::{Piece, TreeReader, damaged};
 pub use write::{Pages, TreeWriter};
 
 const GROUP: u32 = 8;
@@ -62,12 +62,17 @@ mod tests {
                 let to = from + random.i64(1..count * 100);
                 let wanted: Vec<_> =
                     spans.iter().copied().filter(|span| span.to >= from && span.from < to).collect();
-                assert_eq!(reader.spans(from, to).unwrap(), wanted);
+                let mut found = Vec::new();
+                let mut descend = |piece: Piece| {
+                    found.extend(if let Piece::Span(span) = piece { Some(*span) } else { None });
+                    false
+                };
+                reader.walk(from, to, &mut descend).unwrap();
+                assert_eq!(found, wanted);
 
                 let mut sums = Sums::default();
                 wanted.iter().for_each(|span| sums.add(span.within(from, to)));
-                let (found, number) = reader.sums(from, to).unwrap();
-                assert_eq!((sorted(found), number), (sorted(sums), wanted.len() as u64));
+                assert_eq!(sorted(reader.sums(from, to).unwrap()), sorted(sums));
             }
         }
     }
@@ -79,7 +84,11 @@ mod tests {
         (0..100_000).for_each(|at| writer.push(&Span::new(at * 10, at * 10 + 5, 0), &mut pages).unwrap());
         let mut reader = TreeReader::new(&file, writer.finish(&mut pages).unwrap().unwrap());
         let mut pieces = 0;
-        reader.search(0, 1_000_000, 10_000, &mut |_| pieces += 1).unwrap();
+        let mut take = |piece: Piece| {
+            pieces += 1;
+            matches!(piece, Piece::Node { from, to, .. } if to - from <= 10_000)
+        };
+        reader.walk(0, 1_000_000, &mut take).unwrap();
         assert!((100..=800).contains(&pieces), "{pieces}");
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::rc::Rc;
 
@@ -11,14 +12,16 @@ use rankscope_format::wire::{Cursor, Malformed, Wire};
 use super::{Place, Root};
 use crate::span::{Span, Sum, Sums, take_extent};
 
-/// The least that is read at once. The groups that follow one are usually wanted next.
-const READ_AHEAD: usize = 2048;
+/// The least that is read at once, as the groups that follow one are usually wanted next; and the same when a
+/// walk runs off the end of an earlier read.
+const READ_AHEAD: usize = 1024;
+const READ_ON: usize = 8192;
 const READS_KEPT: usize = 24;
 /// Far above any real group and tree; they bound what a damaged file can ask for.
 const LARGEST_GROUP: u32 = 1 << 26;
 const HIGHEST_LEVEL: u32 = 20;
 
-/// What a search finds.
+/// What a walk finds.
 pub enum Piece<'a> {
     /// It overlaps the range, or touches its beginning.
     Span(&'a Span),
@@ -44,83 +47,57 @@ pub struct TreeReader<'a> {
     recent: VecDeque<(u64, Rc<Vec<u8>>)>,
 }
 
-#[derive(Clone, Copy)]
-struct Query {
-    from: i64,
-    to: i64,
-    grain: i64,
-}
-
 impl<'a> TreeReader<'a> {
     pub fn new(file: &'a File, root: Root) -> Self {
         Self { file, root, recent: VecDeque::new() }
     }
 
-    /// Finds the spans of a range in their order. Those that a node no wider than `grain` holds come as that.
-    pub fn search(
-        &mut self,
-        from: i64,
-        to: i64,
-        grain: i64,
-        found: &mut impl FnMut(Piece),
-    ) -> io::Result<()> {
-        self.descend(self.root.level, self.root.place, Query { from, to, grain }, found)
+    /// Goes through a range in order. `take` says of a node whether that will do, or what it holds is wanted.
+    pub fn walk(&mut self, from: i64, to: i64, take: &mut impl FnMut(Piece) -> bool) -> io::Result<()> {
+        self.descend(self.root.level, self.root.place, &(from..to), take)
     }
 
-    pub fn spans(&mut self, from: i64, to: i64) -> io::Result<Vec<Span>> {
-        let mut spans = Vec::new();
-        self.search(from, to, -1, &mut |piece| {
-            if let Piece::Span(span) = piece {
-                spans.push(*span);
+    /// The exact sums of a range.
+    pub fn sums(&mut self, from: i64, to: i64) -> io::Result<Sums> {
+        let mut total = Sums::default();
+        self.walk(from, to, &mut |piece| {
+            match piece {
+                Piece::Span(span) => total.add(span.within(from, to)),
+                Piece::Node { sums, .. } => sums.for_each(|sum| total.add(sum)),
             }
+            true
         })?;
-        Ok(spans)
-    }
-
-    /// The exact sums of a range, and the number of its spans.
-    pub fn sums(&mut self, from: i64, to: i64) -> io::Result<(Sums, u64)> {
-        let (mut total, mut number) = (Sums::default(), 0u64);
-        self.search(from, to, i64::MAX, &mut |piece| match piece {
-            Piece::Span(span) => {
-                total.add(span.within(from, to));
-                number = number.saturating_add(1);
-            }
-            Piece::Node { spans, sums, .. } => {
-                sums.for_each(|sum| total.add(sum));
-                number = number.saturating_add(spans);
-            }
-        })?;
-        Ok((total, number))
+        Ok(total)
     }
 
     fn descend(
         &mut self,
         level: u32,
         at: Place,
-        query: Query,
-        found: &mut impl FnMut(Piece),
+        range: &Range<i64>,
+        take: &mut impl FnMut(Piece) -> bool,
     ) -> io::Result<()> {
         if level > HIGHEST_LEVEL || at.len > LARGEST_GROUP {
             return Err(damaged(Malformed("a tree is absurdly large")));
         }
         let (start, bytes) = self.load(at)?;
         let (mut input, mut previous) = (Cursor(&bytes[start..][..at.len as usize]), 0);
-        while !input.is_empty() {
+        while !input.0.is_empty() {
             if level == 0 {
                 let span = Span::take(previous, &mut input).map_err(damaged)?;
                 previous = span.from;
-                if span.to >= query.from && span.from < query.to {
-                    found(Piece::Span(&span));
+                if span.to >= range.start && span.from < range.end {
+                    take(Piece::Span(&span));
                 }
                 continue;
             }
             let (from, to) = take_extent(previous, &mut input).map_err(damaged)?;
             let (spans, place, sums) = take_node(&mut input).map_err(damaged)?;
             previous = from;
-            if from >= query.from && to < query.to && to - from <= query.grain {
-                found(Piece::Node { from, to, spans, sums });
-            } else if to >= query.from && from < query.to {
-                self.descend(level - 1, place, query, found)?;
+            let is_taken =
+                from >= range.start && to < range.end && take(Piece::Node { from, to, spans, sums });
+            if !is_taken && to >= range.start && from < range.end {
+                self.descend(level - 1, place, range, take)?;
             }
         }
         Ok(())
@@ -134,7 +111,11 @@ impl<'a> TreeReader<'a> {
         match self.recent.iter().position(holds) {
             Some(index) => self.recent.swap(0, index),
             None => {
-                let mut bytes = vec![0; READ_AHEAD.max(len as usize)];
+                let goes_on = |(start, bytes): &(u64, Rc<Vec<u8>>)| {
+                    offset.checked_sub(*start).is_some_and(|at| at <= bytes.len() as u64)
+                };
+                let least = if self.recent.iter().any(goes_on) { READ_ON } else { READ_AHEAD };
+                let mut bytes = vec![0; least.max(len as usize)];
                 let read = self.file.read_at(&mut bytes, offset)?;
                 bytes.truncate(read.max(len as usize));
                 self.file.read_exact_at(&mut bytes[read..], offset.saturating_add(read as u64))?;
@@ -148,7 +129,7 @@ impl<'a> TreeReader<'a> {
 }
 
 /// What follows a node's extent.
-#[inline]
+#[inline(always)]
 fn take_node<'a>(input: &mut Cursor<'a>) -> Result<(u64, Place, NodeSums<'a>), Malformed> {
     let spans = input.varint()?;
     let place = Place { offset: input.varint()?, len: input.varint()? as u32 };
@@ -157,6 +138,6 @@ fn take_node<'a>(input: &mut Cursor<'a>) -> Result<(u64, Place, NodeSums<'a>), M
     Ok((spans, place, NodeSums(Cursor(sums))))
 }
 
-fn damaged(cause: Malformed) -> io::Error {
+pub fn damaged(cause: Malformed) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, format!("the index is damaged: {cause}"))
 }

@@ -9,6 +9,9 @@ use rankscope_format::wire::{Wire, zigzag};
 use super::{GROUP, Place, Root};
 use crate::span::{Span, Sum, Sums, put};
 
+/// A write of less, to a part of the file that has left the system's cache, has to read the rest first.
+const DISK_PAGE: usize = 4096;
+
 /// Hands out the room in a file that many trees share.
 pub struct Pages<'a> {
     file: &'a File,
@@ -117,11 +120,16 @@ impl Level {
 
     fn close(&mut self, pages: &mut Pages) -> io::Result<Place> {
         if self.page.len() + self.group.len() > self.room {
+            self.page.resize(self.room, 0);
             self.flush(pages)?;
             // Pages start small and double, as most trees and levels never fill one.
             self.room = (2 * self.room).min(pages.size).max(self.group.len());
             self.offset = pages.end;
-            pages.end += self.room as u64;
+            if self.room >= DISK_PAGE {
+                self.room = self.room.next_multiple_of(DISK_PAGE);
+                self.offset = self.offset.next_multiple_of(DISK_PAGE as u64);
+            }
+            pages.end = self.offset + self.room as u64;
             self.page.reserve_exact(self.room);
         }
         let place = Place { offset: self.offset + self.page.len() as u64, len: self.group.len() as u32 };

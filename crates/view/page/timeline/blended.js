@@ -1,0 +1,132 @@
+// Thin rows that share a line of pixels: each pixel mixes its states' colours, and waiting takes the place of its
+// calls.
+//
+// These are the inner loops of a frame with many ranks. So colours are added up as they come, weighted by their
+// shares in 255ths, and two whole sums share one number: red with green, and blue with the sum of the shares.
+
+/** @import { Row, Shares } from "#timeline/coverage.js" */
+/** @import { Scene } from "#timeline/scene.js" */
+/** @import { State } from "#timeline/states.js" */
+import { channels } from "#theme.js";
+import { addShares, pixel, spread } from "#timeline/coverage.js";
+import { COMPUTATION, WAITING } from "#timeline/states.js";
+
+/** The weight of the second sum in a number. */
+const HIGH = 2 ** 26;
+/** More in one line could overflow the first. */
+const MOST_LANES = 256;
+
+/** @implements {Row} */
+export class BlendedRow {
+  /** @type {Map<State, Float64Array>} */
+  #inks = new Map();
+  #lanes = 0;
+  /** The lanes that were there all along. `alive` has the others. */
+  #wholeLanes = 0;
+
+  /** @param {Scene} scene @param {ImageData} image */
+  constructor(scene, image) {
+    this.width = image.width;
+    this.height = image.height;
+    this.pixels = new Int32Array(image.data.buffer);
+    this.idleColour = channels(scene.hidden.has(COMPUTATION) ? "var(--card)" : COMPUTATION.colour);
+    this.waitingColour = channels(WAITING.colour);
+    this.redGreen = new Float64Array(image.width);
+    this.blueBusy = new Float64Array(image.width);
+    this.waiting = new Float32Array(image.width);
+    this.alive = new Float32Array(image.width);
+  }
+
+  get isFull() {
+    return this.#lanes === MOST_LANES;
+  }
+
+  /** @param {number} from @param {number} to */
+  addLane(from, to) {
+    this.#lanes++;
+    if (from <= 0 && to >= this.width) this.#wholeLanes++;
+    else spread(this.alive, from, to, 1);
+  }
+
+  /** @param {State} state @param {number} from @param {number} to @param {number} density */
+  addStretch(state, from, to, density) {
+    if (state === WAITING) return spread(this.waiting, from, to, density);
+    const ink = this.#ink(state);
+    for (let x = Math.max(0, Math.floor(from)) | 0; x < to && x < this.width; x++) {
+      const share = (255 * density * (Math.min(x + 1, to) - Math.max(x, from)) + 0.5) | 0;
+      this.redGreen[x] += share * ink[0];
+      this.blueBusy[x] += share * ink[1];
+    }
+  }
+
+  /** @param {State} state @param {Shares} shares */
+  addShares(state, shares) {
+    if (state === WAITING) return addShares(this.waiting, shares);
+    const { bytes, origin, bins, from, to } = shares;
+    const { redGreen, blueBusy } = this;
+    const ink = this.#ink(state);
+    const first = ink[0];
+    const second = ink[1];
+    for (let x = from; x < to; x++) {
+      const share = bytes[origin + bins[x]];
+      redGreen[x] += share * first;
+      blueBusy[x] += share * second;
+    }
+  }
+
+  /** @param {State} state */
+  #ink(state) {
+    let ink = this.#inks.get(state);
+    if (!ink) {
+      const [red, green, blue] = channels(state.colour).map(Math.round);
+      ink = Float64Array.of(red + green * HIGH, blue + HIGH);
+      this.#inks.set(state, ink);
+    }
+    return ink;
+  }
+
+  /**
+   * Paints what has been added, and forgets it.
+   * @param {number} top
+   * @param {number} bottom
+   */
+  paint(top, bottom) {
+    const start = top * this.width;
+    if (top < this.height) this.#mix(start);
+    for (let y = top + 1; y < Math.min(bottom, this.height); y++)
+      this.pixels.copyWithin(y * this.width, start, start + this.width);
+    for (const sums of [this.redGreen, this.blueBusy, this.waiting, this.alive]) sums.fill(0);
+    this.#lanes = this.#wholeLanes = 0;
+  }
+
+  /** @param {number} start */
+  #mix(start) {
+    const { pixels, redGreen, blueBusy, waiting, alive, width } = this;
+    const [idleRed, idleGreen, idleBlue] = this.idleColour;
+    const [waitingRed, waitingGreen, waitingBlue] = this.waitingColour;
+    const [idlePixel, lanes, wholeLanes] = [pixel(this.idleColour), this.#lanes, this.#wholeLanes];
+    const opacityOfLane = 255.001 / lanes;
+    for (let x = 0; x < width; x++) {
+      const waited = waiting[x];
+      const present = wholeLanes + alive[x];
+      if (blueBusy[x] === 0 && waited === 0 && present === lanes) {
+        pixels[start + x] = idlePixel;
+        continue;
+      }
+      const green = (redGreen[x] * (1 / HIGH)) | 0;
+      const busy = (blueBusy[x] * (1 / HIGH)) | 0;
+      const worked = Math.max(0, busy * (1 / 255) - waited);
+      const whole = Math.max(present, worked + waited);
+      if (whole === 0) continue;
+      const scale = 1 / whole;
+      const kept = busy > 0 ? (worked * scale) / busy : 0;
+      const waitedPart = waited * scale;
+      const idlePart = 1 - (worked + waited) * scale;
+      pixels[start + x] =
+        (kept * (redGreen[x] - green * HIGH) + waitedPart * waitingRed + idlePart * idleRed) |
+        ((kept * green + waitedPart * waitingGreen + idlePart * idleGreen) << 8) |
+        ((kept * (blueBusy[x] - busy * HIGH) + waitedPart * waitingBlue + idlePart * idleBlue) << 16) |
+        ((whole < lanes ? whole * opacityOfLane : 255) << 24);
+    }
+  }
+}
