@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from bench.jobs import Bench, execute
+from bench.jobs import PATIENCE_SECONDS, Bench, execute
 from bench.table import Table
 
 MILLION = 1_000_000
@@ -29,14 +29,16 @@ MPIRUN = ["mpirun.openmpi", "--use-hwthread-cpus", "--bind-to", "core", "-n", "2
 @dataclass(frozen=True)
 class Timed:
     seconds: float
+    processor_seconds: float
     peak_mib: float
     stdout: str
 
 
-def timed(command: list[str | Path], folder: Path) -> Timed:
+def timed(command: list[str | Path], folder: Path, patience: int = PATIENCE_SECONDS) -> Timed:
     usage, start = folder / "usage", time.perf_counter()
-    stdout = execute(["/usr/bin/time", "--format=%M", "--output", usage, *command], folder)
-    return Timed(time.perf_counter() - start, int(usage.read_text()) / 1024, stdout)
+    stdout = execute(["/usr/bin/time", "--format=%U %S %M", "--output", usage, *command], folder, patience)
+    seconds, (user, system, peak_kib) = time.perf_counter() - start, map(float, usage.read_text().split())
+    return Timed(seconds, user + system, peak_kib / 1024, stdout)
 
 
 def measure(bench: Bench) -> Table:

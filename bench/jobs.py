@@ -11,6 +11,7 @@ from pathlib import Path
 
 WORKLOADS = Path(__file__).parent / "workloads"
 CORES = len(os.sched_getaffinity(0))
+PATIENCE_SECONDS = 300
 ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -90,9 +91,9 @@ class Bench:
         return outcome
 
 
-def execute(command: Sequence[str | Path], folder: Path) -> str:
+def execute(command: Sequence[str | Path], folder: Path, patience: int = PATIENCE_SECONDS) -> str:
     done = subprocess.run(
-        ["timeout", "300", *command],
+        ["timeout", str(patience), *command],
         cwd=folder,
         env=os.environ | ENVIRONMENT,
         stdin=subprocess.DEVNULL,

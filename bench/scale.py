@@ -1,4 +1,4 @@
-"""The commands that read a run, on one of many ranks, within the usual limit of open files."""
+"""The commands that read a run, on one of many ranks and on one of many calls, within the usual limits."""
 
 import shutil
 from pathlib import Path
@@ -8,30 +8,41 @@ from bench.jobs import Bench
 from bench.table import Table
 from bench.viewing import generate
 
-RANKS, CALLS = 16_384, 5_000_000
 OPEN_FILES, MOST_MIB = 1024, 2048
 FORMATS = ["otf2", "perfetto", "paje", "ompi-prof", "csv", "parquet"]
+# Of a billion calls, each of the others would need more disk than most machines have to spare.
+COMPACT_FORMATS = ["ompi-prof", "parquet"]
+PATIENCE_SECONDS = 3 * 3600
 
 
-def measure(bench: Bench) -> Table:
-    run, out = bench.folder / "wide", bench.folder / "out"
-    generate(run, RANKS, CALLS)
+def wide(bench: Bench) -> Table:
+    return measure(bench, 16_384, 5_000_000, FORMATS)
+
+
+def long(bench: Bench) -> Table:
+    return measure(bench, 16, 1_000_000_000, COMPACT_FORMATS)
+
+
+def measure(bench: Bench, ranks: int, calls: int, formats: list[str]) -> Table:
+    run, out = bench.folder / "large", bench.folder / "out"
+    generate(run, ranks, calls)
     commands: dict[str, list[str | Path]] = {
-        "report": ["report", run],
         "report --json": ["report", run, "--json"],
         "report --html, which indexes as view does": ["report", run, "--html", out / "page.html"],
         "diff": ["diff", run, run],
     }
-    commands |= {f"export --to {to}": ["export", run, "--to", to, "-o", out / to] for to in FORMATS}
+    commands |= {f"export --to {to}": ["export", run, "--to", to, "-o", out / to] for to in formats}
     table = Table(
-        f"{CALLS:,} calls over {RANKS:,} ranks, with at most {OPEN_FILES:,} open files",
-        ["Command", "Seconds", "Peak MiB", "Target"],
+        f"{calls:,} calls over {ranks:,} ranks, with at most {OPEN_FILES:,} open files",
+        ["Command", "Processor seconds", "MB written", "Peak MiB", "Target"],
     )
     for name, words in commands.items():
         out.mkdir()
-        took = timed(["prlimit", f"--nofile={OPEN_FILES}", bench.rankscope, *words], bench.folder)
+        limited: list[str | Path] = ["prlimit", f"--nofile={OPEN_FILES}", bench.rankscope, *words]
+        took = timed(limited, bench.folder, PATIENCE_SECONDS)
+        size = len(took.stdout) + sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
         shutil.rmtree(out)
         verdict = table.judge("2 GiB", took.peak_mib < MOST_MIB)
-        table.add(name, f"{took.seconds:.1f}", f"{took.peak_mib:,.0f}", verdict)
+        table.add(name, f"{took.processor_seconds:,.1f}", f"{size / 1e6:,.1f}", f"{took.peak_mib:,.0f}", verdict)
     shutil.rmtree(run)
     return table

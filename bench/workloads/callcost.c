@@ -71,6 +71,14 @@ static void vary(int n, int sizes) {
 static void new_tags(int n) { vary(n, 1000); }
 static void new_sizes_and_tags(int n) { vary(n, LARGEST_MESSAGE); }
 
+/* No MPI: the least that timing a call can cost. */
+static void two_clock_reads(int n) {
+    while (n--) {
+        __builtin_ia32_rdtsc();
+        __builtin_ia32_rdtsc();
+    }
+}
+
 static const struct pattern {
     const char *name;
     void (*repeat)(int);
@@ -78,6 +86,7 @@ static const struct pattern {
 } patterns[] = {
     {"null", null_send, 1}, {"pingpong", pingpong, 2}, {"halo", halo, 5},     {"allreduce", allreduce, 1},
     {"put", put, 2},        {"test", test, 1},         {"tags", new_tags, 2}, {"sizes", new_sizes_and_tags, 2},
+    {"clock", two_clock_reads, 1},
 };
 
 static double nanoseconds(void) {
