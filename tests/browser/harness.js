@@ -37,6 +37,16 @@ export async function publish(form, run = RUN) {
   return { url, pid: server.pid, close: () => server.kill() };
 }
 
+/** Runs in the page. Playwright's own waiting looks only twice a second, which would spoil the benchmark. */
+async function firstPicture() {
+  const deadline = performance.now() + 30_000;
+  while (!document.querySelector("main") || document.querySelector("[aria-busy=true]")) {
+    if (performance.now() > deadline) throw new Error("the page does not draw");
+    await new Promise(requestAnimationFrame);
+  }
+  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+}
+
 /** A tab that notes every error, dialogue and request to another place. */
 export class Reader {
   problems = [];
@@ -52,11 +62,7 @@ export class Reader {
     page.on("request", (request) => isOwn(request.url()) || note(request.url()));
     Object.assign(reader, { page, canvas: page.locator(".timeline canvas") });
     await page.goto(url);
-    await page
-      .locator("main")
-      .waitFor()
-      .catch((error) => assert.fail(`${error}\n${reader.problems.join("\n")}`));
-    await reader.settled();
+    await page.evaluate(firstPicture).catch((error) => assert.fail(`${error}\n${reader.problems.join("\n")}`));
     return reader;
   }
 
