@@ -62,7 +62,9 @@ export class Reader {
     page.on("request", (request) => isOwn(request.url()) || note(request.url()));
     Object.assign(reader, { page, canvas: page.locator(".timeline canvas") });
     await page.goto(url);
-    await page.evaluate(firstPicture).catch((error) => assert.fail(`${error}\n${reader.problems.join("\n")}`));
+    await page
+      .evaluate(firstPicture)
+      .catch((error) => assert.fail(`${error}\n${reader.problems.join("\n")}`));
     return reader;
   }
 

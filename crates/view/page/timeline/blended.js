@@ -15,6 +15,8 @@ import { COMPUTATION, WAITING } from "#timeline/states.js";
 const HIGH = 2 ** 26;
 /** More in one line could overflow the first. */
 const MOST_LANES = 256;
+/** Keeps a divisor from being 0, without a branch. */
+const TINY = 1e-9;
 
 /** @implements {Row} */
 export class BlendedRow {
@@ -63,15 +65,7 @@ export class BlendedRow {
   addShares(state, shares) {
     if (state === WAITING) return addShares(this.waiting, shares);
     const { bytes, origin, bins, from, to } = shares;
-    const { redGreen, blueBusy } = this;
-    const ink = this.#ink(state);
-    const first = ink[0];
-    const second = ink[1];
-    for (let x = from; x < to; x++) {
-      const share = bytes[origin + bins[x]];
-      redGreen[x] += share * first;
-      blueBusy[x] += share * second;
-    }
+    addInk(this.redGreen, this.blueBusy, this.#ink(state), bytes, origin, bins, from, to);
   }
 
   /** @param {State} state */
@@ -109,24 +103,45 @@ export class BlendedRow {
     for (let x = 0; x < width; x++) {
       const waited = waiting[x];
       const present = wholeLanes + alive[x];
-      if (blueBusy[x] === 0 && waited === 0 && present === lanes) {
-        pixels[start + x] = idlePixel;
-        continue;
+      let colour = idlePixel;
+      if (present !== lanes || blueBusy[x] + waited > 0) {
+        const green = (redGreen[x] * (1 / HIGH)) | 0;
+        const busy = (blueBusy[x] * (1 / HIGH)) | 0;
+        const worked = Math.max(0, busy * (1 / 255) - waited);
+        const whole = Math.max(present, worked + waited);
+        const scale = 1 / (whole + TINY);
+        const kept = (worked * scale) / (busy + TINY);
+        const waitedPart = waited * scale;
+        const idlePart = 1 - (worked + waited) * scale;
+        colour =
+          (kept * (redGreen[x] - green * HIGH) + waitedPart * waitingRed + idlePart * idleRed + 0.5) |
+          ((kept * green + waitedPart * waitingGreen + idlePart * idleGreen + 0.5) << 8) |
+          ((kept * (blueBusy[x] - busy * HIGH) + waitedPart * waitingBlue + idlePart * idleBlue + 0.5) <<
+            16) |
+          (Math.min(255.5, whole * opacityOfLane) << 24);
       }
-      const green = (redGreen[x] * (1 / HIGH)) | 0;
-      const busy = (blueBusy[x] * (1 / HIGH)) | 0;
-      const worked = Math.max(0, busy * (1 / 255) - waited);
-      const whole = Math.max(present, worked + waited);
-      if (whole === 0) continue;
-      const scale = 1 / whole;
-      const kept = busy > 0 ? (worked * scale) / busy : 0;
-      const waitedPart = waited * scale;
-      const idlePart = 1 - (worked + waited) * scale;
-      pixels[start + x] =
-        (kept * (redGreen[x] - green * HIGH) + waitedPart * waitingRed + idlePart * idleRed) |
-        ((kept * green + waitedPart * waitingGreen + idlePart * idleGreen) << 8) |
-        ((kept * (blueBusy[x] - busy * HIGH) + waitedPart * waitingBlue + idlePart * idleBlue) << 16) |
-        ((whole < lanes ? whole * opacityOfLane : 255) << 24);
+      pixels[start + x] = colour;
     }
+  }
+}
+
+/**
+ * A loop of its own, so that the browser compiles it once and keeps it.
+ * @param {Float64Array} redGreen
+ * @param {Float64Array} blueBusy
+ * @param {Float64Array} ink
+ * @param {Uint8Array} bytes
+ * @param {number} origin
+ * @param {Uint8Array} bins
+ * @param {number} from
+ * @param {number} to
+ */
+function addInk(redGreen, blueBusy, ink, bytes, origin, bins, from, to) {
+  const first = ink[0];
+  const second = ink[1];
+  for (let x = from; x < to; x++) {
+    const share = bytes[origin + bins[x]];
+    redGreen[x] += share * first;
+    blueBusy[x] += share * second;
   }
 }
