@@ -30,14 +30,13 @@ function trace({ view }, frame, lane, track, brush) {
   for (const [{ planes }, { tile, from, to }] of frame.cells(lane, track)) {
     for (const { kind, first, shares } of planes) {
       // Neighbouring bins of about the same share make one stroke.
-      const grade = (/** @type {number} */ bin) => Math.ceil((shares[bin] ?? 0) / 32);
-      for (let bin = 0, start = 0; bin < shares.length; bin++) {
-        if (grade(bin + 1) === grade(bin)) continue;
-        const [left, right] = [start, bin + 1].map((edge) =>
-          x(clamp(tile.from + (first + edge) * tile.bin, from, to)),
-        );
-        if (grade(bin) && right > left) brush(left, right, kind, grade(bin) / 8);
-        start = bin + 1;
+      for (let start = 0, end = 0; start < shares.length; start = end) {
+        const grade = (shares[start] + 31) >> 5;
+        while (end < shares.length && (shares[end] + 31) >> 5 === grade) end++;
+        if (!grade) continue;
+        const left = x(clamp(tile.from + (first + start) * tile.bin, from, to));
+        const right = x(clamp(tile.from + (first + end) * tile.bin, from, to));
+        if (right > left) brush(left, right, kind, grade / 8);
       }
     }
   }

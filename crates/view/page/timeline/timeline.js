@@ -134,6 +134,7 @@ export class Timeline {
   #move(change) {
     change();
     hideTooltip();
+    this.#ask();
     this.#schedule();
     clearTimeout(this.#resting);
     this.#resting = setTimeout(() => history.replaceState(null, "", this.scene.view.fragment), REST);
@@ -150,24 +151,25 @@ export class Timeline {
   }
 
   /** One load is under way at a time, so a quick hand asks only for where it ends up. */
-  #update(hasJustLoaded = false) {
+  #ask() {
     const { view } = this.scene;
     view.width = Math.max(1, this.#canvas.clientWidth - MARGIN.left - MARGIN.right);
     const frame = new Frame(view, this.cache);
-    if (frame.lacking.size && !this.#isLoading) {
-      this.#load(frame);
-      const isMoving = performance.now() - this.#drawnAt < PATIENCE;
-      if (!hasJustLoaded && !(isMoving && this.#drawingTook < QUICK)) return;
-    }
-    if (frame.lacking.size && frame.hasHoles) return;
-    this.#draw(frame);
+    if (frame.lacking.size && !this.#isLoading) this.#load(frame);
+    return frame;
+  }
+
+  /** Tiles usually come sooner than coarser ones could be drawn in their place, unless that `isDue`. */
+  #update(isDue = false) {
+    const frame = this.#ask();
+    const followsHand = performance.now() - this.#drawnAt < PATIENCE && this.#drawingTook < QUICK;
+    if (!frame.lacking.size || (!frame.hasHoles && (isDue || followsHand))) this.#draw(frame);
   }
 
   /** @param {Frame} frame */
   async #load(frame) {
     this.#isLoading = true;
-    // Tiles usually come sooner than a stand-in could be drawn.
-    const standIn = setTimeout(() => this.#drawnAt && this.#schedule(), PATIENCE);
+    const standIn = setTimeout(() => this.#update(true), PATIENCE);
     try {
       await this.cache.load([...frame.lacking.values()]).finally(() => clearTimeout(standIn));
       this.#isLoading = false;
