@@ -21,7 +21,9 @@ def measure(bench: Bench) -> Table:
         ("ping-pong", [c, "pingpong", str(CALLS // 2)], False),
         ("allreduce", [c, "allreduce", str(CALLS // 2)], False),
     ]
-    floor = median(bench.run(Tool.BARE, 2, [c, "clock", str(CALLS)]).figure("ns") for _ in range(bench.rounds))
+    floor = median(
+        bench.run(Tool.BARE, 2, [c, "clock", str(CALLS)]).figure("ns") for _ in range(bench.rounds)
+    )
     table = Table(
         f"Nanoseconds a call, median of {bench.rounds}; the two clock reads alone take {floor:.0f}",
         ["Case", "Bare", "rankscope adds", "EZTrace adds", "Ratio", "Target"],

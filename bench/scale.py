@@ -10,8 +10,8 @@ from bench.viewing import generate
 
 OPEN_FILES, MOST_MIB = 1024, 2048
 FORMATS = ["otf2", "perfetto", "paje", "ompi-prof", "csv", "parquet"]
-# Of a billion calls, each of the others would need more disk than most machines have to spare.
-COMPACT_FORMATS = ["ompi-prof", "parquet"]
+# Of a billion calls, the others take hours together, and up to 110 GB each.
+QUICK_FORMATS = ["ompi-prof", "otf2"]
 PATIENCE_SECONDS = 3 * 3600
 
 
@@ -20,7 +20,7 @@ def wide(bench: Bench) -> Table:
 
 
 def long(bench: Bench) -> Table:
-    return measure(bench, 16, 1_000_000_000, COMPACT_FORMATS)
+    return measure(bench, 16, 1_000_000_000, QUICK_FORMATS)
 
 
 def measure(bench: Bench, ranks: int, calls: int, formats: list[str]) -> Table:
@@ -43,6 +43,8 @@ def measure(bench: Bench, ranks: int, calls: int, formats: list[str]) -> Table:
         size = len(took.stdout) + sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
         shutil.rmtree(out)
         verdict = table.judge("2 GiB", took.peak_mib < MOST_MIB)
-        table.add(name, f"{took.processor_seconds:,.1f}", f"{size / 1e6:,.1f}", f"{took.peak_mib:,.0f}", verdict)
+        table.add(
+            name, f"{took.processor_seconds:,.1f}", f"{size / 1e6:,.1f}", f"{took.peak_mib:,.0f}", verdict
+        )
     shutil.rmtree(run)
     return table

@@ -1,8 +1,9 @@
-//! The commands in the pages' tables and sentences.
+//! The commands in the pages' tables and sentences, and their links.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
-use rankscope_testkit::{output, rankscope};
+use rankscope_testkit::{output, rankscope, root};
 
 use super::Page;
 
@@ -39,5 +40,26 @@ fn every_command_that_is_mentioned_is_accepted() {
         let parsed = output(rankscope().args(&words).arg("--help"));
         let names_an_option = parsed.stderr.contains("a value is required for");
         assert!(parsed.status.success() || names_an_option, "rankscope {}: {parsed}", words.join(" "));
+    }
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_its_heading() {
+    let anchor = |heading: &str| -> String {
+        let kept = heading.chars().filter(|&letter| letter.is_alphanumeric() || " -_".contains(letter));
+        kept.collect::<String>().trim().to_lowercase().replace(' ', "-")
+    };
+    for page in Page::all().into_iter().chain([Page::read("ARCHITECTURE.md")]) {
+        for link in page.prose.split("](").skip(1).map(|rest| rest.split(')').next().unwrap()) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let own = Path::new(&page.name);
+            let target = if file.is_empty() { own.into() } else { own.with_file_name(file) };
+            assert!(root().join(&target).is_file(), "{} links to {link}", page.name);
+            if !heading.is_empty() {
+                let prose = Page::read(target.to_str().unwrap()).prose;
+                let mut headings = prose.lines().filter(|line| line.starts_with('#'));
+                assert!(headings.any(|line| anchor(line) == heading), "{} links to {link}", page.name);
+            }
+        }
     }
 }
