@@ -15,6 +15,7 @@ HALO_DOUBLES = 1024
 ACTIONS_A_STEP = 11
 # Ranks, steps, and how many times faster than SimGrid. The steps keep SimGrid busy for up to a minute.
 BESIDE_SIMGRID = [(16, 2000, 10), (512, 20, 30), (1024, 10, 100)]
+SLOW_RANKS = 512
 # Ranks and steps, for the same number of messages.
 SMALL, LARGE = (256, 1280), (16384, 20)
 MOST_GROWTH = 3
@@ -82,13 +83,14 @@ def figures(ranks: int, steps: int, runs: list[Timed]) -> list[str]:
 
 
 def measure(bench: Bench) -> Table:
-    folder, rounds = bench.folder / "replay", min(bench.rounds, 3)
+    folder, few = bench.folder / "replay", min(bench.rounds, 3)
     table = Table(
-        f"Thousand actions a second, median of {rounds}",
+        f"Thousand actions a second, median of {bench.rounds}; of {few} from {SLOW_RANKS} ranks on",
         ["Ranks", "Actions", "Peak MiB", "rankscope", "smpirun", "Ratio", "Predictions differ", "Target"],
     )
     for ranks, steps, target in BESIDE_SIMGRID:
         write_case(folder, ranks, steps)
+        rounds = few if ranks >= SLOW_RANKS else bench.rounds
         pairs = [(ours(bench, folder), simgrid(folder, ranks)) for _ in range(rounds)]
         runs, peer = [run for run, _ in pairs], median(seconds for _, (seconds, _) in pairs)
         predicted = json.loads(execute([bench.rankscope, "report", "run", "--json"], folder))["duration_s"]
