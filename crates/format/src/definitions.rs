@@ -62,4 +62,9 @@ impl Communicator {
     pub fn derive_key(key: u64, parts: &[u64]) -> u64 {
         parts.iter().fold(key, |key, &part| crate::group::mix(key, part))
     }
+
+    /// The key of something that its members know by a name.
+    pub fn key_of_name(name: &[u8]) -> u64 {
+        name.iter().fold(0, |key, &byte| Self::derive_key(key, &[byte.into()]))
+    }
 }

@@ -116,7 +116,7 @@ impl Communicator {
     /// `None` for `MPI_PROC_NULL`.
     #[inline]
     pub fn peer(&self, rank: i32) -> Result<Option<CommRank>> {
-        if rank == PROC_NULL { Ok(None) } else { group::rank_in(self.peers(), rank).map(Some) }
+        group::peer_in(self.peers(), rank)
     }
 
     pub fn handler(&self) -> Errhandler {

@@ -39,6 +39,12 @@ pub fn check_handler(handler: Errhandler, object: Object) -> Result<()> {
     Ok(())
 }
 
+/// Like [`check_handler`], for an object that is being made: there, null stands for the default.
+pub fn first_handler(handler: Errhandler, object: Object) -> Result<Errhandler> {
+    let handler = if handler == Errhandler::NULL { Errhandler::ERRORS_ARE_FATAL } else { handler };
+    check_handler(handler, object).map(|()| handler)
+}
+
 /// Runs the error handler of the error's own object, or else of `object`, and returns the code for the caller.
 pub fn raise(function: &str, object: Option<Object>, error: Error) -> i32 {
     let with_handler = |object| Some((object, facets::with(object, |facets| facets.handler).ok()?));

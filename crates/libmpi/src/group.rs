@@ -27,6 +27,12 @@ pub fn rank_in(members: &Members, rank: i32) -> Result<CommRank> {
     Ok(CommRank(rank as u32))
 }
 
+/// Like [`rank_in`]; `None` for `MPI_PROC_NULL`.
+#[inline]
+pub fn peer_in(members: &Members, rank: i32) -> Result<Option<CommRank>> {
+    if rank == PROC_NULL { Ok(None) } else { rank_in(members, rank).map(Some) }
+}
+
 pub fn member(members: &Members, rank: i32) -> Result<WorldRank> {
     Ok(members.member(rank_in(members, rank)?).expect("the rank is in range"))
 }

@@ -1,4 +1,5 @@
 //! The library that `rankscope run` preloads into each rank. It links no MPI and never communicates.
+//! It has no Rust interface: `LD_PRELOAD` names it, and the variables of `rankscope_spool::settings` set it up.
 //!
 //! A call takes this way:
 //!

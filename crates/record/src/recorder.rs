@@ -90,13 +90,13 @@ impl Recorder {
     /// Opens the rank's file and starts its keeper. Returns false, with a warning, if the run is not for it.
     fn open(&mut self, tool: &Tool, rank: WorldRank, world_size: u32, mpi: String) -> bool {
         let (folder, host) = (&tool.folder, job::host_name());
-        let names: Vec<u64> = (tool.clock.identity() + &host).bytes().map(u64::from).collect();
+        let clock = Communicator::key_of_name((tool.clock.identity() + &host).as_bytes());
         let header = Header {
             made_by: MadeBy::Run,
             world_size,
             job: job::id(),
             host,
-            clock: Communicator::derive_key(0, &names),
+            clock,
             first: self.first_reading,
             second: tool.clock.reading(),
             mpi,

@@ -4,6 +4,23 @@
 //! Each rank is a process with the simulator's MPI library in it, and crate `link` says what the two sides
 //! tell each other. `processes` passes the turn between them, `server` carries their commands out as simulated
 //! time passes, and `journal` turns those into events.
+//!
+//! ```no_run
+//! use rankscope_engine::Machine;
+//! use rankscope_simulate::{End, Job, simulate};
+//!
+//! let job = Job {
+//!     machine: &Machine::ideal(4),
+//!     command: &["./solver".into()],
+//!     title: "solver",
+//!     environment: &[("LD_PRELOAD", "./librankscope_standin.so".into())],
+//!     run: "run".as_ref(),
+//!     budget: 1 << 20,
+//! };
+//! let (end, progress) = simulate(&job, &mut |_| {})?;
+//! assert!(matches!(end, End::Finished { .. }) && progress.calls > 0);
+//! # Ok::<(), rankscope_simulate::Error>(())
+//! ```
 
 mod alarms;
 mod journal;

@@ -45,8 +45,12 @@ fn is_simulated(id: clockid_t) -> bool {
     is_rank() && (is_wall || matches!(id, CLOCK_MONOTONIC | CLOCK_MONOTONIC_RAW | CLOCK_MONOTONIC_COARSE))
 }
 
-fn to_timespec(time: Duration) -> timespec {
+pub fn to_timespec(time: Duration) -> timespec {
     timespec { tv_sec: time.as_secs().try_into().unwrap_or(time_t::MAX), tv_nsec: time.subsec_nanos().into() }
+}
+
+pub fn to_timeval(time: Duration) -> timeval {
+    timeval { tv_sec: to_timespec(time).tv_sec, tv_usec: time.subsec_micros().into() }
 }
 
 /// `None` for what libc refuses.
@@ -87,8 +91,7 @@ unsafe extern "C" fn gettimeofday(time: *mut timeval, zone: *mut c_void) -> c_in
             real!(gettimeofday(time => *mut timeval, zone => *mut c_void) -> c_int);
         }
         if let Some(time) = time.as_mut().filter(|_| is_rank()) {
-            let now = to_timespec(now());
-            *time = timeval { tv_sec: now.tv_sec, tv_usec: now.tv_nsec / 1000 };
+            *time = to_timeval(now());
         }
     }
     0

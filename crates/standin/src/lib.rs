@@ -5,7 +5,8 @@
 //! the binding, and its ABI's constants, a [`face::Face`]. A generated function then reads the arguments through
 //! [`call::Call`], which translates them to the standard ABI's, and passes them to `libmpi` or to [`own`].
 //!
-//! This library itself is preloaded, so that its clocks come before libc's.
+//! This library itself is preloaded, so that its clocks come before libc's. It has no Rust interface:
+//! `rankscope simulate` names it in `LD_PRELOAD`, and the auditor in `LD_AUDIT`.
 #![cfg(feature = "library")]
 
 mod call;

@@ -123,16 +123,12 @@ pub fn comm_create_group(comm: Comm, group: Group, tag: i32) -> Result<Comm> {
 }
 
 fn hash(tag: &str) -> u64 {
-    rankscope_format::Communicator::derive_key(0, &tag.bytes().map(u64::from).collect::<Vec<_>>())
-}
-
-fn checked_handler(handler: Errhandler) -> Result<Errhandler> {
-    let handler = if handler == Errhandler::NULL { Errhandler::ERRORS_ARE_FATAL } else { handler };
-    errors::check_handler(handler, Object::Comm(Comm::NULL)).map(|()| handler)
+    rankscope_format::Communicator::key_of_name(tag.as_bytes())
 }
 
 pub fn comm_create_from_group(group: Group, tag: &str, info: Info, handler: Errhandler) -> Result<Comm> {
-    let (members, hints, handler) = (group::get(group)?, Hints::given(info)?, checked_handler(handler)?);
+    let (members, hints, handler) =
+        (group::get(group)?, Hints::given(info)?, errors::first_handler(handler, Object::Comm(Comm::NULL))?);
     publish(Communicator::convene(hash(tag), members, None).map(|made| made.with_hints(hints)), handler)
 }
 
@@ -201,7 +197,7 @@ pub fn intercomm_create(comm: Comm, leader: i32, bridge: Comm, remote_leader: i3
 pub fn intercomm_create_from_groups(
     local: Group, leader: i32, remote: Group, remote_leader: i32, tag: &str, info: Info, handler: Errhandler,
 ) -> Result<Comm> {
-    let (hints, handler) = (Hints::given(info)?, checked_handler(handler)?);
+    let (hints, handler) = (Hints::given(info)?, errors::first_handler(handler, Object::Comm(Comm::NULL))?);
     let Some(local) = Communicator::define(Origin::Members(!hash(tag)), group::get(local)?, None) else {
         return Ok(Comm::NULL);
     };

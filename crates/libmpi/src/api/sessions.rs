@@ -16,8 +16,7 @@ const PROCESS_SETS: [&str; 2] = ["mpi://WORLD", "mpi://SELF"];
 
 pub fn session_init(info: Info, handler: Errhandler) -> Result<Session> {
     let mut hints = Hints::given(info)?;
-    let handler = if handler == Errhandler::NULL { Errhandler::ERRORS_ARE_FATAL } else { handler };
-    errors::check_handler(handler, Object::Session(Session::NULL))?;
+    let handler = errors::first_handler(handler, Object::Session(Session::NULL))?;
     let asked = THREAD_LEVELS.into_iter().find(|level| hints.get("thread_level") == Some(level.1));
     let (level, name) = asked.unwrap_or(THREAD_LEVELS[THREAD_LEVELS.len() - 1]);
     hints.set("thread_level", name);

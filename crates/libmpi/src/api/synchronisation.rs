@@ -23,9 +23,7 @@ fn update(window: &Window, objection: &str, change: impl FnOnce(&mut Epochs) -> 
 pub fn win_fence(assertion: i32, win: Win) -> Result<()> {
     let window = window::get(win)?;
     check_assertion(assertion)?;
-    update(&window, "another kind of epoch is open", |epochs| {
-        !epochs.is_passive() && epochs.started.is_none() && !epochs.is_posted
-    })?;
+    update(&window, "another kind of epoch is open", |epochs| !epochs.is_open())?;
     let fence = Collective::empty(window.link, CollectiveKind::WinFence);
     progress::complete(link::collective(&fence, Form::Blocking, link::Buffer::default()));
     lock(&window.epochs).is_fenced = assertion & MODE_NOSUCCEED == 0;
@@ -45,7 +43,7 @@ pub fn win_start(group: Group, assertion: i32, win: Win) -> Result<()> {
     let window = window::get(win)?;
     check_assertion(assertion)?;
     let mut targets = group::ranks_in(&window.members, &*group::get(group)?)?;
-    update(&window, "an access epoch is open", |epochs| epochs.started.is_none() && !epochs.is_passive())?;
+    update(&window, "an access epoch is open", |epochs| !epochs.is_accessing())?;
     window.synchronise(SyncKind::Start, &targets);
     targets.sort_unstable();
     lock(&window.epochs).started = Some(targets);
@@ -100,7 +98,7 @@ pub fn win_unlock(rank: i32, win: Win) -> Result<()> {
 pub fn win_lock_all(assertion: i32, win: Win) -> Result<()> {
     let window = window::get(win)?;
     check_assertion(assertion)?;
-    update(&window, "an access epoch is open", |epochs| !epochs.is_passive() && epochs.started.is_none())?;
+    update(&window, "an access epoch is open", |epochs| !epochs.is_accessing())?;
     lock(&window.epochs).is_all_locked = true;
     window.synchronise(SyncKind::LockShared, &[]);
     Ok(())

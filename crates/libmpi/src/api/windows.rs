@@ -107,13 +107,7 @@ pub fn win_get_group(win: Win) -> Result<Group> {
 
 pub fn win_free(win: &mut Win) -> Result<()> {
     let window = window::get(*win)?;
-    let epochs = lock(&window.epochs);
-    ensure!(
-        !epochs.is_passive() && epochs.started.is_none() && !epochs.is_posted,
-        ERR_RMA_SYNC,
-        "an epoch is open"
-    );
-    drop(epochs);
+    ensure!(!lock(&window.epochs).is_open(), ERR_RMA_SYNC, "an epoch is open");
     attributes::delete_all(Object::Win(*win))?;
     let meeting = Collective::empty(window.link, CollectiveKind::WinFree);
     progress::complete(link::collective(&meeting, Form::Blocking, link::Buffer::default()));

@@ -101,6 +101,16 @@ impl Epochs {
         self.is_all_locked || !self.locked.is_empty()
     }
 
+    /// Whether an access epoch is open, other than a fence's.
+    pub fn is_accessing(&self) -> bool {
+        self.is_passive() || self.started.is_some()
+    }
+
+    /// Whether any epoch is open, other than a fence's.
+    pub fn is_open(&self) -> bool {
+        self.is_accessing() || self.is_posted
+    }
+
     fn admits(&self, target: CommRank) -> bool {
         let is_started = |targets: &Vec<_>| targets.binary_search(&target).is_ok();
         self.is_locked(target) || self.started.as_ref().map_or(self.is_fenced, is_started)
@@ -110,7 +120,7 @@ impl Epochs {
 impl Window {
     /// `None` for `MPI_PROC_NULL`.
     pub fn peer(&self, rank: i32) -> Result<Option<CommRank>> {
-        if rank == PROC_NULL { Ok(None) } else { group::rank_in(&self.members, rank).map(Some) }
+        group::peer_in(&self.members, rank)
     }
 
     /// The result matters only in the non-blocking form.

@@ -93,7 +93,7 @@ fn creation_tag(call: &Call, shape: Shape) -> u64 {
         text => {
             // SAFETY: MPI has accepted the argument as a C string.
             let text = unsafe { CStr::from_ptr(text as *const c_char) };
-            Communicator::derive_key(0, &text.to_bytes().iter().map(|&byte| byte.into()).collect::<Vec<_>>())
+            Communicator::key_of_name(text.to_bytes())
         }
     }
 }

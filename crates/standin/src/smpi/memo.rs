@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use rankscope_link::memory::PAGE;
 use rankscope_link::{self as link, process};
 
-use super::bytes;
+use super::{bytes, shared};
 
 /// The thread that is in such a call, or 0, and how many it is in. `malloc` cannot use a thread-local variable.
 static CALLER: AtomicUsize = AtomicUsize::new(0);
@@ -64,14 +64,8 @@ unsafe fn memo(function: *const c_char, key: *const c_char) -> &'static Memo {
         if !process::is_rank() {
             return Box::leak(Box::default());
         }
-        let place = link::named(name, size_of::<Memo>());
         // SAFETY: it is aligned, starts as zeros and is never freed.
-        unsafe {
-            place
-                .unwrap_or_else(|| link::abort(1, "the memory that the ranks share is used up"))
-                .cast()
-                .as_ref()
-        }
+        unsafe { shared(name).as_ref() }
     })
 }
 

@@ -11,6 +11,7 @@ mod sampling;
 mod time;
 
 use std::ffi::{CStr, c_char, c_int};
+use std::ptr::NonNull;
 
 use rankscope_link::{self as link, process};
 
@@ -19,6 +20,12 @@ use rankscope_link::{self as link, process};
 unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
     // SAFETY: the caller's promise.
     if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
+}
+
+/// The value of this name that all ranks share. It starts as zeros, and is never freed.
+fn shared<T>(name: &[u8]) -> NonNull<T> {
+    let place = link::named(name, size_of::<T>());
+    place.unwrap_or_else(|| link::abort(1, "the memory that the ranks share is used up")).cast()
 }
 
 #[unsafe(no_mangle)]

@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use rankscope_link::clock::{self, Work};
 use rankscope_link::{self as link, process};
 
-use super::bytes;
+use super::{bytes, shared};
 
 /// The samples of one place in the source. All zeros is a valid start.
 #[derive(Clone, Copy, Default)]
@@ -77,9 +77,7 @@ impl Sampler {
         self.places.get(&self.name).copied().unwrap_or_else(|| {
             let samples = match is_global {
                 0 => NonNull::from(Box::leak(Box::default())),
-                _ => link::named(&self.name, size_of::<Samples>())
-                    .unwrap_or_else(|| link::abort(1, "the memory that the ranks share is used up"))
-                    .cast(),
+                _ => shared(&self.name),
             };
             self.places.insert(self.name.clone(), samples);
             samples

@@ -6,6 +6,8 @@ use std::time::Duration;
 use rankscope_link::clock::{self, Work};
 use rankscope_link::{self as link, process};
 
+use crate::clocks::{to_timespec, to_timeval};
+
 const TICKS_PER_SECOND: u64 = 1_000_000_000;
 
 fn execute(function: &str, amount: f64, work: fn(f64) -> Work) {
@@ -75,16 +77,16 @@ fn now() -> Duration {
 
 #[unsafe(no_mangle)]
 extern "C" fn smpi_gettimeofday(time: Option<&mut libc::timeval>, _zone: *mut c_void) -> c_int {
-    if let Some((time, now)) = time.zip(Some(now())) {
-        *time = libc::timeval { tv_sec: now.as_secs() as i64, tv_usec: now.subsec_micros().into() };
+    if let Some(time) = time {
+        *time = to_timeval(now());
     }
     0
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn smpi_clock_gettime(_clock: c_int, time: Option<&mut libc::timespec>) -> c_int {
-    let Some((time, now)) = time.zip(Some(now())) else { return -1 };
-    *time = libc::timespec { tv_sec: now.as_secs() as i64, tv_nsec: now.subsec_nanos().into() };
+    let Some(time) = time else { return -1 };
+    *time = to_timespec(now());
     0
 }
 

@@ -1,5 +1,7 @@
 //! Turns what the ranks do into the events that a recording of them would have.
 
+mod marks;
+
 use std::io;
 
 use rankscope_format::{
@@ -15,8 +17,6 @@ use crate::sites::Sites;
 const POLL_SITES: usize = 8;
 /// How many operations an open call lists.
 const AWAITED: usize = 64;
-/// How many descriptions and different numbers the marks of a run may have.
-const LABELS: usize = 20_000;
 /// The start of a pause whose `MPI_Pcontrol` has yet to return.
 const AT_RETURN: Nanos = Nanos(-1);
 
@@ -300,47 +300,6 @@ impl Journal {
         let (site, thread, since) = (gap.site, gap.thread, Nanos(gap.since.min(at.time.0 as u64) as i64));
         let ops = gap.into_ops().chain(posts).collect();
         self.write(at.rank, &Event { kind: EventKind::Gap, thread, ..Event::call(site, since, at.time, ops) })
-    }
-
-    pub fn label(&mut self, label: Label) -> io::Result<bool> {
-        if !self.labels.contains(&label) {
-            if self.labels.len() == LABELS {
-                let text = "the ranks used more than 20,000 MPE event numbers and descriptions; \
-                            the later ones are left out";
-                return self.remark(text.into()).map(|()| false);
-            }
-            self.labels.insert(label.clone());
-            self.writer.label(label);
-        }
-        Ok(true)
-    }
-
-    pub fn mark(&mut self, at: At, number: i32, value: i32) -> io::Result<()> {
-        if !self.label(Label { begin: number, end: None, name: String::new(), colour: None })? {
-            return Ok(());
-        }
-        let log = &mut self.ranks[at.rank.index()];
-        if log.has_begun && log.gap.is_none() {
-            let ops = vec![Op::Mark { number, value, skipped: 0 }];
-            let nested = log.thread(at.thread).calls.iter().any(|call| call.site.is_some());
-            return self
-                .write(at.rank, &Event { thread: at.thread, nested, ops, ..Event::mark(at.time, number) });
-        }
-        match log.skipped_marks.iter_mut().find(|it| (it.0, it.1) == (at.thread, number)) {
-            Some((_, _, count)) => *count += 1,
-            None => log.skipped_marks.push((at.thread, number, 1)),
-        }
-        Ok(())
-    }
-
-    fn write_skipped_marks(&mut self, rank: WorldRank, time: Nanos) -> io::Result<()> {
-        let mut marks = std::mem::take(&mut self.ranks[rank.index()].skipped_marks);
-        marks.sort_unstable();
-        marks.chunk_by(|a, b| a.0 == b.0).try_for_each(|marks| {
-            let ops =
-                marks.iter().map(|&(_, number, skipped)| Op::Mark { number, value: 0, skipped }).collect();
-            self.writer.push(rank, &Event { thread: marks[0].0, ops, ..Event::mark(time, 0) })
-        })
     }
 
     pub fn remark(&mut self, text: String) -> io::Result<()> {
