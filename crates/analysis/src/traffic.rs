@@ -5,6 +5,9 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use rankscope_format::{Audience, Bytes, Group, GroupId, Rank, Run, Traffic, TrafficKind, WorldRank};
 
+/// The most ranks for which collective traffic is listed pair by pair unasked. It grows with their square.
+pub const COLLECTIVE_RANKS: u32 = 256;
+
 /// What one origin's sends, or its one-sided operations, moved between it and one target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pair {

@@ -34,14 +34,12 @@ mod tables;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rankscope_analysis::traffic::COLLECTIVE_RANKS;
 use rankscope_analysis::{timeline_bytes, words};
 use rankscope_format::{Nanos, OpenError, Rank, Run};
 
 use destination::Destination;
 pub use destination::abandon;
-
-/// The most ranks for which collective traffic is listed pair by pair unasked. It grows with their square.
-const COLLECTIVE_RANKS: u32 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {

@@ -1,6 +1,5 @@
 //! What the ops of a call add up to.
 
-use rankscope_format::counters::{Ledger, Table, count_op};
 use rankscope_format::{Bytes, CollectiveKind, CommId, Flow, Group, Op, Run, WorldRank};
 
 /// A call in a few numbers.
@@ -14,18 +13,11 @@ pub struct Summary {
     pub failed_polls: u64,
 }
 
-struct NoLedger;
-
-impl Ledger for NoLedger {
-    fn update(&mut self, _: Table, _: u32, _: impl FnOnce([u64; 3]) -> [u64; 3]) {}
-}
-
 impl Summary {
     pub fn of(run: &Run, me: WorldRank, ops: &[Op]) -> Self {
         let mut summary = Self::default();
         for op in ops {
-            summary.bytes +=
-                count_op(&mut NoLedger, me, op, |comm| (run.peers(comm, me), peers(run, comm, me).len()));
+            summary.bytes += run.bytes_of(me, op);
             if let Op::Polls { count, .. } = *op {
                 summary.failed_polls = summary.failed_polls.saturating_add(count);
             }

@@ -143,6 +143,9 @@ impl<C: Canvas> Pen<'_, C> {
     }
 
     fn draw_held(&mut self) -> io::Result<()> {
+        if self.lane.held.is_empty() {
+            return Ok(());
+        }
         let (mut held, mut open) = (std::mem::take(&mut self.lane.held), Vec::<Whole>::new());
         held.sort_by_key(|whole| (whole.from, Reverse(whole.to)));
         for whole in held {
@@ -245,7 +248,7 @@ impl<'a> Slicer<'a> {
 pub fn draw(run: &Run, canvas: &mut impl Arrows, progress: &mut dyn FnMut(f64)) -> Result<(), Failure> {
     let slicers = run.ranks.iter().map(|rank| (rank.rank, Slicer::new(run, rank))).collect();
     let mut painter = Painter { slicers, clock: Clock::default(), canvas, progress };
-    rankscope_trace::observe(run, &mut painter)?;
+    rankscope_trace::stream(run, &mut painter)?;
     let Painter { slicers, clock, canvas, .. } = painter;
     Ok(slicers.into_values().try_for_each(|slicer| slicer.finish(&clock, canvas))?)
 }

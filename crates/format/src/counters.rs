@@ -67,6 +67,11 @@ pub trait Ledger {
     }
 }
 
+/// Keeps nothing, for those who want only the bytes of [`count_op`].
+impl Ledger for () {
+    fn update(&mut self, _: Table, _: u32, _: impl FnOnce([u64; 3]) -> [u64; 3]) {}
+}
+
 #[inline(always)]
 fn size_index(kind: TrafficKind, bytes: Bytes) -> u32 {
     kind as u32 * SIZE_BINS + (u64::BITS - bytes.0.leading_zeros())

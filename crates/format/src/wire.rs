@@ -104,12 +104,17 @@ pub trait Wire: Sized {
 }
 
 impl Wire for u64 {
+    #[inline]
     fn put(&self, out: &mut Vec<u8>) {
-        let mut bytes = [0; 10];
-        let len = write_varint(&mut bytes, 0, *self);
-        out.extend_from_slice(&bytes[..len]);
+        let mut value = *self;
+        while value >= 0x80 {
+            out.push(value as u8 | 0x80);
+            value >>= 7;
+        }
+        out.push(value as u8);
     }
 
+    #[inline]
     fn take(input: &mut Cursor) -> Result<Self, Malformed> {
         input.varint()
     }

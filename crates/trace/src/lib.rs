@@ -1,8 +1,8 @@
 //! Everything that takes a pass over a run's timelines: matching, clock alignment, waits, delay costs and
 //! the critical path. `docs/analysis.md` defines the results.
 //!
-//! [`analyse`] returns the sums. Viewers and exporters call [`observe`] with an [`Observer`], which also
-//! gets the [`Streams`] that it asks for: every event, message, one-sided epoch, wait and segment of the
+//! [`analyse`] returns the sums. Viewers call [`observe`], and exporters [`stream`], with an [`Observer`].
+//! That gets the [`Streams`] that it asks for: every event, message, one-sided epoch, wait and segment of the
 //! critical path, on the aligned clock. A stream that is not asked for is never built.
 //!
 //! ```
@@ -42,6 +42,7 @@
 //!
 //! | Module | Its job |
 //! |---|---|
+//! | `passes` | the order of the work, and what goes on side by side |
 //! | `sweep` | moves through all timelines together, in rounds, with the ranks split into shards |
 //! | `rank` | turns one rank's events into notes for the matchers, and their answers into waits |
 //! | `matching` | pairs up messages, collectives and epochs |
@@ -58,6 +59,8 @@ mod mail;
 mod matching;
 mod observer;
 mod output;
+mod parcel;
+mod passes;
 mod rank;
 mod results;
 mod slab;
@@ -69,7 +72,6 @@ mod tests;
 mod world;
 
 use std::io;
-use std::time::{Duration, Instant};
 
 use rankscope_format::{OpenError, Run};
 
@@ -78,8 +80,7 @@ pub use observer::{Epoch, EpochKind, Message, Observer, Segment, Streams, Wait};
 pub use rank::scout::{Ending, Scout};
 pub use results::*;
 
-use sweep::{Sweep, Tuning};
-use world::{Purpose, World};
+use sweep::Tuning;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -104,48 +105,15 @@ pub fn analyse(run: &Run, progress: impl FnMut(f64)) -> Result<Trace, Error> {
 
 /// Like [`analyse`], and passes the details to `observer` on the way.
 pub fn observe(run: &Run, observer: &mut dyn Observer) -> Result<Trace, Error> {
-    analyse_tuned(run, observer, Tuning::DEFAULT)
+    passes::analyse(run, observer, Tuning::DEFAULT)
+}
+
+/// Like [`observe`], for those who need neither the sums nor the critical path. It takes no temporary file.
+pub fn stream(run: &Run, observer: &mut dyn Observer) -> Result<(), Error> {
+    passes::stream(run, observer, Tuning::DEFAULT)
 }
 
 /// Only the first step of [`analyse`], for those who then read the timelines themselves.
 pub fn align_clocks(run: &Run, progress: impl FnMut(f64)) -> Result<Clocks, Error> {
     Ok(clocks::align(run, Tuning::DEFAULT, progress)?)
-}
-
-fn analyse_tuned(run: &Run, observer: &mut dyn Observer, tuning: Tuning) -> Result<Trace, Error> {
-    // Roughly where each pass ends, as a share of the whole work.
-    let (aligned, swept) = if clocks::count(run) > 1 { (0.35, 0.9) } else { (0.0, 0.85) };
-    let clocks = clocks::align(run, tuning, |done| observer.progress(done * aligned))?;
-    observer.clocks(&clocks);
-
-    let world = World::new(run, Purpose::Waits, clocks.corrections.clone(), observer.streams());
-    let (mut sweep, mut recorder) = (Sweep::new(&world, tuning), delay::Recorder::new(&world, tuning));
-    while !sweep.is_over() {
-        advance(&mut sweep, &mut recorder)?;
-        observer::deliver(&mut sweep, observer).map_err(Error::Observer)?;
-        observer.progress(aligned + sweep.done() * (swept - aligned));
-    }
-    recorder.take(&mut sweep);
-    let (blame, histories) = recorder.finish(&sweep, observer, swept)?;
-    observer.progress(1.0);
-    Ok(summary::summarise(sweep, blame, &histories, clocks))
-}
-
-/// Sweeps one leg while the one before is recorded. Waking the calling thread takes a while, so it goes on
-/// with more legs if the observer gets nothing from them but the progress.
-fn advance(sweep: &mut Sweep, recorder: &mut delay::Recorder) -> Result<(), Error> {
-    const PROGRESS_EVERY: Duration = Duration::from_millis(50);
-    let Streams { events, messages, epochs, waits, .. } = sweep.world.streams;
-    let began = Instant::now();
-    rayon::scope(|_| {
-        loop {
-            recorder.take(sweep);
-            let (read, recorded) = rayon::join(|| sweep.leg(), || recorder.advance());
-            read?;
-            recorded?;
-            if events || messages || epochs || waits || sweep.is_over() || began.elapsed() > PROGRESS_EVERY {
-                return Ok(());
-            }
-        }
-    })
 }

@@ -4,7 +4,6 @@ use std::io;
 
 use rankscope_format::{Bytes, CommId, Event, Nanos, WorldRank};
 
-use crate::sweep::Sweep;
 use crate::{Call, Clocks, Pattern};
 
 /// Which streams an [`Observer`] gets. The others are never built.
@@ -136,19 +135,4 @@ impl<F: FnMut(f64)> Observer for Progress<F> {
     fn progress(&mut self, done: f64) {
         self.0(done);
     }
-}
-
-/// Passes on what the last leg found.
-pub(crate) fn deliver(sweep: &mut Sweep, observer: &mut dyn Observer) -> io::Result<()> {
-    for shard in &mut sweep.shards {
-        shard.output.events.drain(..).try_for_each(|(rank, event)| observer.event(rank, &event))?;
-    }
-    for output in sweep.shards.iter_mut().map(|shard| &mut shard.output) {
-        output.messages.drain(..).try_for_each(|message| observer.message(&message))?;
-        output.epochs.drain(..).try_for_each(|epoch| observer.epoch(&epoch))?;
-        if sweep.world.streams.waits {
-            output.decided.waits.iter().try_for_each(|found| observer.wait(&found.wait))?;
-        }
-    }
-    Ok(())
 }

@@ -1,12 +1,13 @@
 //! What one shard finds.
 
-use rankscope_format::{Event, Nanos, SiteId, WorldRank};
+use rankscope_format::{Nanos, SiteId};
 use rustc_hash::FxHashMap;
 
 use crate::clocks::Bounds;
 use crate::history::Step;
 use crate::lane::Thread;
-use crate::{Call, Epoch, EpochUse, LISTED, Message, Mismatch, Operation, Wait};
+use crate::parcel::Parcel;
+use crate::{Call, EpochUse, LISTED, Mismatch, Operation, Wait};
 
 /// A wait, and when its rank last left a synchronising collective together with the cause.
 #[derive(Clone, Copy)]
@@ -33,12 +34,19 @@ pub struct Decided {
     pub pins: Vec<(Thread, Nanos)>,
 }
 
+impl Decided {
+    pub fn clear(&mut self) {
+        self.steps.clear();
+        self.series.clear();
+        self.waits.clear();
+        self.pins.clear();
+    }
+}
+
 #[derive(Default)]
 pub struct Output {
-    // These four are taken away after each leg.
-    pub events: Vec<(WorldRank, Event)>,
-    pub messages: Vec<Message>,
-    pub epochs: Vec<Epoch>,
+    // These two are taken away after each leg.
+    pub parcel: Parcel,
     pub decided: Decided,
 
     pub collectives: u64,

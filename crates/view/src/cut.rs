@@ -8,7 +8,7 @@ use std::io;
 
 use rankscope_format::wire::Wire;
 
-use crate::span::{Span, Sum, Track, put};
+use crate::span::{Span, Sum, Track};
 use crate::tile::{BINS, Tile};
 use crate::tree::{Piece, TreeReader};
 
@@ -150,7 +150,7 @@ impl Record {
             });
             let first = shares.iter().position(|&share| share > 0).unwrap_or(0);
             let end = shares.iter().rposition(|&share| share > 0).map_or(0, |last| last + 1);
-            put(sum.class.into(), &mut self.body);
+            sum.class.put(&mut self.body);
             self.body.extend([first as u8, (end - first) as u8]);
             self.body.extend_from_slice(&shares[first..end]);
         }
@@ -159,8 +159,8 @@ impl Record {
     fn empty_into(&mut self, out: &mut Vec<u8>) {
         let size = self.body.len();
         self.sums.drain(..).for_each(|sum| sum.put(&mut self.body));
-        put(size as u64, out);
-        put((self.body.len() - size) as u64, out);
+        (size as u64).put(out);
+        ((self.body.len() - size) as u64).put(out);
         out.append(&mut self.body);
         self.planes.clear();
         self.kept.clear();

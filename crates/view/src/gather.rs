@@ -3,10 +3,9 @@
 use std::io;
 
 use rankscope_analysis::findings::Instance;
-use rankscope_format::counters::{Ledger, Table, count_op};
 use rankscope_format::{
-    Bytes, CommId, Event, EventKind, GroupId, Nanos, Nesting, Op, Rank, RankState, RegionStep, RmaKind, Run,
-    SiteId, Stay, TimelineEnd, WorldRank,
+    Bytes, Event, EventKind, Nanos, Nesting, Op, Rank, RankState, RegionStep, RmaKind, Run, SiteId, Stay,
+    TimelineEnd, WorldRank,
 };
 use rankscope_trace::{Correction, Epoch, Message, Observer, Segment, Streams, Trace, Wait};
 
@@ -153,16 +152,11 @@ impl<'a> Gatherer<'a> {
         self.lanes.push(other.0, other.1, Track::Copies, &Span { details: seen(home), ..span })
     }
 
-    fn peers(&self, comm: CommId, rank: WorldRank) -> (GroupId, u32) {
-        let group = self.run.peers(comm, rank);
-        (group, self.run.groups[group.index()].len())
-    }
-
     fn plain_call(&mut self, rank: WorldRank, event: &Event) -> io::Result<()> {
         let (from, to) = (event.enter.0, event.exit.0);
         let (mut bytes, mut partners) = (Bytes::ZERO, None);
         for op in &event.ops {
-            bytes += count_op(&mut NoLedger, rank, op, |comm| self.peers(comm, rank));
+            bytes += self.run.bytes_of(rank, op);
             // A call with several different partners names none.
             if let Some(partner) = op.partner() {
                 partners =
@@ -185,13 +179,6 @@ impl<'a> Gatherer<'a> {
         let span = Span { bytes: bytes.0, details, ..Span::new(from, to, self.classes.function(event.site)) };
         self.call(rank, event, event.site, &span)
     }
-}
-
-/// For asking what the totals would count as a call's bytes.
-struct NoLedger;
-
-impl Ledger for NoLedger {
-    fn update(&mut self, _: Table, _: u32, _: impl FnOnce([u64; 3]) -> [u64; 3]) {}
 }
 
 fn details(site: SiteId, peer: Option<WorldRank>, tag: Option<i32>, note: Note) -> [u32; 4] {

@@ -21,7 +21,7 @@ use crate::tree::Pages;
 /// Roughly what one level of one track may hold back, over all ranks.
 const BUFFER_BUDGET: usize = 16 << 20;
 /// Roughly the share of the work that comes before the shelf is filled.
-const GATHERING: f64 = 0.9;
+const GATHERING: f64 = 0.7;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

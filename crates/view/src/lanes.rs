@@ -6,7 +6,7 @@ use rankscope_format::WorldRank;
 use rankscope_format::wire::{Cursor, Malformed, Wire, zigzag};
 
 use crate::span::{HORIZON, Span, TRACKS, Track, take_extent};
-use crate::tree::{Pages, Place, Root, TreeWriter};
+use crate::tree::{Pages, Root, TreeWriter};
 
 #[derive(Clone, Debug)]
 pub struct Lane {
@@ -75,17 +75,6 @@ impl<'a> LaneWriter<'a> {
             }
         }
         Ok((lanes, self.pages.end))
-    }
-}
-
-impl Wire for Root {
-    fn put(&self, out: &mut Vec<u8>) {
-        (self.level, (self.place.offset, self.place.len)).put(out);
-    }
-
-    fn take(input: &mut Cursor) -> Result<Self, Malformed> {
-        let (level, (offset, len)) = Wire::take(input)?;
-        Ok(Self { level, place: Place { offset, len } })
     }
 }
 

@@ -9,13 +9,19 @@ use lz4_flex::{compress_prepend_size, decompress_size_prepended};
 use rankscope_format::wire::{Cursor, Malformed, Wire};
 use rayon::prelude::*;
 
-use crate::tile::{Key, Tile, Timeline};
+use crate::tile::{FRAME_RANKS, Key, RANKS, Tile, Timeline};
 use crate::tree::{Place, damaged};
 
-/// The halves of a tile with more spans are shelved, so no tile that is cut on demand has more.
-const HEAVY: u64 = if cfg!(test) { 500 } else { 1 << 13 };
+/// The most spans that are cut on demand for one column of a frame.
+const COLUMN_SPANS: u64 = if cfg!(test) { 5000 } else { 1 << 17 };
 /// How many tiles are in memory at once.
 const BATCH: usize = 256;
+
+/// The halves of a tile with more spans are shelved. A frame of few rows can afford heavier tiles, though
+/// one row alone keeps only one core busy.
+fn heavy(timeline: &Timeline, stride: u32) -> u64 {
+    COLUMN_SPANS / u64::from(timeline.rows(stride).clamp(2, FRAME_RANKS / RANKS))
+}
 
 /// Where each tile is, and whether it is coarse.
 #[derive(Default)]
@@ -25,24 +31,27 @@ impl Shelf {
     /// Writes the tiles at `end`, and moves that on. `progress` gets the share that is done.
     pub fn fill(timeline: &Timeline, end: &mut u64, progress: &mut dyn FnMut(f64)) -> io::Result<Self> {
         let mut front: Vec<_> = timeline.strides().into_iter().flat_map(|it| timeline.roots(it)).collect();
-        let (mut shelf, mut spans) = (Self::default(), 0.0);
+        let (mut shelf, mut expected) = (Self::default(), 1.0);
         while !front.is_empty() {
             let mut next = Vec::new();
             for batch in front.chunks(BATCH) {
                 let mut tiles = timeline.tiles(batch)?;
                 tiles.par_iter_mut().for_each(|tile| tile.bytes = compress_prepend_size(&tile.bytes));
                 for (&key, tile) in batch.iter().zip(tiles) {
-                    spans += if key.level == timeline.top { tile.spans as f64 } else { 0.0 };
+                    let heavy = heavy(timeline, key.stride);
+                    if key.level == timeline.top {
+                        // Evenly spread spans make at most this many tiles.
+                        expected += 4.0 * tile.spans as f64 / heavy as f64;
+                    }
                     let Ok(len) = u32::try_from(tile.bytes.len()) else { continue };
                     timeline.file.write_all_at(&tile.bytes, *end)?;
                     shelf.0.insert(key, (Place { offset: *end, len }, tile.is_coarse));
                     *end += u64::from(len);
-                    if tile.is_coarse && tile.spans > HEAVY {
+                    if tile.is_coarse && tile.spans > heavy {
                         next.extend(timeline.halves(key));
                     }
                 }
-                // Evenly spread spans make at most this many tiles.
-                progress((shelf.0.len() as f64 / (1.0 + 4.0 * spans / HEAVY as f64)).min(1.0));
+                progress((shelf.0.len() as f64 / expected).min(1.0));
             }
             front = next;
         }
@@ -66,21 +75,13 @@ impl Shelf {
     }
 }
 
-type Entry = (((u32, u32), (u32, u64)), ((u64, u32), bool));
-
 impl Wire for Shelf {
     fn put(&self, out: &mut Vec<u8>) {
-        let entry = |(key, &(place, is_coarse)): (&Key, &(Place, bool))| -> Entry {
-            (((key.level, key.stride), (key.row, key.column)), ((place.offset, place.len), is_coarse))
-        };
-        self.0.iter().map(entry).collect::<Vec<_>>().put(out);
+        Vec::from_iter(self.0.clone()).put(out);
     }
 
     fn take(input: &mut Cursor) -> Result<Self, Malformed> {
-        let entry = |(((level, stride), (row, column)), ((offset, len), is_coarse)): Entry| {
-            (Key { level, stride, row, column }, (Place { offset, len }, is_coarse))
-        };
-        Ok(Self(Vec::take(input)?.into_iter().map(entry).collect()))
+        Ok(Self(Vec::take(input)?.into_iter().collect()))
     }
 }
 
@@ -112,7 +113,7 @@ mod tests {
             let tiles = cutting.tiles(&front).unwrap().into_iter().zip(shelving.tiles(&front).unwrap());
             let mut spans = 0;
             for (&key, (cut, shelved)) in front.iter().zip(tiles) {
-                assert!(cut.spans <= HEAVY || shelving.shelf.has(key), "{key} has {} spans", cut.spans);
+                assert!(cut.spans <= 500 || shelving.shelf.has(key), "{key} has {} spans", cut.spans);
                 assert_eq!(cut.bytes, cutting.tiles(&[key]).unwrap()[0].bytes, "{key} alone");
                 assert_eq!((cut.bytes, cut.is_coarse), (shelved.bytes, shelved.is_coarse), "{key}");
                 spans += cut.spans;

@@ -78,15 +78,15 @@ impl Span {
         let length = (self.to - self.from) as u64;
         let [a, b, c, d] = self.details.map(u64::from);
         let fields = [self.time, self.count, self.bytes, a, b, c, d];
-        put(zigzag(self.from - previous), out);
-        put(length, out);
-        put(self.class.into(), out);
+        zigzag(self.from - previous).put(out);
+        length.put(out);
+        self.class.put(out);
         let mask = out.len();
         out.push(0);
         for (bit, (field, usual)) in fields.into_iter().zip(usual_fields(length)).enumerate() {
             if field != usual {
                 out[mask] |= 1 << bit;
-                put(field, out);
+                field.put(out);
             }
         }
     }
@@ -117,16 +117,6 @@ pub fn take_extent(previous: i64, input: &mut Cursor) -> Result<(i64, i64), Malf
     if from >= -HORIZON && to <= HORIZON { Ok((from, to)) } else { Err(Malformed("a moment is absurd")) }
 }
 
-/// [`Wire::put`] byte by byte, which is quicker for small numbers.
-#[inline]
-pub fn put(mut value: u64, out: &mut Vec<u8>) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
-}
-
 /// The spans of one class, added up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sum {
@@ -148,7 +138,7 @@ impl AddAssign for Sum {
 impl Wire for Sum {
     #[inline]
     fn put(&self, out: &mut Vec<u8>) {
-        [self.class.into(), self.time, self.count, self.bytes].into_iter().for_each(|value| put(value, out));
+        [self.class.into(), self.time, self.count, self.bytes].into_iter().for_each(|value| value.put(out));
     }
 
     #[inline]

@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 
+use rankscope_format::wire::{Cursor, Malformed, Wire};
 use rayon::prelude::*;
 
 use crate::cut::Cutter;
@@ -41,6 +42,17 @@ impl Key {
             row: row.parse().ok()?,
             column: column.parse().ok()?,
         })
+    }
+}
+
+impl Wire for Key {
+    fn put(&self, out: &mut Vec<u8>) {
+        ((self.level, self.stride), (self.row, self.column)).put(out);
+    }
+
+    fn take(input: &mut Cursor) -> Result<Self, Malformed> {
+        let ((level, stride), (row, column)) = Wire::take(input)?;
+        Ok(Self { level, stride, row, column })
     }
 }
 
@@ -88,6 +100,10 @@ impl Timeline {
         std::iter::successors(Some(1), coarser).collect()
     }
 
+    pub fn rows(&self, stride: u32) -> u32 {
+        self.ranks.div_ceil(stride * RANKS)
+    }
+
     /// The column that holds a moment, or the nearest that exists.
     pub fn column(&self, level: u32, moment: i64) -> u64 {
         ((moment.clamp(self.from, self.to) - self.from) >> level) as u64 / BINS as u64
@@ -96,18 +112,13 @@ impl Timeline {
     pub fn has(&self, key: Key) -> bool {
         key.level <= self.top
             && self.strides().contains(&key.stride)
-            && key.row < self.ranks.div_ceil(key.stride * RANKS)
+            && key.row < self.rows(key.stride)
             && key.column <= self.column(key.level, self.to)
     }
 
     /// The tiles that cover the whole run at a stride.
     pub fn roots(&self, stride: u32) -> impl Iterator<Item = Key> {
-        (0..self.ranks.div_ceil(stride * RANKS)).map(move |row| Key {
-            level: self.top,
-            stride,
-            row,
-            column: 0,
-        })
+        (0..self.rows(stride)).map(move |row| Key { level: self.top, stride, row, column: 0 })
     }
 
     /// The tiles of the next finer level that cover a coarse one.

@@ -1,93 +1,108 @@
-//! Puts more lines in the order of their times than memory holds.
+//! Puts more items in the order of their times than memory holds.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::fmt;
+use std::collections::binary_heap::PeekMut;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-/// How much of each batch is in memory while they are merged.
-const WINDOW: usize = 16 << 10;
+use rankscope_format::wire::{Cursor, Wire};
 
-/// Lines with the same time keep their order.
-pub struct Sorter {
-    text: Vec<u8>,
-    lines: Vec<(u64, Range<usize>)>,
-    batch_bytes: usize,
-    /// Sorted batches, in which each line follows its time.
+/// How much of each batch is in memory while they are merged.
+const WINDOW: u64 = 16 << 10;
+/// No item takes more bytes, with its time.
+const LONGEST: usize = 128;
+
+/// Items with the same time keep their order.
+pub struct Sorter<T> {
+    items: Vec<(u64, T)>,
+    batch_len: usize,
+    /// Sorted batches, in which each item follows the time since the one before.
     spill: File,
     batches: Vec<Range<u64>>,
 }
 
-struct Batch<'a>(&'a File, Range<u64>);
-
-impl Read for Batch<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = buffer.len().min((self.1.end - self.1.start) as usize);
-        self.0.read_at(&mut buffer[..wanted], self.1.start).inspect(|&read| self.1.start += read as u64)
-    }
-}
-
-impl Sorter {
-    pub fn new(folder: &Path, batch_bytes: usize) -> io::Result<Self> {
-        let (text, lines, batches) = Default::default();
-        Ok(Self { text, lines, batch_bytes, spill: tempfile::tempfile_in(folder)?, batches })
+impl<T: Wire> Sorter<T> {
+    pub fn new(folder: &Path, batch_len: usize) -> io::Result<Self> {
+        Ok(Self { items: Vec::new(), batch_len, spill: tempfile::tempfile_in(folder)?, batches: Vec::new() })
     }
 
-    /// `line` has no line break.
-    pub fn add(&mut self, time: u64, line: fmt::Arguments) -> io::Result<()> {
-        let start = self.text.len();
-        writeln!(self.text, "{line}")?;
-        self.lines.push((time, start..self.text.len()));
-        if self.text.len() >= self.batch_bytes { self.seal() } else { Ok(()) }
+    pub fn add(&mut self, time: u64, item: T) -> io::Result<()> {
+        self.items.push((time, item));
+        if self.items.len() >= self.batch_len { self.seal() } else { Ok(()) }
     }
 
     fn seal(&mut self) -> io::Result<()> {
-        self.lines.sort_by_key(|&(time, _)| time);
-        let mut out = BufWriter::with_capacity(1 << 16, &self.spill);
-        let start = out.stream_position()?;
-        for (time, line) in self.lines.drain(..) {
-            out.write_all(&time.to_le_bytes())?;
-            out.write_all(&self.text[line])?;
+        self.items.sort_by_key(|&(time, _)| time);
+        let (mut bytes, mut previous) = (Vec::new(), 0);
+        for (time, item) in self.items.drain(..) {
+            (time - std::mem::replace(&mut previous, time)).put(&mut bytes);
+            item.put(&mut bytes);
         }
-        self.batches.push(start..out.stream_position()?);
-        self.text.clear();
-        Ok(())
+        let start = self.batches.last().map_or(0, |batch| batch.end);
+        self.batches.push(start..start + bytes.len() as u64);
+        self.spill.write_all_at(&bytes, start)
     }
 
-    pub fn finish(mut self, out: &mut impl Write, mut progress: impl FnMut(f64)) -> io::Result<()> {
+    pub fn finish(
+        mut self,
+        mut take: impl FnMut(u64, T) -> io::Result<()>,
+        mut progress: impl FnMut(f64),
+    ) -> io::Result<()> {
         self.seal()?;
-        let total = self.batches.last().map_or(0, |batch| batch.end);
-        let open = |range| BufReader::with_capacity(WINDOW, Batch(&self.spill, range));
+        let open = |unread| Batch { spill: &self.spill, unread, window: Vec::new(), at: 0 };
         let mut batches: Vec<_> = self.batches.into_iter().map(open).collect();
         let mut next = BinaryHeap::new();
         for (index, batch) in batches.iter_mut().enumerate() {
-            next.extend(time(batch)?.map(|time| Reverse((time, index))));
+            next.extend(batch.next::<u64>()?.map(|time| Reverse((time, index))));
         }
-        let (mut line, mut done, mut told) = (Vec::new(), 0, 0);
-        while let Some(Reverse((_, index))) = next.pop() {
-            line.clear();
-            done += size_of::<u64>() + batches[index].read_until(b'\n', &mut line)?;
-            out.write_all(&line)?;
-            next.extend(time(&mut batches[index])?.map(|time| Reverse((time, index))));
-            if done - told >= self.batch_bytes {
-                told = done;
-                progress(done as f64 / total as f64);
+        loop {
+            progress(1.0 - next.len() as f64 / batches.len() as f64);
+            loop {
+                let Some(mut first) = next.peek_mut() else { return Ok(()) };
+                let Reverse((time, index)) = &mut *first;
+                take(*time, batches[*index].next()?.ok_or(io::ErrorKind::UnexpectedEof)?)?;
+                let Some(step) = batches[*index].next::<u64>()? else {
+                    PeekMut::pop(first);
+                    break;
+                };
+                *time += step;
             }
         }
-        Ok(())
     }
 }
 
-fn time(batch: &mut impl BufRead) -> io::Result<Option<u64>> {
-    if batch.fill_buf()?.is_empty() {
-        return Ok(None);
+struct Batch<'a> {
+    spill: &'a File,
+    unread: Range<u64>,
+    window: Vec<u8>,
+    /// In the window.
+    at: usize,
+}
+
+impl Batch<'_> {
+    #[inline]
+    fn next<T: Wire>(&mut self) -> io::Result<Option<T>> {
+        if self.window.len() - self.at < LONGEST && !self.unread.is_empty() {
+            self.read_on()?;
+        }
+        let mut input = Cursor(&self.window[self.at..]);
+        let value = (!input.is_empty()).then(|| T::take(&mut input)).transpose();
+        self.at = self.window.len() - input.0.len();
+        value.map_err(|cause| io::Error::other(cause.0))
     }
-    let mut bytes = [0; 8];
-    batch.read_exact(&mut bytes).map(|()| Some(u64::from_le_bytes(bytes)))
+
+    fn read_on(&mut self) -> io::Result<()> {
+        self.window.drain(..std::mem::take(&mut self.at));
+        let (kept, more) = (self.window.len(), WINDOW.min(self.unread.end - self.unread.start));
+        self.window.resize(kept + more as usize, 0);
+        self.spill.read_exact_at(&mut self.window[kept..], self.unread.start)?;
+        self.unread.start += more;
+        Ok(())
+    }
 }
 
 #[cfg(test)]
@@ -96,13 +111,19 @@ mod tests {
 
     #[test]
     fn many_batches_merge_into_a_stable_order() {
-        let mut sorter = Sorter::new(&std::env::temp_dir(), 100).unwrap();
-        let mut lines: Vec<(u64, u64)> = (0..1000).map(|number| (number * 7919 % 13, number)).collect();
-        lines.iter().for_each(|(time, number)| sorter.add(*time, format_args!("{number}")).unwrap());
-        let mut out = Vec::new();
-        sorter.finish(&mut out, |_| {}).unwrap();
-        lines.sort_unstable();
-        let expected: String = lines.iter().map(|(_, number)| format!("{number}\n")).collect();
-        assert_eq!(String::from_utf8(out).unwrap(), expected);
+        // The first leaves a last batch that is empty; the second has batches of several windows.
+        for batch_len in [100, 17_000] {
+            let mut sorter = Sorter::new(&std::env::temp_dir(), batch_len).unwrap();
+            let mut items: Vec<(u64, u64)> = (0..40_000).map(|number| (number * 7919 % 13, number)).collect();
+            items.iter().for_each(|&(time, number)| sorter.add(time, number).unwrap());
+            let mut sorted = Vec::new();
+            let take = |time, number| {
+                sorted.push((time, number));
+                Ok(())
+            };
+            sorter.finish(take, |_| {}).unwrap();
+            items.sort_unstable();
+            assert_eq!(sorted, items);
+        }
     }
 }

@@ -10,13 +10,20 @@ const DELIMITED: u32 = 2;
 pub struct Fields(pub Vec<u8>);
 
 impl Fields {
+    #[inline(always)]
+    fn key(&mut self, field: u32, kind: u32) {
+        u64::from(field << 3 | kind).put(&mut self.0);
+    }
+
+    #[inline(always)]
     pub fn number(&mut self, field: u32, value: impl Into<u64>) -> &mut Self {
-        (field << 3 | VARINT, value.into()).put(&mut self.0);
+        self.key(field, VARINT);
+        value.into().put(&mut self.0);
         self
     }
 
     pub fn fixed(&mut self, field: u32, value: u64) -> &mut Self {
-        (field << 3 | FIXED_64).put(&mut self.0);
+        self.key(field, FIXED_64);
         self.0.extend(value.to_le_bytes());
         self
     }
@@ -25,8 +32,9 @@ impl Fields {
         self.message(field, |inner| inner.0.extend(text.as_bytes()))
     }
 
+    #[inline]
     pub fn message(&mut self, field: u32, fill: impl FnOnce(&mut Self)) -> &mut Self {
-        (field << 3 | DELIMITED).put(&mut self.0);
+        self.key(field, DELIMITED);
         let length_at = self.0.len();
         self.0.push(0);
         fill(self);

@@ -24,8 +24,8 @@ impl Table for Csv {
             }
             match *cell {
                 Cell::Null => {}
-                Cell::Number(number) => write!(self.0, "{number}")?,
-                Cell::Flag(flag) => write!(self.0, "{flag}")?,
+                Cell::Number(number) => self.0.write_all(itoa::Buffer::new().format(number).as_bytes())?,
+                Cell::Flag(flag) => self.0.write_all(if flag { b"true" } else { b"false" })?,
                 Cell::Text(text) => write_text(&mut self.0, text)?,
             }
         }

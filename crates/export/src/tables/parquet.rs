@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Encoding};
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, Int64Type};
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
@@ -38,6 +38,13 @@ impl Values {
     fn new(column: Column) -> Self {
         Self { column, levels: Vec::new(), numbers: Vec::new(), flags: Vec::new(), texts: Vec::new() }
     }
+
+    fn clear(&mut self) {
+        self.levels.clear();
+        self.numbers.clear();
+        self.flags.clear();
+        self.texts.clear();
+    }
 }
 
 impl Table for Parquet {
@@ -51,10 +58,16 @@ impl Table for Parquet {
         });
         let schema = parse_message_type(&format!("message rankscope {{ {} }}", String::from_iter(fields)))?;
         // The index of pages would stay in memory until the end of the file.
-        let properties = WriterProperties::builder()
+        let mut properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_statistics_enabled(EnabledStatistics::Chunk)
             .set_offset_index_disabled(true);
+        // Numbers differ little from row to row, and moments never repeat, which a dictionary needs.
+        for column in columns.iter().filter(|column| matches!(column, Column::Number(_))) {
+            properties = properties
+                .set_column_dictionary_enabled(column.name().into(), false)
+                .set_column_encoding(column.name().into(), Encoding::DELTA_BINARY_PACKED);
+        }
         let file = SerializedFileWriter::new(file, Arc::new(schema), Arc::new(properties.build()))?;
         let columns = columns.iter().copied().map(Values::new).collect();
         Ok(Self { file, columns, rows: 0, texts: FxHashMap::default() })
@@ -92,7 +105,6 @@ impl Parquet {
     fn write_group(&mut self) -> Result<(), ParquetError> {
         let mut group = self.file.next_row_group()?;
         for values in &mut self.columns {
-            let values = std::mem::replace(values, Values::new(values.column));
             let mut writer = group.next_column()?.expect("the schema has a field for each column");
             let levels = Some(values.levels.as_slice());
             match values.column {
@@ -101,6 +113,7 @@ impl Parquet {
                 Column::Text(_) => writer.typed::<ByteArrayType>().write_batch(&values.texts, levels, None),
             }?;
             writer.close()?;
+            values.clear();
         }
         self.rows = 0;
         group.close().map(drop)

@@ -58,7 +58,7 @@ pub fn write<T: Table>(task: &mut Task) -> Result<(), Failure> {
         regions: T::create(task.folder, "regions", REGIONS)?,
         progress: task.progress,
     };
-    rankscope_trace::observe(run, &mut tables)?;
+    rankscope_trace::stream(run, &mut tables)?;
     Ok(tables.finish()?)
 }
 

@@ -17,11 +17,12 @@ pub(crate) use ids::{Interner, peers};
 pub use timeline::Timeline;
 
 use crate::block::VERSION;
+use crate::counters::count_op;
 use crate::span::{self, Bound};
 use crate::totals::Tally;
 use crate::{
-    Audience, CommId, Communicator, Event, EventKind, Group, GroupId, MadeBy, Module, Nanos, NetworkProfile,
-    OpenCall, Regions, Site, Symbols, TimelineEnd, Totals, Traffic, WorldRank,
+    Audience, Bytes, CommId, Communicator, Event, EventKind, Group, GroupId, MadeBy, Module, Nanos,
+    NetworkProfile, Op, OpenCall, Regions, Site, Symbols, TimelineEnd, Totals, Traffic, WorldRank,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -172,6 +173,17 @@ impl Run {
         peers(&self.comms[comm.index()], &self.groups, rank)
     }
 
+    /// What an op of `rank` sent or wrote, as the totals count it.
+    #[inline]
+    pub fn bytes_of(&self, rank: WorldRank, op: &Op) -> Bytes {
+        count_op(&mut (), rank, op, |comm| self.sized_peers(comm, rank))
+    }
+
+    fn sized_peers(&self, comm: CommId, rank: WorldRank) -> (GroupId, u32) {
+        let group = self.peers(comm, rank);
+        (group, self.groups[group.index()].len())
+    }
+
     /// A rank's collective contributions to each other rank.
     pub fn collective_traffic(&self, rank: &Rank) -> BTreeMap<WorldRank, Traffic> {
         let mut by_peer = BTreeMap::<_, Traffic>::new();
@@ -213,10 +225,7 @@ impl Selection {
         if event.kind != EventKind::Lost {
             let bound = run.sites.get(event.site.index()).and_then(|site| Bound::of(&site.function));
             let in_span = span::contains((rank.began, rank.ended), event, bound);
-            self.0.count(rank.rank, event, in_span, |comm| {
-                let group = run.peers(comm, rank.rank);
-                (group, run.groups[group.index()].len())
-            });
+            self.0.count(rank.rank, event, in_span, |comm| run.sized_peers(comm, rank.rank));
         }
     }
 

@@ -13,6 +13,7 @@ mod trace;
 use std::io::{self, Write};
 
 use rankscope_analysis::Analysis;
+use rankscope_analysis::traffic::COLLECTIVE_RANKS;
 use rankscope_format::MadeBy;
 use serde_json::json;
 
@@ -23,9 +24,6 @@ pub use regions::region;
 pub use totals::kind_name;
 
 const SCHEMA: u32 = 1;
-
-/// The most ranks for which collective traffic is listed unasked. Its rows grow with their square.
-pub const COLLECTIVE_RANKS: u32 = 256;
 
 /// With `all_traffic`, collective traffic is listed past [`COLLECTIVE_RANKS`].
 pub fn report(analysis: &Analysis, all_traffic: bool, out: impl Write) -> io::Result<()> {

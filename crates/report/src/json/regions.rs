@@ -4,11 +4,12 @@ use std::io::{self, Write};
 
 use rankscope_analysis::Analysis;
 use rankscope_analysis::regions::{RankInRegion, RegionTotals, is_partial};
+use rankscope_analysis::traffic::COLLECTIVE_RANKS;
 use rankscope_format::Run;
 use serde_json::{Value, json};
 
 use super::object::Object;
-use super::{COLLECTIVE_RANKS, SCHEMA, totals};
+use super::{SCHEMA, totals};
 
 pub(super) fn write(
     object: &mut Object<impl Write>,

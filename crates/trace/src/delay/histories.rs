@@ -32,13 +32,13 @@ impl<'a> Histories<'a> {
         &self.ranks[self.world.caller(thread.0)][thread.1 as usize]
     }
 
-    /// Takes the calls out of what each shard has decided.
-    pub fn extend(&mut self, shards: &mut [Decided]) {
+    /// Adds the calls that each shard has decided.
+    pub fn extend(&mut self, shards: &[Decided]) {
         let world = self.world;
         let shards = self.ranks.par_chunks_mut(world.shard_len()).zip(&mut self.scratch).zip(shards);
         shards.for_each(|((ranks, scratch), decided)| {
             let mut start = 0;
-            for Series { thread: Thread(rank, thread), len, next } in decided.series.drain(..) {
+            for &Series { thread: Thread(rank, thread), len, next } in &decided.series {
                 let threads = &mut ranks[world.home(rank).1];
                 threads.resize_with(threads.len().max(thread as usize + 1), || History::new(world.origin));
                 let history = &mut threads[thread as usize];
@@ -46,7 +46,6 @@ impl<'a> Histories<'a> {
                 history.next = next;
                 start += len;
             }
-            decided.steps.clear();
         });
     }
 

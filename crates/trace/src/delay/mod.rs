@@ -73,10 +73,7 @@ impl<'a> Recorder<'a> {
             self.clear_history();
         }
         self.legs_to_clearing -= 1;
-        for decided in &mut self.shards {
-            decided.waits.clear();
-            decided.pins.clear();
-        }
+        self.shards.iter_mut().for_each(Decided::clear);
         Ok(())
     }
 
@@ -93,7 +90,7 @@ impl<'a> Recorder<'a> {
     }
 
     fn record(&mut self) -> io::Result<()> {
-        self.histories.extend(&mut self.shards);
+        self.histories.extend(&self.shards);
         order::arrange(&self.shards, &mut self.order);
         for each in &self.order {
             let Found { wait, since } = each.get_mut(&mut self.shards);

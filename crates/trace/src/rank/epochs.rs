@@ -31,7 +31,7 @@ impl Open {
         if context.world.streams.epochs {
             let Self { kind, call: open, accesses, .. } = self;
             let epoch = Epoch { kind, window, peer, open, close: seen.call, closed: seen.exit, accesses };
-            context.output.epochs.push(epoch);
+            context.output.parcel.epochs.push(epoch);
         }
     }
 }

@@ -141,7 +141,7 @@ impl<'a> Reader<'a> {
         let (enter, exit) =
             (world.align(self.rank.clock, event.enter), world.align(self.rank.clock, event.exit));
         if world.streams.events {
-            context.output.events.push((self.rank.rank, Event { enter, exit, ..event.clone() }));
+            context.output.parcel.add_event(self.rank.rank, event, enter, exit);
         }
         if event.kind == EventKind::Mark {
             self.user_marks += 1;

@@ -185,7 +185,7 @@ fn score(ticket: &Ticket, end: &Seen, cause: Call, lane: &mut Lane, world: &Worl
     let Operation { kind, call: post, comm, tag, bytes, .. } = ticket.operation;
     if world.streams.messages && kind == OperationKind::Recv {
         let (tag, receive, received) = (tag.unwrap_or_default(), end.call, end.exit);
-        output.messages.push(Message { comm, tag, bytes, send: cause, post, receive, received });
+        output.parcel.messages.push(Message { comm, tag, bytes, send: cause, post, receive, received });
     }
     if cause.enter > end.exit {
         output.clock_violations += u64::from(ticket.needs_partner());

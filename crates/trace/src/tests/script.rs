@@ -89,7 +89,7 @@ impl Observed {
     /// Also checks what must hold for any input.
     pub fn of(run: &Run, tuning: Tuning) -> Self {
         let mut observed = Self::default();
-        observed.trace = analyse_tuned(run, &mut observed, tuning).unwrap();
+        observed.trace = passes::analyse(run, &mut observed, tuning).unwrap();
         let Self { trace, segments, waits, progress, .. } = &observed;
         assert_eq!(*progress, 1.0);
         assert!(waits.iter().all(|wait| wait.length() > Nanos::ZERO));
@@ -99,6 +99,11 @@ impl Observed {
         assert_eq!(path.length, path.by_activity.iter().map(|share| share.time).sum());
         assert_eq!(path.length, segments.iter().map(|segment| segment.to - segment.from).sum());
         assert!(segments.windows(2).all(|pair| pair[1].to == pair[0].from));
+
+        let mut streamed = Self::default();
+        passes::stream(run, &mut streamed, tuning).unwrap();
+        assert!(streamed.events == observed.events && streamed.messages == observed.messages);
+        assert!(streamed.epochs == observed.epochs && streamed.waits == observed.waits);
         observed
     }
 

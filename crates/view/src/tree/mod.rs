@@ -10,6 +10,8 @@
 mod read;
 mod write;
 
+use rankscope_format::wire::{Cursor, Malformed, Wire};
+
 pub use read::{Piece, TreeReader, damaged};
 pub use write::{Pages, TreeWriter};
 
@@ -27,6 +29,26 @@ pub struct Place {
 pub struct Root {
     pub level: u32,
     pub place: Place,
+}
+
+impl Wire for Place {
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.offset, self.len).put(out);
+    }
+
+    fn take(input: &mut Cursor) -> Result<Self, Malformed> {
+        Wire::take(input).map(|(offset, len)| Self { offset, len })
+    }
+}
+
+impl Wire for Root {
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.level, self.place).put(out);
+    }
+
+    fn take(input: &mut Cursor) -> Result<Self, Malformed> {
+        Wire::take(input).map(|(level, place)| Self { level, place })
+    }
 }
 
 #[cfg(test)]

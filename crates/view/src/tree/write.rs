@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use rankscope_format::wire::{Wire, zigzag};
 
 use super::{GROUP, Place, Root};
-use crate::span::{Span, Sum, Sums, put};
+use crate::span::{Span, Sum, Sums};
 
 /// A write of less, to a part of the file that has left the system's cache, has to read the rest first.
 const DISK_PAGE: usize = 4096;
@@ -94,10 +94,10 @@ impl TreeWriter {
         let place = below.close(pages)?;
         let Summary { from, to, spans, sums } = &mut below.summary;
         let head = [zigzag(*from - above.previous), (*to - *from) as u64, *spans];
-        head.into_iter().chain([place.offset, place.len.into()]).for_each(|it| put(it, &mut above.group));
+        head.into_iter().chain([place.offset, place.len.into()]).for_each(|it| it.put(&mut above.group));
         // The sums go behind their size, so that a search can pass over them.
         sums.0.iter().for_each(|sum| sum.put(&mut below.group));
-        put(below.group.len() as u64, &mut above.group);
+        (below.group.len() as u64).put(&mut above.group);
         above.group.append(&mut below.group);
         above.count(*from, *to, *spans, &sums.0);
         sums.0.clear();
