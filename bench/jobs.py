@@ -11,6 +11,9 @@ from pathlib import Path
 
 WORKLOADS = Path(__file__).parent / "workloads"
 CORES = len(os.sched_getaffinity(0))
+OPEN_FILES = 1024
+# Goes before a command, to hold it to the usual limit.
+LIMITED = ["prlimit", f"--nofile={OPEN_FILES}"]
 PATIENCE_SECONDS = 300
 ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",

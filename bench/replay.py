@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from bench.analysis import Timed, timed
-from bench.jobs import Bench, execute
+from bench.jobs import LIMITED, Bench, execute
 from bench.table import Table
 
 HALO_DOUBLES = 1024
@@ -61,9 +61,7 @@ def write_case(folder: Path, ranks: int, steps: int) -> None:
 def ours(bench: Bench, folder: Path) -> Timed:
     shutil.rmtree(folder / "run", ignore_errors=True)
     machine = ["--platform", "platform.xml", "--hostfile", "hosts", "--cfg", "smpi/coll-selector:default"]
-    return timed(
-        ["prlimit", "--nofile=1024", bench.rankscope, "replay", "list", *machine, "-o", "run"], folder
-    )
+    return timed([*LIMITED, bench.rankscope, "replay", "list", *machine, "-o", "run"], folder)
 
 
 def simgrid(folder: Path, ranks: int) -> tuple[float, float]:

@@ -1,50 +1,73 @@
 """The commands that read a run, on one of many ranks and on one of many calls, within the usual limits."""
 
 import shutil
+import subprocess
+import threading
 from pathlib import Path
 
-from bench.analysis import timed
-from bench.jobs import Bench
+from bench.analysis import Timed, timed
+from bench.jobs import LIMITED, OPEN_FILES, Bench
 from bench.table import Table
-from bench.viewing import generate
+from bench.viewing import generate, index
 
-OPEN_FILES, MOST_MIB = 1024, 2048
-FORMATS = ["otf2", "perfetto", "paje", "ompi-prof", "csv", "parquet"]
-# Of a billion calls, the others take hours together, and up to 110 GB each.
-QUICK_FORMATS = ["ompi-prof", "otf2"]
+MOST_MIB = 2048
+FORMATS = ["otf2", "perfetto", "paje", "ompi-prof", "simgrid-ti", "csv", "parquet"]
 PATIENCE_SECONDS = 3 * 3600
+# An export of a billion calls is up to 110 GB, so a file that grows past this loses its blocks.
+KEPT_BYTES = 1 << 30
 
 
 def wide(bench: Bench) -> Table:
-    return measure(bench, 16_384, 5_000_000, FORMATS)
+    return measure(bench, 16_384, 5_000_000)
 
 
 def long(bench: Bench) -> Table:
-    return measure(bench, 16, 1_000_000_000, QUICK_FORMATS)
+    return measure(bench, 16, 1_000_000_000)
 
 
-def measure(bench: Bench, ranks: int, calls: int, formats: list[str]) -> Table:
+def measure(bench: Bench, ranks: int, calls: int) -> Table:
     run, out = bench.folder / "large", bench.folder / "out"
     generate(run, ranks, calls)
-    commands: dict[str, list[str | Path]] = {
-        "report --json": ["report", run, "--json"],
-        "report --html, which indexes as view does": ["report", run, "--html", out / "page.html"],
-        "diff": ["diff", run, run],
-    }
-    commands |= {f"export --to {to}": ["export", run, "--to", to, "-o", out / to] for to in formats}
+    rows = {"view, until it serves": (index(bench, run), (run / "view.index").stat().st_size)}
+    rows["report --html, with that index"] = command(bench, ["report", run, "--html", out / "page.html"], out)
+    (run / "view.index").unlink()
+    rows["report --json"] = command(bench, ["report", run, "--json"], out)
+    rows["diff"] = command(bench, ["diff", run, run], out)
+    for to in FORMATS:
+        rows[f"export --to {to}"] = command(bench, ["export", run, "--to", to, "-o", out / to], out)
+    shutil.rmtree(run)
+
     table = Table(
         f"{calls:,} calls over {ranks:,} ranks, with at most {OPEN_FILES:,} open files",
         ["Command", "Processor seconds", "MB written", "Peak MiB", "Target"],
     )
-    for name, words in commands.items():
-        out.mkdir()
-        limited: list[str | Path] = ["prlimit", f"--nofile={OPEN_FILES}", bench.rankscope, *words]
-        took = timed(limited, bench.folder, PATIENCE_SECONDS)
-        size = len(took.stdout) + sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
-        shutil.rmtree(out)
+    for name, (took, size) in rows.items():
         verdict = table.judge("2 GiB", took.peak_mib < MOST_MIB)
         table.add(
             name, f"{took.processor_seconds:,.1f}", f"{size / 1e6:,.1f}", f"{took.peak_mib:,.0f}", verdict
         )
-    shutil.rmtree(run)
     return table
+
+
+def command(bench: Bench, words: list[str | Path], out: Path) -> tuple[Timed, int]:
+    """Also gives the bytes that it prints and that it writes into the folder `out`, which is removed."""
+    out.mkdir()
+    done = threading.Event()
+    hollower = threading.Thread(target=hollow, args=(out, done))
+    hollower.start()
+    try:
+        took = timed([*LIMITED, bench.rankscope, *words], bench.folder, PATIENCE_SECONDS)
+    finally:
+        done.set()
+        hollower.join()
+    size = len(took.stdout) + sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
+    shutil.rmtree(out)
+    return took, size
+
+
+def hollow(folder: Path, done: threading.Event) -> None:
+    """Frees the blocks of large files, which keep their length. One may be renamed at any moment."""
+    large = ["find", str(folder), "-type", "f", "-size", f"+{KEPT_BYTES}c"]
+    punch = ["-exec", "fallocate", "--punch-hole", "--length", "1TiB", "{}", ";"]
+    while not done.wait(20):
+        subprocess.run([*large, *punch], stderr=subprocess.DEVNULL, check=False)

@@ -1,13 +1,15 @@
 """How soon `view` paints and zooms a large run in Chromium, and how large its one-file page is."""
 
 import json
+import os
 import shutil
 import subprocess
 import time
 from pathlib import Path
 from statistics import median
 
-from bench.jobs import Bench, execute
+from bench.analysis import Timed
+from bench.jobs import LIMITED, Bench, execute
 from bench.table import Table
 
 ROOT = Path(__file__).parent.parent
@@ -18,9 +20,9 @@ PAINT_MS, ZOOM_MS, PAGE_MB = 2000, 200, 20
 def measure(bench: Bench) -> Table:
     run = bench.folder / "large"
     generate(run, RANKS, CALLS)
-    seconds, peak_mib = index(bench, run)
+    took = index(bench, run)
     table = Table(f"{CALLS:,} calls over {RANKS:,} ranks", ["Measure", "Result", "Target"])
-    table.add("first `view`: indexing", f"{seconds:.0f} s, {peak_mib:.0f} MiB of memory", "none")
+    table.add("first `view`: indexing", f"{took.seconds:.0f} s, {took.peak_mib:.0f} MiB of memory", "none")
     browse(bench, run, table)
     shutil.rmtree(run)
     return table
@@ -32,15 +34,17 @@ def generate(run: Path, ranks: int, calls: int) -> None:
     subprocess.run(["cargo", "run", "--quiet", *generator, run, str(ranks), str(calls)], cwd=ROOT, check=True)
 
 
-def index(bench: Bench, run: Path) -> tuple[float, float]:
-    """The seconds until a first `view` prints its address, and its peak resident MiB."""
-    start, command = time.perf_counter(), [str(bench.rankscope), "view", str(run), "--no-open"]
+def index(bench: Bench, run: Path) -> Timed:
+    """What a first `view` takes until it prints its address."""
+    start, command = time.perf_counter(), [*LIMITED, str(bench.rankscope), "view", str(run), "--no-open"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as view:
         if not (view.stdout and view.stdout.readline()):
             raise SystemExit("bench: rankscope view printed no address")
         seconds, status = time.perf_counter() - start, Path(f"/proc/{view.pid}/status").read_text()
+        user, system = map(int, Path(f"/proc/{view.pid}/stat").read_text().rsplit(")", 1)[1].split()[11:13])
         view.terminate()
-    return seconds, int(status.split("VmHWM:")[1].split()[0]) / 1024
+    peak_kib = int(status.split("VmHWM:")[1].split()[0])
+    return Timed(seconds, (user + system) / os.sysconf("SC_CLK_TCK"), peak_kib / 1024, "")
 
 
 def browse(bench: Bench, run: Path, table: Table) -> None:
