@@ -17,8 +17,8 @@ const COLUMN_SPANS: u64 = if cfg!(test) { 5000 } else { 1 << 17 };
 /// How many tiles are in memory at once.
 const BATCH: usize = 256;
 
-/// The halves of a tile with more spans are shelved. A frame of few rows can afford heavier tiles, though
-/// one row alone keeps only one core busy.
+/// The halves of a tile with more spans are shelved. A frame of few rows can afford heavier tiles. Those
+/// of a single row would take over 200 ms if they had all of it.
 fn heavy(timeline: &Timeline, stride: u32) -> u64 {
     COLUMN_SPANS / u64::from(timeline.rows(stride).clamp(2, FRAME_RANKS / RANKS))
 }

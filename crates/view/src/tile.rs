@@ -132,7 +132,8 @@ impl Timeline {
         let go_together = |a: &Key, b: &Key| {
             Key { column: a.column + 1, ..*a } == *b && !self.shelf.has(*a) && !self.shelf.has(*b)
         };
-        let runs: Vec<_> = keys.chunk_by(go_together).flat_map(|run| run.chunks(8)).collect();
+        let together = keys.len().div_ceil(rayon::current_num_threads()).clamp(1, 8);
+        let runs: Vec<_> = keys.chunk_by(go_together).flat_map(|run| run.chunks(together)).collect();
         let runs = runs.into_par_iter().with_max_len(1).map(|run| match self.shelf.has(run[0]) {
             true => Ok(vec![self.shelf.read(&self.file, run[0])?]),
             false => self.cut(run),
