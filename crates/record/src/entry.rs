@@ -16,20 +16,20 @@ use crate::{callbacks, calls, link, tool};
 pub struct Arguments {
     /// Has room for any index of four bits. Those past the last argument are 0.
     pub words: [usize; 16],
-    on_stack: bool,
+    len: usize,
 }
 
 impl Arguments {
     #[inline(always)]
     pub fn new<const N: usize>(given: [usize; N]) -> Self {
-        Self { words: std::array::from_fn(|index| given.get(index).copied().unwrap_or(0)), on_stack: N > 6 }
+        Self { words: std::array::from_fn(|index| given.get(index).copied().unwrap_or(0)), len: N }
     }
 
     /// Word by word, which lets the original stay in registers.
     #[inline(always)]
     fn copy(&self) -> Self {
         let [a, b, c, d, e, f, g, h, i, j, k, l, m, n, ..] = self.words;
-        Self { words: [a, b, c, d, e, f, g, h, i, j, k, l, m, n, 0, 0], on_stack: self.on_stack }
+        Self { words: [a, b, c, d, e, f, g, h, i, j, k, l, m, n, 0, 0], len: self.len }
     }
 
     /// Makes MPI fill `own` if the program ignores its status.
@@ -47,14 +47,16 @@ impl Arguments {
     pub unsafe fn pass_to(&self, function: usize) -> usize {
         type W = usize;
         type Short = unsafe extern "C-unwind" fn(W, W, W, W, W, W) -> W;
+        type Middle = unsafe extern "C-unwind" fn(W, W, W, W, W, W, W, W) -> W;
         type Long = unsafe extern "C-unwind" fn(W, W, W, W, W, W, W, W, W, W, W, W, W, W) -> W;
         let [a, b, c, d, e, f, g, h, i, j, k, l, m, n, ..] = self.words;
         // SAFETY: integers and pointers all travel as words, and the caller removes arguments that the
         // function does not take.
         unsafe {
-            match self.on_stack {
-                false => transmute::<usize, Short>(function)(a, b, c, d, e, f),
-                true => transmute::<usize, Long>(function)(a, b, c, d, e, f, g, h, i, j, k, l, m, n),
+            match self.len {
+                ..=6 => transmute::<usize, Short>(function)(a, b, c, d, e, f),
+                7..=8 => transmute::<usize, Middle>(function)(a, b, c, d, e, f, g, h),
+                _ => transmute::<usize, Long>(function)(a, b, c, d, e, f, g, h, i, j, k, l, m, n),
             }
         }
     }

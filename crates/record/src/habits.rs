@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_format::{Op, SiteId};
 use rankscope_mpi_api::Form;
-use rankscope_spool::ThreadSlot;
+use rankscope_spool::{Listing, ThreadSlot};
 
 use crate::comms::Scope;
 use crate::entry::Arguments;
@@ -72,7 +72,7 @@ pub struct Habit {
     pub site: SiteId,
     pub thread: u32,
     pub slot: &'static ThreadSlot,
-    awaited: Option<[u64; 4]>,
+    awaited: Option<Listing>,
     effects: Effects,
     op: Option<Op>,
     operation: Operation,

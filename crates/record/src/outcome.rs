@@ -200,6 +200,12 @@ impl<'a, 'b, const F: usize> Outcome<'a, 'b, F> {
         Some(request)
     }
 
+    /// The recorder, to write ops with, if the call counts.
+    #[inline(always)]
+    pub fn begun(&mut self) -> Option<&mut Recorder> {
+        self.begin().then_some(self.recorder)
+    }
+
     /// Returns whether the call counts.
     #[inline(always)]
     fn begin(&mut self) -> bool {

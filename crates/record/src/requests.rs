@@ -8,6 +8,7 @@
 use std::ops::{Index, IndexMut};
 
 use rankscope_format::{Awaited, AwaitedKind, Bytes, CollectiveKind, Op, RequestId, SiteId, WorldRank};
+use rankscope_spool::Listing;
 
 use crate::comms::Scope;
 use crate::library::Handle;
@@ -40,6 +41,8 @@ pub struct Operation {
     pub bytes: Bytes,
     /// The size of the buffer of a receive whose status will not describe its message.
     pub unreported_size: Option<Bytes>,
+    /// How a call that waits for it lists it, unless its role is [`Role::Other`].
+    pub listing: Listing,
 }
 
 impl Operation {
@@ -53,7 +56,14 @@ impl Operation {
             Op::Rma { target, .. } => (Role::Rma, Some(target), None, Bytes::ZERO),
             _ => (Role::Other, None, None, Bytes::ZERO),
         };
-        Self { role, scope, peer, tag, bytes, unreported_size: None }
+        let (kind, collective) = match role {
+            Role::Send => (AwaitedKind::Send, None),
+            Role::Recv | Role::PartitionedRecv => (AwaitedKind::Recv, None),
+            Role::Collective(kind) => (AwaitedKind::Collective, Some((kind, 0))),
+            Role::Rma | Role::Other => (AwaitedKind::Window, None),
+        };
+        let listing = Awaited { collective, ..scope.awaited(kind, peer, tag) }.into();
+        Self { role, scope, peer, tag, bytes, unreported_size: None, listing }
     }
 
     #[inline(always)]
@@ -97,16 +107,9 @@ pub struct Request {
 
 impl Request {
     #[inline(always)]
-    pub fn awaited(&self) -> Option<Awaited> {
-        let (Operation { role, scope, peer, tag, .. }, active) = (&self.operation, self.active.as_ref()?);
-        let (kind, collective) = match *role {
-            Role::Send => (AwaitedKind::Send, None),
-            Role::Recv | Role::PartitionedRecv => (AwaitedKind::Recv, None),
-            Role::Collective(kind) => (AwaitedKind::Collective, Some((kind, active.instance))),
-            Role::Rma => (AwaitedKind::Window, None),
-            Role::Other => return None,
-        };
-        Some(Awaited { collective, request: active.id, ..scope.awaited(kind, *peer, *tag) })
+    pub fn awaited(&self) -> Option<Listing> {
+        let active = self.active.as_ref().filter(|_| self.operation.role != Role::Other)?;
+        Some(self.operation.listing.begun(active.id, active.instance))
     }
 }
 

@@ -3,9 +3,9 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
-use rankscope_format::{
-    Awaited, AwaitedKind, CollectiveKind, GroupId, Nanos, Op, OpenCall, RequestId, SiteId, WorldRank,
-};
+use rankscope_format::{Nanos, Op, OpenCall, SiteId};
+
+use crate::Listing;
 
 const POLL_SITES: usize = 8;
 
@@ -80,23 +80,22 @@ impl ThreadSlot {
     }
 
     #[inline(always)]
-    pub fn add_awaited(&self, awaited: Awaited) {
+    pub fn add_awaited(&self, awaited: impl Into<Listing>) {
         let count = self.awaited_count.load(Relaxed);
         if let Some(words) = self.awaited.get(count as usize) {
-            store(words, pack(awaited));
+            store(words, awaited.into().0);
         }
         self.awaited_count.store(count + 1, Release);
     }
 
-    /// The first awaited operation, in a form that only [`Self::set_awaited`] understands.
-    pub fn first_awaited(&self) -> Option<[u64; 4]> {
+    pub fn first_awaited(&self) -> Option<Listing> {
         (self.awaited_count.load(Relaxed) != 0)
-            .then(|| self.awaited[0].each_ref().map(|word| word.load(Relaxed)))
+            .then(|| Listing(self.awaited[0].each_ref().map(|word| word.load(Relaxed))))
     }
 
     #[inline(always)]
-    pub fn set_awaited(&self, only: Option<&[u64; 4]>) {
-        if let Some(values) = only {
+    pub fn set_awaited(&self, only: Option<&Listing>) {
+        if let Some(Listing(values)) = only {
             store(&self.awaited[0], *values);
         }
         self.awaited_count.store(only.is_some().into(), Release);
@@ -216,7 +215,13 @@ impl ThreadSlot {
             site: open.or(polling.then_some(first_site))?,
             enter: if polling { polls_enter } else { saved.enter },
             polling,
-            awaited: saved.awaited.into_iter().take(listed as usize).filter_map(unpack).collect(),
+            awaited: saved
+                .awaited
+                .into_iter()
+                .take(listed as usize)
+                .map(Listing)
+                .filter_map(Listing::awaited)
+                .collect(),
             unlisted: listed.saturating_sub(Self::AWAITED as u32),
         })
     }
@@ -229,31 +234,4 @@ fn store([a, b, c, d]: &[AtomicU64; 4], values: [u64; 4]) {
     b.store(values[1], Relaxed);
     c.store(values[2], Relaxed);
     d.store(values[3], Relaxed);
-}
-
-#[inline(always)]
-fn pack(Awaited { kind, comm_key, peers, peer, tag, collective, request }: Awaited) -> [u64; 4] {
-    let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-    let present = u8::from(peer.is_some()) | u8::from(tag.is_some()) << 1 | u8::from(request.is_some()) << 2;
-    let (collective, instance) = collective.map_or((u8::MAX, 0), |(kind, instance)| (kind as u8, instance));
-    [
-        comm_key,
-        pair(peers.0, peer.unwrap_or_default().0),
-        pair(tag.unwrap_or_default() as u32, request.unwrap_or_default().0),
-        pair(u32::from_le_bytes([kind as u8, present, collective, 0]), instance),
-    ]
-}
-
-fn unpack([comm_key, place, label, kinds]: [u64; 4]) -> Option<Awaited> {
-    let high = |word: u64| (word >> 32) as u32;
-    let [kind, present, collective, ..] = kinds.to_le_bytes();
-    Some(Awaited {
-        kind: AwaitedKind::from_number(kind)?,
-        comm_key,
-        peers: GroupId(place as u32),
-        peer: (present & 1 != 0).then_some(WorldRank(high(place))),
-        tag: (present & 2 != 0).then_some(label as i32),
-        collective: CollectiveKind::from_number(collective).map(|kind| (kind, high(kinds))),
-        request: (present & 4 != 0).then_some(RequestId(high(label))),
-    })
 }

@@ -3,10 +3,10 @@
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 
-use rankscope_format::{Channel, Op};
 use rankscope_mpi_api::Constants;
 use rankscope_spool::ThreadSlot;
 
+use super::endings::{Returned, end_reported, end_unseen};
 use crate::call::{Call, StatusBuffer};
 use crate::entry::Arguments;
 use crate::exports::SPECS;
@@ -14,7 +14,7 @@ use crate::habits::{Habit, Repeated};
 use crate::library::{Handle, Library};
 use crate::outcome::Outcome;
 use crate::recorder::{Recorder, generation};
-use crate::requests::{Active, Found, Operation, Request, Role};
+use crate::requests::{Active, Operation, Requests, Role};
 use crate::spec::Spec;
 use crate::thread::Thread;
 use crate::tool::Tool;
@@ -37,19 +37,12 @@ fn request_count(spec: &Spec, arguments: &Arguments) -> usize {
 }
 
 #[inline(always)]
-fn note_awaited<const F: usize>(
-    recorder: &mut Recorder,
-    call: &Call<F>,
-    slot: &ThreadSlot,
-    handles: &[Handle],
-) {
+fn note_awaited(requests: &Requests, generation: u64, slot: &ThreadSlot, handles: &[Handle]) {
     for (index, &handle) in handles.iter().enumerate() {
         if slot.awaited_is_full() {
             return slot.add_unlisted((handles.len() - index) as u32);
         }
-        if let Some(found) = recorder.requests.find(handle, call.generation)
-            && let Some(awaited) = recorder.requests[found].awaited()
-        {
+        if let Some(awaited) = requests.find(handle, generation).and_then(|found| requests[found].awaited()) {
             slot.add_awaited(awaited);
         }
     }
@@ -81,7 +74,7 @@ fn complete_in<const F: usize>(call: &mut Call<F>, count: usize, room: &mut [May
         #[inline(always)]
         |recorder, call| {
             if let Some(slot) = call.slot().filter(|_| !spec.is_poll) {
-                note_awaited(recorder, call, slot, handles);
+                note_awaited(&recorder.requests, call.generation, slot, handles);
             }
         },
     );
@@ -160,16 +153,13 @@ pub fn conclude<const F: usize>(call: &mut Call<F>, handles: &[Handle]) {
     let is_null =
         |nth| handles.get(done_index(call, nth)).is_none_or(|&handle| handle == call.mpi().request_null);
     if spec.is_poll && (done == 0 || (0..done).all(is_null)) {
-        return call.after_failed_poll(|recorder, call, slot| note_awaited(recorder, call, slot, handles));
+        return call.after_failed_poll(|recorder, call, slot| {
+            note_awaited(&recorder.requests, call.generation, slot, handles)
+        });
     }
     call.after(
         #[inline(always)]
-        |outcome| {
-            for nth in 0..done {
-                end_nth(outcome, handles, nth);
-            }
-            Some(())
-        },
+        |outcome| end(outcome, handles, 0..done),
     );
 }
 
@@ -194,18 +184,23 @@ fn done_index<const F: usize>(call: &Call<F>, nth: usize) -> usize {
     }
 }
 
+/// Ends the requests that have the statuses at these places.
 #[inline(always)]
-fn end_nth<const F: usize>(outcome: &mut Outcome<F>, handles: &[Handle], nth: usize) -> Option<()> {
-    let (call, index) = (outcome.call, done_index(outcome.call, nth));
-    let handle = *handles.get(index)?;
-    let found = outcome.requests.find(handle, call.generation)?;
-    end(outcome, found, call.word(call.spec().status) + nth * call.mpi().constants.status.size);
-    // Only a persistent request keeps its handle.
-    if call.handle_in(call.spec().request, index) == Some(handle) {
-        outcome.requests[found].active = None;
-    } else {
-        outcome.requests.remove(found);
-    }
+fn end<const F: usize>(
+    outcome: &mut Outcome<F>,
+    handles: &[Handle],
+    places: impl Iterator<Item = usize>,
+) -> Option<()> {
+    let (call, spec) = (outcome.call, outcome.call.spec());
+    let returned = Returned {
+        handles,
+        generation: call.generation,
+        requests: call.word(spec.request),
+        statuses: call.word(spec.status),
+    };
+    let reported = places.map(|nth| (nth, done_index(call, nth)));
+    // SAFETY: the handles are copies of the program's, and `prepare` has made MPI fill statuses.
+    unsafe { end_reported(outcome.begun()?, call.mpi(), returned, reported) };
     Some(())
 }
 
@@ -220,70 +215,8 @@ fn end_after_error<const F: usize>(call: &mut Call<F>, handles: &[Handle]) {
         let has_list = spec.out_count.exists() || spec.index.exists();
         let reported =
             if has_list { done_count(call, handles.len()).min(handles.len()) } else { handles.len() };
-        for nth in (0..reported).filter(|&nth| cleared(done_index(call, nth))) {
-            end_nth(outcome, handles, nth);
-        }
-        Some(())
+        end(outcome, handles, (0..reported).filter(|&nth| cleared(done_index(call, nth))))
     });
-}
-
-/// Writes the end of a request's operation. `status` is the address of its status.
-#[inline(always)]
-fn end<const F: usize>(outcome: &mut Outcome<F>, found: Found, status: usize) -> Option<()> {
-    let (mpi, request) = (outcome.call.mpi(), &outcome.requests[found]);
-    let (operation, &Active { id, companion, cancel_requested, .. }) =
-        (&request.operation, request.active.as_ref()?);
-    let message = operation.is_receive().then(
-        #[inline(always)]
-        || {
-            let (source, tag, bytes) = match operation.unreported_size {
-                Some(room) => (-1, -1, room),
-                // SAFETY: MPI has filled this status for the request.
-                None => unsafe { mpi.envelope(status) },
-            };
-            let peer = operation.peer.or_else(|| outcome.comms.world_rank(&operation.scope, source));
-            (peer, operation.tag.or((tag >= 0).then_some(tag)), bytes)
-        },
-    );
-    if let Some(request) = companion {
-        outcome.rare_op(Op::Completed { request });
-    }
-    match (id, message) {
-        _ if cancel_requested && mpi.was_cancelled(status) => end_cancelled(outcome, found)?,
-        (Some(request), None) => outcome.op(Op::Completed { request }),
-        (Some(request), Some((Some(peer), Some(tag), bytes))) => {
-            outcome.op(Op::Received { request, peer, tag, bytes })
-        }
-        (Some(request), Some(_)) => outcome.rare_op(Op::Freed { request }),
-        (None, Some((peer, tag, _))) if outcome.journal.is_paused() => {
-            skip_receive(outcome, Operation { peer, tag, ..outcome.requests[found].operation })?;
-        }
-        (None, _) => {}
-    }
-    Some(())
-}
-
-/// Counts a receive that began and ended in a pause.
-#[cold]
-fn skip_receive<const F: usize>(
-    outcome: &mut Outcome<F>,
-    Operation { role, scope, peer, tag, .. }: Operation,
-) -> Option<()> {
-    let channel = if role == Role::PartitionedRecv { Channel::PartitionedRecv } else { Channel::Recv };
-    outcome.rare_op(Op::Skipped { comm: scope.id, channel, peer: peer?, tag: tag?, count: 1 });
-    Some(())
-}
-
-#[cold]
-fn end_cancelled<const F: usize>(outcome: &mut Outcome<F>, found: Found) -> Option<()> {
-    let Request { operation, active, .. } = outcome.requests[found];
-    if let Some(request) = active?.id {
-        outcome.rare_op(Op::Cancelled { request });
-    }
-    if operation.role == Role::Send {
-        outcome.rare_op(Op::Withdrawn { site: active?.site?, peer: operation.peer?, bytes: operation.bytes });
-    }
-    Some(())
 }
 
 pub fn start(call: &mut Call) {
@@ -340,23 +273,9 @@ pub fn free(call: &mut Call) {
     call.forward();
     call.after_success(|outcome| {
         let found = outcome.requests.find(handle?, outcome.call.generation)?;
-        end_unseen(outcome, found);
-        outcome.requests.remove(found);
+        let Recorder { requests, journal, .. } = outcome.begun()?;
+        end_unseen(journal, &requests[found]);
+        requests.remove(found);
         Some(())
     });
-}
-
-fn end_unseen(outcome: &mut Outcome, found: Found) -> Option<()> {
-    let Request { operation, active, .. } = outcome.requests[found];
-    match active? {
-        // Nobody will learn whether the cancelling worked. For a receive it nearly always does.
-        Active { cancel_requested: true, .. } if operation.is_receive() => end_cancelled(outcome, found),
-        Active { id: None, .. } if operation.is_receive() && outcome.journal.is_paused() => {
-            skip_receive(outcome, operation)
-        }
-        Active { id, companion, .. } => {
-            companion.into_iter().chain(id).for_each(|request| outcome.rare_op(Op::Freed { request }));
-            Some(())
-        }
-    }
 }

@@ -2,6 +2,7 @@
 
 mod collective;
 mod completion;
+mod endings;
 mod lifecycle;
 mod objects;
 mod one_sided;

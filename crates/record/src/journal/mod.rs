@@ -154,6 +154,12 @@ impl Journal {
         self.encode(op);
     }
 
+    /// For an op that is no collective.
+    #[inline(always)]
+    pub fn lone_op(&mut self, op: &Op) {
+        self.op(op, Default::default());
+    }
+
     #[inline(always)]
     fn encode(&mut self, op: &Op) {
         if self.has_timeline {
@@ -325,7 +331,7 @@ impl Journal {
             self.encoder.begin(self.timeline, site, thread, false);
             self.encoder.mark_gap(self.timeline);
         }
-        gap.into_ops().chain(pending).for_each(|op| self.op(&op, Default::default()));
+        gap.into_ops().chain(pending).for_each(|op| self.lone_op(&op));
         self.commit(since, now.max(since));
         self.seal_if_full(now);
     }

@@ -95,7 +95,7 @@ impl Journal {
     pub fn write_call(&mut self, stamp: &Stamp, op: Option<(Op, bool)>) -> Option<RequestId> {
         self.begin(stamp);
         let id = op.filter(|&(_, has_request)| has_request).and_then(|_| self.next_request());
-        op.into_iter().for_each(|(op, _)| self.op(&op.with_request(id), Default::default()));
+        op.into_iter().for_each(|(op, _)| self.lone_op(&op.with_request(id)));
         self.end(stamp);
         id
     }
