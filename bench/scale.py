@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -26,26 +27,28 @@ def long(bench: Bench) -> Table:
 
 
 def measure(bench: Bench, ranks: int, calls: int) -> Table:
-    run, out = bench.folder / "large", bench.folder / "out"
-    generate(run, ranks, calls)
-    rows = {"view, until it serves": (index(bench, run), (run / "view.index").stat().st_size)}
-    rows["report --html, with that index"] = command(bench, ["report", run, "--html", out / "page.html"], out)
-    (run / "view.index").unlink()
-    rows["report --json"] = command(bench, ["report", run, "--json"], out)
-    rows["diff"] = command(bench, ["diff", run, run], out)
-    for to in FORMATS:
-        rows[f"export --to {to}"] = command(bench, ["export", run, "--to", to, "-o", out / to], out)
-    shutil.rmtree(run)
-
     table = Table(
         f"{calls:,} calls over {ranks:,} ranks, with at most {OPEN_FILES:,} open files",
         ["Command", "Processor seconds", "MB written", "Peak MiB", "Target"],
     )
-    for name, (took, size) in rows.items():
+
+    def add(name: str, took: Timed, size: int) -> None:
         verdict = table.judge("2 GiB", took.peak_mib < MOST_MIB)
-        table.add(
-            name, f"{took.processor_seconds:,.1f}", f"{size / 1e6:,.1f}", f"{took.peak_mib:,.0f}", verdict
-        )
+        cells = f"{took.processor_seconds:,.1f}", f"{size / 1e6:,.1f}", f"{took.peak_mib:,.0f}"
+        table.add(name, *cells, verdict)
+        # A row may take a quarter of an hour, so each is shown as it comes.
+        print(" | ".join(table.rows[-1]), file=sys.stderr)
+
+    run, out = bench.folder / "large", bench.folder / "out"
+    generate(run, ranks, calls)
+    add("view, until it serves", index(bench, run), (run / "view.index").stat().st_size)
+    add("report --html, with that index", *command(bench, ["report", run, "--html", out / "page.html"], out))
+    (run / "view.index").unlink()
+    add("report --json", *command(bench, ["report", run, "--json"], out))
+    add("diff", *command(bench, ["diff", run, run], out))
+    for to in FORMATS:
+        add(f"export --to {to}", *command(bench, ["export", run, "--to", to, "-o", out / to], out))
+    shutil.rmtree(run)
     return table
 
 
