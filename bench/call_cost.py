@@ -7,7 +7,8 @@ from bench.jobs import Bench, Tool
 from bench.table import Table, fraction
 
 CALLS = 1_000_000
-TARGET = 5
+# Fractions of what EZTrace adds. The smaller is close to the cost of two clock reads.
+TARGETS = [5, 8]
 
 
 def measure(bench: Bench) -> Table:
@@ -37,6 +38,7 @@ def measure(bench: Bench) -> Table:
         time = {tool: median(times[tool] for times in rounds) for tool in Tool}
         bare = time[Tool.BARE]
         ours, theirs = time[Tool.RANKSCOPE] - bare, time[Tool.EZTRACE] - bare
-        verdict = table.judge(f"1/{TARGET}", ours * TARGET <= theirs) if has_target else "none"
+        verdicts = (table.judge(f"1/{target}", ours * target <= theirs) for target in TARGETS)
+        verdict = "; ".join(verdicts) if has_target else "none"
         table.add(name, f"{bare:.0f}", f"{ours:.0f}", f"{theirs:.0f}", fraction(ours, theirs), verdict)
     return table
