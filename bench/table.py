@@ -1,5 +1,7 @@
 """A section's result."""
 
+import os
+import platform
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,7 +37,16 @@ class Table:
         widths = [max(map(len, column)) for column in zip(self.columns, *self.rows, strict=True)]
         rows = [self.columns, ["-" * width for width in widths], *self.rows]
         lines = ("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
-        return "\n".join([self.title, "", *lines])
+        return "\n".join([f"{self.title} ({hardware()})", "", *lines])
+
+
+def hardware() -> str:
+    """The processor and the number of its cores that the benchmark may use."""
+    cpuinfo = Path("/proc/cpuinfo").read_text()
+    facts = dict(re.findall(r"^(model name|cpu MHz)\s*: (.+)$", cpuinfo, re.MULTILINE))
+    name = re.sub(r"\((R|TM)\)| Processor", "", facts.get("model name", platform.machine()))
+    clock = f" at {float(facts['cpu MHz']) / 1000:.1f} GHz" if "cpu MHz" in facts else ""
+    return f"{name}{clock}, {len(os.sched_getaffinity(0))} cores"
 
 
 def fraction(ours: float, theirs: float) -> str:
