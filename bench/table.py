@@ -1,10 +1,11 @@
 """A section's result."""
 
-import os
 import platform
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from bench.jobs import CORES
 
 PAGE = Path(__file__).parent.parent / "docs/performance.md"
 
@@ -46,7 +47,7 @@ def hardware() -> str:
     facts = dict(re.findall(r"^(model name|cpu MHz)\s*: (.+)$", cpuinfo, re.MULTILINE))
     name = re.sub(r"\((R|TM)\)| Processor", "", facts.get("model name", platform.machine()))
     clock = f" at {float(facts['cpu MHz']) / 1000:.1f} GHz" if "cpu MHz" in facts else ""
-    return f"{name}{clock}, {len(os.sched_getaffinity(0))} cores"
+    return f"{name}{clock}, {CORES} cores"
 
 
 def fraction(ours: float, theirs: float) -> str:

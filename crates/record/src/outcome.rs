@@ -180,7 +180,7 @@ impl<'a, 'b, const F: usize> Outcome<'a, 'b, F> {
 
     /// Keeps a copy of the encoder out of the hot path.
     #[inline(never)]
-    pub fn rare_op(&mut self, op: Op) {
+    fn rare_op(&mut self, op: Op) {
         self.op(op);
     }
 
