@@ -100,8 +100,8 @@ impl Engine {
     /// Computes for what would be `time` on a core of its own. Returns whether the actor goes on at once.
     #[inline]
     pub fn compute(&mut self, actor: Actor, time: Picos) -> bool {
-        let shares_cores = self.ranks[self.actors[actor.index()].rank.index()].shares_cores;
-        if shares_cores && time > Picos::ZERO {
+        let pace_varies = self.ranks[self.actors[actor.index()].rank.index()].pace_varies;
+        if pace_varies && time > Picos::ZERO {
             self.perform(actor, Held::Compute(time));
             return false;
         }
@@ -243,8 +243,7 @@ impl Engine {
             Held::Probe(request) => self.post_probe(request),
             Held::Compute(time) => {
                 let host = self.ranks[self.actors[actor.index()].rank.index()].host;
-                let flow = self.cores.prepare(&[(host.0, 1.0)], Some(1.0), time.seconds(), actor.0);
-                self.cores.start(self.now, flow);
+                self.cores.start(self.now, host, actor, time);
             }
             Held::Wake => self.wake(actor),
         }

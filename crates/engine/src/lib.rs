@@ -31,10 +31,12 @@
 mod actors;
 mod agenda;
 mod collective;
+mod cores;
 mod machine;
 mod matching;
 mod messages;
 mod one_sided;
+mod schedule;
 mod settings;
 mod sharing;
 mod tasks;
@@ -43,7 +45,7 @@ pub mod transport;
 
 use std::collections::VecDeque;
 
-use rankscope_format::NetworkProfile;
+use rankscope_format::{HostSlowdowns, NetworkProfile};
 use slab::Slab;
 
 pub use actors::{Actor, Outcome, Request};
@@ -51,6 +53,7 @@ use actors::{ActorState, RequestState};
 use agenda::{Agenda, earlier};
 pub use collective::{Collective, Context, Selector, Share};
 use collective::{Contexts, Selection};
+use cores::HostCores;
 pub use machine::Machine;
 use machine::Placed;
 use matching::Matching;
@@ -59,7 +62,6 @@ use messages::Message;
 pub use messages::{Envelope, Send};
 use one_sided::Windows;
 pub use settings::{Settings, SharedMalloc};
-use sharing::Sharing;
 use tasks::Task;
 pub use time::Picos;
 use transport::{Ideal, Network, Profiling, Transport};
@@ -67,7 +69,7 @@ use transport::{Ideal, Network, Profiling, Transport};
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Route(#[from] rankscope_platform::Error),
+    Platform(#[from] rankscope_platform::Error),
     #[error("simulated time ran past its limit of 213 days; check the units of the platform")]
     OutOfTime,
 }
@@ -80,8 +82,10 @@ pub struct Engine {
     detached_below: u64,
     selection: Selection,
     transport: Box<dyn Transport>,
-    /// The hosts' cores, by host. Its flows are labelled with their actors.
-    cores: Sharing,
+    cores: HostCores,
+    slowdowns: HostSlowdowns,
+    /// When the first host that has a rank is turned off, and the error for getting there.
+    host_failure: Option<(Picos, rankscope_platform::Error)>,
     actors: Vec<ActorState>,
     /// When each actor that has held something back is to be looked at.
     agenda: Agenda<Actor>,
@@ -112,7 +116,9 @@ impl Engine {
             detached_below: settings.detached_below,
             selection: settings.selection.clone(),
             transport,
-            cores: Sharing::new(machine.platform.hosts().iter().map(|host| f64::from(host.cores))),
+            cores: HostCores::new(machine),
+            slowdowns: machine.slowdowns().into_iter().collect(),
+            host_failure: machine.first_failure(),
             actors: Vec::new(),
             agenda: Agenda::default(),
             ready: VecDeque::new(),
@@ -153,24 +159,37 @@ impl Engine {
 
     /// Goes to the next moment at which anything happens, if there is one.
     fn move_on(&mut self) -> Result<bool, Error> {
-        let (network, cores) = (self.transport.next_change(), self.cores.next_end());
+        let (network, cores) = (self.transport.next_change(), self.cores.next_change());
         self.now = match earlier(earlier(network, cores), self.agenda.next_due()) {
             Some(Picos::END) => return Err(Error::OutOfTime),
             Some(next) => next.max(self.now),
-            None => return Ok(false),
+            None => {
+                // Actors may have run past the failure on their own.
+                let clocks = self.host_failure.iter().flat_map(|_| &self.actors).map(|actor| actor.clock);
+                return self.survive_until(clocks.max().unwrap_or_default()).map(|()| false);
+            }
         };
+        self.survive_until(self.now)?;
         let mut ended = std::mem::take(&mut self.delivered);
-        self.transport.advance(self.now, &mut ended);
+        self.transport.advance(self.now, &mut ended)?;
         ended.drain(..).for_each(|message| self.deliver(message));
-        self.cores.end_due(self.now, |actor| ended.push(actor));
+        self.cores.advance(self.now, &mut ended);
         ended.drain(..).for_each(|actor| self.wake(Actor(actor)));
         self.delivered = ended;
         Ok(true)
     }
 
+    #[inline]
+    fn survive_until(&self, moment: Picos) -> Result<(), Error> {
+        match &self.host_failure {
+            Some((failure, error)) if *failure < moment => Err(error.clone().into()),
+            _ => Ok(()),
+        }
+    }
+
     /// What the transport has seen so far.
     pub fn profile(&self) -> NetworkProfile {
-        let mut profile = NetworkProfile::default();
+        let mut profile = NetworkProfile { slowdowns: self.slowdowns.clone(), ..NetworkProfile::default() };
         self.transport.describe(&mut profile);
         profile
     }

@@ -29,6 +29,8 @@ pub(crate) enum Step {
     Release(Lock),
     /// Until all that has begun has ended.
     Wait,
+    /// Until one has ended, by its number among those that have begun since the last [`Self::Wait`].
+    WaitFor(u32),
 }
 
 /// What all messages of a task have in common.
@@ -83,7 +85,9 @@ impl Engine {
         let task = &mut self.tasks[worker.index()];
         let (label, request) = task.job.expect("only tasks are run");
         let mut pending = std::mem::take(&mut task.pending);
-        pending.drain(..).for_each(|request| self.release(request));
+        if !matches!(task.steps[..task.next], [.., Step::WaitFor(_)]) {
+            pending.drain(..).for_each(|request| self.release(request));
+        }
         let has_ended = loop {
             let task = &mut self.tasks[worker.index()];
             let Some(&step) = task.steps.get(task.next) else { break self.catch_up(worker) };
@@ -93,7 +97,11 @@ impl Engine {
                 break false;
             }
             self.tasks[worker.index()].next += 1;
-            if step != Step::Wait {
+            if let Step::WaitFor(index) = step {
+                if !self.wait_all(worker, &[pending[index as usize]]) {
+                    break false;
+                }
+            } else if step != Step::Wait {
                 pending.extend(self.take_step(worker, label, step));
             } else if self.wait_all(worker, &pending) {
                 pending.drain(..).for_each(|request| self.release(request));
@@ -139,7 +147,7 @@ impl Engine {
             Step::Acquire(lock) => return self.acquire(context, lock),
             Step::Accessed(target) => self.accessed(context, me, target),
             Step::Release(lock) => self.unlock(context, lock),
-            Step::Wait => {}
+            Step::Wait | Step::WaitFor(_) => {}
         }
         None
     }

@@ -46,7 +46,9 @@ pub use event::{Channel, Event, EventKind, Op};
 pub use gap::Gap;
 pub use group::Group;
 pub use nesting::{Nesting, RegionStep, Stay, Unbalanced};
-pub use network::{Algorithm, LinkLoad, Matches, Messages, Moved, NetworkProfile, Protocol, Purpose};
+pub use network::{
+    Algorithm, HostSlowdowns, LinkLoad, Matches, Messages, Moved, NetworkProfile, Protocol, Purpose,
+};
 pub use rankscope_mpi_api::{Category, CollectiveKind, Flow, RmaKind, SendMode, SyncKind};
 pub use read::{Damage, OpenError, Rank, RankState, Run, Selection, Timeline};
 pub use regions::{Label, Region, Regions};

@@ -3,7 +3,7 @@
 use rankscope_mpi_api::numbered_enum;
 
 use crate::wire::{Cursor, Malformed, Wire, wire_as, wire_struct};
-use crate::{Bytes, CollectiveKind, Nanos};
+use crate::{Bytes, CollectiveKind, Nanos, WorldRank};
 
 wire_struct! {
     /// The transport's profile of a replayed or simulated run.
@@ -17,6 +17,37 @@ wire_struct! {
         pub moved: Vec<Moved>,
         /// Those that carried anything, in the platform's order.
         pub links: Vec<LinkLoad>,
+        pub slowdowns: HostSlowdowns,
+    }
+}
+
+/// By rank: how many times as long its host takes to compute as the platform's fastest, in millionths.
+/// It is empty if all are that fast, and then takes no bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct HostSlowdowns(Vec<u64>);
+
+impl HostSlowdowns {
+    pub fn of(&self, rank: WorldRank) -> f64 {
+        self.0.get(rank.index()).map_or(1.0, |&millionths| (millionths as f64 / 1e6).max(1.0))
+    }
+}
+
+impl FromIterator<f64> for HostSlowdowns {
+    fn from_iter<I: IntoIterator<Item = f64>>(factors: I) -> Self {
+        let millionths: Vec<_> = factors.into_iter().map(|factor| (factor * 1e6).round() as u64).collect();
+        Self(if millionths.iter().all(|&each| each == 1_000_000) { Vec::new() } else { millionths })
+    }
+}
+
+impl Wire for HostSlowdowns {
+    fn put(&self, out: &mut Vec<u8>) {
+        if !self.0.is_empty() {
+            self.0.put(out);
+        }
+    }
+
+    fn take(input: &mut Cursor) -> Result<Self, Malformed> {
+        Ok(Self(if input.is_empty() { Vec::new() } else { Wire::take(input)? }))
     }
 }
 
@@ -109,6 +140,8 @@ numbered_enum! {
         ScatterRing = 13,
         /// To a few peers at a time.
         Batched = 14,
+        /// Down a chain from rank 0, in segments.
+        Pipeline = 15,
     }
 }
 
@@ -130,6 +163,7 @@ impl Algorithm {
             Self::ScatterDoubling => "scatter_doubling",
             Self::ScatterRing => "scatter_ring",
             Self::Batched => "batched",
+            Self::Pipeline => "pipeline",
         }
     }
 }

@@ -32,6 +32,21 @@ impl Source {
         Ok(Arc::new(Self { path: path_text, text }))
     }
 
+    /// The lines in `span` that hold anything but a comment, without it and without the space around them.
+    pub fn lines<'a>(
+        self: &'a Arc<Self>,
+        span: Range<usize>,
+        comment_marks: &'a [char],
+    ) -> impl Iterator<Item = (&'a str, Place)> {
+        let mut offset = span.start;
+        self.text[span].split_inclusive('\n').filter_map(move |line| {
+            let content = line.split(comment_marks).next().unwrap_or_default().trim_end();
+            let (text, end) = (content.trim_start(), offset + content.len());
+            offset += line.len();
+            (!text.is_empty()).then(|| (text, self.at(end - text.len()..end)))
+        })
+    }
+
     pub fn at(self: &Arc<Self>, span: Range<usize>) -> Place {
         Place { source: Arc::clone(self), span }
     }

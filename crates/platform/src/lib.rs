@@ -1,7 +1,7 @@
 //! A machine to predict on: its hosts, its links, the route between any two hosts, and where ranks go.
 //!
 //! A platform is a tree of zones, read from SimGrid's XML. A zone is a cluster, whose routes are computed
-//! from the hosts' numbers, or a graph of listed routes.
+//! from the hosts' numbers, a graph of listed routes, or a star.
 //!
 //! ```
 //! use rankscope_platform::{Platform, place};
@@ -21,20 +21,27 @@ mod cluster;
 mod error;
 mod graph;
 mod placement;
+mod profile;
 mod setting;
+mod star;
 pub mod units;
 mod xml;
 mod zone;
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use crate::cluster::{Cluster, Design, Sharing, Topology};
 pub use crate::error::Error;
 use crate::error::Source;
 pub use crate::placement::place;
+pub use crate::profile::{ProfileKind, TimeProfile};
 pub use crate::setting::Setting;
-use crate::zone::{Point, Routing, Zone};
+use crate::zone::{BypassRoute, Gap, Point, Routing, Zone};
 
 /// The most hosts that a platform file may describe.
 pub const MAX_HOSTS: u32 = 1 << 22;
@@ -103,6 +110,10 @@ pub struct Platform {
     /// Each entry names the links from its own up to the next entry's.
     link_names: Vec<(LinkId, LinkNames)>,
     zones: Vec<Zone>,
+    /// By the zone that lists it, its source and its destination.
+    bypasses: FxHashMap<(u32, Point, Point), BypassRoute>,
+    host_profiles: BTreeMap<(HostId, ProfileKind), Arc<TimeProfile>>,
+    link_profiles: BTreeMap<(LinkId, ProfileKind), Arc<TimeProfile>>,
 }
 
 impl Platform {
@@ -131,7 +142,7 @@ impl Platform {
             loopback: None,
             takes_default_loopback: true,
         };
-        platform.add_cluster(None, design, &Host { speed: 1e9, cores, props: Arc::new([]) });
+        platform.add_cluster(None, 0..0, design, &Host { speed: 1e9, cores, props: Arc::new([]) });
         platform
     }
 
@@ -153,6 +164,16 @@ impl Platform {
         self.point_name(self.host_points[host.index()])
     }
 
+    /// How a host's speed or state changes over time, if it does.
+    pub fn host_profile(&self, host: HostId, kind: ProfileKind) -> Option<&TimeProfile> {
+        self.host_profiles.get(&(host, kind)).map(|profile| &**profile)
+    }
+
+    /// How links change over time.
+    pub fn link_profiles(&self) -> impl Iterator<Item = (LinkId, ProfileKind, &TimeProfile)> {
+        self.link_profiles.iter().map(|(&(link, kind), profile)| (link, kind, &**profile))
+    }
+
     pub fn links(&self) -> &[Link] {
         &self.links
     }
@@ -163,7 +184,7 @@ impl Platform {
             LinkNames::One(name) => name.clone(),
             LinkNames::Cluster(zone) => match &self.zones[*zone as usize].routing {
                 Routing::Cluster(cluster) => cluster.link_name(link),
-                Routing::Graph(_) => unreachable!("only clusters name links in bulk"),
+                _ => unreachable!("only clusters name links in bulk"),
             },
         }
     }
@@ -173,14 +194,23 @@ impl Platform {
         self.links[LinkId::LOOPBACK.index()] = Link { bandwidth, latency, is_fatpipe: true };
     }
 
-    /// Appends the links from one host to another, or to itself: always at least one.
+    /// Appends the links from one host to another, or to itself. Returns the seconds of latency that Vivaldi
+    /// coordinates add to theirs. Without any, there is at least one link.
     #[inline]
-    pub fn route(&self, from: HostId, to: HostId, links: &mut Vec<LinkId>) -> Result<(), Error> {
-        let start = links.len();
-        self.connect(self.host_points[from.index()], self.host_points[to.index()], links).map_err(|gap| {
-            links.truncate(start);
-            self.explain(from, to, gap)
-        })
+    pub fn route(&self, from: HostId, to: HostId, links: &mut Vec<LinkId>) -> Result<f64, Error> {
+        let (start, first, last) =
+            (links.len(), self.host_points[from.index()], self.host_points[to.index()]);
+        let gap = match self.connect(first, last, links) {
+            Ok(distance) if links.len() > start || distance > 0.0 => return Ok(distance),
+            Ok(_) if from == to => {
+                links.push(LinkId::LOOPBACK);
+                return Ok(0.0);
+            }
+            Ok(_) => Gap(first, last),
+            Err(gap) => gap,
+        };
+        links.truncate(start);
+        Err(self.explain(from, to, gap))
     }
 
     fn empty(source: Option<Arc<Source>>) -> Self {
@@ -193,6 +223,9 @@ impl Platform {
             links: Vec::new(),
             link_names: Vec::new(),
             zones: Vec::new(),
+            bypasses: FxHashMap::default(),
+            host_profiles: BTreeMap::new(),
+            link_profiles: BTreeMap::new(),
         };
         platform.add_link("loopback".into(), Link { bandwidth: 1e10, latency: 0.0, is_fatpipe: true });
         platform
@@ -206,7 +239,7 @@ impl Platform {
     }
 
     /// Returns the number of the new zone.
-    fn add_cluster(&mut self, parent: Option<Point>, design: Design, host: &Host) -> u32 {
+    fn add_cluster(&mut self, parent: Option<Point>, span: Range<usize>, design: Design, host: &Host) -> u32 {
         let zone = self.zones.len() as u32;
         for vertex in 0..design.hosts() {
             self.hosts.push(host.clone());
@@ -214,6 +247,6 @@ impl Platform {
         }
         self.link_names.push((LinkId(self.links.len() as u32), LinkNames::Cluster(zone)));
         let cluster = Cluster::build(design, &mut self.links);
-        self.add_zone(parent, 0..0, Routing::Cluster(Box::new(cluster)))
+        self.add_zone(parent, span, Routing::Cluster(Box::new(cluster)))
     }
 }

@@ -10,22 +10,25 @@ use crate::{Error, HostId, Platform};
 /// The host of each rank. Ranks take a hostfile's slots in order, or else the platform's hosts, and start
 /// again from the first when they run out.
 pub fn place(platform: &Platform, ranks: u32, hostfile: Option<&Path>) -> Result<Vec<HostId>, Error> {
+    let placement = fill_slots(platform, ranks, hostfile)?;
+    match placement.iter().find(|host| platform.hosts()[host.index()].speed == 0.0) {
+        Some(&host) => Err(platform.error_in_zone(
+            platform.host_points[host.index()],
+            format!("the host {:?} has a speed of 0, so it can run no rank", platform.host_name(host)),
+        )),
+        None => Ok(placement),
+    }
+}
+
+fn fill_slots(platform: &Platform, ranks: u32, hostfile: Option<&Path>) -> Result<Vec<HostId>, Error> {
     let hosts = (0..platform.hosts().len() as u32).map(HostId);
     let Some(path) = hostfile else { return Ok(hosts.cycle().take(ranks as usize).collect()) };
     let source = Source::read(path)?;
     let names = Names::new(hosts.map(|host| (platform.host_name(host), host)));
 
     let mut entries = Vec::new();
-    let mut offset = 0;
-    for line in source.text.split_inclusive('\n') {
-        let content = line.split('#').next().unwrap_or_default().trim_end();
-        let start = offset + content.len() - content.trim_start().len();
-        let place = source.at(start..offset + content.len());
-        offset += line.len();
-        if !content.is_empty() {
-            let entry = Entry::parse(content.trim_start(), &names, platform);
-            entries.push((entry.map_err(|cause| place.error(cause))?, place));
-        }
+    for (line, place) in source.lines(0..source.text.len(), &['#']) {
+        entries.push((Entry::parse(line, &names, platform).map_err(|cause| place.error(cause))?, place));
     }
     if entries.iter().all(|(entry, _)| entry.slots == 0) {
         return Err(Error::new(format!("the hostfile {} gives no host a slot", source.path)));

@@ -42,12 +42,16 @@ pub(crate) fn bandwidth_or_zero(text: &str) -> Result<f64, String> {
 
 /// A speed above zero, such as `1Gf`, in flop/s.
 pub fn speed(text: &str) -> Result<f64, String> {
+    above_zero(text, "a speed", speed_or_zero(text)?)
+}
+
+/// A host has a speed of 0 in a power state in which it boots or sleeps.
+pub(crate) fn speed_or_zero(text: &str) -> Result<f64, String> {
     let units = "f after k, M, G, T or P, or flops after kilo, mega, giga, tera or peta";
-    let value = quantity(text, "a speed", units, |number, unit| match unit.strip_suffix("flops") {
+    quantity(text, "a speed", units, |number, unit| match unit.strip_suffix("flops") {
         Some(prefix) => Some(number * scale(prefix, SPELLED, 1000.0)?),
         None => Some(number * scale(unit.strip_suffix('f')?, DECIMAL, 1000.0)?),
-    })?;
-    above_zero(text, "a speed", value)
+    })
 }
 
 fn scale(prefix: &str, prefixes: [&str; 9], step: f64) -> Option<f64> {

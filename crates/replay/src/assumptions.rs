@@ -9,10 +9,11 @@ pub enum Assumption {
     Outsiders,
     Threads,
     BrokenLocks,
+    Unrecorded,
 }
 
 impl Assumption {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 8] = [
         Self::Wildcards,
         Self::Polls,
         Self::Io,
@@ -20,6 +21,7 @@ impl Assumption {
         Self::Outsiders,
         Self::Threads,
         Self::BrokenLocks,
+        Self::Unrecorded,
     ];
 
     pub fn text(self) -> &'static str {
@@ -32,6 +34,10 @@ impl Assumption {
             Self::Threads => "the calls of a rank's threads keep their recorded order",
             Self::BrokenLocks => {
                 "conflicting window locks were granted together, as the program went on with both"
+            }
+            Self::Unrecorded => {
+                "some sends, receives or collectives were not recorded, as when a linked tool calls PMPI_ \
+                 for them, so their partners keep their recorded time"
             }
         }
     }

@@ -76,14 +76,11 @@ impl IndependentTrace {
 
     pub(crate) fn scripts(&self, machine: &Machine) -> Result<Vec<Box<dyn Script>>, Error> {
         let trace = self.unread.take().map_or_else(|| Trace::open(&self.path), Ok)?;
-        let script = |(rank, cursor)| -> Box<dyn Script> {
+        let speed = machine.fastest_speed();
+        let script = |cursor| -> Box<dyn Script> {
             Box::new(Independent {
                 cursor,
-                speed: if machine.settings.simulates_computation {
-                    machine.speed(rank)
-                } else {
-                    f64::INFINITY
-                },
+                speed,
                 call: Call::default(),
                 pending: Pending::default(),
                 requests: 0,
@@ -92,7 +89,7 @@ impl IndependentTrace {
                 stage: Stage::Unbegun,
             })
         };
-        Ok((0..self.ranks).map(WorldRank).zip(trace.into_cursors()).map(script).collect())
+        Ok(trace.into_cursors().into_iter().map(script).collect())
     }
 }
 
@@ -107,6 +104,7 @@ enum Stage {
 
 struct Independent {
     cursor: Cursor,
+    /// Of the fastest host. The player slows the ranks on the others down.
     speed: f64,
     call: Call,
     /// The op that ends each request.

@@ -30,12 +30,12 @@ mod recorded;
 mod script;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use rankscope_engine::Machine;
 use rankscope_format::{
-    Communicator, Group, GroupId, MadeBy, Nanos, OpenError, Run, RunWriter, SiteId, WorldRank,
+    Communicator, Group, GroupId, MadeBy, Nanos, OpenError, Run, RunWriter, SiteId, WorldRank, layout,
 };
 
 pub use assumptions::Assumption;
@@ -53,6 +53,12 @@ pub enum Error {
     Engine(#[from] rankscope_engine::Error),
     #[error("{} has no timeline to replay; record it without --totals-only", .0.display())]
     NoTimeline(PathBuf),
+    #[error(
+        "{} cannot be replayed: rank {rank} waits for sends or other calls that were not recorded. That happens \
+         when the program, or a tool that is linked into it, calls PMPI_ functions",
+        path.display()
+    )]
+    Unrecorded { path: PathBuf, rank: WorldRank },
     #[error("cannot write the replayed run")]
     Write(#[from] io::Error),
 }
@@ -107,6 +113,11 @@ impl Prediction {
     pub fn is_complete(&self) -> bool {
         self.truncated.is_empty() && self.stuck.is_empty()
     }
+
+    /// Whether ranks wait for ever although no timeline has run out.
+    fn is_deadlocked(&self) -> bool {
+        self.truncated.is_empty() && !self.stuck.is_empty()
+    }
 }
 
 impl Input<'_> {
@@ -117,11 +128,31 @@ impl Input<'_> {
         }
     }
 
-    fn scripts<'a>(&'a self, machine: &Machine) -> Result<Vec<Box<dyn Script + 'a>>, Error> {
+    fn scripts<'a>(
+        &'a self,
+        machine: &Machine,
+        counts_channels: bool,
+    ) -> Result<Vec<Box<dyn Script + 'a>>, Error> {
         match self {
-            Self::Run(run) => recorded::scripts(run),
+            Self::Run(run) => recorded::scripts(run, counts_channels),
             Self::Trace(trace) => trace.scripts(machine),
         }
+    }
+
+    /// By rank: what the machine's hosts multiply the times of its script's computation by.
+    fn host_scales(&self, machine: &Machine) -> Vec<f64> {
+        let mut scales = machine.slowdowns();
+        if !machine.settings.simulates_computation {
+            scales.fill(0.0);
+        } else if let Self::Run(run) = self
+            && !machine.is_ideal()
+        {
+            // A run that was itself predicted has the slowness of its own hosts in its times.
+            let before = |rank| run.network.as_ref().map_or(1.0, |network| network.slowdowns.of(rank));
+            let reference = machine.reference_speed() / machine.fastest_speed();
+            (0..).zip(&mut scales).for_each(|(rank, scale)| *scale *= reference / before(WorldRank(rank)));
+        }
+        scales
     }
 
     fn tables(&self) -> Tables {
@@ -159,7 +190,33 @@ impl<'a> Replay<'a> {
 
     /// The machine must have the input's ranks. `progress` gets the share that is done, from 0 to 1.
     pub fn play(&self, input: &Input, progress: &mut dyn FnMut(f64)) -> Result<Prediction, Error> {
-        let (tables, fresh) = (input.tables(), || input.scripts(self.machine));
+        let mut prediction = self.play_once(input, false, progress)?;
+        let (Input::Run(run), true) = (input, prediction.is_deadlocked()) else { return Ok(prediction) };
+
+        // The original got further, so either this machine buffers less, or calls are missing from the run.
+        let is_whole = run.is_complete() && run.ranks.iter().all(|rank| rank.has_whole_timeline());
+        if is_whole {
+            self.output.map_or(Ok(()), |folder| fs::remove_file(folder.join(layout::ALL_RANKS)))?;
+            prediction = self.play_once(input, true, progress)?;
+        }
+        if prediction.is_deadlocked() {
+            // Where no sender is held up, only a missing call can stop a rank.
+            let unhindered =
+                Replay::of(&Machine::ideal(run.world_size)).play_once(input, is_whole, progress)?;
+            if unhindered.is_deadlocked() {
+                return Err(Error::Unrecorded { path: run.path.clone(), rank: unhindered.stuck[0].0 });
+            }
+        }
+        Ok(prediction)
+    }
+
+    fn play_once(
+        &self,
+        input: &Input,
+        counts_channels: bool,
+        progress: &mut dyn FnMut(f64),
+    ) -> Result<Prediction, Error> {
+        let (tables, fresh) = (input.tables(), || input.scripts(self.machine, counts_channels));
         let scripts = match &self.change {
             Change::Balance => balance::scripts(fresh, &tables, None)?,
             Change::BalanceBefore(sites) => balance::scripts(fresh, &tables, Some(sites))?,
@@ -167,6 +224,7 @@ impl<'a> Replay<'a> {
         };
         let writer =
             self.output.map(|folder| Scribe::start(input.writer(folder, self.machine)?)).transpose()?;
-        Player::new(self, tables, scripts, writer).play(progress)
+        let scales = input.host_scales(self.machine).iter().map(|scale| scale * self.compute_scale).collect();
+        Player::new(self, tables, scripts, scales, writer).play(progress)
     }
 }

@@ -2,11 +2,11 @@
 
 use rankscope_engine::{Machine, Settings};
 use rankscope_format::{
-    Bytes, Channel, CommId, Event, EventKind, MadeBy, Nanos, Op, RequestId, Run, RunWriter, SendMode,
-    WorldRank,
+    Bytes, Channel, CollectiveKind, CommId, Event, EventKind, MadeBy, Nanos, Op, RequestId, Run, RunWriter,
+    SendMode, WorldRank,
 };
 use rankscope_platform::{Platform, place};
-use rankscope_replay::{Assumption, Input, Prediction, Replay};
+use rankscope_replay::{Assumption, Error, Input, Prediction, Replay};
 
 const WORLD: CommId = CommId(0);
 
@@ -42,7 +42,7 @@ fn call(enter: i64, exit: i64, op: Op) -> Event {
 }
 
 /// Replays each rank's events where a message takes 10 us.
-fn replay(ranks: &[&[Event]]) -> Prediction {
+fn try_replay(ranks: &[&[Event]]) -> Result<Prediction, Error> {
     let (folder, size) = (tempfile::tempdir().unwrap(), ranks.len() as u32);
     let mut writer = RunWriter::create(folder.path(), MadeBy::Run, size).unwrap();
     writer.site("MPI_Cancel", &[]);
@@ -53,8 +53,13 @@ fn replay(ranks: &[&[Event]]) -> Prediction {
     let platform = Platform::plain(size, 1, 1e-5, 1e9);
     let hosts = place(&platform, size, None).unwrap();
     let machine = Machine { platform: platform.into(), hosts, settings: Settings::plain() };
-    let prediction =
-        Replay::of(&machine).play(&Input::Run(&Run::open(folder.path()).unwrap()), &mut |_| {}).unwrap();
+    let output = folder.path().join("replayed");
+    let replay = Replay { output: Some(&output), ..Replay::of(&machine) };
+    replay.play(&Input::Run(&Run::open(folder.path()).unwrap()), &mut |_| {})
+}
+
+fn replay(ranks: &[&[Event]]) -> Prediction {
+    let prediction = try_replay(ranks).unwrap();
     assert!(prediction.is_complete(), "{prediction:?}");
     prediction
 }
@@ -104,4 +109,31 @@ fn a_call_whose_partner_was_paused_keeps_its_time() {
     let sender = [Event { kind: EventKind::Gap, ..call(0, 30, skipped) }, call(30, 31, send(1, 0))];
     let receiver = [call(0, 70, receive(0, 0)), call(70, 500, receive(0, 0))];
     assert_eq!(replay(&[&sender, &receiver]).duration, us(70));
+}
+
+fn barrier() -> Op {
+    let (kind, sent, received) = (CollectiveKind::Barrier, Bytes(0), Bytes(0));
+    Op::Collective { comm: WORLD, kind, root: None, sent, received, request: None }
+}
+
+#[test]
+fn a_call_whose_partner_went_past_the_recorder_keeps_its_time() {
+    let (comm, peer, bytes, mode) = (WORLD, WorldRank(1), Bytes(1 << 20), SendMode::Standard);
+    let large = Op::Send { comm, peer, tag: 0, bytes, mode, request: None };
+    for lonely in [receive(1, 0), large, barrier()] {
+        let first = [call(0, 70, lonely), call(70, 300, send(1, 5))];
+        let prediction = replay(&[&first, &[call(0, 500, receive(0, 5))]]);
+        assert_eq!(
+            (prediction.duration, &prediction.assumptions[..]),
+            (us(80), &[Assumption::Unrecorded][..])
+        );
+    }
+}
+
+/// The first message's send and the second's receive are missing, so the counts agree.
+#[test]
+fn a_cycle_that_only_missing_calls_can_make_is_no_deadlock() {
+    let sender = [call(10, 20, barrier()), call(20, 30, send(1, 0))];
+    let error = try_replay(&[&sender, &[call(0, 10, receive(0, 0)), call(10, 20, barrier())]]).unwrap_err();
+    assert!(error.to_string().contains("calls that were not recorded"), "{error}");
 }

@@ -183,6 +183,18 @@ impl Parser {
                 (call.sent_to, call.received_from) = (sizes(sent, widths.0)?, sizes(received, widths.1)?);
             }
             ReduceScatter => {
+                // In place of the counts and the flops, SimGrid writes as many zeros as a block has elements.
+                let (words, zeros) =
+                    (fields.clone().count(), fields.clone().take_while(|word| word == b"0").count());
+                if words > 0 && zeros + 1 >= words && words != self.ranks as usize + 2 {
+                    return Err(format!(
+                        "there are {} zeros and no counts, which is how SimGrid 3.32 wrongly writes \
+                         MPI_Reduce_scatter_block. Write that number for each of the {} ranks, then 0 and the \
+                         type, or record the program with `rankscope run`",
+                        words - 1,
+                        self.ranks
+                    ));
+                }
                 let counts = self.counts(fields)?;
                 call.flops = fields.amount("number of flops")?;
                 call.sent_to = sizes(counts, self.width(fields)?)?;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankscope_format::{Nanos, SiteId, WorldRank};
+use rankscope_format::{Nanos, Run, SiteId, WorldRank};
 use rankscope_trace::{Activity, Delay, Pattern, Trace, WaitTotal};
 
 use super::{Finding, Instance, Judge, Kind};
@@ -16,6 +16,7 @@ const NOTICEABLY_LONGER: f64 = 0.1;
 const CHAINED: f64 = 0.25;
 
 const REBALANCE: &str = "Spread that work more evenly, or check for a slow or shared core.";
+const SPARE_HOSTS: &str = "Give the ranks on slower hosts less work, or leave those hosts out.";
 const UNCHAIN: &str =
     "Send as soon as the data is ready, and post non-blocking calls to all neighbours at once.";
 
@@ -38,7 +39,31 @@ pub(super) fn of(judge: &Judge) -> Vec<Finding> {
             findings = vec![overall];
         }
     }
+    for finding in &mut findings {
+        if let Some(sentence) = slow_hosts(judge.analysis.run, finding) {
+            (finding.observation, finding.advice) =
+                (format!("{} {sentence}", finding.observation), SPARE_HOSTS);
+        }
+    }
     findings
+}
+
+/// The sentence for a finding of a prediction whose ranks are on slower hosts than other ranks.
+fn slow_hosts(run: &Run, finding: &Finding) -> Option<String> {
+    let slowdowns = &run.network.as_ref()?.slowdowns;
+    let fastest = run.ranks.iter().map(|rank| slowdowns.of(rank.rank)).reduce(f64::min)?;
+    let factors = finding.ranks.iter().map(|&rank| slowdowns.of(rank) / fastest);
+    let (least, most) = (factors.clone().reduce(f64::min)?, factors.reduce(f64::max)?);
+    if least < 1.0 + NOTICEABLY_LONGER || finding.kind == Kind::LockContention {
+        return None;
+    }
+    let hosts: BTreeSet<_> = finding.ranks.iter().filter_map(|&rank| Some(run.rank(rank)?.host)).collect();
+    let subject = match hosts.len() {
+        1 => format!("The host {} has", run.hosts[*hosts.first()?]),
+        count => format!("Their {count} hosts have"),
+    };
+    let bound = if most > least { "at most " } else { "" };
+    Some(format!("{subject} {bound}{} of the speed of the fastest in use.", percent(1.0 / least)))
 }
 
 fn at_site(

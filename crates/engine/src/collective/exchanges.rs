@@ -144,6 +144,17 @@ impl Plan<'_> {
                 }
                 return;
             }
+            // SimGrid's ring for an alltoallv pairs the members off where it can.
+            Algorithm::Ring if matches!(sent, Blocks::Equal(_)) || !size.is_power_of_two() => {
+                for distance in 1..size {
+                    let (to, from) = (self.ahead(distance), self.behind(distance));
+                    self.exchange(to, sent.of(to), from);
+                }
+                return;
+            }
+            Algorithm::Ring => {
+                return (1..size).for_each(|bits| self.exchange(me ^ bits, sent.of(me ^ bits), me ^ bits));
+            }
             Algorithm::Pairwise => 1,
             Algorithm::Batched if self.selector() == Selector::Mpich => 32,
             Algorithm::Batched => 4,

@@ -42,10 +42,10 @@ const OFFERS: [(&str, CollectiveKind, &[Algorithm]); 13] = [
     ("allgather", Allgather, &[Flat, Ring, Bruck, RecursiveDoubling, ThroughRoot]),
     ("allgatherv", Allgatherv, &[Flat, Ring, Bruck, RecursiveDoubling, ThroughRoot]),
     ("allreduce", Allreduce, &[Flat, RecursiveDoubling, Ring, Rabenseifner, ThroughRoot]),
-    ("alltoall", Alltoall, &[Flat, Pairwise, Bruck, Batched]),
-    ("alltoallv", Alltoallv, &[Flat, Pairwise, Batched]),
+    ("alltoall", Alltoall, &[Flat, Pairwise, Bruck, Batched, Ring]),
+    ("alltoallv", Alltoallv, &[Flat, Pairwise, Ring, Batched]),
     ("barrier", Barrier, &[Flat, Binomial, RecursiveDoubling, Bruck]),
-    ("bcast", Bcast, &[Flat, Binomial, Knomial, BinaryTree, Chain, ScatterDoubling, ScatterRing]),
+    ("bcast", Bcast, &[Flat, Binomial, Knomial, BinaryTree, Chain, Pipeline, ScatterDoubling, ScatterRing]),
     ("exscan", Exscan, &[Flat, Chain, RecursiveDoubling]),
     ("gather", Gather, &[Flat, Binomial]),
     ("reduce", Reduce, &[Flat, Binomial, Knomial, BinaryTree, Chain, Rabenseifner]),
@@ -55,11 +55,12 @@ const OFFERS: [(&str, CollectiveKind, &[Algorithm]); 13] = [
 ];
 
 /// SimGrid's names for the same algorithms.
-const ALIASES: [(Algorithm, &[&str]); 13] = [
+const ALIASES: [(Algorithm, &[&str]); 14] = [
     (Flat, &["basic_linear", "ompi_basic_linear", "flattree", "flat_tree"]),
     (Binomial, &["binomial_tree", "ompi_binomial", "ompi_tree"]),
     (BinaryTree, &["ompi_binary"]),
     (Chain, &["ompi_chain"]),
+    (Pipeline, &["ntsl"]),
     (RecursiveDoubling, &["rdb", "ompi_recursivedoubling", "mpich_rdb"]),
     (RecursiveHalving, &["ompi_basic_recursivehalving"]),
     (Ring, &["lr", "ompi_ring", "mpich_ring"]),
@@ -94,6 +95,7 @@ impl Selection {
         };
         let choice = match (name.as_str(), offered.iter().find(is_named)) {
             (_, Some(&algorithm)) => Choice::Always(algorithm),
+            ("", _) => return Some(Ok(())),
             ("ompi", _) => Choice::As(Selector::OpenMpi),
             ("mpich", _) => Choice::As(Selector::Mpich),
             ("default", _) => Choice::As(Selector::SimGrid),

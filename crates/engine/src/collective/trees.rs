@@ -5,6 +5,11 @@ use rankscope_format::{Algorithm, Bytes, CollectiveKind, WorldRank};
 use super::plan::{Blocks, Plan};
 use crate::tasks::Step;
 
+/// The bytes in a segment of a pipelined broadcast, as in SimGrid's `NTSL`.
+const SEGMENT: u64 = 8192;
+/// The most segments of one broadcast, whose steps are all held in memory. Past 512 MiB, segments are longer.
+const MOST_SEGMENTS: u64 = 1 << 16;
+
 /// A member's place in a tree. Members are numbered from the root.
 struct Node {
     parent: Option<u32>,
@@ -75,6 +80,17 @@ impl Plan<'_> {
         let then = match algorithm {
             Algorithm::ScatterDoubling => Algorithm::RecursiveDoubling,
             Algorithm::ScatterRing => Algorithm::Ring,
+            Algorithm::Pipeline => {
+                let segment = SEGMENT.max(bytes.div_ceil(MOST_SEGMENTS));
+                let (whole, rest) = (bytes / segment, bytes % segment);
+                if whole > 0 {
+                    self.pipeline(root, bytes, whole, segment);
+                }
+                if rest > 0 || whole == 0 {
+                    self.pipeline(root, rest, 1, rest);
+                }
+                return algorithm;
+            }
             shape => {
                 self.spread(shape, root, |_| bytes);
                 return shape;
@@ -83,6 +99,31 @@ impl Plan<'_> {
         self.spread(Algorithm::Binomial, root, |members| block.saturating_mul(members));
         self.allgather_by(then, &Blocks::Equal(block));
         algorithm
+    }
+
+    /// Sends `bytes` from the root to member 0, and `count` segments from there down the chain of all members.
+    /// Each member passes a segment on as soon as it has it.
+    fn pipeline(&mut self, root: u32, bytes: u64, count: u64, segment: u64) {
+        if root != 0 && self.me == root {
+            self.send(0, bytes);
+        } else if root != 0 && self.me == 0 {
+            self.receive(root);
+        }
+        let (before, next) = (self.me.checked_sub(1), Some(self.me + 1).filter(|&next| next < self.size));
+        if count == 1 && bytes == segment {
+            before.into_iter().for_each(|before| self.receive(before));
+            return next.into_iter().for_each(|next| self.send(next, segment));
+        }
+        if let Some(before) = before {
+            (0..count).for_each(|_| self.expect(before));
+        }
+        if let Some(next) = next {
+            for index in 0..count {
+                self.steps.extend(before.map(|_| Step::WaitFor(index as u32)));
+                self.post(next, segment);
+            }
+        }
+        self.wait();
     }
 
     pub fn reduce(&mut self, root: u32, bytes: u64) -> Algorithm {

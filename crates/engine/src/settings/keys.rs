@@ -2,30 +2,10 @@
 
 use rankscope_platform::{Error, Platform, Setting, units};
 
+use super::harmless::{check_fixed, has_no_bearing};
 use super::piecewise::{Factor, Overhead};
 use super::{NetworkModel, Overheads, Settings, SharedMalloc};
 use crate::{Picos, Selector};
-
-/// The beginnings of SimGrid's keys that steer its own workings, and not simulated time.
-const WITHOUT_BEARING: [&str; 17] = [
-    "contexts/",
-    "cpu/maxmin-selective-update",
-    "cpu/optim",
-    "debug/",
-    "maxmin/precision",
-    "network/maxmin-selective-update",
-    "network/optim",
-    "precision/",
-    "smpi/display-",
-    "smpi/errors-are-fatal",
-    "smpi/keep-temps",
-    "smpi/list-leaks",
-    "smpi/pedantic",
-    "smpi/privatiz",
-    "smpi/tmpdir",
-    "surf/precision",
-    "tracing",
-];
 
 impl Settings {
     /// Applies the platform's `config` and then the `arguments`. Returns a warning for each key that has no
@@ -37,7 +17,7 @@ impl Settings {
         let mut warnings = Vec::new();
         for setting in all {
             let key = key(&setting);
-            if WITHOUT_BEARING.iter().any(|beginning| key.starts_with(beginning)) {
+            if has_no_bearing(&key, setting.value.trim()) {
                 warnings.push(setting.error("this key has no bearing on simulated time, and is not used"));
             } else {
                 self.set(platform, &key, setting.value.trim()).map_err(|cause| setting.error(cause))?;
@@ -83,7 +63,7 @@ impl Settings {
             "smpi/wtime" => self.wtime = time(value)?,
             "smpi/simulate-computation" => self.simulates_computation = switch(value)?,
             "smpi/host-speed" if value.eq_ignore_ascii_case("auto") => self.host_speed = None,
-            "smpi/host-speed" => self.host_speed = Some(units::speed(value)?),
+            "smpi/host-speed" | "smpi/running-power" => self.host_speed = Some(units::speed(value)?),
             "smpi/cpu-threshold" if value.starts_with('-') => self.cpu_threshold = Picos::END,
             "smpi/cpu-threshold" => self.cpu_threshold = time(value)?,
             "smpi/shared-malloc" => {
@@ -100,6 +80,8 @@ impl Settings {
                 _ => return Err("expected a multiple of 4096".into()),
             },
             "smpi/auto-shared-malloc-thresh" => self.share_from = number(value)? as u64,
+            // The platform's reader has looked there for profiles.
+            "path" => {}
             "smpi/coll-selector" => {
                 let selectors =
                     [("ompi", Selector::OpenMpi), ("mpich", Selector::Mpich), ("default", Selector::SimGrid)];
@@ -108,7 +90,8 @@ impl Settings {
             _ => {
                 let forced = || self.selection.force(key.strip_prefix("smpi/")?, value);
                 let unknown = || Err("rankscope does not model this key".into());
-                return self.overheads.set(key, value).or_else(forced).unwrap_or_else(unknown);
+                let known = self.overheads.set(key, value).or_else(|| check_fixed(key, value));
+                return known.or_else(forced).unwrap_or_else(unknown);
             }
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! The model's parameters, with SimGrid's defaults. `keys` reads them under SimGrid's names.
 
+mod harmless;
 mod keys;
 mod piecewise;
 
@@ -41,7 +42,7 @@ pub struct Settings {
     /// What reading the clock costs.
     pub wtime: Picos,
     pub simulates_computation: bool,
-    /// Of the machine that measures computation, in flop/s. `None` is as fast as each simulated host.
+    /// Of the machine that measures computation, in flop/s. `None` is as fast as the fastest host.
     pub host_speed: Option<f64>,
     /// Shorter computation is not charged.
     pub cpu_threshold: Picos,

@@ -13,8 +13,11 @@ impl<const N: usize> Rows<N> {
     fn read(text: &str, form: &str, value: impl Fn(&str) -> Option<f64>) -> Result<Self, String> {
         let read_row = |row: &str| {
             let (threshold, values) = row.split_once(':')?;
-            let values: Option<Vec<_>> = values.split(':').map(|text| value(text.trim())).collect();
-            Some((threshold.trim().parse().ok()?, values?.try_into().ok()?))
+            let mut values: Vec<_> =
+                values.split(':').map(|text| value(text.trim())).collect::<Option<_>>()?;
+            // SimGrid's default overhead has two more terms, which are 0.
+            while values.len() > N && values.pop_if(|last| *last == 0.0).is_some() {}
+            Some((threshold.trim().parse().ok()?, values.try_into().ok()?))
         };
         let rows = text.split(';').map(str::trim).filter(|row| !row.is_empty());
         let rows = rows.map(|row| read_row(row).ok_or_else(|| format!("expected {form}, found {row:?}")));

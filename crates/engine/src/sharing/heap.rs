@@ -30,6 +30,11 @@ impl<K: Copy + PartialOrd> Heap<K> {
         self.entries[place].1
     }
 
+    /// The key of the item in that place.
+    pub fn key(&self, place: u32) -> K {
+        self.entries[place as usize].0
+    }
+
     /// Adds the item, or changes its key.
     #[inline]
     pub fn set(&mut self, item: u32, key: K, places: &mut [u32]) {

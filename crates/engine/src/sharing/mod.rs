@@ -204,6 +204,20 @@ impl Sharing {
         self.unsettle(self.owners[id as usize]);
     }
 
+    /// Takes a running flow out before its end, and returns the work that it has left.
+    pub fn withdraw(&mut self, now: Picos, FlowId(id): FlowId) -> f64 {
+        self.now = now;
+        let owner = &self.resources[self.owners[id as usize] as usize];
+        let left = owner.own.key(self.flow_places[id as usize]) - owner.reading(now);
+        self.remove(id);
+        left.max(0.0)
+    }
+
+    /// Changes the capacity of a resource that no running flow uses.
+    pub fn set_capacity(&mut self, resource: u32, capacity: f64) {
+        self.resources[resource as usize].capacity = capacity;
+    }
+
     /// When the next flow ends, if none starts before.
     #[inline]
     pub fn next_end(&mut self) -> Option<Picos> {

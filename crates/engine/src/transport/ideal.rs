@@ -34,8 +34,9 @@ impl Transport for Ideal {
         self.arrived.first().map(|_| self.now)
     }
 
-    fn advance(&mut self, _now: Picos, delivered: &mut Vec<u32>) {
+    fn advance(&mut self, _now: Picos, delivered: &mut Vec<u32>) -> Result<(), Error> {
         self.delivered = self.sent;
         delivered.append(&mut self.arrived);
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod ideal;
 mod network;
 mod paths;
 mod profiling;
+mod varying;
 
 use rankscope_format::{Bytes, NetworkProfile, Protocol, Purpose};
 use rankscope_platform::{Error, HostId};
@@ -51,7 +52,8 @@ pub trait Transport {
     fn next_change(&mut self) -> Option<Picos>;
 
     /// Moves on to `now`, which is at most [`Self::next_change`], and appends the ids of what has arrived.
-    fn advance(&mut self, now: Picos, delivered: &mut Vec<u32>);
+    /// It fails if a link is turned off under a transfer.
+    fn advance(&mut self, now: Picos, delivered: &mut Vec<u32>) -> Result<(), Error>;
 
     /// Adds what this layer and those beneath it have seen.
     fn describe(&self, _profile: &mut NetworkProfile) {}

@@ -6,6 +6,7 @@ use rankscope_format::{Bytes, LinkLoad, NetworkProfile};
 use rankscope_platform::{Error, LinkId, Platform};
 
 use super::paths::{Path, Paths};
+use super::varying::{NetworkParts, VaryingLinks};
 use super::{Transfer, Transport};
 use crate::Picos;
 use crate::agenda::{Agenda, earlier};
@@ -24,6 +25,7 @@ pub struct Network {
     sent: Bytes,
     delivered: Bytes,
     paths: Paths,
+    varying: Option<VaryingLinks>,
 }
 
 impl Network {
@@ -31,6 +33,7 @@ impl Network {
         Self {
             sharing: Sharing::new(platform.links().iter().map(|link| link.bandwidth)),
             paths: Paths::new(&platform),
+            varying: VaryingLinks::new(&platform),
             platform,
             model,
             idling: Agenda::default(),
@@ -40,12 +43,22 @@ impl Network {
             delivered: Bytes::ZERO,
         }
     }
+
+    #[inline]
+    fn follow_profiles(&mut self, now: Picos) -> Result<(), Error> {
+        let Self { platform, model, sharing, paths, varying: Some(varying), .. } = self else {
+            return Ok(());
+        };
+        varying.advance(now, &mut NetworkParts { platform, model, sharing, paths })
+    }
 }
 
 impl Transport for Network {
     fn send(&mut self, now: Picos, Transfer { id, from, to, bytes, .. }: Transfer) -> Result<(), Error> {
+        self.follow_profiles(now)?;
         let model = &self.model;
-        let path = self.paths.find(&self.platform, model, (from, to))?;
+        let links = self.varying.as_ref().map_or(self.platform.links(), |varying| &varying.links);
+        let path = self.paths.find(&self.platform, links, model, (from, to))?;
         let size = bytes.0.saturating_add(model.header);
         let volume = size as f64 / model.bandwidth_factor.at(size);
         path.load.messages += 1;
@@ -59,6 +72,9 @@ impl Transport for Network {
         self.sent += bytes;
         let Path { latency, cap, can_reach_cap, penalty, ref uses, .. } = *path;
         let start = now + Picos::from_seconds(latency * model.latency_factor.at(size));
+        if self.varying.as_mut().is_some_and(|varying| varying.admit(id, (from, to), path, volume, start)) {
+            return Ok(());
+        }
         if uses.is_empty() || size == 0 {
             self.unshared.add(start + Picos::from_seconds(volume / cap), id);
             return Ok(());
@@ -77,12 +93,17 @@ impl Transport for Network {
     }
 
     fn next_change(&mut self) -> Option<Picos> {
-        earlier(self.sharing.next_end(), earlier(self.idling.next_due(), self.unshared.next_due()))
+        let fixed = earlier(self.idling.next_due(), self.unshared.next_due());
+        earlier(
+            earlier(self.sharing.next_end(), fixed),
+            self.varying.as_ref().and_then(VaryingLinks::next_change),
+        )
     }
 
-    fn advance(&mut self, now: Picos, delivered: &mut Vec<u32>) {
+    fn advance(&mut self, now: Picos, delivered: &mut Vec<u32>) -> Result<(), Error> {
         let mut deliver = |id: u32| {
             self.delivered += self.sizes[id as usize];
+            self.varying.iter_mut().for_each(|varying| varying.release(id));
             delivered.push(id);
         };
         self.sharing.end_due(now, &mut deliver);
@@ -92,6 +113,7 @@ impl Transport for Network {
         while let Some(flow) = self.idling.take_due(now) {
             self.sharing.start(now, flow);
         }
+        self.follow_profiles(now)
     }
 
     fn describe(&self, profile: &mut NetworkProfile) {

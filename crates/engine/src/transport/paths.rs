@@ -1,7 +1,7 @@
 //! What a route means for a transfer, and what the transfers have put on each link. Recent routes are remembered.
 
 use rankscope_format::Bytes;
-use rankscope_platform::{Error, HostId, LinkId, Platform};
+use rankscope_platform::{Error, HostId, Link, LinkId, Platform};
 
 use crate::settings::NetworkModel;
 
@@ -22,8 +22,8 @@ pub struct Load {
 pub struct Path {
     ends: Option<(HostId, HostId)>,
     /// The way there, in the first `outward` links, and then that of the acknowledgements.
-    route: Vec<LinkId>,
-    outward: usize,
+    pub route: Vec<LinkId>,
+    pub outward: usize,
     pub latency: f64,
     /// The highest rate, whatever else flows.
     pub cap: f64,
@@ -50,10 +50,12 @@ impl Paths {
         }
     }
 
+    /// `links` are the platform's as they are now.
     #[inline]
     pub fn find(
         &mut self,
         platform: &Platform,
+        links: &[Link],
         model: &NetworkModel,
         (from, to): (HostId, HostId),
     ) -> Result<&mut Path, Error> {
@@ -62,9 +64,14 @@ impl Paths {
         if path.ends != Some((from, to)) {
             path.charge(&mut self.loads);
             (path.ends, path.load) = Default::default();
-            path.follow(platform, model, (from, to))?;
+            path.follow(platform, links, model, (from, to))?;
         }
         Ok(path)
+    }
+
+    /// Has every path worked out anew, as a link has changed.
+    pub fn forget(&mut self) {
+        self.recent.iter_mut().for_each(|path| path.ends = None);
     }
 
     /// By link.
@@ -79,20 +86,22 @@ impl Path {
     fn follow(
         &mut self,
         platform: &Platform,
+        links: &[Link],
         model: &NetworkModel,
         (from, to): (HostId, HostId),
     ) -> Result<(), Error> {
         let Self { route, uses, .. } = self;
         route.clear();
-        platform.route(from, to, route)?;
+        let mut latency = platform.route(from, to, route)?;
         self.outward = route.len();
         if model.has_cross_traffic {
-            platform.route(to, from, route)?;
+            // Where there is no way back, the acknowledgements load nothing.
+            platform.route(to, from, route).ok();
         }
-        let (mut latency, mut slowness, mut cap) = (0.0, 0.0, f64::INFINITY);
+        let (mut slowness, mut cap) = (0.0, f64::INFINITY);
         uses.clear();
         for (hop, id) in route.iter().enumerate() {
-            let link = platform.links()[id.index()];
+            let link = links[id.index()];
             let weight = if hop < self.outward { 1.0 } else { CROSS_TRAFFIC };
             if hop < self.outward {
                 (latency, slowness) = (latency + link.latency, slowness + 1.0 / link.bandwidth);
@@ -105,10 +114,10 @@ impl Path {
                 uses.push((id.0, weight));
             }
         }
-        if latency > 0.0 && model.window > 0.0 {
+        if latency > 0.0 && model.window > 0.0 && self.outward > 0 {
             cap = cap.min(model.window / (2.0 * latency));
         }
-        let capacity = |link: u32| platform.links()[link as usize].bandwidth;
+        let capacity = |link: u32| links[link as usize].bandwidth;
         self.can_reach_cap = uses.iter().all(|&(link, weight)| cap * weight < capacity(link));
         self.penalty = if latency > 0.0 { latency + model.weight_s * slowness } else { 1.0 };
         let per_level = 1.0 / self.penalty;

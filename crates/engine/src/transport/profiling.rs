@@ -82,7 +82,7 @@ impl<T: Transport> Transport for Profiling<T> {
         self.inner.next_change()
     }
 
-    fn advance(&mut self, now: Picos, delivered: &mut Vec<u32>) {
+    fn advance(&mut self, now: Picos, delivered: &mut Vec<u32>) -> Result<(), Error> {
         while self.interval.0.saturating_mul(self.readings.len() as u64 + 1) < now.0 {
             self.readings.push(self.reading());
             if self.readings.len() == READINGS {
@@ -90,7 +90,7 @@ impl<T: Transport> Transport for Profiling<T> {
                 self.interval += self.interval;
             }
         }
-        self.inner.advance(now, delivered);
+        self.inner.advance(now, delivered)
     }
 
     fn describe(&self, profile: &mut NetworkProfile) {

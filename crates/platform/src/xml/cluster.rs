@@ -42,7 +42,7 @@ impl Reader {
             let router = element.optional("router_id", Ok)?.map_or_else(usual, String::from);
             self.name(element, router, named(design.hosts()))?;
         }
-        self.platform.add_cluster(parent, design, &host);
+        self.platform.add_cluster(parent, element.span(), design, &host);
         Ok(())
     }
 
@@ -124,7 +124,7 @@ fn extra_link(
 }
 
 /// Reads a list such as `0-15,20,30-31`.
-fn radical(text: &str) -> Result<Vec<u32>, String> {
+pub(super) fn radical(text: &str) -> Result<Vec<u32>, String> {
     let mut numbers = Vec::new();
     for range in text.split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));

@@ -44,9 +44,13 @@ impl<'a> Element<'a> {
 
     /// An error at an attribute, or at the element if it has no such attribute.
     pub fn error_at(self, attribute: &str, cause: impl Display) -> Error {
+        self.place_at(attribute).error(cause)
+    }
+
+    pub fn place_at(self, attribute: &str) -> Place {
         match self.attribute(attribute) {
-            Some(attribute) => self.place_of(attribute.range()).error(cause),
-            None => self.error(cause),
+            Some(attribute) => self.place_of(attribute.range()),
+            None => self.source.at(self.span()),
         }
     }
 
@@ -73,11 +77,8 @@ impl<'a> Element<'a> {
             return Ok(());
         };
         let (element, name) = (self.name(), other.name());
-        let cause = match name {
-            "speed_file" | "availability_file" | "state_file" | "bandwidth_file" | "latency_file" => {
-                format!("{name} is not modelled: hosts and links do not change over time")
-            }
-            _ if known.is_empty() => format!("<{element}> takes no attributes"),
+        let cause = match known {
+            [] => format!("<{element}> takes no attributes"),
             _ => format!("<{element}> has no attribute {name:?}; it takes {}", known.join(", ")),
         };
         Err(self.place_of(other.range()).error(cause))
@@ -86,9 +87,9 @@ impl<'a> Element<'a> {
     /// The error for an element that `parent` cannot hold.
     pub fn misplaced(self, parent: Self, allowed: &str) -> Error {
         match self.name() {
-            name @ ("bypassRoute" | "bypassZoneRoute" | "bypassASroute" | "cabinet" | "backbone"
-            | "host_link" | "peer" | "trace" | "trace_connect" | "include" | "actor" | "process"
-            | "random") => self.error(format!("<{name}> is not modelled")),
+            name @ ("include" | "actor" | "process" | "random") => {
+                self.error(format!("<{name}> is not modelled"))
+            }
             name => self.error(format!("<{}> cannot hold <{name}>; it holds {allowed}", parent.name())),
         }
     }

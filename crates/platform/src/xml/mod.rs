@@ -5,7 +5,9 @@
 
 mod cluster;
 mod element;
+mod profile;
 mod route;
+mod star;
 mod zone;
 
 use std::collections::hash_map::Entry;
@@ -15,6 +17,7 @@ use roxmltree::{Document, ParsingOptions};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::element::Element;
+use self::profile::ProfileCache;
 use crate::cluster::Sharing;
 use crate::error::Source;
 use crate::zone::Point;
@@ -44,6 +47,8 @@ pub(crate) fn read(source: Arc<Source>) -> Result<Platform, Error> {
         links: FxHashMap::default(),
         warned: FxHashSet::default(),
         fat_tree_hosts: 0,
+        coordinates: FxHashMap::default(),
+        profile_files: ProfileCache::default(),
     };
     reader.root(Element { node: document.root_element(), source: &source, offset })?;
     Ok(reader.platform)
@@ -78,6 +83,9 @@ struct Reader {
     links: FxHashMap<String, [LinkId; 2]>,
     warned: FxHashSet<String>,
     fat_tree_hosts: u32,
+    /// Of the hosts and routers in Vivaldi zones, at any depth.
+    coordinates: FxHashMap<Point, [f64; 3]>,
+    profile_files: ProfileCache,
 }
 
 impl Reader {
@@ -103,13 +111,14 @@ impl Reader {
                 }
                 "zone" | "AS" => self.zone(child, None)?,
                 "cluster" => self.cluster(child, None)?,
+                "trace" | "trace_connect" => {}
                 _ => return Err(child.misplaced(root, "<config>, and a <zone> or a <cluster>")),
             }
         }
         if self.platform.hosts.is_empty() {
             return Err(root.error("the platform has no hosts"));
         }
-        Ok(())
+        self.connect_traces(root)
     }
 
     fn config(&mut self, config: Element) -> Result<(), Error> {

@@ -1,10 +1,10 @@
-//! `<route>` and `<zoneRoute>`.
+//! `<route>`, `<zoneRoute>` and their bypasses.
 
 use super::element::{Element, one_of};
 use super::{Named, Reader};
 use crate::cluster::Direction;
 use crate::graph::{Edge, Method};
-use crate::zone::Point;
+use crate::zone::{BypassRoute, Point, Routing};
 use crate::{Error, LinkId};
 
 const DIRECTIONS: [(&str, Option<Direction>); 3] =
@@ -16,24 +16,29 @@ impl Reader {
             "route" => element.allow(&["src", "dst", "symmetrical"])?,
             _ => element.allow(&["src", "dst", "gw_src", "gw_dst", "symmetrical"])?,
         }
-        if self.graph(zone).method == Method::None {
-            return Err(element.error("a zone whose routing is None has no routes"));
-        }
         let (from, exit) = self.end(element, zone, "src", "gw_src")?;
         let (to, entry) = self.end(element, zone, "dst", "gw_dst")?;
         let is_symmetrical = element.optional("symmetrical", one_of(&[("YES", true), ("NO", false)]))?;
-        let hops =
-            element.children().map(|child| self.hop(child?, element)).collect::<Result<Vec<_>, _>>()?;
-        if hops.is_empty() {
-            return Err(element.error("a route needs at least one <link_ctn>"));
-        }
+        let hops = self.hops(element)?;
 
         let mut edges = vec![Edge { from, to, exit, entry, links: hops.iter().map(|hop| hop[0]).collect() }];
         if is_symmetrical.unwrap_or(true) && from != to {
             let links = hops.iter().rev().map(|hop| hop[1]).collect();
             edges.push(Edge { from: to, to: from, exit: entry, entry: exit, links });
         }
-        let graph = self.graph(zone);
+        let graph = match &mut self.platform.zones[zone as usize].routing {
+            Routing::Graph(graph) if graph.method != Method::None => graph,
+            Routing::Star(star) if from == to && element.name() == "route" => {
+                star.members[from as usize].loopback = edges.remove(0).links.into();
+                return Ok(());
+            }
+            Routing::Star(_) => {
+                return Err(
+                    element.error("a Cluster or Vivaldi zone lists only the routes from a host to itself")
+                );
+            }
+            _ => return Err(element.error("a zone whose routing is None has no routes")),
+        };
         for edge in edges {
             let ends = [edge.from, edge.to];
             if !graph.add_edge(edge) {
@@ -45,6 +50,32 @@ impl Reader {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn bypass(&mut self, element: Element, zone: u32) -> Result<(), Error> {
+        let joins_zones = element.name() != "bypassRoute";
+        element.allow(if joins_zones { &["src", "dst", "gw_src", "gw_dst"] } else { &["src", "dst"] })?;
+        let end = |attribute| {
+            element.required(attribute, |name| match self.named(name)? {
+                Named { point, is_zone } if is_zone == joins_zones => Ok(point),
+                _ if joins_zones => Err(format!("{name:?} is not a zone, so this must be a <bypassRoute>")),
+                _ => Err(format!("{name:?} is a zone, so this must be a <bypassZoneRoute> with gateways")),
+            })
+        };
+        let (from, to) = (end("src")?, end("dst")?);
+        let gateways = match joins_zones {
+            true => Some([self.gateway(element, "gw_src", from)?, self.gateway(element, "gw_dst", to)?]),
+            false => None,
+        };
+        if !joins_zones && (from.zone, to.zone) != (zone, zone) {
+            let what = "a <bypassRoute> whose ends are not directly in its zone";
+            self.leave_out(what, |cause| element.error(cause));
+        }
+        let links = self.hops(element)?.iter().map(|hop| hop[0]).collect();
+        match self.platform.bypasses.insert((zone, from, to), BypassRoute { gateways, links }) {
+            Some(_) => Err(element.error("there is already a bypass between these ends")),
+            None => Ok(()),
+        }
     }
 
     fn named(&self, name: &str) -> Result<Named, String> {
@@ -68,14 +99,25 @@ impl Reader {
         if !vertex.is_zone && element.optional(gateway, Ok)?.is_none() {
             return Ok((vertex.point.vertex, vertex.point));
         }
-        let inside = element.required(gateway, |name| match self.named(name) {
-            Ok(Named { point, is_zone: false }) if self.platform.holds(vertex.point, point) => Ok(point),
+        Ok((vertex.point.vertex, self.gateway(element, gateway, vertex.point)?))
+    }
+
+    fn gateway(&self, element: Element, attribute: &str, outer: Point) -> Result<Point, Error> {
+        element.required(attribute, |name| match self.named(name) {
+            Ok(Named { point, is_zone: false }) if self.platform.holds(outer, point) => Ok(point),
             _ => Err(format!(
                 "{name:?} is not a host or router in {:?}; of clusters, only a flat one has a router",
-                self.platform.point_name(vertex.point)
+                self.platform.point_name(outer)
             )),
-        })?;
-        Ok((vertex.point.vertex, inside))
+        })
+    }
+
+    fn hops(&self, route: Element) -> Result<Vec<[LinkId; 2]>, Error> {
+        let hops = route.children().map(|child| self.hop(child?, route)).collect::<Result<Vec<_>, _>>()?;
+        if hops.is_empty() {
+            return Err(route.error("a route needs at least one <link_ctn>"));
+        }
+        Ok(hops)
     }
 
     /// The link that a `<link_ctn>` names, and the one for the way back.
@@ -85,9 +127,7 @@ impl Reader {
         }
         element.allow(&["id", "direction"])?;
         element.expect_no_children()?;
-        let [up, down] = element.required("id", |name| {
-            self.links.get(name).copied().ok_or_else(|| format!("there is no <link> named {name:?}"))
-        })?;
+        let [up, down] = element.required("id", |name| self.named_link(name))?;
         match element.optional("direction", one_of(&DIRECTIONS))?.flatten() {
             Some(Direction::Down) => Ok([down, up]),
             None if up != down => Err(element.error("a SPLITDUPLEX link needs a direction, UP or DOWN")),

@@ -1,32 +1,50 @@
 //! `<zone>`, with its hosts, routers and links.
 
 use super::element::{Element, one_of};
+use super::star::coordinates;
 use super::{Named, Reader, SHARING};
 use crate::cluster::Sharing;
 use crate::graph::{Graph, MAX_FLOYD_VERTICES, Method};
+use crate::star::{StarMember, StarZone};
 use crate::zone::{Point, Routing};
-use crate::{Error, Host, Link, units};
+use crate::{Error, Host, HostId, Link, LinkId, units};
 
 const MAX_DEPTH: u32 = 64;
 
-const METHODS: [(&str, Method); 5] = [
-    ("Full", Method::Full),
-    ("Floyd", Method::Floyd),
-    ("Dijkstra", Method::Dijkstra),
-    ("DijkstraCache", Method::Dijkstra),
-    ("None", Method::None),
+#[derive(Clone, Copy)]
+enum RoutingName {
+    Listed(Method),
+    Cluster,
+    Vivaldi,
+}
+
+const ROUTINGS: [(&str, RoutingName); 7] = [
+    ("Full", RoutingName::Listed(Method::Full)),
+    ("Floyd", RoutingName::Listed(Method::Floyd)),
+    ("Dijkstra", RoutingName::Listed(Method::Dijkstra)),
+    ("DijkstraCache", RoutingName::Listed(Method::Dijkstra)),
+    ("Cluster", RoutingName::Cluster),
+    ("Vivaldi", RoutingName::Vivaldi),
+    ("None", RoutingName::Listed(Method::None)),
 ];
 
 impl Reader {
     pub(super) fn zone(&mut self, element: Element, parent: Option<Point>) -> Result<(), Error> {
         element.allow(&["id", "routing"])?;
         element.text("id")?;
-        let graph = Graph::new(element.required("routing", one_of(&METHODS))?);
-        let zone = self.platform.add_zone(parent, element.span(), Routing::Graph(Box::new(graph)));
+        let routing = match element.required("routing", one_of(&ROUTINGS))? {
+            RoutingName::Listed(method) => Routing::Graph(Box::new(Graph::new(method))),
+            RoutingName::Cluster => Routing::Star(Box::default()),
+            RoutingName::Vivaldi => {
+                Routing::Star(Box::new(StarZone { is_vivaldi: true, ..StarZone::default() }))
+            }
+        };
+        let zone = self.platform.add_zone(parent, element.span(), routing);
         if self.platform.zones[zone as usize].depth >= MAX_DEPTH {
             return Err(element.error(format!("zones may nest at most {MAX_DEPTH} deep")));
         }
-        let mut routes = Vec::new();
+        // These name hosts and links, which may come after them.
+        let mut connections = Vec::new();
         for child in element.children() {
             let child = child?;
             match child.name() {
@@ -34,59 +52,93 @@ impl Reader {
                 "router" => {
                     child.allow(&["id", "coordinates"])?;
                     child.expect_no_children()?;
-                    self.vertex(child, zone, false)?;
+                    self.vertex(child, child.text("id")?, zone, false)?;
                 }
-                "link" => self.link(child)?,
+                "link" => drop(self.link(child)?),
                 "zone" | "AS" => {
-                    let point = self.vertex(child, zone, true)?;
+                    let point = self.vertex(child, child.text("id")?, zone, true)?;
                     self.zone(child, Some(point))?;
                 }
                 "cluster" => {
-                    let point = self.vertex(child, zone, true)?;
+                    let point = self.vertex(child, child.text("id")?, zone, true)?;
                     self.cluster(child, Some(point))?;
                 }
-                "route" | "zoneRoute" | "ASroute" => routes.push(child),
+                "cabinet" => self.cabinet(child, zone)?,
+                "backbone" => self.backbone(child, zone)?,
+                "peer" => self.peer(child, zone)?,
+                "route" | "zoneRoute" | "ASroute" | "bypassRoute" | "bypassZoneRoute" | "bypassASroute"
+                | "host_link" => connections.push(child),
                 "prop" => drop(self.known_prop(child, &[])?),
+                "trace" | "trace_connect" => {}
                 _ => {
-                    let allowed = "<host>, <router>, <link>, <route>, <zone>, <cluster> and <zoneRoute>";
+                    let allowed =
+                        "<host>, <router>, <link>, <route>, <zone>, <cluster>, <zoneRoute> and the like";
                     return Err(child.misplaced(element, allowed));
                 }
             }
         }
-        routes.into_iter().try_for_each(|route| self.route(route, zone))
+        self.locate_members(zone);
+        connections.into_iter().try_for_each(|child| match child.name() {
+            "host_link" => self.host_link(child, zone),
+            name if name.starts_with("bypass") => self.bypass(child, zone),
+            _ => self.route(child, zone),
+        })
     }
 
-    pub(super) fn graph(&mut self, zone: u32) -> &mut Graph {
-        match &mut self.platform.zones[zone as usize].routing {
-            Routing::Graph(graph) => graph,
+    pub(super) fn vertex(
+        &mut self,
+        element: Element,
+        name: &str,
+        zone: u32,
+        is_zone: bool,
+    ) -> Result<Point, Error> {
+        let vertex = match &mut self.platform.zones[zone as usize].routing {
+            Routing::Graph(graph)
+                if graph.method == Method::Floyd && graph.names.len() == MAX_FLOYD_VERTICES =>
+            {
+                return Err(element.error(format!(
+                    "a Floyd zone may hold at most {MAX_FLOYD_VERTICES} hosts, routers and zones; use Dijkstra"
+                )));
+            }
+            Routing::Graph(graph) => graph.add_vertex(name.into()),
+            Routing::Star(star) => {
+                let vertex = star.members.len() as u32;
+                let gateway = (!is_zone).then_some(Point { zone, vertex });
+                star.members.push(StarMember { name: name.into(), gateway, ..StarMember::default() });
+                vertex
+            }
             Routing::Cluster(_) => unreachable!("a cluster holds no elements that route"),
-        }
-    }
-
-    fn vertex(&mut self, element: Element, zone: u32, is_zone: bool) -> Result<Point, Error> {
-        let name = element.text("id")?;
+        };
+        let point = Point { zone, vertex };
         if element.optional("coordinates", Ok)?.is_some() {
-            self.leave_out("the attribute coordinates", |cause| element.error_at("coordinates", cause));
+            let mut around = std::iter::successors(Some(&self.platform.zones[zone as usize]), |zone| {
+                zone.parent.map(|parent| &self.platform.zones[parent.zone as usize])
+            });
+            if around.any(|zone| matches!(&zone.routing, Routing::Star(star) if star.is_vivaldi)) {
+                self.coordinates.insert(point, element.required("coordinates", coordinates)?);
+            } else {
+                let what = "the attribute coordinates outside a Vivaldi zone";
+                self.leave_out(what, |cause| element.error_at("coordinates", cause));
+            }
         }
-        let graph = self.graph(zone);
-        if graph.method == Method::Floyd && graph.names.len() == MAX_FLOYD_VERTICES {
-            return Err(element.error(format!(
-                "a Floyd zone may hold at most {MAX_FLOYD_VERTICES} hosts, routers and zones; use Dijkstra"
-            )));
-        }
-        let point = Point { zone, vertex: graph.add_vertex(name.into()) };
         self.name(element, name.into(), Named { point, is_zone })?;
         Ok(point)
     }
 
     fn host(&mut self, element: Element, zone: u32) -> Result<(), Error> {
-        element.allow(&["id", "speed", "core", "pstate", "coordinates"])?;
+        let attributes = "id speed core pstate coordinates speed_file availability_file state_file";
+        element.allow(&attributes.split(' ').collect::<Vec<_>>())?;
         self.make_room(element, 1, 0)?;
-        let point = self.vertex(element, zone, false)?;
+        let point = self.vertex(element, element.text("id")?, zone, false)?;
         let host = self.hardware(element)?;
+        let host = self.add_host(host, point);
+        self.host_profiles(element, host)
+    }
+
+    pub(super) fn add_host(&mut self, host: Host, point: Point) -> HostId {
         self.platform.hosts.push(host);
         self.platform.host_points.push(point);
-        Ok(())
+        HostId(self.platform.hosts.len() as u32 - 1)
     }
 
     /// What a host, or each host of a cluster, is made of.
@@ -98,7 +150,7 @@ impl Reader {
                     "a comma separates power states, each with its unit; decimals take a point".into()
                 );
             }
-            list.split(',').map(units::speed).collect()
+            list.split(',').map(units::speed_or_zero).collect()
         })?;
         let speed = element.optional("pstate", |state| {
             let speed = state.trim().parse().ok().and_then(|state: usize| speeds.get(state));
@@ -115,8 +167,10 @@ impl Reader {
         })
     }
 
-    fn link(&mut self, element: Element) -> Result<(), Error> {
-        element.allow(&["id", "bandwidth", "latency", "sharing_policy"])?;
+    /// Returns the links for UP and DOWN.
+    pub(super) fn link(&mut self, element: Element) -> Result<[LinkId; 2], Error> {
+        let attributes = "id bandwidth latency sharing_policy bandwidth_file latency_file state_file";
+        element.allow(&attributes.split(' ').collect::<Vec<_>>())?;
         self.make_room(element, 0, 2)?;
         self.props(element, &[])?;
         let name = element.text("id")?;
@@ -126,20 +180,37 @@ impl Reader {
             latency: element.optional("latency", units::seconds)?.unwrap_or(0.0),
             is_fatpipe: sharing == Some(Sharing::Fatpipe),
         };
-        let mut define = |name: String, halves: Option<_>| {
-            let halves = halves.unwrap_or_else(|| [self.platform.add_link(name.clone(), link); 2]);
-            match self.links.insert(name.clone(), halves) {
-                Some(_) => Err(element.error_at("id", format!("there is already a link named {name:?}"))),
-                None => Ok(halves[0]),
-            }
+        let halves = if sharing == Some(Sharing::SplitDuplex) {
+            // A route may also name one half of a split-duplex link.
+            let mut half = |direction| self.add_named_link(element, format!("{name}_{direction}"), link);
+            let halves = [half("UP")?, half("DOWN")?];
+            self.name_link(element, name.into(), halves)?;
+            halves
+        } else {
+            [self.add_named_link(element, name.into(), link)?; 2]
         };
-        // A route may also name one half of a split-duplex link.
-        let halves = match sharing {
-            Some(Sharing::SplitDuplex) => {
-                Some([define(format!("{name}_UP"), None)?, define(format!("{name}_DOWN"), None)?])
-            }
-            _ => None,
-        };
-        define(name.into(), halves).map(drop)
+        self.link_profiles(element, halves)?;
+        Ok(halves)
+    }
+
+    pub(super) fn add_named_link(
+        &mut self,
+        element: Element,
+        name: String,
+        link: Link,
+    ) -> Result<LinkId, Error> {
+        let id = self.platform.add_link(name.clone(), link);
+        self.name_link(element, name, [id; 2]).map(|()| id)
+    }
+
+    fn name_link(&mut self, element: Element, name: String, halves: [LinkId; 2]) -> Result<(), Error> {
+        match self.links.insert(name.clone(), halves) {
+            Some(_) => Err(element.error_at("id", format!("there is already a link named {name:?}"))),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn named_link(&self, name: &str) -> Result<[LinkId; 2], String> {
+        self.links.get(name).copied().ok_or_else(|| format!("there is no <link> named {name:?}"))
     }
 }

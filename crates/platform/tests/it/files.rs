@@ -1,6 +1,6 @@
 //! What is read from a platform file, and what is refused.
 
-use rankscope_platform::{HostId, Platform, Setting};
+use rankscope_platform::{HostId, Platform, ProfileKind, Setting, TimeProfile, place};
 
 use crate::{cluster, document, file, read, route_names};
 
@@ -48,15 +48,26 @@ fn faults_are_named_at_their_line() {
         ("<host id='c' speed='1f' core='0'/>", "not a number of cores"),
         ("<host id='c' speed='1f' pstate='1'/>", "power states are 0 to 0"),
         ("<host id='c' speed='1f' cores='2'/>", "no attribute \"cores\""),
-        ("<host id='c' speed='1f' speed_file='f'/>", "speed_file is not modelled"),
+        ("<host id='c' speed='1f' speed_file='f'/>", "there is no file \"f\""),
         ("<host id='c' speed=1f/>", "not well-formed XML"),
         ("host id='c'/>", "text has no meaning"),
         ("<link id='l' bandwidth='1Bps'/>", "already a link named \"l\""),
         ("<link id='m' bandwidth='1KBps'/>", "\"KBps\" is not a unit"),
         ("<link id='m' bandwidth='1Bps' sharing_policy='WIFI'/>", "\"WIFI\" is not modelled"),
-        ("<bypassRoute src='a' dst='b'/>", "<bypassRoute> is not modelled"),
+        ("<bypassRoute src='a' dst='b'/>", "at least one <link_ctn>"),
+        ("<bypassZoneRoute src='a' dst='b'/>", "\"a\" is not a zone"),
+        ("<backbone id='m' bandwidth='1Bps' latency='0'/>", "belongs in a zone with routing=\"Cluster\""),
+        ("<peer id='p'/>", "belongs in a zone with routing=\"Vivaldi\""),
+        ("<zone id='y' routing='Vivaldi'><router id='r' coordinates='1 2'/></zone>", "not three numbers"),
+        ("<zone id='y' routing='Cluster'><host_link id='a' up='l' down='l'/></zone>", "no host named \"a\""),
+        ("<trace_connect kind='SPEED' trace='t' element='a'/>", "no <trace> with the id"),
+        ("<trace id='t'>0 1</trace><trace_connect kind='SPEED' trace='t' element='l'/>", "no host named"),
+        (
+            "<trace id='t' periodicity='1'>2 1</trace><trace_connect trace='t' element='a'/>",
+            "less than the last",
+        ),
         ("<switch/>", "<zone> cannot hold <switch>"),
-        ("<zone id='y' routing='Vivaldi'/>", "\"Vivaldi\" is not modelled"),
+        ("<zone id='y' routing='Wifi'/>", "\"Wifi\" is not modelled"),
         ("<route src='a' dst='b'/>", "at least one <link_ctn>"),
         ("<route src='a' dst='b'><link_ctn id='m'/></route>", "no <link> named \"m\""),
         (&format!("<route src='a' dst='c'>{link}</route>"), "no host, router or zone named \"c\""),
@@ -154,4 +165,49 @@ fn a_file_reads_the_same_however_it_was_saved() {
 fn control_characters_do_not_reach_the_terminal() {
     let error = read(&zone("<host id='c' speed='\u{1b}[2J'/>")).unwrap_err().to_string();
     assert!(!error.contains('\u{1b}'), "{error:?}");
+}
+
+#[test]
+fn a_speed_of_zero_is_refused_only_under_a_rank() {
+    let hosts = "<host id='c' speed='2Gf,0f'/><host id='d' speed='2Gf,0f' pstate='1'/>";
+    let platform = read(&zone(hosts)).unwrap();
+    assert_eq!((platform.hosts()[2].speed, place(&platform, 3, None).unwrap().len()), (2e9, 3));
+    assert!(place(&platform, 4, None).unwrap_err().to_string().contains("\"d\" has a speed of 0"));
+}
+
+fn speed_profile(text: &str) -> Result<TimeProfile, String> {
+    let profile = file(text);
+    // Both files are in one folder, which is not the working directory.
+    let name = profile.path().file_name().unwrap().display();
+    let platform = read(&zone(&format!("<host id='c' speed='1f' speed_file='{name}'/>")));
+    let platform = platform.map_err(|error| error.to_string())?;
+    Ok(platform.host_profile(HostId(2), ProfileKind::Speed).unwrap().clone())
+}
+
+#[test]
+fn a_profile_reads_the_same_however_it_was_saved() {
+    for text in [
+        "0 1\n2.5 0.5\nLOOPAFTER 1.5\n",
+        "\u{feff}# load\r\n\r\n 0\t1.0 \r\n2500ms 5e-1 % half\r\nloopafter 1.5",
+        "PERIODICITY 4\n0 1\n2.5 .5\n",
+    ] {
+        let profile = speed_profile(text).unwrap();
+        assert_eq!((profile.steps, profile.period), (vec![(0.0, 1.0), (2.5, 0.5)], Some(4.0)), "{text}");
+    }
+}
+
+#[test]
+fn faults_in_a_profile_are_named_at_their_line() {
+    for (line, cause) in [
+        ("2 0,5", "not a factor"),
+        ("2 -1", "not a factor"),
+        ("2;0.5", "expected a time and a value"),
+        ("2 1 000", "expected a time and a value"),
+        ("0.5 1", "earlier than that of the line before"),
+        ("STOCHASTIC", "random values is not modelled"),
+    ] {
+        let error = speed_profile(&format!("1 1\n{line}\n")).unwrap_err();
+        assert!(error.contains(cause) && error.contains(".xml:2:1"), "{error}");
+    }
+    assert!(speed_profile("# nothing\n").unwrap_err().contains("no line with a time"));
 }

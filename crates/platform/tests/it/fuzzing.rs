@@ -36,7 +36,7 @@ fn sample() -> String {
         cluster("o", "0-3", "topology='TORUS' topo_parameters='2,2'"),
         cluster("d", "0-3", "topology='DRAGONFLY' topo_parameters='2,1;1,1;2,1;1'"),
     ];
-    let routes = [("f", "f_router"), ("t", "t0"), ("o", "o1"), ("d", "d2")].map(|(zone, gateway)| {
+    let routes = [("f", "f_router"), ("t", "t0"), ("o", "o1"), ("d", "d2"), ("k", "k0"), ("v", "p")].map(|(zone, gateway)| {
         let gateway = gateway.replace("f_", "ff_");
         format!(
             "<zoneRoute src='in' dst='{zone}' gw_src='r' gw_dst='{gateway}'><link_ctn id='L'/></zoneRoute>"
@@ -47,6 +47,13 @@ fn sample() -> String {
          <zone id='in' routing='Dijkstra'>\n<host id='a' speed='1Gf,2Gf' pstate='1'/>\n<router id='r'/>\n\
          <link id='S' bandwidth='1GBps' latency='1us' sharing_policy='SPLITDUPLEX'/>\n\
          <route src='a' dst='r' symmetrical='YES'><link_ctn id='S' direction='UP'/></route>\n</zone>\n\
+         <zone id='k' routing='Cluster'>\n<backbone id='B' bandwidth='1GBps' latency='1us'/>\n\
+         <cabinet id='c' prefix='k' suffix='' radical='0-1' speed='1f' bw='1GBps' lat='1us'/>\n\
+         <host id='h' speed='1f'/>\n<host_link id='h' up='S_UP' down='S_DOWN'/>\n</zone>\n\
+         <zone id='v' routing='Vivaldi'>\n<peer id='p' speed='1f' bw_in='1Bps' bw_out='2Bps' coordinates='1 2 3'/>\n\
+         </zone>\n<trace id='T' periodicity='2'>\n0 1\n1 2\n</trace>\n\
+         <trace_connect kind='SPEED' trace='T' element='a'/>\n\
+         <bypassZoneRoute src='f' dst='t' gw_src='f0' gw_dst='t1'><link_ctn id='L'/></bypassZoneRoute>\n\
          <link id='L' bandwidth='1GBps'/>\n{}\n</zone>",
         clusters.join("\n"),
         routes.join("\n")

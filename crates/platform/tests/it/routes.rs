@@ -265,3 +265,74 @@ fn links_follow_the_hosts_and_not_their_square() {
     assert_eq!(platform.links().len(), 1 + 2 * (131_072 + 2048 * 32 + 1024 * 32));
     assert_eq!(route_names(&platform, 0, 131_071).split(' ').count(), 6);
 }
+
+fn cabinet_zone(id: &str, backbone: &str) -> String {
+    format!(
+        "<zone id='{id}' routing='Cluster'>
+         <cabinet id='k' prefix='{id}' suffix='.x' radical='1-2,5' speed='1Gf' bw='1GBps' lat='1us'/>
+         <router id='{id}r'/><host id='{id}h' speed='1Gf'/><host id='{id}i' speed='1Gf'/>
+         <link id='{id}l' bandwidth='2GBps' latency='2us' sharing_policy='SPLITDUPLEX'/>
+         <link id='{id}m' bandwidth='3GBps' latency='3us'/>
+         <host_link id='{id}h' up='{id}l_UP' down='{id}l_DOWN'/><host_link id='{id}i' up='{id}m' down='{id}m'/>
+         {backbone}</zone>"
+    )
+}
+
+#[test]
+fn zones_of_cabinets() {
+    let zones =
+        cabinet_zone("a", "<backbone id='bb' bandwidth='5GBps' latency='4us'/>") + &cabinet_zone("b", "");
+    let routes = zone_routes(&[["a", "ar", "b", "bh"]]);
+    assert_routes_as_simgrid(&format!("<zone id='world' routing='Full'>{zones}{routes}</zone>"));
+}
+
+#[test]
+fn bypasses_between_hosts_and_between_zones() {
+    let inner = random_zone("v", "Floyd", 2)
+        .replace("</zone>", "<bypassRoute src='v0' dst='v4'><link_ctn id='v-3-3-0'/></bypassRoute></zone>");
+    let site =
+        [cluster("a", "0-1", ""), cluster("b", "0-1", ""), zone_routes(&[["a", "a0", "b", "b0"]])].concat();
+    let bypass = |tag, [from, exit, to, entry]: [&str; 4], link| {
+        format!(
+            "<{tag} src='{from}' gw_src='{exit}' dst='{to}' gw_dst='{entry}'><link_ctn id='{link}'/></{tag}>"
+        )
+    };
+    let world = [
+        format!("<zone id='site' routing='Full'>{site}</zone>{inner}"),
+        "<link id='x' bandwidth='11GBps' latency='1us'/><link id='y' bandwidth='12GBps' latency='2us'/>"
+            .into(),
+        zone_routes(&[["site", "aa_router", "v", "v2"]]),
+        bypass("bypassZoneRoute", ["site", "aa_router", "v", "v5"], "x"),
+        bypass("bypassASroute", ["b", "b1", "v", "v0"], "y"),
+    ];
+    assert_routes_as_simgrid(&format!("<zone id='world' routing='Full'>{}</zone>", world.concat()));
+}
+
+#[test]
+fn a_full_zone_needs_no_route_to_its_gateway() {
+    let zone = |id| {
+        format!("<zone id='{id}' routing='Full'><host id='{id}h' speed='1f'/><router id='{id}r'/></zone>")
+    };
+    let routes = zone_routes(&[["a", "ar", "b", "br"]]);
+    assert_routes_as_simgrid(&format!(
+        "<zone id='world' routing='Full'>{}{}{routes}</zone>",
+        zone("a"),
+        zone("b")
+    ));
+}
+
+/// SimGrid 3.32 aborts on such a route, although its own examples have such zones.
+#[test]
+fn zones_in_a_vivaldi_zone_are_as_far_apart_as_their_routers() {
+    let zone = |id, coordinates| {
+        format!(
+            "<zone id='{id}' routing='Full'><host id='{id}h' speed='1f'/><link id='{id}l' bandwidth='1Bps'/>
+             <router id='router_{id}' coordinates='{coordinates}'/>
+             <route src='{id}h' dst='router_{id}'><link_ctn id='{id}l'/></route></zone>"
+        )
+    };
+    let zones = zone("a", "0 0 1") + &zone("b", "3 -4 2");
+    let platform = read(&format!("<zone id='world' routing='Vivaldi'>{zones}</zone>")).unwrap();
+    assert_eq!(platform.route(HostId(0), HostId(1), &mut Vec::new()).unwrap(), 0.008);
+    assert_eq!((&*route_names(&platform, 0, 1), platform.warnings().len()), ("al bl", 0));
+}

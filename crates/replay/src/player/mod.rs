@@ -44,6 +44,8 @@ struct Rank<'a> {
     me: WorldRank,
     actor: Actor,
     script: Box<dyn Script + 'a>,
+    /// Multiplies the time of its computation.
+    compute_scale: f64,
     /// The step that it stopped in.
     stopped_in: Option<Step>,
     threads: Vec<Thread>,
@@ -73,6 +75,7 @@ impl<'a> Player<'a> {
         replay: &'a Replay,
         tables: Tables,
         scripts: Vec<Box<dyn Script + 'a>>,
+        compute_scales: Vec<f64>,
         writer: Option<Scribe>,
     ) -> Self {
         let mut engine = Engine::new(replay.machine);
@@ -88,6 +91,7 @@ impl<'a> Player<'a> {
                 me,
                 actor: engine.actor(me),
                 script,
+                compute_scale: compute_scales[me.index()],
                 stopped_in,
                 threads,
                 pending,
@@ -159,9 +163,7 @@ impl Rank<'_> {
             let step = self.script.next()?;
             self.stopped_in = Some(step);
             let goes_on = match step {
-                Step::Compute(time, _) => {
-                    stage.engine.compute(self.actor, time.times(stage.replay.compute_scale))
-                }
+                Step::Compute(time, _) => stage.engine.compute(self.actor, time.times(self.compute_scale)),
                 Step::Sleep(time) => {
                     stage.engine.delay(self.actor, time);
                     true
@@ -187,7 +189,7 @@ impl Rank<'_> {
         }
         let (state, call, engine) = (&mut self.threads[thread], self.script.call(thread), &mut stage.engine);
         if call.since_last > Picos::ZERO {
-            let earliest = state.left + call.since_last.times(stage.replay.compute_scale);
+            let earliest = state.left + call.since_last.times(self.compute_scale);
             engine.delay(self.actor, earliest - engine.clock(self.actor));
         }
         let now = engine.clock(self.actor);

@@ -4,18 +4,18 @@
 //! own synchronisation, which no timeline shows. Time that leads up to an entry is computation.
 
 mod lane;
-mod pauses;
+mod unpaired;
 
 use std::rc::Rc;
 
 use rankscope_engine::Picos;
-use rankscope_format::{EventKind, Nanos, Op, Rank, RankState, Run, TimelineEnd, WorldRank};
+use rankscope_format::{CommId, EventKind, Nanos, Op, Rank, RankState, Run, TimelineEnd, WorldRank};
 
 use crate::Error;
 use crate::assumptions::{Assumption, Assumptions};
 use crate::script::{Call, Fate, Role, Script, Standing, Step};
 use lane::{Lane, Stage};
-use pauses::{Ledger, Skipped};
+use unpaired::{ChannelCounts, Ledger, Skipped};
 
 /// A loop whose failed polls are further apart than this does work between them.
 const SPIN: Nanos = Nanos(2000);
@@ -28,19 +28,30 @@ struct Common<'a> {
     /// By communicator: whether it reaches into another job.
     has_outsiders: Vec<bool>,
     skipped: Skipped,
+    /// Whether calls are known to have gone past the recorder.
+    has_unrecorded: bool,
 }
 
-pub fn scripts<'a>(run: &'a Run) -> Result<Vec<Box<dyn Script + 'a>>, Error> {
+/// With `counts_channels`, all timelines are first read for calls that went past the recorder.
+pub fn scripts<'a>(run: &'a Run, counts_channels: bool) -> Result<Vec<Box<dyn Script + 'a>>, Error> {
     if run.ranks.iter().all(|rank| matches!(rank.timeline_end, Some((TimelineEnd::TotalsOnly, _)))) {
         return Err(Error::NoTimeline(run.path.clone()));
     }
-    let mut skipped = Skipped::default();
+    let (mut skipped, mut counts) = (Skipped::default(), ChannelCounts::default());
     let unaware = Rc::new(Common::new(run, Skipped::default()));
-    for rank in run.ranks.iter().filter(|rank| rank.paused > Nanos::ZERO) {
+    for rank in run.ranks.iter().filter(|rank| counts_channels || rank.paused > Nanos::ZERO) {
         let mut script = Recorded::new(unaware.clone(), rank);
         script.ledger.get_or_insert_default();
         while script.next()? != Step::End {}
-        skipped.learn(script.ledger.unwrap_or_default());
+        let ledger = script.ledger.unwrap_or_default();
+        counts.add(&ledger);
+        skipped.learn(ledger);
+    }
+    if counts_channels {
+        skipped.learn_uneven(counts, |id: CommId| {
+            let comm = &run.comms[id.index()];
+            comm.other_group.iter().chain([&comm.group]).map(|group| run.groups[group.index()].len()).sum()
+        });
     }
     let common = if skipped.is_empty() { unaware } else { Rc::new(Common::new(run, skipped)) };
     let script = |rank| -> Box<dyn Script + 'a> {
@@ -65,7 +76,8 @@ impl<'a> Common<'a> {
             .comms
             .iter()
             .map(|comm| comm.other_group.iter().chain([&comm.group]).any(|group| is_open[group.index()]));
-        Self { run, roles: roles.collect(), has_outsiders: has_outsiders.collect(), skipped }
+        let has_unrecorded = skipped.has_uneven();
+        Self { run, roles: roles.collect(), has_outsiders: has_outsiders.collect(), skipped, has_unrecorded }
     }
 
     fn involves_outsiders(&self, op: &Op) -> bool {
@@ -107,6 +119,9 @@ impl<'a> Recorded<'a> {
         let mut assumptions = Assumptions::default();
         if lanes.len() > 1 {
             assumptions.add(Assumption::Threads);
+        }
+        if common.has_unrecorded {
+            assumptions.add(Assumption::Unrecorded);
         }
         let ledger = (!common.skipped.is_empty()).then(Ledger::default);
         Self {
@@ -159,6 +174,12 @@ impl<'a> Recorded<'a> {
                 *fate = Fate::Unpaired;
             } else if self.ledger.as_mut().is_some_and(|ledger| ledger.count(me, op, *fate, &common.skipped))
             {
+                *fate = Fate::Unpaired;
+            } else if common.has_unrecorded
+                && *fate == Fate::AsWritten
+                && matches!(op, Op::PostRecv { peer: None, .. } | Op::PostRecv { tag: None, .. })
+            {
+                // The end of this wildcard was not recorded, so it might take another receive's message.
                 *fate = Fate::Unpaired;
             }
         }

@@ -116,7 +116,7 @@ impl<'a> Server<'a> {
             comms: Comms::default(),
             ranks: (0..size).map(|_| Rank::default()).collect(),
             threads: Vec::new(),
-            crowded_hosts: machine.crowded_hosts(),
+            crowded_hosts: machine.varying_paces(),
             finalizing: Vec::new(),
             retired: 0,
             status: ExitStatus::default(),
@@ -356,10 +356,10 @@ impl Step {
     }
 }
 
-fn rank_settings(Machine { settings, .. }: &Machine) -> protocol::Settings {
+fn rank_settings(machine @ Machine { settings, .. }: &Machine) -> protocol::Settings {
     protocol::Settings {
         measures_computation: settings.simulates_computation,
-        real_speed: settings.host_speed,
+        real_speed: Some(machine.reference_speed()),
         cpu_threshold: settings.cpu_threshold.seconds(),
         clock_cost: settings.wtime.0,
         detached_below: settings.detached_below,

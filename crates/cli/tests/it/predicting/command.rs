@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use rankscope_testkit::{Job, Mpi, Output, Report, output, rankscope};
+use rankscope_testkit::{Build, Job, Mpi, Output, Report, output, rankscope};
 use tempfile::TempDir;
 
 /// A message takes 1 ms, and 1 ms more for each MB.
@@ -142,4 +142,13 @@ fn assumptions_are_stated_where_they_matter() {
             "{assumptions}"
         );
     }
+}
+
+#[test]
+fn sends_that_a_linked_tool_hid_give_a_prediction_and_no_deadlock() {
+    let program = Build::new(Mpi::OpenMpi4, ["unrecorded_sends.c"]).executable();
+    let run = Job::of(Mpi::OpenMpi4, 2, program).record();
+    let summary = output(run.command("replay").args(MACHINE)).expect_success().stdout;
+    let words = summary.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(words.contains("Predicted") && words.contains("were not recorded"), "{summary}");
 }

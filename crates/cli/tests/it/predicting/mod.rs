@@ -1,6 +1,7 @@
 //! `rankscope replay`.
 
 mod command;
+mod hosts;
 mod oracle;
 
 use std::collections::BTreeMap;

@@ -221,3 +221,142 @@ fn overheads_polls_and_shared_cores() {
     }
     assert!(faults.is_empty(), "{faults:#?}");
 }
+
+/// Four ranks compute for unequal times, and exchange large and small messages, `steps` times.
+fn mixed_work(steps: usize) -> String {
+    let step = |rank: usize| {
+        let (next, before, flops) = ((rank + 1) % 4, (rank + 3) % 4, (rank + 1) * 7_000_000);
+        format!(
+            "{rank} compute {flops};{rank} irecv {before} 0 3e6;{rank} isend {next} 0 3e6;{rank} waitall;\
+             {rank} allreduce 100 0;"
+        )
+    };
+    (0..4).map(step).collect::<String>().repeat(steps)
+}
+
+#[test]
+fn cabinets_peers_bypasses_and_hosts_of_unequal_speed() {
+    let cabinets = "<zone id='z' routing='Cluster'>
+        <cabinet id='k' prefix='n' suffix='' radical='0-1' speed='1Gf' bw='1GBps' lat='10us'/>
+        <cabinet id='l' prefix='n' suffix='' radical='2-3' speed='3Gf' bw='200MBps' lat='1us'/>
+        <backbone id='b' bandwidth='500MBps' latency='200us'/></zone>";
+    let peers = "<zone id='z' routing='Vivaldi'>
+        <peer id='n0' coordinates='2.5 -1 0.1' speed='1Gf' bw_in='100MBps' bw_out='30MBps'/>
+        <peer id='n1' coordinates='0 0 0.4' speed='2Gf' bw_in='1GBps' bw_out='1GBps'/>
+        <peer id='n2' coordinates='-3 7 0' speed='1Gf' bw_in='20MBps' bw_out='80MBps'/></zone>";
+    let bypass = "<config><prop id='cpu/model' value='Cas01'/></config><zone id='z' routing='Full'>
+        <host id='n0' speed='1Gf,0f'/><host id='n1' speed='4Gf,2Gf' pstate='1' core='2'/>
+        <link id='l' bandwidth='1GBps' latency='1us'/><link id='m' bandwidth='50MBps' latency='1ms'/>
+        <route src='n0' dst='n1'><link_ctn id='l'/></route>
+        <bypassRoute src='n1' dst='n0'><link_ctn id='m'/></bypassRoute></zone>";
+    let mut faults = Vec::new();
+    for (what, platform, hosts) in [
+        ("cabinets", cabinets, ["n0", "n2", "n1", "n3"]),
+        ("peers", peers, ["n0", "n1", "n1", "n2"]),
+        ("a bypass", bypass, ["n0", "n1", "n0", "n1"]),
+    ] {
+        let machine = Smpirun::new(platform, hosts);
+        faults.extend(disagreement(what, &machine, &trace(&machine, 4, &mixed_work(2)), &[]));
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn speeds_bandwidths_and_latencies_that_follow_profiles() {
+    let platform = |host: &str, link: &str, traces: &str| {
+        format!(
+            "<zone id='z' routing='Full'><host id='a' speed='1Gf' core='2' {host}/><host id='b' speed='1Gf'/>
+             <link id='l' bandwidth='100MBps' latency='100us' {link}/>
+             <route src='a' dst='b'><link_ctn id='l'/></route></zone>{traces}"
+        )
+    };
+    let connected = "<trace id='t' periodicity='0.07'>0 0.2\n0.033 0.7\n</trace>
+        <trace_connect kind='SPEED' trace='t' element='b'/>";
+    let plain = Smpirun::new(&platform("", "", ""), ["a", "a", "b", "a"]);
+    let unchanged = replay(&plain, &trace(&plain, 4, &mixed_work(5)), &[])[0];
+    let mut faults = Vec::new();
+    for (host, link, traces, profile) in [
+        ("speed_file='p'", "", "", "0.01 0.25\n0.05 2\n0.06 0.1\nLOOPAFTER 0.03\n"),
+        ("speed_file='p'", "", "", "0 0.5\n0.1 0.01\n0.4 1\n"),
+        ("", "bandwidth_file='p'", "", "0.04 2e7\n0.13 3e8\nPERIODICITY 0.17\n"),
+        ("", "bandwidth_file='p' sharing_policy='FATPIPE'", "", "0.04 1e7\n0.5 2e7\n"),
+        // SimGrid hangs if a latency changes while a message waits it out.
+        ("", "latency_file='p'", "", "0.002 0.004\n"),
+        ("", "", connected, ""),
+    ] {
+        let machine = Smpirun::new(&platform(host, link, traces), ["a", "a", "b", "a"]);
+        fs::write(machine.folder().join("p"), profile).unwrap();
+        let (what, list) = (format!("{host}{link}{traces} {profile:?}"), trace(&machine, 4, &mixed_work(5)));
+        faults.extend(disagreement(&what, &machine, &list, &[]));
+        assert!(replay(&machine, &list, &[])[0] > 1.1 * unchanged, "{what} changes too little");
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn rings_and_the_pipelined_broadcast() {
+    let mut faults = Vec::new();
+    for ranks in [4, 7] {
+        let machine = Smpirun::new(&cluster("bb_bw='3GBps' bb_lat='100us'"), hosts(ranks));
+        let counts = format!("1e7 {}", vec!["70000"; ranks].join(" "));
+        for (settings, action) in [
+            (&["smpi/alltoall:ring"][..], "alltoall 100000 100000"),
+            (&["smpi/alltoall:ring"], "alltoall 100 100"),
+            (&["smpi/alltoallv:ring"], &format!("alltoallv {counts} {counts}")),
+            (&["smpi/bcast:NTSL"], "bcast 100 0"),
+            (&["smpi/bcast:NTSL"], "bcast 1000000 2"),
+            (&["smpi/bcast:NTSL", "smpi/ois:0:2e-5:0"], "bcast 819200 0"),
+        ] {
+            let lines = (0..ranks)
+                .map(|rank| format!("{rank} compute {};{rank} {action};", rank * 5 % ranks * 10_000));
+            let list = trace(&machine, ranks, &lines.collect::<String>());
+            faults.extend(disagreement(
+                &format!("{settings:?} {action} on {ranks}"),
+                &machine,
+                &list,
+                settings,
+            ));
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+/// SimGrid lists its keys with their values when it is given one that it lacks.
+#[test]
+fn every_key_of_simgrid_is_accepted_with_its_default_value() {
+    let machine = Smpirun::new(&cluster(""), hosts(2));
+    let list = trace(&machine, 2, "0 compute 1e6;0 send 1 0 1e6;1 recv 0 0 1e6");
+    let mut command = Command::new("smpirun");
+    command.current_dir(machine.folder()).args(["-np", "2", "--cfg=no-such:key", "-platform"]);
+    let printed = output(command.arg(machine.platform()).arg("-replay").arg(&list)).stderr;
+    let listed = printed.lines().skip_while(|line| !line.starts_with("Existing config keys")).skip(1);
+    let settings = listed.map_while(|line| {
+        let (key, rest) = line.trim().split_once(": (")?;
+        Some(format!("{key}:{}", rest.split_once(')')?.1))
+    });
+    // It prints numbers with six digits, and these three as they are for another model than its own.
+    let misprinted = ["network/bandwidth-factor", "network/latency-factor", "network/weight-S"];
+    let settings: Vec<_> = settings
+        .filter(|setting| !misprinted.iter().any(|key| setting.starts_with(key)))
+        .map(|setting| setting.replace("1.04858e+06", "1048576"))
+        .collect();
+    assert!(settings.len() > 100, "{printed}");
+    let settings: Vec<_> = settings.iter().map(String::as_str).collect();
+    assert_eq!(replay(&machine, &list, &settings), replay(&machine, &list, &[]));
+}
+
+#[test]
+fn a_reduce_scatter_block_that_simgrid_wrote_wrongly_is_refused_as_such() {
+    let machine = Smpirun::new(&cluster(""), hosts(4));
+    let (source, program) = (machine.folder().join("block.c"), machine.folder().join("block"));
+    let text = "#include <mpi.h>\nint main(int count, char **words) { static double all[1200], own[300];
+        MPI_Init(&count, &words); MPI_Reduce_scatter_block(all, own, 300, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+        return MPI_Finalize(); }";
+    fs::write(&source, text).unwrap();
+    output(Command::new("smpicc").arg(source).arg("-o").arg(&program)).expect_success();
+    let mut command = rankscope();
+    command.current_dir(machine.folder()).arg("replay").arg(machine.trace("list", &program, &[]));
+    let refused = output(command.arg("--platform").arg(machine.platform()));
+    let cause = "300 zeros and no counts, which is how SimGrid 3.32 wrongly writes MPI_Reduce_scatter_block";
+    assert!(refused.status.code() == Some(2) && refused.stderr.contains(cause), "{refused}");
+}

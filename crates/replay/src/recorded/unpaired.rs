@@ -1,5 +1,6 @@
-//! Finds the operations whose partner passed while its rank's recording was paused. Partners have the same
-//! number on their channel, and a gap says how many numbers it took.
+//! Finds the operations whose partner was not recorded: it passed while its rank's recording was paused, or a
+//! linked tool took it past the recorder. Partners have the same number on their channel, and a gap says how
+//! many numbers it took.
 
 use std::ops::Range;
 
@@ -7,6 +8,8 @@ use rankscope_format::{Channel, CommId, Op, SendMode, SyncKind, WorldRank};
 use rustc_hash::FxHashMap;
 
 use crate::script::Fate;
+
+const EVERY_NUMBER: Range<u64> = 0..u64::MAX;
 
 /// A channel, the same from both its ends.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -42,6 +45,10 @@ impl Skipped {
         self.0.is_empty()
     }
 
+    pub fn has_uneven(&self) -> bool {
+        self.0.values().any(|ranges| ranges[0] == EVERY_NUMBER)
+    }
+
     pub fn learn(&mut self, ledger: Ledger) {
         for (key, own) in ledger.skipped {
             let all = self.0.entry(key).or_default();
@@ -55,11 +62,35 @@ impl Skipped {
         }
     }
 
+    /// Takes all numbers of each channel on which the ranks did not count the same, which in a whole run means
+    /// that calls went past the recorder. Nothing tells which numbers those took. `members` is of a communicator.
+    pub fn learn_uneven(&mut self, counts: ChannelCounts, members: impl Fn(CommId) -> u32) {
+        for (key, (least, most, ends)) in counts.0 {
+            let expected = if let Key::Collectives(comm) = key { members(comm) } else { 2 };
+            if least != most || ends < expected {
+                self.0.insert(key, vec![EVERY_NUMBER]);
+            }
+        }
+    }
+
     fn has(&self, key: Key, number: u64) -> bool {
         let ranges = self.0.get(&key).map_or(&[][..], Vec::as_slice);
         ranges
             .get(ranges.partition_point(|range| range.end <= number))
             .is_some_and(|range| range.start <= number)
+    }
+}
+
+/// For each channel: the least and the most operations that one of its ends counted, and how many ends did.
+#[derive(Default)]
+pub struct ChannelCounts(FxHashMap<Key, (u64, u64, u32)>);
+
+impl ChannelCounts {
+    pub fn add(&mut self, ledger: &Ledger) {
+        for (&(key, _), &count) in &ledger.counts {
+            let (least, most, ends) = self.0.entry(key).or_insert((count, count, 0));
+            (*least, *most, *ends) = (count.min(*least), count.max(*most), *ends + 1);
+        }
     }
 }
 
