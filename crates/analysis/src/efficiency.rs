@@ -1,12 +1,12 @@
 //! The POP efficiencies.
 
-use rankscope_format::{Nanos, RankState, Run};
+use rankscope_format::{Nanos, Rank, RankState, Run};
 
 use crate::Profile;
 use crate::words::ratio;
 
-/// Ranks whose pauses differ by more than this share of the run were not measured over the same work.
-const UNEVEN_PAUSES: f64 = 0.05;
+/// Ranks whose pauses or lost ends differ by more than this share of the run were not measured over the same work.
+const UNEVEN_RECORDS: f64 = 0.05;
 
 /// Each is between 0 and 1, and `parallel` is the product of the next two.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,13 +24,20 @@ pub struct Efficiency {
 impl Efficiency {
     /// `None` if a rank's time is not known, or if nothing was computed.
     pub fn of(run: &Run, profile: &Profile) -> Option<Self> {
-        let all_known = run.ranks.len() == run.world_size as usize
-            && run.ranks.iter().all(|rank| rank.state != RankState::Unknown);
+        let (began, ended) = run.span();
+        let is_known = |rank: &Rank| match rank.state {
+            RankState::Unknown => false,
+            RankState::Lost => ratio(ended - rank.ended, ended - began) <= UNEVEN_RECORDS,
+            _ => true,
+        };
+        let all_known = run.ranks.len() == run.world_size as usize && run.ranks.iter().all(is_known);
         let pauses = || profile.ranks.iter().map(|rank| rank.paused);
         let (least_paused, most_paused) = (pauses().min()?, pauses().max()?);
         let duration = profile.duration - least_paused;
         let longest = profile.ranks.iter().map(|rank| rank.computation).max()?;
-        if !all_known || longest <= Nanos::ZERO || ratio(most_paused - least_paused, duration) > UNEVEN_PAUSES
+        if !all_known
+            || longest <= Nanos::ZERO
+            || ratio(most_paused - least_paused, duration) > UNEVEN_RECORDS
         {
             return None;
         }

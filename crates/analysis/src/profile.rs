@@ -67,7 +67,7 @@ impl RankTime {
     fn of(rank: &Rank, run_ended: Nanos) -> Self {
         // A rank that has not finalized went on computing, or waiting, after its last event.
         let ended = match rank.state {
-            RankState::Finalized | RankState::Unknown => rank.ended,
+            RankState::Finalized | RankState::Lost | RankState::Unknown => rank.ended,
             RankState::Died | RankState::Running => rank.last_seen.min(run_ended).max(rank.ended),
         };
         let mut threads: BTreeMap<_, _> =

@@ -67,7 +67,9 @@ pub fn narrow(run: &mut Run, region: RegionId) -> Result<RegionTotals, OpenError
 
 /// Whether a rank made calls that its timeline lacks, so that its regions' totals may be too low.
 pub fn is_partial(rank: &Rank) -> bool {
-    !rank.has_whole_timeline() || rank.paused > Nanos::ZERO || rank.state == RankState::Unknown
+    !rank.has_whole_timeline()
+        || rank.paused > Nanos::ZERO
+        || matches!(rank.state, RankState::Lost | RankState::Unknown)
 }
 
 impl From<&RankInRegion> for RankTime {

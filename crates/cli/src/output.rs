@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::run_folder::{self, Unusable};
+use crate::new_run::{NewRun, Unusable};
 use crate::size;
 
 #[derive(Clone, clap::Args)]
@@ -11,17 +11,17 @@ pub struct OutputArgs {
     #[arg(short, long, value_name = "RUN")]
     pub output: Option<PathBuf>,
 
-    /// Replace the run that is already in RUN
+    /// Replace the run that is already in RUN, once the new one is whole
     #[arg(long, requires = "output")]
     pub force: bool,
 }
 
 impl OutputArgs {
     /// Makes the run's folder.
-    pub fn create(&self) -> Result<PathBuf, Unusable> {
+    pub fn create(&self) -> Result<NewRun, Unusable> {
         match &self.output {
-            Some(run) => run_folder::create(run, self.force).map(|()| run.clone()),
-            None => run_folder::create_numbered(),
+            Some(run) => NewRun::create(run, self.force),
+            None => NewRun::numbered(),
         }
     }
 }

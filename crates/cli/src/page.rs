@@ -10,6 +10,8 @@ use rankscope_format::{Nanos, layout};
 use rankscope_report::text::harmless;
 use rankscope_view::{Detail, Error, Index, Store, write_page};
 
+use crate::interruption;
+use crate::output_file::OutputFile;
 use crate::reading::{open, with_progress};
 
 fn store(run: &Path) -> Store {
@@ -23,17 +25,16 @@ pub fn kept_index(path: &Path) -> anyhow::Result<Index> {
     if let Some(index) = store.find() {
         return Ok(index);
     }
-    let run = open(path)?;
+    let (run, interrupted) = (open(path)?, store.clone());
+    interruption::remove_drafts_and(move || interrupted.remove_drafts())?;
     with_progress("Indexing", |progress| store.build(&run, progress)).map_err(explain)
 }
 
 /// Writes the one-file page. It leaves no index behind.
-pub fn write(path: &Path, file: &Path, totals_only: bool) -> anyhow::Result<()> {
+pub fn write(path: &Path, file: &Path, totals_only: bool, force: bool) -> anyhow::Result<()> {
     let name = harmless(&file.to_string_lossy());
     ensure!(!is_run_data(path, file), "{name} is part of the run; name another file for the page");
-    let folder = file.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
-    ensure!(folder.is_dir(), "cannot write {name}: its folder does not exist");
-    ensure!(!file.is_dir(), "{name} is a folder; name the file to write");
+    let output = OutputFile::claim(file, force)?;
 
     let index = match store(path).find().filter(|_| !totals_only) {
         Some(index) => index,
@@ -48,7 +49,7 @@ pub fn write(path: &Path, file: &Path, totals_only: bool) -> anyhow::Result<()> 
     };
     let mut page = Vec::new();
     let detail = write_page(&index, &mut page).context("cannot read the timeline's index")?;
-    fs::write(file, &page).with_context(|| format!("cannot write {name}"))?;
+    output.write(|out| out.write_all(&page))?;
     if let Detail::Coarse(bin) = detail {
         let bin = words::time(Nanos(bin as i64));
         let note = "`rankscope view` shows every call";

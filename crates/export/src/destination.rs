@@ -1,32 +1,12 @@
-//! Where an export goes. It is written to a hidden folder there, and moved into place when it is whole.
+//! Where an export goes, and which files of an earlier one it replaces.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
-use tempfile::TempDir;
+use rankscope_staging::Draft;
 
 use crate::{Error, Failure, Format, otf2, simgrid, tables};
-
-/// The hidden folders of this process. The lock is held while one is made, installed or removed.
-static SCRATCHES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-
-fn scratches() -> MutexGuard<'static, Vec<PathBuf>> {
-    SCRATCHES.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Removes all unfinished exports, for a process that is about to end. None returns while the result is held.
-pub fn abandon() -> impl Sized {
-    let scratches = scratches();
-    for scratch in scratches.iter() {
-        // Its exporter is still at work, and adds files until the folder is gone.
-        while fs::remove_dir_all(scratch).is_err_and(|error| error.kind() == io::ErrorKind::DirectoryNotEmpty)
-        {
-        }
-    }
-    scratches
-}
 
 pub struct Destination {
     /// The existing folder that gets the export.
@@ -36,7 +16,7 @@ pub struct Destination {
     is_new_folder: bool,
     /// The names in `folder` that an earlier export has left.
     earlier: Vec<OsString>,
-    scratch: PathBuf,
+    draft: Draft,
 }
 
 impl Destination {
@@ -80,18 +60,12 @@ impl Destination {
                 () => {}
             }
         }
-        let mut scratches = scratches();
-        let scratch = TempDir::with_prefix_in(".rankscope-export-", &real_folder)?.keep();
-        scratches.push(scratch.clone());
-        drop(scratches);
-        let destination =
-            Self { folder: real_folder, name: name.to_owned(), is_new_folder, earlier, scratch };
-        fs::create_dir(destination.draft())?;
-        Ok(destination)
+        let draft = Draft::in_folder(&real_folder)?;
+        Ok(Self { folder: real_folder, name: name.to_owned(), is_new_folder, earlier, draft })
     }
 
     pub fn draft(&self) -> PathBuf {
-        self.scratch.join("draft")
+        self.draft.path()
     }
 
     pub fn folder(&self) -> &Path {
@@ -102,27 +76,11 @@ impl Destination {
         self.name.as_ref()
     }
 
-    pub fn install(&self) -> io::Result<()> {
-        let _uninterrupted = scratches();
-        if self.is_new_folder {
-            return fs::rename(self.draft(), self.folder.join(&self.name));
+    pub fn install(self) -> io::Result<()> {
+        match self.is_new_folder {
+            true => self.draft.install_as_folder(&self.name),
+            false => self.draft.install(&self.earlier),
         }
-        let replaced = self.scratch.join("replaced");
-        fs::create_dir(&replaced)?;
-        self.earlier.iter().try_for_each(|name| fs::rename(self.folder.join(name), replaced.join(name)))?;
-        let names = fs::read_dir(self.draft())?.map(|entry| Ok(entry?.file_name()));
-        for name in names.collect::<io::Result<Vec<_>>>()? {
-            fs::rename(self.draft().join(&name), self.folder.join(name))?;
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Destination {
-    fn drop(&mut self) {
-        let mut scratches = scratches();
-        let _ = fs::remove_dir_all(&self.scratch);
-        scratches.retain(|scratch| *scratch != self.scratch);
     }
 }
 

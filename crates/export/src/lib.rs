@@ -39,7 +39,6 @@ use rankscope_analysis::{timeline_bytes, words};
 use rankscope_format::{Nanos, OpenError, Rank, Run};
 
 use destination::Destination;
-pub use destination::abandon;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {

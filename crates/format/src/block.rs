@@ -31,6 +31,7 @@ numbered_enum! {
         /// What was wrong with the folder that a run was packed from.
         Damage = 8,
         Network = 9,
+        Scenario = 10,
     }
 }
 

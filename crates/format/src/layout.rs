@@ -9,6 +9,8 @@ pub const LIVE_EXTENSION: &str = "live";
 /// Holds the stamp of the job that came first. Ranks of other jobs stay out.
 pub const JOB: &str = "job";
 pub const SYMBOLS: &str = "symbols.rsc";
+/// Says what a replayed or simulated run predicts.
+pub const SCENARIO: &str = "scenario.rsc";
 /// Holds every rank of a run that one process wrote.
 pub const ALL_RANKS: &str = "ranks.rsc";
 /// What `rankscope view` keeps for its next start. It is no part of the run, and can be deleted.

@@ -31,8 +31,10 @@ pub mod layout;
 pub mod mpe;
 mod nesting;
 mod network;
+pub mod privacy;
 mod read;
 mod regions;
+mod scenario;
 mod span;
 pub mod stored;
 mod symbols;
@@ -50,8 +52,11 @@ pub use network::{
     Algorithm, HostSlowdowns, LinkLoad, Matches, Messages, Moved, NetworkProfile, Protocol, Purpose,
 };
 pub use rankscope_mpi_api::{Category, CollectiveKind, Flow, RmaKind, SendMode, SyncKind};
-pub use read::{Damage, OpenError, Rank, RankState, Run, Selection, Timeline};
+pub use read::{
+    Damage, OpenError, Rank, RankState, Run, Selection, Timeline, host_name, orphaned_live_files,
+};
 pub use regions::{Label, Region, Regions};
+pub use scenario::Scenario;
 pub use stored::{Awaited, AwaitedKind, MadeBy, OpenCall, TimelineEnd};
 pub use symbols::{Location, Symbols};
 pub use totals::{Audience, CallTotals, SizeBin, Totals, Traffic, TrafficKind, VariableTotals};

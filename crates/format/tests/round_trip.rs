@@ -94,7 +94,7 @@ proptest! {
         let folder = tempfile::tempdir().unwrap();
         write(folder.path(), u64::MAX, &events, |_| ());
         let (run, packed) = (Run::open(folder.path()).unwrap(), folder.path().join("packed"));
-        run.pack(&mut fs::File::create(&packed).unwrap()).unwrap();
+        Run::open(folder.path()).unwrap().pack(&mut fs::File::create(&packed).unwrap()).unwrap();
         for run in [run, Run::open(&packed).unwrap()] {
             prop_assert!(run.is_complete());
             prop_assert_eq!(&events_of(&run, &run.ranks[2]), &events);

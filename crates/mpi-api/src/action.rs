@@ -9,6 +9,7 @@ pub enum Action {
     Finalize,
     SessionInit,
     SessionFinalize,
+    Abort,
     Pcontrol,
     Send(SendMode),
     Recv,

@@ -112,7 +112,7 @@ pub static FUNCTIONS: &[Function] = &[
     function!("MPI_Abi_get_version", Query, Other, false, true, ["abi_major" Other "abi_minor" Other]),
     function!("MPI_Abi_set_fortran_booleans", Management, Other, false, true, ["logical_size" Other "logical_true" Other "logical_false" Other]),
     function!("MPI_Abi_set_fortran_info", Management, Other, false, true, ["info" Other]),
-    function!("MPI_Abort", Management, Other, false, true, ["comm" Comm "errorcode" Other]),
+    function!("MPI_Abort", Management, Abort, false, true, ["comm" Comm "errorcode" Other]),
     function!("MPI_Accumulate", OneSided, Rma(RmaKind::Accumulate), true, true, ["origin_addr" Buffer "origin_count" Count "origin_datatype" Datatype "target_rank" Rank "target_disp" Other "target_count" Count "target_datatype" Datatype "op" Other "win" Window]),
     function!("MPI_Add_error_class", Management, Other, false, true, ["errorclass" Other]),
     function!("MPI_Add_error_code", Management, Other, false, true, ["errorclass" Other "errorcode" Other]),

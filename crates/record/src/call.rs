@@ -213,6 +213,11 @@ impl<'a, const F: usize> Call<'a, F> {
         found.unwrap_or_default()
     }
 
+    /// The call's site and thread, if it counts.
+    pub fn stamp(&self) -> Option<&Stamp> {
+        self.stamp.as_ref()
+    }
+
     /// Where to list what the call waits for, if it counts.
     #[inline(always)]
     pub fn slot(&self) -> Option<&'static ThreadSlot> {

@@ -1,21 +1,23 @@
 //! Which job this process belongs to, so that two jobs never share a run.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::time::Duration;
 use std::{env, thread};
 
-use rankscope_format::layout;
+use rankscope_format::{layout, privacy};
+use rankscope_spool::settings;
 
 /// The launcher's name for the job, equal on all its ranks; empty if there is none.
 pub fn id() -> String {
     let variable = |name| env::var(name).ok();
-    let id = if let Some(namespace) = variable("PMIX_NAMESPACE") {
-        Some(namespace)
-    } else if variable("MPI_LOCALNRANKS").is_some() {
-        // Under Hydra, Slurm's variables describe the proxy, which may differ between hosts.
+    let id = if variable("MPI_LOCALNRANKS").is_some() {
+        // Under Hydra, the variables of Slurm and its PMIx describe the proxy, which may differ between hosts.
         variable("I_MPI_HYDRA_UUID").or_else(hydra_port)
+    } else if let Some(namespace) = variable("PMIX_NAMESPACE") {
+        Some(namespace)
     } else {
         variable("SLURM_JOB_ID").zip(variable("SLURM_STEP_ID")).map(|(job, step)| format!("{job}.{step}"))
     };
@@ -43,15 +45,15 @@ fn words_of(pid: &str) -> Vec<String> {
 }
 
 pub fn command_line() -> String {
-    words_of("self").join(" ").chars().take(1000).collect()
-}
-
-pub fn host_name() -> String {
-    fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned()
+    privacy::masked_command(words_of("self"))
 }
 
 /// Whether the run is this job's: because it came first, or another of its ranks did.
 pub fn claim(folder: &Path, id: &str, world_size: u32) -> io::Result<bool> {
+    if env::var_os(settings::REPLACES).is_some() {
+        // The run that this one replaces may be private. A failure shows in the next step.
+        let _ = DirBuilder::new().mode(0o700).create(folder);
+    }
     let (path, stamp) = (folder.join(layout::JOB), format!("{world_size} {id}\n"));
     match File::create_new(&path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {}

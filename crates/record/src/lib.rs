@@ -39,6 +39,7 @@ mod recorder;
 mod requests;
 mod sites;
 mod spec;
+mod srun;
 mod thread;
 mod tool;
 mod transport;

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_format::stored::{Header, Reading};
-use rankscope_format::{Communicator, MadeBy, Op, WorldRank, layout};
+use rankscope_format::{Communicator, MadeBy, Op, WorldRank, host_name, layout};
 use rankscope_spool::{RankFile, Spool, settings, spawn_keeper, warn_once};
 
 use crate::comms::Comms;
@@ -89,7 +89,7 @@ impl Recorder {
 
     /// Opens the rank's file and starts its keeper. Returns false, with a warning, if the run is not for it.
     fn open(&mut self, tool: &Tool, rank: WorldRank, world_size: u32, mpi: String) -> bool {
-        let (folder, host) = (&tool.folder, job::host_name());
+        let (folder, host) = (&tool.folder, host_name());
         let clock = Communicator::key_of_name((tool.clock.identity() + &host).as_bytes());
         let header = Header {
             made_by: MadeBy::Run,
@@ -110,15 +110,14 @@ impl Recorder {
             return false;
         };
         let keeper = env::var_os(settings::KEEPER).ok_or_else(|| io::Error::other("no keeper is named"));
-        if let Err(error) =
-            keeper.and_then(|keeper| spawn_keeper(keeper.as_ref(), folder, &mut self.spool, &file))
-        {
+        let keeper = keeper.and_then(|keeper| spawn_keeper(keeper.as_ref(), folder, &mut self.spool, &file));
+        if let Err(error) = &keeper {
             let text = format!(
                 "cannot start the keeper of rank {rank}, so a crash would lose its last calls: {error}"
             );
             warn_once(folder, "keeper", &text);
         }
-        self.journal.open(file, rank);
+        self.journal.open(file, keeper.ok(), rank);
         true
     }
 }

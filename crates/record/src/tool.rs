@@ -19,7 +19,7 @@ use crate::lock::{BiasedLock, Guard};
 use crate::recorder::Recorder;
 use crate::thread::{Mode, Thread};
 use crate::transport::ToolQueries;
-use crate::{absent, link, modules};
+use crate::{absent, link, modules, srun};
 
 /// What an attached recorder knows without its lock.
 pub struct Tool {
@@ -202,6 +202,7 @@ static AT_LOAD: extern "C" fn() = at_load;
 extern "C" fn at_load() {
     let _ = Thread::current().keeping_errno(|| {
         panic::catch_unwind(|| {
+            srun::adapt_options();
             match link::symbol(libc::RTLD_NEXT, c"MPI_Init").and_then(|_| Found::search()) {
                 Some(found) => hide_absent_functions(&found),
                 None => {
@@ -226,7 +227,7 @@ extern "C" fn at_exit() {
     }
     let _inside = thread.enter(Mode::Inside);
     match attached().filter(|tool| tool.joined.load(Relaxed)) {
-        Some(tool) => drop(tool.guarded(thread, |recorder| recorder.journal.drain(true))),
+        Some(tool) => drop(tool.guarded(thread, |recorder| recorder.journal.exit())),
         None => drop(panic::catch_unwind(explain_unseen_mpi)),
     }
 }

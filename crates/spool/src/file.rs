@@ -2,7 +2,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::io;
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -103,10 +103,16 @@ impl RankFile {
     }
 
     /// The blocks that a reader needs beside the file to see the rank as it is now.
-    pub(crate) fn unsealed_blocks(&self) -> Vec<u8> {
+    pub(crate) fn snapshot(&self) -> Vec<u8> {
         // Each part is taken before the parts that it refers to.
-        let progress = self.shared.progress(false).to_bytes();
+        let progress = self.shared.progress(false);
+        // A rank in `MPI_Abort` has had its last word, which a later snapshot must not take back.
+        let ended =
+            self.shared.is_aborting.load(Relaxed) && self.shared.drained.get() == Some(progress.last_exit);
+        let progress = Progress { ended, ..progress }.to_bytes();
         let (timeline, definitions) = (self.shared.timeline.copy(), self.shared.definitions.copy());
+        // Another host must find the blocks that were sealed before these.
+        flush(&self.file);
         let mut blocks = Vec::new();
         for (kind, (sequence, payload)) in
             [(Kind::Definitions, definitions), (Kind::Timeline, timeline), (Kind::Progress, (0, progress))]
@@ -125,6 +131,7 @@ impl RankFile {
             self.shared.progress_blocks.fetch_add(1, Relaxed),
             &progress.to_bytes(),
         )?;
+        flush(&self.file);
         self.shared.drained.set(ended.then_some(progress.last_exit));
         Ok(())
     }
@@ -189,8 +196,28 @@ fn unwritten_polls(shared: &Shared) -> Vec<u8> {
     bytes
 }
 
+/// Makes NFS send a file's data to its server, by closing a descriptor. It costs a local disk nothing.
+pub(crate) fn flush(file: &File) {
+    drop(file.try_clone());
+}
+
+/// Asks for the inode alone. Asked for a file's times, NFS first writes its data back and Lustre asks its servers.
 fn identity(file: &File) -> io::Result<(u64, u64)> {
-    file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
+    let mut found = MaybeUninit::<libc::statx>::zeroed();
+    let flags = libc::AT_EMPTY_PATH | libc::AT_STATX_DONT_SYNC;
+    // SAFETY: the path is a C string, and `found` has room for the answer and is valid as zeros.
+    let (status, found) = unsafe {
+        let (fd, path) = (file.as_raw_fd(), c"".as_ptr());
+        (
+            libc::syscall(libc::SYS_statx, fd, path, flags, libc::STATX_INO, found.as_mut_ptr()),
+            found.assume_init(),
+        )
+    };
+    match status {
+        0 => Ok((libc::makedev(found.stx_dev_major, found.stx_dev_minor), found.stx_ino)),
+        // Linux has the call since 4.11, and some containers forbid it.
+        _ => file.metadata().map(|metadata| (metadata.dev(), metadata.ino())),
+    }
 }
 
 /// `ulimit -f`, past which a write would kill the program with SIGXFSZ.

@@ -1,32 +1,33 @@
 //! The keeper process: it publishes a running rank, and drains a dead one.
 
-use std::ffi::OsString;
-use std::fs::{self, File, OpenOptions};
-use std::io;
-use std::ops::Range;
+use std::ffi::{OsString, c_int};
+use std::fs::{self, File};
+use std::mem::MaybeUninit;
 use std::os::fd::{FromRawFd, RawFd};
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
-use std::thread::sleep;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::{Duration, Instant};
+use std::{io, ptr};
 
-use rankscope_format::block::{self, Kind};
 use rankscope_format::{WorldRank, layout};
 
-use crate::{RankFile, Spool, warn_once};
+use crate::keeper_handle::HANDSHAKE_POLL;
+use crate::live_file::LiveFile;
+use crate::process::WatchedProcess;
+use crate::{RankFile, Spool, settings, warn_once};
 
+/// The time between snapshots doubles from the first to the second, so that a kill costs a short job little.
+const FIRST_PERIOD: Duration = Duration::from_millis(30);
 const PERIOD: Duration = Duration::from_secs(1);
-
-/// The rank that a keeper has seen to its end.
-pub struct Kept {
-    pub rank: WorldRank,
-    pub folder: PathBuf,
-}
 
 /// Does a keeper's whole work. `arguments` are those that [`spawn_keeper`](crate::spawn_keeper) put after
 /// the command. Call it first thing: it closes every descriptor but standard error, which stays open so
 /// that a launcher waits for the keeper as it does for the rank's own output.
-pub fn keep(arguments: &[OsString]) -> io::Result<Kept> {
+///
+/// The keeper that [concludes the job](settings::concludes_job) calls `conclude` with the run's folder: while its
+/// rank waits to exit, or else after the rank's death.
+pub fn keep(arguments: &[OsString], conclude: impl FnOnce(&Path)) -> io::Result<()> {
     let misused = || io::Error::other("this command is for the recorder's own use");
     let (folder, numbers) = arguments.split_first().ok_or_else(misused)?;
     let numbers: Option<Vec<i32>> = numbers.iter().map(|number| number.to_str()?.parse().ok()).collect();
@@ -39,29 +40,70 @@ pub fn keep(arguments: &[OsString]) -> io::Result<Kept> {
     // SAFETY: both are open, were inherited for this purpose, and have no other owner in this process.
     let (memory, file) = unsafe { (File::from_raw_fd(memory), File::from_raw_fd(file)) };
     let live_path = folder.join(layout::live_file(rank));
-    let adopted = Spool::adopt(memory).and_then(|spool| RankFile::adopt(file, &folder, rank, spool.shared()));
-    let mut file = adopted.inspect_err(|_| drop(fs::remove_file(&live_path)))?;
+    let adopted = Spool::adopt(memory)
+        .and_then(|spool| Ok((RankFile::adopt(file, &folder, rank, spool.shared())?, spool.shared())));
+    let (mut file, shared) = adopted.inspect_err(|_| drop(fs::remove_file(&live_path)))?;
 
-    let process = Process::watch(pid);
-    let mut live = OpenOptions::new().write(true).open(&live_path).ok().map(LiveFile::new);
+    notice_termination();
+    let process = WatchedProcess::new(pid);
+    let mut conclude = settings::concludes_job(rank).then_some(conclude);
+    let (mut live, mut changes_seen) = (LiveFile::open(&live_path, false).ok(), 0);
+    let (mut period, mut due) = (FIRST_PERIOD, Instant::now());
     loop {
-        // Failing to publish loses nothing yet. The rank or the drain reports a disk that stays full.
-        let _ = live.as_mut().map(|live| live.publish(rank, &file.unsealed_blocks()));
-        if process.ends_within(PERIOD) {
+        if TERMINATING.swap(false, Relaxed) || Instant::now() >= due {
+            let changes = shared.publishing_changes.load(Acquire);
+            if std::mem::replace(&mut changes_seen, changes) != changes {
+                drop(live.take());
+                live = shared.is_published().then(|| LiveFile::open(&live_path, true).ok()).flatten();
+            }
+            // Failing to publish loses nothing yet. The rank or the drain reports a disk that stays full.
+            let _ = live.as_mut().map(|live| live.publish(rank, &file.snapshot()));
+            (due, period) = (Instant::now() + period, PERIOD.min(2 * period));
+        }
+        if let Some(conclude) = conclude.take_if(|_| shared.is_exiting.load(Acquire)) {
+            live = None;
+            conclude(&folder);
+            shared.is_concluded.store(true, Release);
+        }
+        let pause = if conclude.is_some() { Duration::ZERO } else { due - Instant::now() };
+        if process.ends_within(pause.max(HANDSHAKE_POLL)) {
             break;
         }
     }
     let drained = if file.is_drained() { Ok(()) } else { file.drain_dead() };
     let drained = drained.or_else(|_| {
         // On a full disk, the live file takes about the room that the totals need.
-        live.iter().try_for_each(|live| live.file.set_len(0))?;
+        live.iter().try_for_each(LiveFile::empty)?;
         file.drain_dead()
     });
-    let _ = fs::remove_file(&live_path);
+    // Once the rank has removed its live file, one of that name may be a later job's.
+    if shared.is_published() {
+        let _ = fs::remove_file(&live_path);
+    }
+    drop(live);
     if let Err(error) = drained {
         warn_once(&folder, "write", &format!("cannot write {}: {error}", file.path().display()));
     }
-    Ok(Kept { rank, folder })
+    conclude.into_iter().for_each(|conclude| conclude(&folder));
+    Ok(())
+}
+
+static TERMINATING: AtomicBool = AtomicBool::new(false);
+
+/// Makes SIGTERM call for a snapshot. Slurm sends it to all of a job's processes at the time limit, and may kill the
+/// keeper before that has seen its rank die.
+fn notice_termination() {
+    extern "C" fn handler(_: c_int) {
+        TERMINATING.store(true, Relaxed);
+    }
+    let mut set = MaybeUninit::uninit();
+    // SAFETY: the handler only stores to an atomic, and `sigemptyset` fills the set before it is read.
+    unsafe {
+        libc::signal(libc::SIGTERM, handler as *const () as libc::sighandler_t);
+        libc::sigemptyset(set.as_mut_ptr());
+        libc::sigaddset(set.as_mut_ptr(), libc::SIGTERM);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, set.as_ptr(), ptr::null_mut());
+    }
 }
 
 /// Returns those of `kept` that are open.
@@ -74,61 +116,4 @@ fn close_all_but(kept: &[RawFd]) -> io::Result<Vec<RawFd>> {
         unsafe { libc::close(fd) };
     }
     Ok(open)
-}
-
-/// Snapshots, each written where it leaves the one before intact. Overwriting one file spares a shared
-/// file system the creating and renaming of a file for each rank each second.
-struct LiveFile {
-    file: File,
-    sequence: u32,
-    latest: Range<u64>,
-}
-
-impl LiveFile {
-    fn new(file: File) -> Self {
-        Self { file, sequence: 0, latest: 0..0 }
-    }
-
-    fn publish(&mut self, rank: WorldRank, blocks: &[u8]) -> io::Result<()> {
-        let mut bytes = Vec::new();
-        block::append(&mut bytes, Kind::Snapshot, rank.0, self.sequence, blocks);
-        let len = bytes.len() as u64;
-        let start = if len <= self.latest.start { 0 } else { self.latest.end };
-        self.file.write_all_at(&bytes, start)?;
-        (self.sequence, self.latest) = (self.sequence + 1, start..start + len);
-        // Closing a descriptor makes NFS send the data to its server, and costs a local disk nothing.
-        self.file.try_clone().map(drop)
-    }
-}
-
-struct Process {
-    pid: libc::pid_t,
-    /// Absent before Linux 5.3, or if the process has already gone.
-    pidfd: Option<RawFd>,
-}
-
-impl Process {
-    fn watch(pid: libc::pid_t) -> Self {
-        // SAFETY: the call takes no pointers.
-        let pidfd = unsafe { libc::syscall(libc::SYS_pidfd_open, pid, 0) };
-        Self { pid, pidfd: (pidfd >= 0).then_some(pidfd as RawFd) }
-    }
-
-    fn ends_within(&self, time: Duration) -> bool {
-        const STEPS: u32 = 20;
-        let Some(fd) = self.pidfd else {
-            return (0..STEPS).any(|_| {
-                sleep(time / STEPS);
-                self.has_ended()
-            });
-        };
-        let mut request = libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
-        // SAFETY: `request` is one valid `pollfd`.
-        unsafe { libc::poll(&mut request, 1, time.as_millis() as i32) > 0 }
-    }
-
-    fn has_ended(&self) -> bool {
-        let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid)).unwrap_or_default();
-        stat.rsplit_once(") ").is_none_or(|(_, state)| state.starts_with(['Z', 'X']))
-    }
 }

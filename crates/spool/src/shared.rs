@@ -31,6 +31,8 @@ pub struct Shared {
     pub began: Moment,
     pub finalizing: Moment,
     pub finalized: AtomicBool,
+    /// The rank has called `MPI_Abort`.
+    pub is_aborting: AtomicBool,
     /// The ticks in pauses that have ended.
     pub paused: AtomicU64,
     pub paused_since: Moment,
@@ -42,6 +44,11 @@ pub struct Shared {
     pub(crate) progress_blocks: AtomicU32,
     /// What `last_exit` was when the file last had everything.
     pub(crate) drained: Moment,
+    /// How often the rank has stopped or resumed its keeper's snapshots.
+    pub(crate) publishing_changes: AtomicU32,
+    /// The rank has finalized, and waits for its keeper to conclude the job.
+    pub(crate) is_exiting: AtomicBool,
+    pub(crate) is_concluded: AtomicBool,
     fault_len: AtomicU32,
     fault: [AtomicU8; 512],
     threads_used: AtomicU32,
@@ -64,6 +71,11 @@ impl Shared {
 
     pub fn clock(&self) -> Clock {
         if self.uses_counter.load(Relaxed) { Clock::Counter } else { Clock::Monotonic }
+    }
+
+    /// Whether the rank is to have a live file.
+    pub(crate) fn is_published(&self) -> bool {
+        self.publishing_changes.load(Acquire).is_multiple_of(2)
     }
 
     /// The slots that threads have used so far.

@@ -14,7 +14,7 @@ use std::{env, io, ptr};
 
 use rankscope_format::layout;
 
-use crate::{RankFile, Spool, settings};
+use crate::{KeeperHandle, RankFile, Spool, settings};
 
 const STACK_SIZE: usize = 256 << 10;
 
@@ -25,10 +25,16 @@ struct Order {
     keeper_stack: *mut c_void,
     /// Why the keeper did not start, or 0.
     outcome: c_int,
+    keeper_pid: libc::pid_t,
 }
 
 /// Starts `program` as the keeper of this process.
-pub fn spawn_keeper(program: &Path, folder: &Path, spool: &mut Spool, file: &RankFile) -> io::Result<()> {
+pub fn spawn_keeper(
+    program: &Path,
+    folder: &Path,
+    spool: &mut Spool,
+    file: &RankFile,
+) -> io::Result<KeeperHandle> {
     let memory =
         spool.take_fd().ok_or_else(|| io::Error::other("shared memory is refused (see `ulimit -f`)"))?;
     let inherited = [memory.as_raw_fd(), file.fd()];
@@ -47,12 +53,15 @@ pub fn spawn_keeper(program: &Path, folder: &Path, spool: &mut Spool, file: &Ran
         inherited,
         keeper_stack: ptr::null_mut(),
         outcome: libc::ECHILD,
+        keeper_pid: 0,
     };
 
-    // It exists from now until the keeper is done, which is how others know to wait.
-    let live = folder.join(layout::live_file(file.rank()));
-    File::create(&live)?;
-    run_go_between(&mut order).inspect_err(|_| drop(fs::remove_file(&live)))
+    // The live file exists until the rank has finalized or the keeper is done, which is how others know to wait.
+    let live_file = folder.join(layout::live_file(file.rank()));
+    File::create(&live_file)?;
+    run_go_between(&mut order).inspect_err(|_| drop(fs::remove_file(&live_file)))?;
+    let concludes_job = settings::concludes_job(file.rank());
+    Ok(KeeperHandle { pid: order.keeper_pid, live_file, shared: spool.shared(), concludes_job })
 }
 
 fn c_strings(words: impl Iterator<Item = OsString>) -> io::Result<Vec<CString>> {
@@ -93,7 +102,8 @@ extern "C" fn go_between(order: *mut c_void) -> c_int {
         for fd in inherited {
             libc::fcntl(fd, libc::F_SETFD, 0);
         }
-        libc::clone(become_keeper, keeper_stack, libc::CLONE_VM | libc::CLONE_VFORK, order);
+        let pid = libc::clone(become_keeper, keeper_stack, libc::CLONE_VM | libc::CLONE_VFORK, order);
+        (*order.cast::<Order>()).keeper_pid = pid;
     }
     0
 }

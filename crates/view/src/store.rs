@@ -17,6 +17,7 @@ use crate::{Error, Index};
 const KEPT: usize = 4;
 const EXTENSION: &str = "index";
 
+#[derive(Clone)]
 pub struct Store {
     run: PathBuf,
     /// The files that may hold the index, the best first.
@@ -55,19 +56,21 @@ impl Store {
         Index::build(run, tempfile::tempfile()?, progress)
     }
 
+    /// Removes what a build has written so far, for a process that is about to end.
+    pub fn remove_drafts(&self) {
+        self.places.iter().for_each(|place| remove_drafts_of(place));
+    }
+
     fn build_at(&self, place: &Path, run: &Run, progress: &mut dyn FnMut(f64)) -> Result<Index, Error> {
         let (fingerprint, folder) = (self.fingerprint()?, place.parent().expect("it was joined to a folder"));
         let is_cache = folder != self.run;
         if is_cache {
             fs::create_dir_all(folder)?;
         }
-        // An interrupted build leaves its draft, so drafts have a name that the next build clears away.
-        let prefix = format!(".{}.", place.file_name().unwrap_or_default().display());
-        let is_draft =
-            |file: &PathBuf| file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix));
-        files(folder)?.iter().filter(|file| is_draft(file)).for_each(|file| _ = fs::remove_file(file));
+        remove_drafts_of(place);
         // Whoever may read the run's folder may read the run; the cache says nothing of that.
         let permissions = Permissions::from_mode(if is_cache { 0o600 } else { 0o666 });
+        let prefix = draft_prefix(place);
         let draft = tempfile::Builder::new().prefix(&prefix).permissions(permissions).tempfile_in(folder)?;
 
         let index = Index::build(run, draft.as_file().try_clone()?, progress)?;
@@ -90,6 +93,22 @@ impl Store {
         };
         Ok(hash(parts.iter().map(stamp).collect::<io::Result<Vec<_>>>()?).to_le_bytes())
     }
+}
+
+/// A killed build leaves its draft, so drafts have a name by which the next build finds them.
+fn draft_prefix(place: &Path) -> String {
+    format!(".{}.", place.file_name().unwrap_or_default().display())
+}
+
+fn remove_drafts_of(place: &Path) {
+    let prefix = draft_prefix(place);
+    let is_draft =
+        |file: &PathBuf| file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&prefix));
+    files(&place.with_file_name(""))
+        .into_iter()
+        .flatten()
+        .filter(is_draft)
+        .for_each(|file| _ = fs::remove_file(file));
 }
 
 fn is_recorded(file: &Path) -> bool {

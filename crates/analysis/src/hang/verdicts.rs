@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankscope_format::{RankState, Run, WorldRank};
+use rankscope_format::{RankState, Run, SiteId, WorldRank};
+use rankscope_mpi_api::{Action, Function};
 
 use super::collectives::Instances;
 use super::graph::{Cycle, Outcome};
 use super::groups::needed;
+use super::has_retired;
 use super::needs::Blocked;
-use super::{function, has_retired};
 use crate::Places;
 use crate::words::{self, agree, capitalised};
 
@@ -50,8 +51,7 @@ pub(super) fn of(
     instances: &Instances,
     outcome: &Outcome,
 ) -> Vec<Verdict> {
-    let aborts = blocked.iter().filter(|each| function(run, each.call) == "MPI_Abort");
-    let mut verdicts: Vec<_> = by_site(places, aborts).map(|calls| aborted(places, &calls)).collect();
+    let mut verdicts = aborts(run, places);
     let is_aborted = !verdicts.is_empty();
     for certain in [true, false] {
         let cycles: Vec<_> = outcome.cycles.iter().filter(|cycle| cycle.is_certain == certain).collect();
@@ -59,7 +59,7 @@ pub(super) fn of(
     }
     let abandoned_calls = by_site(places, outcome.abandoned.iter().map(|&index| &blocked[index]));
     verdicts.extend(abandoned_calls.map(|calls| abandoned(run, places, &calls, instances)));
-    for state in [RankState::Died, RankState::Running].into_iter().filter(|_| !is_aborted) {
+    for state in [RankState::Died, RankState::Lost, RankState::Running].into_iter().filter(|_| !is_aborted) {
         verdicts.extend(held_up(run, blocked, instances, state));
     }
     verdicts
@@ -80,10 +80,28 @@ fn callers(calls: &[&Blocked]) -> Vec<WorldRank> {
     calls.iter().map(|call| call.rank.rank).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-fn aborted(places: &Places, calls: &[&Blocked]) -> Verdict {
-    let ranks = callers(calls);
-    let text = format!("{} called {}.", words::ranks(ranks.iter().copied()), places.path(calls[0].call.site));
-    Verdict { kind: VerdictKind::Aborted, ranks, text: capitalised(&text) }
+/// A verdict for each place that called `MPI_Abort`. In MPICH 5 the call may return before the rank is killed.
+fn aborts(run: &Run, places: &Places) -> Vec<Verdict> {
+    let is_abort = |site: &SiteId| {
+        Function::named(&run.sites[site.index()].function).is_some_and(|it| it.action == Action::Abort)
+    };
+    let abort_sites: Vec<_> = (0..run.sites.len() as u32).map(SiteId).filter(is_abort).collect();
+    let mut callers = BTreeMap::<_, BTreeSet<_>>::new();
+    for rank in run.ranks.iter().filter(|rank| rank.state != RankState::Finalized) {
+        let has_called = |site: &&SiteId| {
+            rank.totals.sites.contains_key(site) || rank.open_calls.iter().any(|call| call.site == **site)
+        };
+        for &site in abort_sites.iter().filter(has_called) {
+            callers.entry(places.merged(site)).or_default().insert(rank.rank);
+        }
+    }
+    let verdict = |(site, ranks): (SiteId, BTreeSet<WorldRank>)| {
+        let text = format!("{} called {}.", words::ranks(ranks.iter().copied()), places.path(site));
+        Verdict { kind: VerdictKind::Aborted, ranks: Vec::from_iter(ranks), text: capitalised(&text) }
+    };
+    let mut verdicts: Vec<_> = callers.into_iter().map(verdict).collect();
+    verdicts.sort_by_key(|verdict| verdict.ranks[0]);
+    verdicts
 }
 
 fn deadlock(cycles: &[&Cycle]) -> Verdict {
@@ -137,6 +155,7 @@ fn held_up(run: &Run, blocked: &[Blocked], instances: &Instances, state: RankSta
     let (who, them) = (words::ranks(ranks.iter().copied()), agree(ranks.len(), "it", "them"));
     let text = match state {
         RankState::Died => format!("{who} ended outside MPI while others waited for {them}."),
+        RankState::Lost => format!("{who} had made no MPI call for {away}, while others waited for {them}."),
         _ => format!(
             "{who} {} made no MPI call for {away}, while others wait for {them}.",
             agree(ranks.len(), "has", "have")

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use addr2line::Loader;
 use object::{Object, ObjectSymbol, ReadCache, SymbolKind};
-use rankscope_format::{Location, Module};
+use rankscope_format::{Location, Module, privacy};
 
 use super::names;
 
@@ -26,12 +26,17 @@ pub(super) struct Lookup {
 impl Lookup {
     /// The error continues a sentence that begins with the module's path.
     pub fn open(module: &Module, run_started_unix_ns: u64) -> Result<Self, &'static str> {
-        let binary = Elf::read(Path::new(&module.path)).ok_or("cannot be read here").and_then(|elf| {
-            // Without a build id, only the file's date can tell. A simulated run has none to compare it with.
-            let started = UNIX_EPOCH + Duration::from_nanos(run_started_unix_ns);
-            let newer = module.build_id.is_empty() && started > UNIX_EPOCH && elf.modified > started;
-            if newer || elf.build_id != module.build_id { Err("has changed since the run") } else { Ok(elf) }
-        });
+        let binary =
+            Elf::read(&privacy::in_own_home(&module.path)).ok_or("cannot be read here").and_then(|elf| {
+                // Without a build id, only the file's date can tell. A simulated run has none to compare it with.
+                let started = UNIX_EPOCH + Duration::from_nanos(run_started_unix_ns);
+                let newer = module.build_id.is_empty() && started > UNIX_EPOCH && elf.modified > started;
+                if newer || elf.build_id != module.build_id {
+                    Err("has changed since the run")
+                } else {
+                    Ok(elf)
+                }
+            });
         let debug = match &binary {
             Ok(binary) if binary.has_dwarf => None,
             _ => by_build_id(&module.build_id).or_else(|| binary.as_ref().ok()?.linked_debug_file()),

@@ -6,12 +6,13 @@ mod names;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use rankscope_format::{Frame, ModuleId, OpenError, RankState, Run};
+use rankscope_format::{Frame, ModuleId, OpenError, RankState, Run, privacy};
 
 use elf::Lookup;
 
 /// Opens a run and resolves the symbols that it lacks. It stores them too, unless the job is still running
 /// or the folder is not writable. A binary that cannot be used adds a note, and is tried again next time.
+/// Home folders are concealed, as whatever is made of the run may be sent on.
 pub fn open(path: &Path) -> Result<Run, OpenError> {
     let mut run = Run::open(path)?;
     let known = run.symbols.len();
@@ -21,7 +22,9 @@ pub fn open(path: &Path) -> Result<Run, OpenError> {
         // Someone else's run, or one on a full disk, still deserves its report.
         let _ = run.save_symbols();
     }
-    let fresh: Vec<_> = notes.into_iter().filter(|note| !run.notes.contains(note)).collect();
+    run.conceal_homes();
+    let notes = notes.iter().map(|note| privacy::without_homes(note));
+    let fresh: Vec<_> = notes.filter(|note| !run.notes.contains(note)).collect();
     run.notes.extend(fresh);
     Ok(run)
 }

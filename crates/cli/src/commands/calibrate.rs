@@ -1,13 +1,12 @@
 //! `rankscope calibrate`: a platform file that behaves as the user's MPI does, and the ranks that measure it.
 
 use std::ffi::OsString;
-use std::fs;
 use std::io::{Read, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, bail};
 use rankscope_analysis::words;
 use rankscope_calibrate::{Measurements, Model, measure, platform_file};
 use rankscope_format::{Bytes, Nanos};
@@ -15,6 +14,7 @@ use rankscope_report::text::harmless;
 
 use crate::launch::program::{self, NotRunnable};
 use crate::launch::supervisor;
+use crate::output_file::OutputFile;
 use crate::reading::print;
 use crate::say;
 
@@ -63,15 +63,10 @@ pub struct RankArgs {
 }
 
 pub fn execute(Args { output, force, hosts, rank, launcher }: Args) -> anyhow::Result<ExitCode> {
-    let cannot_write = || format!("cannot write {}", output.display());
-    ensure!(!output.is_dir(), "{} is a folder", output.display());
-    ensure!(force || !output.exists(), "{} exists; --force replaces it", output.display());
-    // Find out now, and not after the job.
-    tempfile::tempfile_in(Path::new(".").join(&output).with_file_name("")).with_context(cannot_write)?;
-
+    let file = OutputFile::claim(&output, force)?;
     let measurements = launch(&launcher, &rank)?;
     let model = Model::fit(&measurements);
-    fs::write(&output, platform_file(&measurements, &model, hosts)).with_context(cannot_write)?;
+    file.write(|out| out.write_all(platform_file(&measurements, &model, hosts).as_bytes()))?;
     print(|out| summarise(out, &measurements, &model))?;
     if measurements.noise > NOISY {
         say("the timings vary much; give each rank a core of its own on an idle machine, or more --seconds");

@@ -39,19 +39,23 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         cfg: vec!["smpi/simulate-computation:no".into()],
     };
     let machine = cluster.build(RANKS, Selector::OpenMpi)?;
-    let run = args.output.create()?;
-    let (_, folder) = Cache::unpack_together(&DEMO, &path::absolute(&run)?)?;
+    let new_run = args.output.create()?;
+    let unpacked = Cache::unpack_together(&DEMO, &path::absolute(&new_run.folder)?);
+    let (_, folder) = unpacked.inspect_err(|_| new_run.discard())?;
     let [solver, source] = DEMO.each_ref().map(|file| folder.join(file.file_name));
-    let (end, _) = run_job(&machine, (&[solver.into()], "the demo's solver"), &run, u64::MAX, true)?;
-    match judge(end) {
-        (None, status) if status.success() => {}
-        (fault, status) => bail!("the demonstration failed: {}", fault.unwrap_or(status.to_string())),
+    let program = (&[solver.into()][..], "the demo's solver");
+    let (end, _) = run_job((&cluster, &machine), program, &new_run, u64::MAX, true)?;
+    let (fault, status) = judge(end);
+    if fault.is_some() || !status.success() {
+        new_run.discard();
+        bail!("the demonstration failed: {}", fault.unwrap_or(status.to_string()));
     }
 
+    let run = new_run.finish(|_| true);
     let page = run.join("report.html");
     let opened = reading::open(&run)?;
     let summary = text::summary(&reading::analyse(&opened), Style::of(&io::stdout()), Detail::Screen);
-    page::write(&run, &page, false)?;
+    page::write(&run, &page, false, args.output.force)?;
     reading::print(|out| {
         writeln!(out, "\n{summary}")?;
         writeln!(out, "The page, with the timeline: {}", page.display())?;

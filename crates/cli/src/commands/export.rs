@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::anyhow;
-use rankscope_export::{Format, Options, abandon, export};
+use rankscope_export::{Format, Options, export};
 use rankscope_report::text::harmless;
 
 use crate::reading::{open, with_progress};
@@ -66,7 +66,7 @@ pub fn execute(Args { run, to, output, force, all_traffic }: Args) -> anyhow::Re
         Target::Parquet => Format::Parquet,
         Target::SimgridTi => Format::SimGrid,
     };
-    interruption::first(abandon)?;
+    interruption::remove_drafts()?;
     let (run, options) = (open(&run)?, Options { force, all_traffic });
     let notes = with_progress("Exporting", |progress| export(&run, format, &output, options, progress));
     notes.map_err(|error| anyhow!(harmless(&error.to_string())))?.iter().for_each(say);

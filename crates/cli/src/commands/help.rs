@@ -4,11 +4,14 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::CommandFactory;
 use clap_complete::Shell;
+use rankscope_staging::Draft;
 
+use crate::interruption;
 use crate::reading::print;
+use crate::run_folder::names;
 
 const COMPLETIONS_EXAMPLES: &str = "\
 Examples:
@@ -35,6 +38,10 @@ pub struct ManualArgs {
     /// The folder for the pages, which replace any earlier ones
     #[arg(short, long, value_name = "FOLDER")]
     output: PathBuf,
+
+    /// Also replace files of the pages' names that are no manual pages of rankscope
+    #[arg(long)]
+    force: bool,
 }
 
 pub fn completions(CompletionsArgs { shell }: CompletionsArgs) -> anyhow::Result<ExitCode> {
@@ -45,10 +52,19 @@ pub fn completions(CompletionsArgs { shell }: CompletionsArgs) -> anyhow::Result
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn manual(ManualArgs { output }: ManualArgs) -> anyhow::Result<ExitCode> {
-    fs::create_dir_all(&output)
-        .and_then(|()| clap_mangen::generate_to(public_commands(), &output))
-        .with_context(|| format!("cannot write into {}", output.display()))?;
+pub fn manual(ManualArgs { output, force }: ManualArgs) -> anyhow::Result<ExitCode> {
+    let cannot_write = || format!("cannot write into {}", output.display());
+    interruption::remove_drafts()?;
+    let draft =
+        fs::create_dir_all(&output).and_then(|()| Draft::in_folder(&output)).with_context(cannot_write)?;
+    clap_mangen::generate_to(public_commands(), draft.path()).with_context(cannot_write)?;
+    for page in names(&draft.path()).iter().map(|name| output.join(name)) {
+        let is_earlier_page = || fs::read_to_string(&page).is_ok_and(|text| text.contains("\n.TH rankscope"));
+        let is_free = page.symlink_metadata().is_err() || page.is_file() && is_earlier_page();
+        ensure!(!page.is_dir(), "{} is a folder", page.display());
+        ensure!(is_free || force, "{} exists; --force replaces it", page.display());
+    }
+    draft.install(&[]).with_context(cannot_write)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,12 +1,14 @@
 //! `rankscope __keep`: the process that the recorder starts beside each rank, to outlive it.
 
+use std::env;
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
-use rankscope_format::WorldRank;
 use rankscope_spool::settings;
 
-use crate::run_folder;
+use crate::new_run::NewRun;
+use crate::{run_folder, say};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,11 +17,15 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    let kept = rankscope_spool::keep(&args.arguments)?;
-    // Inside a launcher, nothing else of ours runs after the job while its binaries are at hand.
-    if kept.rank == WorldRank(0) && std::env::var_os(settings::INSIDE).is_some() {
-        run_folder::await_keepers(&kept.folder);
-        rankscope_analysis::store_symbols(&kept.folder)?;
-    }
+    rankscope_spool::keep(&args.arguments, conclude)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// What `run` does after a job that it launched: it stores the symbols while the binaries are at hand, and replaces
+/// the earlier run.
+fn conclude(folder: &Path) {
+    run_folder::await_keepers(folder);
+    let opened = rankscope_analysis::open(folder).inspect_err(|error| say(error));
+    let replaces = env::var_os(settings::REPLACES).map(Into::into);
+    NewRun { folder: folder.into(), replaces }.finish(|_| opened.is_ok_and(|run| run.is_complete()));
 }

@@ -1,6 +1,5 @@
 //! One module a command. Each has an `Args` and an `execute`; an error is printed and exits 2.
 
-mod agent;
 mod calibrate;
 mod compile;
 mod demo;
@@ -13,6 +12,7 @@ mod replay;
 mod report;
 mod run;
 mod simulate;
+mod srun;
 mod view;
 
 use std::process::ExitCode;
@@ -40,8 +40,8 @@ pub enum Command {
     Fc(compile::Args),
     Completions(help::CompletionsArgs),
     Manual(help::ManualArgs),
-    #[command(name = crate::launch::open_mpi::AGENT_COMMAND, hide = true)]
-    Agent(agent::Args),
+    #[command(name = rankscope_spool::settings::SRUN_COMMAND, hide = true)]
+    Srun(srun::Args),
     #[command(name = rankscope_spool::settings::KEEP_COMMAND, hide = true)]
     Keep(keep::Args),
     #[command(name = calibrate::RANK_COMMAND, hide = true)]
@@ -67,7 +67,7 @@ impl Command {
             Self::Fc(args) => compile::execute(compile::FORTRAN, args),
             Self::Completions(args) => help::completions(args),
             Self::Manual(args) => help::manual(args),
-            Self::Agent(args) => agent::execute(args),
+            Self::Srun(args) => srun::execute(args),
             Self::Keep(args) => keep::execute(args),
         }
     }

@@ -1,15 +1,12 @@
 //! `rankscope pack`: a run as one file.
 
-use std::fs::{self, Permissions};
-use std::io::BufWriter;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
-use rankscope_format::Run;
+use anyhow::ensure;
 
-use crate::interruption;
+use crate::output_file::OutputFile;
 use crate::reading::open;
 
 const EXAMPLES: &str = "\
@@ -33,28 +30,13 @@ pub struct Args {
 }
 
 pub fn execute(Args { run, output, force }: Args) -> anyhow::Result<ExitCode> {
-    let name = output.display();
-    if let Ok(existing) = fs::metadata(&output) {
-        ensure!(existing.is_file(), "{name} is not a plain file; name the file to write");
-        ensure!(force, "{name} exists; --force replaces it");
-    }
+    let file = OutputFile::claim(&output, force)?;
     let run = open(&run)?;
-    let folder = output.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
-    let folder = fs::canonicalize(folder).with_context(|| format!("cannot write {name}"))?;
     ensure!(
-        folder != fs::canonicalize(&run.path)?,
-        "{name} would become part of the run; write it elsewhere"
+        file.folder != fs::canonicalize(&run.path)?,
+        "{} would become part of the run; write it elsewhere",
+        output.display()
     );
-    write(&run, &folder, &output).with_context(|| format!("cannot write {name}"))?;
+    file.write(|mut out| run.pack(&mut out))?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// The file appears whole or not at all.
-fn write(run: &Run, folder: &Path, output: &Path) -> anyhow::Result<()> {
-    let draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    let path = draft.path().to_owned();
-    interruption::first(move || fs::remove_file(path))?;
-    run.pack(&mut BufWriter::new(&draft))?;
-    draft.persist(output).map_err(|failed| failed.error)?;
-    Ok(())
 }

@@ -40,6 +40,10 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with = "full")]
     html: Option<PathBuf>,
 
+    /// Replace the page's FILE if it exists
+    #[arg(long, requires = "html")]
+    force: bool,
+
     /// Skip the timelines: quick on any run, but without waits and their causes
     #[arg(long)]
     totals_only: bool,
@@ -59,7 +63,7 @@ pub struct Args {
 
 pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(file) = &args.html {
-        crate::page::write(&args.run, file, args.totals_only)?;
+        crate::page::write(&args.run, file, args.totals_only, args.force)?;
         if !args.json {
             return Ok(ExitCode::SUCCESS);
         }

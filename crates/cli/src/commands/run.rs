@@ -12,9 +12,9 @@ use rankscope_spool::settings;
 use crate::cache::{self, Cache};
 use crate::launch::program::{self, NotRunnable};
 use crate::launch::{self, Injection, Position, supervisor};
+use crate::new_run::{NewRun, Unusable};
 use crate::output::{OutputArgs, TimelineArgs};
-use crate::run_folder::{self, Unusable};
-use crate::{embedded, empty_run, say};
+use crate::{embedded, empty_run, run_folder, say};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -66,16 +66,17 @@ fn around_launcher(args: &Args) -> anyhow::Result<ExitCode> {
     };
     let status = supervisor::run(command).map_err(|error| NotRunnable::at_start(&args.command[0], error));
     match (run, &status) {
-        (Some(run), Ok(status)) => conclude(&run, &args.command, *status),
-        (Some(run), Err(_)) => run_folder::discard(&run),
+        (Some(run), Ok(status)) => conclude(run, &args.command, *status),
+        (Some(run), Err(_)) => run.discard(),
         (None, _) => {}
     }
     Ok(supervisor::exit_like(status?))
 }
 
-fn prepare_job(args: &Args) -> anyhow::Result<(PathBuf, Command)> {
+fn prepare_job(args: &Args) -> anyhow::Result<(NewRun, Command)> {
     let run = args.output.create()?;
-    let command = job_command(args, &path::absolute(&run)?).inspect_err(|_| run_folder::discard(&run))?;
+    let command = job_command(args, &path::absolute(&run.folder)?).inspect_err(|_| run.discard())?;
+    run.announce();
     Ok((run, command))
 }
 
@@ -89,14 +90,12 @@ fn job_command(args: &Args, run: &Path) -> anyhow::Result<Command> {
             cache::OVERRIDE
         ));
     }
-    let injection = args.injection(library, run, &rankscope, false);
-    // Open MPI aborts a job if a host cannot run the agent.
-    let agent = (!cache.is_node_local()).then_some(rankscope.as_path());
-    Ok(launch::around_launcher(&args.command, &injection, agent))
+    Ok(launch::around_launcher(&args.command, &args.injection(library, run, &rankscope, None)))
 }
 
 /// Nothing here may change the exit status, which is the job's.
-fn conclude(run: &Path, words: &[OsString], status: ExitStatus) {
+fn conclude(new_run: NewRun, words: &[OsString], status: ExitStatus) {
+    let run = new_run.folder.as_path();
     let unfinished = run_folder::await_keepers(run);
     if !run_folder::has_ranks(run) {
         let why = match empty_run::why_empty(run, words) {
@@ -106,12 +105,13 @@ fn conclude(run: &Path, words: &[OsString], status: ExitStatus) {
             None => format!("no MPI call was seen before {} failed ({status})", words[0].display()),
         };
         say(format_args!("nothing was recorded: {why}"));
-        return run_folder::discard(run);
+        return new_run.discard();
     }
     if unfinished > 0 {
-        say(format_args!("{unfinished} of the ranks are still running, or their last second was lost"));
+        say(format_args!("{unfinished} of the ranks are still running"));
     }
-    match super::report::summarise(run) {
+    let run = new_run.finish(|run| status.success() && run_folder::is_complete(run));
+    match super::report::summarise(&run) {
         Ok(()) => {
             say(format_args!("recorded in {0}; for more, see `rankscope report {0} --full`", run.display()))
         }
@@ -133,11 +133,14 @@ fn inside_launcher(args: &Args, rank: u32) -> anyhow::Result<ExitCode> {
 }
 
 fn prepare_rank(args: &Args, run: &Path, rank: u32) -> anyhow::Result<Command> {
-    run_folder::join(run, rank, args.output.force)?;
-    let run = path::absolute(run)?;
-    let (_, library) = Cache::unpack(&embedded::RECORDER, &run)?;
-    let mut command = launch::command(&args.command);
-    args.injection(library, &run, &std::env::current_exe()?, true).apply(&mut command);
+    let new_run = NewRun::join(run, rank, args.output.force)?;
+    let (_, library) = Cache::unpack(&embedded::RECORDER, &path::absolute(run)?)?;
+    let replaces = new_run.replaces.as_ref().map(path::absolute).transpose()?.unwrap_or_default();
+    let (folder, mut command) = (path::absolute(&new_run.folder)?, launch::command(&args.command));
+    args.injection(library, &folder, &std::env::current_exe()?, Some(&replaces)).apply(&mut command);
+    if rank == 0 {
+        new_run.announce();
+    }
     Ok(command)
 }
 
@@ -153,7 +156,8 @@ fn unrecorded(args: &Args, error: anyhow::Error, speaks: bool) -> anyhow::Result
 }
 
 impl Args {
-    fn injection(&self, library: PathBuf, run: &Path, keeper: &Path, inside: bool) -> Injection {
+    /// `inside` is given inside a launcher: the run to replace, or an empty path.
+    fn injection(&self, library: PathBuf, run: &Path, keeper: &Path, inside: Option<&Path>) -> Injection {
         let switch = |on| OsString::from(if on { "1" } else { "" });
         let variables = [
             (settings::RUN, run.into()),
@@ -161,7 +165,8 @@ impl Args {
             (settings::BUDGET, self.timeline.budget().to_string().into()),
             (settings::STACK_DEPTH, self.stack_depth.to_string().into()),
             (settings::TRANSPORT, switch(self.transport)),
-            (settings::INSIDE, switch(inside)),
+            (settings::INSIDE, switch(inside.is_some())),
+            (settings::REPLACES, inside.map(Into::into).unwrap_or_default()),
         ];
         Injection {
             library: library.into(),

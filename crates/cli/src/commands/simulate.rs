@@ -7,14 +7,15 @@ use std::time::Instant;
 use anyhow::bail;
 use rankscope_analysis::words;
 use rankscope_engine::Selector;
+use rankscope_format::privacy::masked_command;
 use rankscope_format::{Nanos, WorldRank};
 use rankscope_simulate::End;
 
 use crate::launch::{self, program, supervisor};
 use crate::machine::MachineArgs;
 use crate::output::{OutputArgs, TimelineArgs};
+use crate::say;
 use crate::simulation::{ended, judge, run_job};
-use crate::{run_folder, say};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -68,11 +69,14 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     program::find(&args.command[0])?;
     rankscope_simulate::check_limits(args.ranks)?;
     let machine = args.machine.build(args.ranks, Selector::OpenMpi)?;
-    let run = args.output.create()?;
+    let new_run = args.output.create()?;
+    if !args.quiet {
+        new_run.announce();
+    }
     let (began, budget) = (Instant::now(), args.timeline.budget());
-    let title = args.command.join(" ".as_ref());
+    let title = masked_command(args.command.iter().map(|word| word.to_string_lossy()));
     let (end, reached) =
-        run_job(&machine, (&args.command, &title.to_string_lossy()), &run, budget, !args.quiet)?;
+        run_job((&args.machine, &machine), (&args.command, &title), &new_run, budget, !args.quiet)?;
     let (took, simulated) = (Nanos(began.elapsed().as_nanos() as i64), reached.now.nanos());
     let [took, simulated] = [took, simulated].map(words::time);
 
@@ -82,10 +86,11 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
             None if status.success() => say(NO_MPI),
             None => say(format_args!("nothing was simulated: the program {} before MPI_Init", ended(status))),
         }
-        run_folder::discard(&run);
+        new_run.discard();
         return Ok(supervisor::exit_like(status));
     }
     let (fault, status) = judge(end);
+    let run = new_run.finish(|_| fault.is_none() && status.success());
     let concluded = match args.quiet && fault.is_none() {
         true => rankscope_analysis::store_symbols(&run).map_err(anyhow::Error::from),
         false => super::report::summarise(&run),

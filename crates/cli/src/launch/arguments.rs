@@ -1,23 +1,19 @@
-//! Launcher options that would drop our environment on the way to the ranks, and their repair.
+//! Options of `env` and Hydra that would drop our environment on the way to the ranks, and their repair.
 //!
 //! The user's intent stands: their library is still preloaded, and their other variables still stay behind.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use super::injection::PRELOAD;
 use super::{Injection, base_name, is_mpirun};
 
-const SLURM_EXPORT: &str = "SLURM_EXPORT_ENV";
-
-/// `words`, changed where an option of `env`, Hydra or srun would shut `injection` out.
+/// `words`, changed where an option of `env` or Hydra would shut `injection` out.
 pub fn let_through(words: &[OsString], injection: &Injection) -> Vec<OsString> {
     let mut repaired = Vec::new();
     for (index, word) in words.iter().enumerate() {
         let earlier = &words[..index];
         let after_mpirun = earlier.iter().any(|word| is_mpirun(word));
-        let after_srun = earlier.iter().any(|word| base_name(word) == "srun");
         let text = word.to_str().unwrap_or_default();
 
         if let Some(list) = text.strip_prefix("LD_PRELOAD=")
@@ -29,43 +25,18 @@ pub fn let_through(words: &[OsString], injection: &Injection) -> Vec<OsString> {
             repaired.push(injection.in_front_of(word));
         } else if after_mpirun && matches!(text, "-genvnone" | "-envnone" | "-genvlist" | "-envlist") {
             let option = if text.starts_with("-g") { "-genv" } else { "-env" };
-            for (name, value) in injection.assignments() {
-                if !words.iter().any(|word| word == name) {
-                    repaired.extend([option.into(), name.into(), value]);
+            for (name, value) in injection.assignments().chain([(PRELOAD, &*injection.library)]) {
+                let lists_it = |word: &OsString| word.to_string_lossy().split(',').any(|item| item == name);
+                if !words.iter().any(lists_it) {
+                    repaired.extend([option.into(), name.into(), value.into()]);
                 }
             }
             repaired.push(word.clone());
-        } else if after_srun && let Some(list) = text.strip_prefix("--export=") {
-            repaired.push(format!("--export={}", slurm_export(list, injection)).into());
         } else {
             repaired.push(word.clone());
         }
     }
     repaired
-}
-
-/// `sbatch --export=NONE` leaves a variable that makes every srun of the script drop the environment.
-pub fn slurm_export_variable(injection: &Injection) -> Option<(&'static str, String)> {
-    env::var(SLURM_EXPORT).ok().map(|list| (SLURM_EXPORT, slurm_export(&list, injection)))
-}
-
-fn slurm_export(list: &str, injection: &Injection) -> String {
-    let mut items: Vec<String> = list
-        .split(',')
-        .filter(|item| !item.eq_ignore_ascii_case("NONE"))
-        .map(|item| match item.strip_prefix("LD_PRELOAD=") {
-            Some(others) => format!("{PRELOAD}={}", injection.in_front_of(others.as_ref()).display()),
-            None => item.into(),
-        })
-        .collect();
-    if !items.iter().any(|item| item.eq_ignore_ascii_case("ALL")) {
-        for (name, _) in injection.assignments() {
-            if !items.iter().any(|item| item.split('=').next() == Some(name)) {
-                items.push(name.into());
-            }
-        }
-    }
-    items.join(",")
 }
 
 /// Whether the next word is one of the assignments of an `env` command.
@@ -98,16 +69,9 @@ mod tests {
             "env A=1 LD_PRELOAD=@x.so mpirun app",
             "mpiexec.hydra -genv LD_PRELOAD @x.so app",
             "mpiexec -env LD_PRELOAD=@x.so app",
-            "srun --export=ALL,LD_PRELOAD=@x.so app",
         ] {
             assert_eq!(repaired(&line.replace('@', "")), line.replace('@', "/ours.so:"));
         }
-    }
-
-    #[test]
-    fn srun_exports_our_variables_beside_the_users() {
-        assert_eq!(repaired("srun --export=NONE app"), "srun --export=RUN,LD_PRELOAD app");
-        assert_eq!(repaired("srun --export=A,B=1 app"), "srun --export=A,B=1,RUN,LD_PRELOAD app");
     }
 
     #[test]

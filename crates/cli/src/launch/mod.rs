@@ -2,9 +2,11 @@
 
 mod arguments;
 mod injection;
-pub mod open_mpi;
+mod open_mpi;
 mod position;
 pub mod program;
+mod signal_witness;
+pub mod slurm;
 pub mod supervisor;
 
 use std::ffi::{OsStr, OsString};
@@ -15,14 +17,14 @@ pub use injection::Injection;
 pub use position::Position;
 
 /// The command that runs `words` with `injection` in every rank that it starts, on any host.
-///
-/// `agent` is a rankscope program that all hosts can run. Without one, Open MPI injects only on this host.
-pub fn around_launcher(words: &[OsString], injection: &Injection, agent: Option<&Path>) -> Command {
+pub fn around_launcher(words: &[OsString], injection: &Injection) -> Command {
     let mut words = arguments::let_through(words, injection);
-    let agent_variables = agent.map(|agent| open_mpi::install_agent(agent, injection, &mut words));
+    let agent_variables = open_mpi::install_agent(injection, &mut words);
+    let srun = words.iter().position(|word| base_name(word) == "srun");
+    let export = slurm::adapt_export(srun.map(|srun| &mut words[srun + 1..]), injection);
     let mut command = command(&words);
-    injection.apply(&mut command);
-    command.envs(agent_variables.into_iter().flatten()).envs(arguments::slurm_export_variable(injection));
+    injection.apply(command.envs(agent_variables));
+    export.apply(&mut command);
     command
 }
 

@@ -1,21 +1,23 @@
 //! Reaching Open MPI's ranks, which on other hosts do not inherit mpirun's environment.
 //!
 //! Open MPI can start each rank through an agent, which is set by a parameter and so also from behind a
-//! script. Ours is `rankscope __agent`. The other way, `mca_base_env_list`, aborts jobs that also use `-x`.
+//! script. The other way, `mca_base_env_list`, aborts jobs that also use `-x`. A host that lacks the agent aborts the
+//! job too, so ours is no file of our own, but bash with a script in its arguments.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
-
 use super::{Injection, is_mpirun, program};
 
-pub const AGENT_COMMAND: &str = "__agent";
+const BASH: &str = "/bin/bash";
 
-/// Open MPI splits the agent at spaces and hands it to a remote shell, so only these stay as they are.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'_').remove(b'-');
+/// Makes the agent the rank. The agent gets the program's name as the user typed it, and finds it where mpirun had:
+/// in its `--path`, then `PATH`, then the working folder.
+const BECOME_RANK: &str = r#"IFS=:; [[ $1 == */* ]] || for rankscope_in in $OMPI_exec_path $PATH .; do
+    [[ -f $rankscope_in/$1 && -x $rankscope_in/$1 ]] && exec -a "$1" "$rankscope_in/$1" "${@:2}"
+done; exec -a "$1" -- "$@""#;
 
 struct Parameter {
     name: &'static str,
@@ -43,12 +45,11 @@ const PARAMETERS: [Parameter; 2] = [
 ];
 
 /// Puts our agent before any that `words` name, and returns the variables that put it before any other.
-pub fn install_agent(
-    program: &Path,
-    injection: &Injection,
-    words: &mut [OsString],
-) -> Vec<(&'static str, OsString)> {
-    let ours = agent(program, injection);
+pub fn install_agent(injection: &Injection, words: &mut [OsString]) -> Vec<(&'static str, OsString)> {
+    if !Path::new(BASH).exists() {
+        return Vec::new();
+    }
+    let ours = OsString::from(agent(&script(injection)));
     let before = |theirs: &OsStr| [&ours, theirs].join(OsStr::new(" "));
     for index in 1..words.len() {
         let option = &words[index - 1];
@@ -61,33 +62,44 @@ pub fn install_agent(
     PARAMETERS.iter().map(|parameter| (parameter.variable, value(parameter))).collect()
 }
 
-fn agent(program: &Path, injection: &Injection) -> OsString {
-    [program.as_os_str(), AGENT_COMMAND.as_ref(), encode(injection).as_ref()].join(OsStr::new(" "))
+/// The agent's script, which lets a host that cannot read the library run its ranks unrecorded.
+fn script(injection: &Injection) -> Vec<u8> {
+    let quoted = |text: &OsStr| format!("$'{}'", in_octal(text.as_bytes()));
+    let library = quoted(&injection.library);
+    let variables = injection.variables.iter().map(|(name, value)| match value.is_empty() {
+        true => format!("unset {name};"),
+        false => format!("export {name}={};", quoted(value)),
+    });
+    let variables: String = variables.collect();
+    let advice = format!("set {} to a folder that it can read", crate::cache::OVERRIDE);
+    format!(
+        r#"if [[ -r {library} ]]; then {variables}
+[[ $LD_PRELOAD: == {library}:* ]] || export LD_PRELOAD={library}${{LD_PRELOAD:+:$LD_PRELOAD}}
+elif [[ $OMPI_COMM_WORLD_LOCAL_RANK == 0 ]]; then
+echo "rankscope: $HOSTNAME cannot read "{library}", so its ranks run unrecorded; {advice}" >&2
+fi; {BECOME_RANK}"#
+    )
+    .into_bytes()
 }
 
-/// One word: the library, then `,NAME=VALUE` for each variable.
-fn encode(injection: &Injection) -> String {
-    let escape = |text: &OsStr| percent_encode(text.as_bytes(), ESCAPED).to_string();
-    let variables = injection.variables.iter().map(|(name, value)| format!("{name}={}", escape(value)));
-    [escape(&injection.library)].into_iter().chain(variables).collect::<Vec<_>>().join(",")
+/// A command that has bash run `script` on the words that follow.
+///
+/// Open MPI splits the agent at spaces, and hands it in double quotes to a remote shell, once for each level of its
+/// tree of daemons. So tabs part the words, and no `$` or `"` may appear: `printf` decodes the script into an alias,
+/// which bash can run without either. `-p` and `--norc` keep the user's start-up files out.
+fn agent(script: &[u8]) -> String {
+    let decode =
+        format!("printf -v 'BASH_ALIASES[agent]' '{}';shopt -s expand_aliases;eval agent", in_octal(script));
+    format!("{BASH} --norc -pc {} rankscope", decode.replace(' ', "\t"))
 }
 
-pub fn decode(word: &str) -> Injection {
-    let unescape = |text| OsString::from_vec(percent_decode_str(text).collect());
-    let (library, variables) = word.split_once(',').unwrap_or((word, ""));
-    let variables = variables.split(',').filter_map(|item| item.split_once('='));
-    Injection {
-        library: unescape(library),
-        variables: variables.map(|(name, value)| (name.into(), unescape(value))).collect(),
-    }
-}
-
-/// The agent gets the program's name as the user typed it. This finds it where mpirun had: in its
-/// `--path`, then `PATH`, then the working folder.
-pub fn find_program(name: &OsStr) -> Result<PathBuf, program::NotRunnable> {
-    let lists = ["OMPI_exec_path", "PATH"].into_iter().filter_map(env::var_os);
-    let dirs = lists.flat_map(|list| env::split_paths(&list).collect::<Vec<_>>());
-    program::find_in(name, dirs.chain([".".into()]))
+/// Escapes every byte that a shell or `printf` might act on.
+fn in_octal(bytes: &[u8]) -> String {
+    let is_inert = |byte: u8| byte.is_ascii_alphanumeric() || b"/._-=".contains(&byte);
+    bytes
+        .iter()
+        .map(|&byte| if is_inert(byte) { char::from(byte).into() } else { format!("\\{byte:03o}") })
+        .collect()
 }
 
 impl Parameter {
@@ -118,21 +130,23 @@ fn site_dir(words: &[OsString]) -> Option<PathBuf> {
 
 #[cfg(test)]
 mod tests {
+    use std::process::Command;
+
     use super::*;
 
     #[test]
-    fn any_path_survives_as_one_inert_word() {
-        let run = OsStr::from_bytes(b"/a b/$(x),y=\"z\";%41\n\xff").to_owned();
-        let injection = Injection {
-            library: "/lib.so".into(),
-            variables: vec![("RUN".into(), run), ("OFF".into(), "".into())],
-        };
-        let word = encode(&injection);
-        assert!(
-            word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/._-%,=".contains(&byte)),
-            "{word}"
-        );
-        assert_eq!(decode(&word), injection);
+    fn any_path_and_argument_survive_the_agent_and_remote_shells() {
+        let run = OsStr::from_bytes(b"/a b/$(x),y=\"z\";'%41\\n\n\xff!").to_owned();
+        let variables = vec![("RUN".into(), run.clone()), ("OFF".into(), "".into())];
+        let agent = agent(&script(&Injection { library: "/dev/null".into(), variables }));
+        let remote = Command::new("sh").arg("-c").arg(format!("printf %s \"{agent}\"")).output().unwrap();
+        assert!(remote.stdout == agent.as_bytes() && !agent.contains(['$', '!', '`']), "{agent}");
+
+        let rank = r#"printf '[%s]' "$RUN" "${OFF-unset}" "$LD_PRELOAD" "$@""#;
+        let mut words = agent.split(' ').chain(["sh", "-c", rank, "sh", "", "* b"]);
+        let mut command = Command::new(words.next().unwrap());
+        let printed = command.args(words).envs([("OFF", "1"), ("LD_PRELOAD", "libm.so.6")]).output().unwrap();
+        assert_eq!(printed.stdout, [b"[", run.as_bytes(), b"][unset][/dev/null:libm.so.6][][* b]"].concat());
     }
 
     #[test]

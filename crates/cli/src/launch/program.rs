@@ -50,7 +50,7 @@ pub fn find(name: &OsStr) -> Result<PathBuf, NotRunnable> {
     find_in(name, env::split_paths(&env::var_os("PATH").unwrap_or(DEFAULT_PATH.into())))
 }
 
-pub fn find_in(name: &OsStr, dirs: impl Iterator<Item = PathBuf>) -> Result<PathBuf, NotRunnable> {
+fn find_in(name: &OsStr, dirs: impl Iterator<Item = PathBuf>) -> Result<PathBuf, NotRunnable> {
     let path = PathBuf::from(name);
     if name.as_encoded_bytes().contains(&b'/') {
         return match (is_executable(&path), path.exists()) {
@@ -68,7 +68,9 @@ pub fn find_in(name: &OsStr, dirs: impl Iterator<Item = PathBuf>) -> Result<Path
 
 /// The first of `words` that names a statically linked program.
 pub fn first_static(words: &[impl AsRef<OsStr>]) -> Option<PathBuf> {
-    let mut programs = words.iter().filter_map(|word| super::open_mpi::find_program(word.as_ref()).ok());
+    // Launchers also look in the working folder.
+    let find = |word: &OsStr| find(word).or_else(|_| find_in(word, [".".into()].into_iter())).ok();
+    let mut programs = words.iter().filter_map(|word| find(word.as_ref()));
     programs.find(|program| has_interpreter(program) == Some(false))
 }
 
@@ -85,7 +87,8 @@ fn has_interpreter(path: &Path) -> Option<bool> {
     let header = FileHeader64::<Endianness>::parse(&file).ok()?;
     let endian = header.endian().ok()?;
     let segments = header.program_headers(endian, &file).ok()?;
-    let is_library = header.e_entry(endian) == 0;
+    // The loader has an entry and no interpreter, but a program that is started through it does load libraries.
+    let is_library = header.e_entry(endian) == 0 || path.file_name()?.to_string_lossy().starts_with("ld-");
     (!is_library).then(|| segments.iter().any(|segment| segment.p_type(endian) == PT_INTERP))
 }
 

@@ -1,14 +1,17 @@
 //! Standing between the user and their command without being noticed: signals go in, the status comes out.
 
-use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitCode, ExitStatus};
+use std::time::Duration;
+use std::{io, thread};
 
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{self, SigHandler, SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpgid, getpgrp};
+
+use super::signal_witness::SignalWitness;
 
 /// What users and batch systems send to end a job, warn it or have it write a checkpoint.
 const FORWARDED: [Signal; 9] = [
@@ -22,6 +25,9 @@ const FORWARDED: [Signal; 9] = [
     Signal::SIGURG,
     Signal::SIGXCPU,
 ];
+
+/// Batch systems signal a job's processes one by one, and `timeout` signals its child and then its group.
+const SENDERS_PAUSE: Duration = Duration::from_millis(50);
 
 /// Runs `command` to its end. The process must have no other thread yet, or that one would take the signals.
 pub fn run(mut command: Command) -> io::Result<ExitStatus> {
@@ -38,27 +44,41 @@ pub fn run(mut command: Command) -> io::Result<ExitStatus> {
     // SAFETY: the closure makes two system calls, and neither allocates nor locks.
     unsafe { command.pre_exec(in_child) };
 
-    let status = command.spawn().and_then(|child| forward_until_exit(child, &signals));
+    let pending = SignalFd::with_flags(&awaited, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
+    let witness = SignalWitness::start();
+    let status = command.spawn().and_then(|child| forward_until_exit(child, witness, &signals, &pending));
 
     // What is still pending was meant for the job. Any later signal is for us.
-    let pending = SignalFd::with_flags(&awaited, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK);
-    pending.into_iter().flatten().for_each(drop);
+    pending.for_each(drop);
     original_mask.thread_set_mask()?;
     status
 }
 
-fn forward_until_exit(mut child: Child, signals: &SignalFd) -> io::Result<ExitStatus> {
+/// `signals` and `pending` give the same signals, and only the first waits for one.
+fn forward_until_exit(
+    mut child: Child,
+    mut witness: Option<SignalWitness>,
+    signals: &SignalFd,
+    pending: &SignalFd,
+) -> io::Result<ExitStatus> {
+    let pid = Pid::from_raw(child.id() as i32);
+    let next = |source: &SignalFd| Signal::try_from(source.read_signal().ok()??.ssi_signo as i32).ok();
     loop {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
         }
-        let Ok(Some(info)) = signals.read_signal() else { continue };
-        let signal = Signal::try_from(info.ssi_signo as i32)?;
-        // The terminal has told the child too, and mpirun takes a second Ctrl-C as an order to skip its clean-up.
-        let typed = matches!(signal, Signal::SIGINT | Signal::SIGQUIT) && info.ssi_code == libc::SI_KERNEL;
-        if signal != Signal::SIGCHLD && !typed {
+        let Some(first) = next(signals).filter(|&signal| signal != Signal::SIGCHLD) else { continue };
+        thread::sleep(SENDERS_PAUSE);
+        // A witness cannot forget a signal, so each serves once.
+        let witness = std::mem::replace(&mut witness, SignalWitness::start());
+        let received: SigSet = std::iter::successors(Some(first), |_| next(pending)).collect();
+        // mpirun and srun take a second signal as an order to skip their clean-up.
+        let child_has = |signal| {
+            getpgid(Some(pid)) == Ok(getpgrp()) && witness.as_ref().is_some_and(|it| it.has_received(signal))
+        };
+        for signal in received.iter().filter(|&signal| signal != Signal::SIGCHLD && !child_has(signal)) {
             // A refusal, as from a set-user-ID launcher, is what the sender would have met without us.
-            let _ = signal::kill(Pid::from_raw(child.id() as i32), signal);
+            let _ = signal::kill(pid, signal);
         }
     }
 }

@@ -4,29 +4,34 @@ mod status_line;
 
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{self, Path};
+use std::path;
 use std::process::ExitStatus;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use nix::sys::signal::Signal;
 use rankscope_engine::Machine;
 use rankscope_report::text::harmless;
 use rankscope_simulate::{End, Error, Job, Progress, simulate};
 
 use crate::launch::program::NotRunnable;
+use crate::machine::MachineArgs;
+use crate::new_run::NewRun;
 use crate::standin::Standin;
-use crate::{BAD_INPUT, run_folder};
+use crate::{BAD_INPUT, scenario};
 use status_line::StatusLine;
 
 /// Simulates into a folder that has just been made, and removes it if nothing could be started.
 pub fn run_job(
-    machine: &Machine,
+    (machine_args, machine): (&MachineArgs, &Machine),
     (command, title): (&[OsString], &str),
-    run: &Path,
+    new_run: &NewRun,
     budget: u64,
     shows_progress: bool,
 ) -> anyhow::Result<(End, Progress)> {
     let attempt = || {
+        let run = new_run.folder.as_path();
+        let stored = scenario::describe(machine_args, machine).store(run);
+        stored.with_context(|| format!("cannot write to {}", run.display()))?;
         let environment = Standin::unpack(&path::absolute(run)?)?.environment();
         let job = Job { machine, command, title, environment: &environment, run, budget };
         let mut status = StatusLine::new(machine.hosts.len() as u32, shows_progress);
@@ -39,7 +44,7 @@ pub fn run_job(
             outcome => Ok(outcome),
         }
     };
-    attempt().inspect_err(|_| run_folder::discard(run))
+    attempt().inspect_err(|_| new_run.discard())
 }
 
 /// What went wrong, if anything, and the status to exit with.

@@ -16,7 +16,7 @@ use rankscope_testkit::{output, rankscope};
 const COMMANDS: [&str; 10] = [
     "report run --full",
     "report run --json",
-    "report run --html out",
+    "report run --force --html out",
     "diff run run",
     "export run --force --to csv -o tables",
     "export run --force --to perfetto -o out",

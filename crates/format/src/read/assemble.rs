@@ -1,21 +1,24 @@
 //! Making one job's run out of the blocks that the survey found.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::clock::Clock;
 use super::ids::{Ids, Interner, Tables};
+use super::live::orphaned_live_files;
+use super::pack::PACKED_WHILE_RUNNING;
 use super::survey::{Blocks, Stored, Survey, in_file};
 use super::{Damage, OpenError, Rank, RankState, Run};
 use crate::block::ALL_RANKS;
+use crate::privacy::masked_command;
 use crate::stored::{Header, Progress};
 use crate::symbols::StoredSymbols;
 use crate::wire::{Malformed, Wire};
-use crate::{EventKind, Frame, ModuleId, Nanos, OpenCall, Regions, Symbols, Totals, WorldRank};
+use crate::{EventKind, Frame, ModuleId, Nanos, OpenCall, Regions, Symbols, Totals, WorldRank, layout};
 
-/// A rank that has been silent for longer is not taken to be running. Keepers write every second, but
+/// A rank that has been silent for longer is lost, with no look at its keeper. Keepers write every second, but
 /// hosts' clocks differ and shared file systems cache.
 const SILENCE: Duration = Duration::from_secs(120);
 
@@ -28,7 +31,7 @@ struct Candidate {
 }
 
 pub(super) fn assemble(path: &Path, survey: Survey) -> Result<Run, OpenError> {
-    let Survey { files, mut ranks, symbols, notes, network, mut damage } = survey;
+    let Survey { files, mut ranks, symbols, notes, network, scenario, mut damage } = survey;
     let shared_blocks: Vec<_> =
         ranks.remove(&ALL_RANKS).unwrap_or_default().definitions.into_values().collect();
     let mut candidates = candidates(ranks, &files, &mut damage);
@@ -56,10 +59,16 @@ pub(super) fn assemble(path: &Path, survey: Survey) -> Result<Run, OpenError> {
         Builder { files: &files, tables: Tables::default(), hosts: Interner::default(), damage };
     let shared_ids = builder.learn(&Arc::new(Ids::new(earliest.world_size)), shared_blocks.iter());
     let clocks = clocks(&candidates, earliest.first.wall_ns);
-    let command = candidates[0].header.command.clone();
+    // Not every release has masked what it stored.
+    let command = masked_command(candidates[0].header.command.split(' '));
+    let states = states(path, &candidates, &notes);
     let without_totals: Vec<_> =
         (0..candidates.len()).filter(|&index| candidates[index].progress.is_none()).collect();
-    let ranks: Vec<_> = candidates.into_iter().map(|each| builder.rank(each, &shared_ids, &clocks)).collect();
+    let ranks: Vec<_> = candidates
+        .into_iter()
+        .zip(states)
+        .map(|(each, state)| builder.rank(each, state, &shared_ids, &clocks))
+        .collect();
     let symbols = builder.symbols(&symbols);
     let Builder { tables, hosts, mut damage, .. } = builder;
     damage.extend(missing(&ranks, earliest.world_size));
@@ -85,6 +94,7 @@ pub(super) fn assemble(path: &Path, survey: Survey) -> Result<Run, OpenError> {
         symbols,
         notes,
         network,
+        scenario,
         damage,
         files,
         shared_blocks,
@@ -154,6 +164,7 @@ impl Builder<'_> {
     fn rank(
         &mut self,
         candidate: Candidate,
+        state: RankState,
         shared_ids: &Arc<Ids>,
         clocks: &BTreeMap<u64, (usize, Clock)>,
     ) -> Rank {
@@ -165,12 +176,7 @@ impl Builder<'_> {
         let progress = progress.unwrap_or_else(|| {
             complain("its record breaks off, so its totals count only the calls left in its timeline".into());
             let (now, began) = (header.second, header.second.ticks);
-            Progress {
-                now: crate::stored::Reading { wall_ns: 0, ..now },
-                began,
-                last_exit: began,
-                ..Progress::default()
-            }
+            Progress { now, began, last_exit: began, ..Progress::default() }
         });
         if let Some(fault) = &progress.fault {
             complain(format!("its recording stopped early: {fault}"));
@@ -199,7 +205,7 @@ impl Builder<'_> {
             rank,
             host: self.hosts.intern(header.host) as usize,
             clock,
-            state: state(&progress),
+            state,
             began,
             ended: progress.finalizing.map_or(last_event, |ticks| time.moment(ticks)).max(began),
             last_seen: time.moment(progress.now.ticks).max(last_event),
@@ -246,15 +252,23 @@ fn open_call(stored: &OpenCall<u64>, ids: &Ids, time: &Clock) -> Result<OpenCall
     })
 }
 
-fn state(progress: &Progress) -> RankState {
-    let heard = UNIX_EPOCH + Duration::from_nanos(progress.now.wall_ns);
-    match progress {
-        Progress { fault: Some(_), .. } => RankState::Unknown,
-        Progress { finalized: true, .. } => RankState::Finalized,
-        Progress { ended: true, .. } => RankState::Died,
-        _ if SystemTime::now() < heard + SILENCE => RankState::Running,
-        _ => RankState::Unknown,
-    }
+fn states(path: &Path, candidates: &[Candidate], notes: &[String]) -> Vec<RankState> {
+    let (is_folder, was_running) = (path.is_dir(), notes.iter().any(|note| note == PACKED_WHILE_RUNNING));
+    let is_recent = |progress: &Progress| {
+        SystemTime::now() < UNIX_EPOCH + Duration::from_nanos(progress.now.wall_ns) + SILENCE
+    };
+    let by_record = |candidate: &Candidate| match &candidate.progress {
+        None | Some(Progress { fault: Some(_), .. }) => RankState::Unknown,
+        Some(Progress { finalized: true, .. }) => RankState::Finalized,
+        Some(Progress { ended: true, .. }) => RankState::Died,
+        Some(progress) if was_running || is_folder && is_recent(progress) => RankState::Running,
+        Some(_) => RankState::Lost,
+    };
+    let live_file = |candidate: &Candidate| path.join(layout::live_file(candidate.rank));
+    let running = candidates.iter().filter(|each| is_folder && by_record(each) == RankState::Running);
+    let orphans = BTreeSet::from_iter(orphaned_live_files(running.map(live_file)));
+    let state = |each| if orphans.contains(&live_file(each)) { RankState::Lost } else { by_record(each) };
+    candidates.iter().map(state).collect()
 }
 
 fn missing(ranks: &[Rank], world_size: u32) -> Option<Damage> {

@@ -3,6 +3,7 @@
 mod assemble;
 mod clock;
 mod ids;
+mod live;
 mod pack;
 mod scan;
 mod survey;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 pub(crate) use ids::{Interner, peers};
+pub use live::{host_name, orphaned_live_files};
 pub use timeline::Timeline;
 
 use crate::block::VERSION;
@@ -22,7 +24,7 @@ use crate::span::{self, Bound};
 use crate::totals::Tally;
 use crate::{
     Audience, Bytes, CommId, Communicator, Event, EventKind, Group, GroupId, MadeBy, Module, Nanos,
-    NetworkProfile, Op, OpenCall, Regions, Site, Symbols, TimelineEnd, Totals, Traffic, WorldRank,
+    NetworkProfile, Op, OpenCall, Regions, Scenario, Site, Symbols, TimelineEnd, Totals, Traffic, WorldRank,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -67,7 +69,7 @@ pub struct Run {
     pub world_size: u32,
     /// The MPI library's name for itself.
     pub mpi: String,
-    /// The command line of the lowest rank.
+    /// The command line of the lowest rank, with secrets masked.
     pub command: String,
     /// When it began, in nanoseconds since 1970; 0 unless it was recorded.
     pub started_unix_ns: u64,
@@ -86,6 +88,8 @@ pub struct Run {
     pub notes: Vec<String>,
     /// What the simulated network saw; `None` for a recorded run.
     pub network: Option<NetworkProfile>,
+    /// What a replayed or simulated run predicts, if it says so.
+    pub scenario: Option<Scenario>,
     /// Includes missing ranks.
     pub damage: Vec<Damage>,
     files: Vec<PathBuf>,
@@ -101,7 +105,9 @@ pub enum RankState {
     /// It ended without returning from `MPI_Finalize`.
     Died,
     Running,
-    /// Its record breaks off: its node was lost, its file was damaged or its recorder gave up.
+    /// It was killed together with its keeper, or its node was lost. The record holds its keeper's last snapshot.
+    Lost,
+    /// Its record breaks off: its file was damaged, or its recorder gave up.
     Unknown,
 }
 

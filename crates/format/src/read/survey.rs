@@ -10,7 +10,7 @@ use super::scan::{Found, Scanner};
 use super::{Damage, OpenError};
 use crate::block::{HEAD_LEN, Head, Kind, VERSION};
 use crate::wire::{Malformed, Wire};
-use crate::{NetworkProfile, layout};
+use crate::{NetworkProfile, Scenario, layout};
 
 /// How much of a note is read.
 const NOTE_LIMIT: u64 = 4096;
@@ -89,6 +89,7 @@ pub(super) struct Survey {
     pub symbols: Vec<Stored>,
     pub notes: Vec<String>,
     pub network: Option<NetworkProfile>,
+    pub scenario: Option<Scenario>,
     pub damage: Vec<Damage>,
 }
 
@@ -211,6 +212,10 @@ impl Survey {
             }
             Some(Kind::Network) => match block.parse(&self.files, Wire::from_bytes) {
                 Ok(network) => self.network = Some(network),
+                Err(damage) => self.damage.push(damage),
+            },
+            Some(Kind::Scenario) => match block.parse(&self.files, Wire::from_bytes) {
+                Ok(scenario) => self.scenario = Some(scenario),
                 Err(damage) => self.damage.push(damage),
             },
             Some(Kind::Snapshot) | None => {}

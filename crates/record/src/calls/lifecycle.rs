@@ -1,4 +1,4 @@
-//! Initialising and finalising, by either model, and `MPI_Pcontrol`.
+//! Initialising and finalising, by either model, aborting, and `MPI_Pcontrol`.
 
 use rankscope_mpi_api::Action;
 
@@ -57,6 +57,12 @@ pub fn finalize(call: &mut Call) {
         outcome.write();
         is_last.then(|| outcome.journal.finalized())
     });
+}
+
+pub fn abort(call: &mut Call) {
+    call.before(|recorder, call| call.stamp().map(|stamp| recorder.journal.abort(stamp)));
+    call.forward();
+    call.after_nothing();
 }
 
 /// Levels other than 0, 1 and 2 mean different things to different tools, and nothing to us.

@@ -24,6 +24,7 @@ pub fn record(call: &mut Call) {
     match call.spec().action {
         Action::Init | Action::SessionInit => lifecycle::init(call),
         Action::Finalize | Action::SessionFinalize => lifecycle::finalize(call),
+        Action::Abort => lifecycle::abort(call),
         Action::Pcontrol => lifecycle::pcontrol(call),
         Action::Send(mode) => point_to_point::send(call, mode),
         Action::Recv => point_to_point::recv(call),

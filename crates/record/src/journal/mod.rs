@@ -10,7 +10,7 @@ use rankscope_format::counters::{Ledger, Table, count_op, count_polls};
 use rankscope_format::stored::Definition;
 use rankscope_format::wire::Wire;
 use rankscope_format::{Bytes, GroupId, Op, RequestId, SiteId, TimelineEnd, WorldRank};
-use rankscope_spool::{Counters, RankFile, Shared, ThreadSlot};
+use rankscope_spool::{Counters, KeeperHandle, RankFile, Shared, ThreadSlot};
 
 pub use self::repeat::Effects;
 use crate::habits;
@@ -39,6 +39,7 @@ pub struct Journal {
     definitions: &'static mut [u8],
     /// Absent until the process is known to be a rank. Nothing is sealed before that.
     file: Option<RankFile>,
+    keeper: Option<KeeperHandle>,
     /// Whether the timeline has not ended.
     has_timeline: bool,
     /// Present while `MPI_Pcontrol` keeps recording off.
@@ -68,6 +69,7 @@ impl Journal {
             timeline,
             definitions,
             file: None,
+            keeper: None,
             has_timeline: true,
             gap: None,
             in_span: false,
@@ -83,8 +85,8 @@ impl Journal {
         journal
     }
 
-    pub fn open(&mut self, file: RankFile, me: WorldRank) {
-        (self.file, self.me) = (Some(file), me);
+    pub fn open(&mut self, file: RankFile, keeper: Option<KeeperHandle>, me: WorldRank) {
+        (self.file, self.keeper, self.me) = (Some(file), keeper, me);
     }
 
     pub fn is_open(&self) -> bool {
@@ -301,6 +303,7 @@ impl Journal {
         self.shared.began.set(self.shared.began.get().or(Some(now)));
         self.shared.finalized.store(false, Relaxed);
         self.shared.finalizing.set(None);
+        self.keeper.iter().for_each(KeeperHandle::resume_publishing);
     }
 
     pub fn leave_span(&mut self, now: u64) {
@@ -311,6 +314,20 @@ impl Journal {
 
     pub fn finalized(&mut self) {
         self.shared.finalized.store(true, Relaxed);
+        self.drain(true);
+        self.keeper.iter().for_each(KeeperHandle::stop_publishing);
+    }
+
+    /// The process is exiting.
+    pub fn exit(&mut self) {
+        self.drain(true);
+        self.keeper.iter().for_each(KeeperHandle::await_conclusion);
+    }
+
+    /// The call that `stamp` describes is about to end the job. Slurm then kills the keeper too.
+    pub fn abort(&mut self, stamp: &Stamp) {
+        stamp.slot.open(stamp.site, self.shared.clock().ticks());
+        self.shared.is_aborting.store(true, Relaxed);
         self.drain(true);
     }
 

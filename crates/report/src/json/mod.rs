@@ -36,6 +36,11 @@ pub fn report(analysis: &Analysis, all_traffic: bool, out: impl Write) -> io::Re
         MadeBy::Simulate => "simulate",
     };
     object.value("made_by", made_by)?;
+    let prediction = (run.made_by != MadeBy::Run).then(|| {
+        let scenario = run.scenario.as_ref();
+        json!({ "machine": scenario.map(|it| &it.machine), "options": scenario.map(|it| &it.options) })
+    });
+    object.value("prediction", prediction)?;
     object.value("command", run.command.as_str())?;
     object.value("mpi", run.mpi.as_str())?;
     object.value("ranks", run.world_size)?;

@@ -63,7 +63,7 @@ fn per_rank(run: &Run, rank: &Rank, time: &RankTime) -> Value {
         RankState::Finalized => "finalized",
         RankState::Died => "died",
         RankState::Running => "running",
-        RankState::Unknown => "unknown",
+        RankState::Lost | RankState::Unknown => "unknown",
     };
     let timeline = match rank.timeline_end {
         Some((TimelineEnd::TotalsOnly, _)) => "none",

@@ -20,7 +20,7 @@ use rankscope_analysis::Analysis;
 pub use caveats::{Gravity, remarks};
 pub use diff::diff;
 pub use findings::verdict;
-pub use overview::facts;
+pub use overview::{facts, scenario};
 use page::Page;
 pub use page::harmless;
 pub use prediction::{prediction, sweep};

@@ -2,7 +2,7 @@
 
 use rankscope_analysis::words::{self, counted, percent, ratio};
 use rankscope_analysis::{Analysis, RankTime, ideal};
-use rankscope_format::MadeBy;
+use rankscope_format::{MadeBy, Run, Scenario};
 
 use super::Detail;
 use super::page::{Ink, Line, Page};
@@ -21,6 +21,24 @@ pub(super) fn heading(page: &mut Page, analysis: &Analysis, _: Detail) {
         page.line(Line::new(Ink::Bold, &run.command).fitted(page.style.width));
     }
     page.paragraph("", Ink::Plain, &facts(analysis).join(", "));
+    if let Some(sentence) = scenario(run).filter(|_| run.scenario.is_some()) {
+        page.paragraph("", Ink::Plain, &sentence);
+    }
+}
+
+/// The sentence that says what a replayed or simulated run predicts; `None` for a recorded run.
+pub fn scenario(run: &Run) -> Option<String> {
+    let method = match run.made_by {
+        MadeBy::Run => return None,
+        MadeBy::Replay => "replay",
+        MadeBy::Simulate => "simulation",
+    };
+    Some(match &run.scenario {
+        Some(Scenario { machine, options }) => {
+            format!("A prediction by {method}, for {machine}, with {}", options.join(" "))
+        }
+        None => format!("A prediction by {method}, for a machine that the run does not name"),
+    })
 }
 
 /// A few words each on the ranks, the duration, the calls and the MPI.

@@ -63,16 +63,18 @@ fn state(run: &Run) -> Option<(Ink, String)> {
         (!ranks.is_empty()).then(|| if all { "all ranks".into() } else { words::ranks(ranks) })
     };
     let died = those(RankState::Died).map(|ranks| format!("{ranks} ended without finishing MPI_Finalize"));
-    let lost = those(RankState::Unknown).map(|ranks| format!("the record of {ranks} breaks off"));
-    let bad =
-        [&died, &lost].into_iter().flatten().cloned().reduce(|died, lost| format!("{died}, and {lost}"));
+    let lost = those(RankState::Lost)
+        .map(|ranks| format!("a kill or a lost node cut off the last second of {ranks}"));
+    let unknown = those(RankState::Unknown).map(|ranks| format!("the record of {ranks} breaks off"));
+    let is_dead = died.is_some() || lost.is_some();
+    let bad = [died, lost, unknown].into_iter().flatten().reduce(|all, next| format!("{all}, and {next}"));
     Some(match (those(RankState::Running), bad) {
         (Some(_), None) => (Ink::Bold, "The job is still running; this is what it has done so far.".into()),
         (Some(_), Some(bad)) => (Ink::Bad, format!("The job is still running, but {bad}.")),
         (None, Some(bad)) if run.made_by == MadeBy::Replay => {
             (Ink::Bad, format!("The replay stopped early: {bad}."))
         }
-        (None, Some(bad)) if died.is_some() => (Ink::Bad, format!("The job died: {bad}.")),
+        (None, Some(bad)) if is_dead => (Ink::Bad, format!("The job died: {bad}.")),
         (None, bad) => (Ink::Bad, format!("It is not known how the job ended: {}.", bad?)),
     })
 }
@@ -83,7 +85,7 @@ fn row(places: &Places, group: &RankGroup) -> [Line; 4] {
     let place = match (group.site, group.state) {
         (Some(site), _) => format!("{}{}", if group.polling { "polling " } else { "" }, places.path(site)),
         (None, RankState::Running) => "computing".into(),
-        (None, RankState::Died) => "outside MPI".into(),
+        (None, RankState::Died | RankState::Lost) => "outside MPI".into(),
         (None, RankState::Finalized) => "finalized".into(),
         (None, RankState::Unknown) => "unknown".into(),
     };
@@ -94,7 +96,7 @@ fn row(places: &Places, group: &RankGroup) -> [Line; 4] {
         Peers::Any => "any rank".into(),
     };
     let tag = group.tag.filter(|_| !peers.is_empty()).map(|tag| format!(", tag {tag}"));
-    let is_timed = group.site.is_some() || matches!(group.state, RankState::Running | RankState::Died);
+    let is_timed = group.site.is_some() || !matches!(group.state, RankState::Finalized | RankState::Unknown);
     let since = if is_timed { words::time(group.longest) } else { String::new() };
     [ranks.into(), place.into(), Line::from(peers).add(Ink::Faint, tag.unwrap_or_default()), since.into()]
 }

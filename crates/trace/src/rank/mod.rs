@@ -174,7 +174,7 @@ impl<'a> Reader<'a> {
         let absence = match self.rank.state {
             _ if !self.rank.has_whole_timeline() || self.closed.is_some() => Absence::Hidden,
             RankState::Finalized | RankState::Died => Absence::Never,
-            RankState::Running => Absence::NotYet,
+            RankState::Running | RankState::Lost => Absence::NotYet,
             RankState::Unknown => Absence::Hidden,
         };
         if absence != Absence::Hidden {

@@ -63,7 +63,8 @@ fn next<'t>(timeline: &'t mut Timeline) -> Result<Option<&'t Event>, OpenError> 
 impl<'a> Scout<'a> {
     pub fn new(run: &Run, rank: &Rank) -> Self {
         let is_cancel = |site: &SiteId| run.sites[site.index()].function == "MPI_Cancel";
-        let totals_miss_calls = rank.paused > Nanos::ZERO || rank.state == RankState::Unknown;
+        let totals_miss_calls =
+            rank.paused > Nanos::ZERO || matches!(rank.state, RankState::Lost | RankState::Unknown);
         let cancels = totals_miss_calls || rank.totals.sites.keys().any(is_cancel);
         Self { cancels, ahead: None, at: 0, endings: FxHashMap::default() }
     }

@@ -7,18 +7,19 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
 use rankscope_analysis::{Analysis, words};
 use rankscope_engine::{Machine, Selector};
-use rankscope_format::{OpenError, Run};
+use rankscope_format::{OpenError, Run, Scenario};
 use rankscope_replay::{Change, IndependentTrace, Input, Prediction, Replay};
 use rankscope_report::json;
 use rankscope_report::text::{self, Style};
+use rankscope_staging::Draft;
 
+use crate::interruption;
 use crate::machine::MachineArgs;
 use crate::output::OutputArgs;
 use crate::reading::{print, totals, unopened, with_progress};
-use crate::run_folder;
 use sweep::Sweep;
 
 const EXAMPLES: &str = "\
@@ -87,9 +88,11 @@ fn once(args: &Args, input: &Input) -> anyhow::Result<ExitCode> {
         let is_input = fs::canonicalize(folder).ok() == Some(fs::canonicalize(&args.run)?);
         ensure!(!is_input, "{} is the run to replay; choose another name with -o", folder.display());
     }
-    let folder = args.output.create()?;
+    let new_run = args.output.create()?;
+    let scenario = scenario(args, &machine);
     let prediction =
-        play(args, input, &machine, Some(&folder)).inspect_err(|_| run_folder::discard(&folder))?;
+        play_into(args, input, (&machine, &scenario), &new_run.folder).inspect_err(|_| new_run.discard())?;
+    let folder = new_run.finish(|_| status(&args.run, &prediction).is_ok());
     if args.json {
         print(|out| json::prediction(&prediction, &folder, out))?;
     } else {
@@ -99,11 +102,40 @@ fn once(args: &Args, input: &Input) -> anyhow::Result<ExitCode> {
         // The timelines tell which of the stuck ranks' operations have met their partners.
         let explained = (!prediction.is_complete()).then(|| Analysis::of_timelines(&replayed, |_| {}).ok());
         runs.push(explained.flatten().unwrap_or_else(|| Analysis::of_totals(&replayed)));
-        let summary =
-            text::prediction(&prediction, &describe(args, &machine), &runs, Style::of(&io::stdout()));
+        let summary = text::prediction(
+            &prediction,
+            &describe(args, &machine, &scenario),
+            &runs,
+            Style::of(&io::stdout()),
+        );
         print(|out| out.write_all(summary.as_bytes()))?;
     }
     status(&args.run, &prediction)
+}
+
+/// Replays into `folder`, which an interrupt removes.
+fn play_into(
+    args: &Args,
+    input: &Input,
+    (machine, scenario): (&Machine, &Scenario),
+    folder: &Path,
+) -> anyhow::Result<Prediction> {
+    let (empty_folder, cannot_write) =
+        (folder.to_owned(), || format!("cannot write to {}", folder.display()));
+    interruption::remove_drafts_and(move || drop(fs::remove_dir(empty_folder)))?;
+    let draft = Draft::in_folder(folder).with_context(cannot_write)?;
+    let prediction = play(args, input, machine, Some(&draft.path()))?;
+    scenario.store(&draft.path()).and_then(|()| draft.install(&[])).with_context(cannot_write)?;
+    Ok(prediction)
+}
+
+fn scenario(args: &Args, machine: &Machine) -> Scenario {
+    let mut scenario = crate::scenario::describe(&args.machine, machine);
+    scenario
+        .options
+        .extend((args.compute_scale != 1.0).then(|| format!("--compute-scale {}", args.compute_scale)));
+    scenario.options.extend(args.balance.then(|| "--balance".into()));
+    scenario
 }
 
 /// A trace that ends early is no fault, but one that deadlocks is.
@@ -130,18 +162,9 @@ fn selector(input: &Input) -> Selector {
     }
 }
 
-fn describe(args: &Args, machine: &Machine) -> String {
-    let mut hosts = machine.hosts.clone();
-    hosts.sort_unstable();
-    hosts.dedup();
-    let place =
-        args.machine.platform.as_ref().map_or("a plain cluster".into(), |path| path.display().to_string());
+fn describe(args: &Args, machine: &Machine, scenario: &Scenario) -> String {
     let mut facts = vec![
-        format!(
-            "{} replayed on {} of {place}",
-            words::counted(machine.hosts.len() as u64, "rank"),
-            words::counted(hosts.len() as u64, "host"),
-        ),
+        format!("{} replayed on {}", words::counted(machine.hosts.len() as u64, "rank"), scenario.machine),
         format!("collectives chosen as by {}", machine.settings.selector().name()),
     ];
     facts.extend((args.compute_scale != 1.0).then(|| format!("computation times {}", args.compute_scale)));

@@ -1,8 +1,9 @@
 //! Jobs across two hosts, which `tests/cluster` makes from namespaces.
 
-use rankscope_testkit::{Mpi, Run, test_on};
+use rankscope_testkit::{Mpi, Report, Run, test_on};
+use serde_json::json;
 
-use super::{assert_ring_recorded, script};
+use super::{RING_OUTPUT, assert_laps, assert_ring_recorded, assert_says, script};
 
 /// Runs `commands` on the first host. `./rank` prints its host and what is preloaded, then becomes `ring`.
 fn on_cluster(mpi: Mpi, wrapper: &str, commands: &str) -> Run {
@@ -74,4 +75,44 @@ fn around_a_script_in_a_batch_job() {
            grep -q MPI_Sendrecv log
            cat log"#,
     );
+}
+
+/// Slurm's versions differ in whether a list's value or the caller's wins, so the expectation is the bare job's.
+#[test]
+fn every_form_of_export_records_and_keeps_the_users_libraries() {
+    let jobs = [
+        "srun --export=ALL,LD_PRELOAD=libm.so.6",
+        "srun --export NONE",
+        "env SRUN_EXPORT_ENV=NONE srun",
+        "env LD_PRELOAD=libm.so.6 srun --export=NONE",
+        "./wrapped --export=ALL,LD_PRELOAD=libm.so.6",
+        "./wrapped --export NONE",
+    ];
+    let compare = |(number, job)| {
+        let job = format!("{job} -N 2 --mpi=pmi2 ./rank");
+        format!(
+            r#"{job} | sort >bare
+               $RANKSCOPE run -o run{number} -- {job} | sed -E "s/librankscope_record.so:?//" | sort | diff bare -
+               "#
+        )
+    };
+    let comparisons: String = jobs.iter().enumerate().map(compare).collect();
+    let wrapper = r##"printf "#!/bin/sh\nexec srun \"\$@\"\n" >wrapped; chmod +x wrapped"##;
+    let run = on_cluster(Mpi::Mpich4, "$CLUSTER/with-slurm", &format!("{wrapper}\n{comparisons}"));
+    assert!(run.output.status.success(), "{}", run.output);
+    (0..jobs.len())
+        .for_each(|number| assert_laps(&Report::of(run.folder().join(format!("run{number}"))), 10));
+}
+
+test_on!([openmpi4, openmpi5]: a_host_that_cannot_read_the_cache_runs_unrecorded);
+fn a_host_that_cannot_read_the_cache_runs_unrecorded(mpi: Mpi) {
+    let run = on_cluster(
+        mpi,
+        "",
+        r#"mkdir cache; cp $RANKSCOPE cache; ssh beta mount -t tmpfs tmpfs $PWD/cache
+           RANKSCOPE_CACHE=cache cache/rankscope run -o run -- $MPIRUN -H alpha,beta -N 1 ./rank"#,
+    );
+    assert_says(&run.output, 0, "beta cannot read");
+    assert_eq!(run.output.sorted_lines()[2..], RING_OUTPUT);
+    assert_eq!(run.report()["missing_ranks"], json!([1]));
 }

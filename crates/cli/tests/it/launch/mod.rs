@@ -4,7 +4,9 @@ mod applications;
 mod faults;
 mod hosts;
 mod launchers;
+mod old_glibc;
 mod output_folder;
+mod step_end;
 mod transparency;
 
 use rankscope_testkit::{Job, Mpi, Output, Report, Run, Running};

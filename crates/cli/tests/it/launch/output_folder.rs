@@ -62,6 +62,30 @@ fn force_keeps_the_run_when_the_program_is_missing() {
     assert_laps(&run.report(), 10);
 }
 
+#[test]
+fn a_job_that_does_not_end_well_is_kept_beside_the_run_that_it_was_to_replace() {
+    for launch in
+        ["$RANKSCOPE run -o run --force -- $MPIRUN -n 2", "$MPIRUN -n 2 $RANKSCOPE run -o run --force --"]
+    {
+        let run = script(
+            MPI,
+            &format!(
+                r#"$RANKSCOPE run -o run -- $MPIRUN -n 2 $RING 1
+                   mpicc.mpich $CLUSTER/../programs/bad_end.c -o bad; touch go
+                   for attempt in 1 2; do {launch} ./bad exit || true; done
+                   rm bad go
+                   {launch} true"#
+            ),
+        );
+        assert_laps(&run.report(), 1);
+        let mut names: Vec<_> =
+            fs::read_dir(run.folder()).unwrap().map(|it| it.unwrap().file_name()).collect();
+        names.sort();
+        assert_eq!(names.len(), 3, "{names:?}");
+        assert!(names[1..].iter().all(|name| Report::of(run.folder().join(name))["complete"] == false));
+    }
+}
+
 test_on!([openmpi4, mpich4]: force_inside_a_launcher_whichever_rank_is_late);
 fn force_inside_a_launcher_whichever_rank_is_late(mpi: Mpi) {
     for delays in ["0.3 0", "0 0.3"] {

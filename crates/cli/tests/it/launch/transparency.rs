@@ -38,6 +38,21 @@ fn signals_reach_the_command() {
 }
 
 #[test]
+fn a_signal_to_the_whole_group_reaches_the_command_once() {
+    // Python's handler would merge two signals, but its wake-up descriptor gets a byte for each.
+    let count = "import os, signal, time
+reader, writer = os.pipe2(os.O_NONBLOCK)
+signal.set_wakeup_fd(writer)
+signal.signal(signal.SIGUSR1, lambda *_: None)
+for target in 0, os.getppid(), 0:
+    os.kill(target, signal.SIGUSR1)
+    time.sleep(0.7)
+    print(len(os.read(reader, 9)))";
+    let run = script(MPI, &format!("exec $RANKSCOPE run -- python3 -c '{count}'"));
+    assert_eq!(run.output.stdout, "1\n1\n1\n", "{}", run.output);
+}
+
+#[test]
 fn death_by_a_signal_passes_through() {
     let run = script(MPI, "exec $RANKSCOPE run -- sh -c 'kill -TERM $$'");
     assert_eq!(run.output.status.signal(), Some(Signal::TERM.as_raw()));

@@ -3,6 +3,8 @@
 //! Stable cargo has no way to depend on a cdylib, hence the nested cargo. It runs in a generated workspace
 //! that finds our crates by the folders they publish through `links`, so a checkout and a package build alike.
 
+mod old_glibc;
+
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -48,7 +50,7 @@ package.rankscope-ti.opt-level = 0
 
 fn main() {
     let out_dir = variable("OUT_DIR");
-    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-changed=build");
     println!("cargo::rustc-env=STANDIN_FILES={}", variable("DEP_RANKSCOPE_STANDIN_FILES").display());
     if cfg!(clippy) {
         for library in LIBRARIES {
@@ -58,21 +60,26 @@ fn main() {
         return;
     }
 
+    // The program, as a keeper, and the recorder run on the job's hosts and in its containers, whose glibc may be older than this one.
+    let portable = old_glibc::link_arguments(&workspace_dir(&out_dir).join("glibc"));
+    portable.iter().for_each(|argument| println!("cargo::rustc-link-arg-bins={argument}"));
     let workspace = Workspace::generate(workspace_dir(&out_dir));
     for library in LIBRARIES {
-        let built = fs::read(workspace.build(library)).expect("the nested cargo leaves a library");
+        let link_arguments = if *library == RECORDER { portable.as_slice() } else { &[] };
+        let built =
+            fs::read(workspace.build(library, link_arguments)).expect("the nested cargo leaves a library");
         write_if_changed(&out_dir.join(file_name(library)), &built);
     }
     build_demo(&out_dir);
 }
 
-/// Builds the program of `rankscope demo` for the simulated MPI, with the C compiler that rustc links with.
+/// Builds the program of `rankscope demo` for the simulated MPI.
 fn build_demo(out_dir: &Path) {
     println!("cargo::rerun-if-changed=demo");
-    let (files, compiler) = (variable("DEP_RANKSCOPE_STANDIN_FILES"), env::var_os("RUSTC_LINKER"));
+    let files = variable("DEP_RANKSCOPE_STANDIN_FILES");
     fs::create_dir_all(out_dir.join("smpi")).expect("the target folder is writable");
     fs::copy(files.join("smpi.h"), out_dir.join("smpi/smpi.h")).expect("the target folder is writable");
-    let status = Command::new(compiler.unwrap_or("cc".into()))
+    let status = c_compiler()
         .current_dir("demo")
         .args(["-O1", "-g", "-fno-inline", "-fdebug-prefix-map=/proc/self/cwd=.", "solver.c", "-o"])
         .env("PWD", "/proc/self/cwd")
@@ -81,6 +88,11 @@ fn build_demo(out_dir: &Path) {
         .status()
         .expect("the C compiler starts");
     assert!(status.success(), "building the demonstration failed");
+}
+
+/// The C compiler that rustc links with.
+fn c_compiler() -> Command {
+    Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()))
 }
 
 struct Workspace {
@@ -113,7 +125,7 @@ impl Workspace {
         }
     }
 
-    fn build(&self, package: &str) -> PathBuf {
+    fn build(&self, package: &str, link_arguments: &[String]) -> PathBuf {
         // The recorder is small, so tests get the very one that ships. The simulated MPI takes too long for that.
         let is_release = package == RECORDER || variable("PROFILE") == Path::new("release");
         let (profile, folder) = if is_release { ("release", "release") } else { ("dev", "debug") };
@@ -124,6 +136,7 @@ impl Workspace {
             .arg(&self.dir)
             // A program that was linked with one version is then content with another that is preloaded.
             .args(["--", &format!("-Clink-arg=-Wl,-soname,{}", file_name(package))])
+            .args(link_arguments.iter().map(|argument| format!("-Clink-arg={argument}")))
             .status()
             .expect("cargo starts");
         assert!(status.success(), "building {package} failed");
