@@ -51,6 +51,42 @@ fn mpi4pys_wheel(mpi: Mpi) {
 }
 
 #[test]
+fn a_script_or_program_that_changes_ld_preload_is_still_simulated() {
+    let job = Job::of(Mpi::OpenMpi4, 2, Build::new(Mpi::OpenMpi4, ["own_preload.c"]).executable());
+    let behind = |script| job.clone().behind(["sh", "-c", script, "sh"]);
+    for (job, arguments, libm) in [
+        (job.clone().behind(["env", "LD_PRELOAD=libm.so.6"]), 0, "kept"),
+        (job.clone().args(["again"]), 2, "kept"),
+        (behind(r#"unset LD_PRELOAD; "$@"; exit"#), 0, "absent"),
+        (behind(r#"LD_PRELOAD= exec /lib64/ld-linux-x86-64.so.2 --inhibit-cache "$@" one"#), 1, "absent"),
+    ] {
+        let expected = [0, 1].map(|rank| format!("rank {rank}, {arguments} arguments, 3600 s, libm {libm}"));
+        assert_eq!(job.simulate().output.sorted_lines(), expected);
+    }
+}
+
+/// None of the libraries is there when the program runs, except the one that is no MPI.
+#[test]
+fn crays_libraries_are_replaced_for_every_compiler() {
+    let named =
+        |name: &str| Build::without_mpi(["late_open.c"]).flags([format!("-Wl,-soname,{name}")]).library();
+    let compilers = ["intel", "nvidia", "aocc", "gnu_123", "cray"];
+    let names =
+        compilers.iter().flat_map(|it| [format!("libmpi_{it}.so.12"), format!("libmpifort_{it}.so.12")]);
+    let (gpu_library, folder) = (named("libmpi_gtl_cuda.so.0"), tempfile::tempdir().unwrap());
+    let gpu_path = folder.path().join("libmpi_gtl_cuda.so.0");
+    std::fs::copy(&gpu_library, &gpu_path).unwrap();
+    let libraries =
+        names.map(|name| named(&name)).chain([gpu_library]).map(|path| path.display().to_string());
+    let flags = ["-Wl,--no-as-needed".into()].into_iter().chain(libraries);
+    let job = Job::of(Mpi::Mpich4, 2, Build::new(Mpi::Mpich4, ["ring.c"]).flags(flags).executable());
+
+    let output = job.clone().start_simulation().finish().output;
+    assert!(output.stderr.contains("libmpi_gtl_cuda.so.0: cannot open"), "{output}");
+    assert_eq!(job.env("LD_LIBRARY_PATH", folder.path()).simulate().output.sorted_lines(), RING);
+}
+
+#[test]
 fn deadlines_from_the_simulated_clocks_are_kept() {
     let run = Job::of(Mpi::OpenMpi4, 2, Build::new(Mpi::OpenMpi4, ["deadlines.c"]).executable()).simulate();
     assert_eq!(run.output.stdout, "3600 s\n3600 s\n");
