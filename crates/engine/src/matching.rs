@@ -13,7 +13,8 @@ use crate::{Context, Request};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Space {
     Program,
-    Partitioned,
+    /// Each pair of partitioned requests with one tag has a number of its own.
+    Partitioned(u16),
     /// For the driver's own traffic.
     Hidden,
     /// The engine's own, as are those below.

@@ -13,21 +13,32 @@ struct Key {
     copy: CopyAttribute,
     delete: DeleteAttribute,
     is_freed: bool,
+    /// How many objects have an attribute under it. A freed key lasts until none has.
+    attributes: usize,
 }
 
-/// A freed key lives on in its attributes, so entries stay for good.
 static KEYS: Table<Key> = Table::new(ERR_KEYVAL, "attribute key");
 
 /// Makes a key for objects of the kind of `kind`.
 pub fn create_key(kind: Object, copy: CopyAttribute, delete: DeleteAttribute) -> Result<i32> {
-    KEYS.insert(Key { kind: discriminant(&kind), copy, delete, is_freed: false }).map(|key| key as i32)
+    let key = Key { kind: discriminant(&kind), copy, delete, is_freed: false, attributes: 0 };
+    KEYS.insert(key).map(|key| key as i32)
 }
 
+/// A key that still has attributes may be freed again, as libraries do whose delete callback frees it.
 pub fn free_key(kind: Object, keyval: &mut i32) -> Result<()> {
-    ensure!(!key(kind, *keyval)?.is_freed, ERR_KEYVAL, "the attribute key has been freed");
-    KEYS.with(*keyval as u32, |key| key.is_freed = true)?;
+    key(kind, *keyval)?;
+    update_key(*keyval, |key| key.is_freed = true)?;
     *keyval = KEYVAL_INVALID;
     Ok(())
+}
+
+fn update_key(keyval: i32, change: impl FnOnce(&mut Key)) -> Result<()> {
+    let is_spent = KEYS.with(keyval as u32, |key| {
+        change(key);
+        key.is_freed && key.attributes == 0
+    })?;
+    if is_spent { KEYS.remove(keyval as u32).map(drop) } else { Ok(()) }
 }
 
 fn key(object: Object, keyval: i32) -> Result<Key> {
@@ -36,23 +47,32 @@ fn key(object: Object, keyval: i32) -> Result<Key> {
     Ok(key)
 }
 
+fn find(object: Object, keyval: i32) -> Result<Option<Attribute>> {
+    facets::with(object, |facets| facets.attributes.iter().find(|pair| pair.0 == keyval).map(|pair| pair.1))
+}
+
 pub fn get(object: Object, keyval: i32) -> Result<Option<Attribute>> {
-    let found =
-        facets::with(object, |facets| facets.attributes.iter().find(|pair| pair.0 == keyval).copied())?;
-    key(object, keyval)?;
-    Ok(found.map(|pair| pair.1))
+    let found = find(object, keyval)?;
+    key(object, keyval).map(|_| found)
 }
 
 pub fn set(object: Object, keyval: i32, value: Attribute) -> Result<()> {
-    delete(object, keyval)?;
-    facets::with(object, |facets| facets.attributes.push((keyval, value)))
+    get(object, keyval)?;
+    // The new value is counted first, so that a freed key outlasts the old one.
+    update_key(keyval, |key| key.attributes += 1)?;
+    delete(object, keyval)
+        .and_then(|()| facets::with(object, |facets| facets.attributes.push((keyval, value))))
+        .or_else(|error| update_key(keyval, |key| key.attributes -= 1).and(Err(error)))
 }
 
 /// The attribute stays if its callback fails.
 pub fn delete(object: Object, keyval: i32) -> Result<()> {
     let Some(value) = get(object, keyval)? else { return Ok(()) };
     (key(object, keyval)?.delete)(object, keyval, value)?;
-    facets::with(object, |facets| facets.attributes.retain(|pair| pair.0 != keyval))
+    let removed = facets::with(object, |facets| {
+        facets.attributes.iter().position(|pair| pair.0 == keyval).map(|at| facets.attributes.remove(at))
+    })?;
+    removed.map_or(Ok(()), |_| update_key(keyval, |key| key.attributes -= 1))
 }
 
 /// Deletes the newest first.
@@ -63,11 +83,20 @@ pub fn delete_all(object: Object) -> Result<()> {
     Ok(())
 }
 
+/// If a callback fails, `new` is left without attributes: the copies made so far are deleted.
 pub fn copy_all(old: Object, new: Object) -> Result<()> {
-    for (keyval, value) in facets::with(old, |facets| facets.attributes.clone())? {
-        if let Some(copy) = (key(old, keyval)?.copy)(old, keyval, value)? {
-            facets::with(new, |facets| facets.attributes.push((keyval, copy)))?;
-        }
+    let copy = |(keyval, _)| {
+        // An earlier callback may have changed or deleted this attribute.
+        let Some(value) = find(old, keyval)? else { return Ok(()) };
+        (key(old, keyval)?.copy)(old, keyval, value)?.map_or(Ok(()), |copy| set(new, keyval, copy))
+    };
+    let Err(error) = facets::with(old, |facets| facets.attributes.clone())?.into_iter().try_for_each(copy)
+    else {
+        return Ok(());
+    };
+    while delete_all(new).is_err() {
+        let undeletable = facets::with(new, |facets| facets.attributes.pop())?;
+        undeletable.map_or(Ok(()), |(keyval, _)| update_key(keyval, |key| key.attributes -= 1))?;
     }
-    Ok(())
+    Err(error)
 }

@@ -1,5 +1,6 @@
 //! Communicators.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rankscope_link::{self as link, Collective, CollectiveKind, CommRank, Contributions, Form, Origin};
@@ -19,6 +20,8 @@ pub struct Communicator {
     pub local: Arc<Members>,
     pub remote: Option<Arc<Members>>,
     pub topology: Option<Arc<Topology>>,
+    /// How many partitioned requests this rank has made, by whether they send, their peer and their tag.
+    pairings: Mutex<BTreeMap<(bool, i32, i32), u16>>,
     pub facets: Mutex<Facets>,
 }
 
@@ -58,8 +61,8 @@ pub fn inter(comm: Comm) -> Result<Arc<Communicator>> {
 
 impl Communicator {
     fn new(link: link::Comm, rank: CommRank, local: Arc<Members>, remote: Option<Arc<Members>>) -> Self {
-        let facets = Facets::new("", Errhandler::ERRORS_ARE_FATAL, Hints::default());
-        Self { link, rank, local, remote, topology: None, facets }
+        let facets = Facets::new("", Errhandler::NULL, Hints::default());
+        Self { link, rank, local, remote, topology: None, pairings: Mutex::default(), facets }
     }
 
     /// `None` if this rank is not in `local`.
@@ -117,6 +120,12 @@ impl Communicator {
     #[inline]
     pub fn peer(&self, rank: i32) -> Result<Option<CommRank>> {
         group::peer_in(self.peers(), rank)
+    }
+
+    /// Numbers a new partitioned request. The n-th send of a peer and tag pairs with the n-th receive for good.
+    pub fn next_pairing(&self, is_send: bool, peer: i32, tag: i32) -> u16 {
+        let pairings = &mut lock(&self.pairings);
+        *pairings.entry((is_send, peer, tag)).and_modify(|last| *last = last.wrapping_add(1)).or_default()
     }
 
     pub fn handler(&self) -> Errhandler {

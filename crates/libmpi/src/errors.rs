@@ -47,31 +47,38 @@ pub fn first_handler(handler: Errhandler, object: Object) -> Result<Errhandler> 
 
 /// Runs the error handler of the error's own object, or else of `object`, and returns the code for the caller.
 pub fn raise(function: &str, object: Option<Object>, error: Error) -> i32 {
-    let with_handler = |object| Some((object, facets::with(object, |facets| facets.handler).ok()?));
+    // MPICH treats an object that has never been given a handler like no object. A function that only
+    // the simulation lacks must not fail silently for that.
+    let passes_on = RealMpi::Mpich.is_current() && error.code != ERR_UNSUPPORTED_OPERATION;
+    let with_handler = |object| {
+        let handler = facets::with(object, |facets| facets.handler).ok()?;
+        (handler != Errhandler::NULL || !passes_on).then_some((object, handler))
+    };
     let found = match error.object.or(object) {
         Some(file @ Object::File(_)) => with_handler(file).or_else(|| with_handler(Object::File(File::NULL))),
         None | Some(Object::Datatype(_)) => None,
         Some(object) => with_handler(object),
     };
     // MPI 4 gives errors of no object to MPI_COMM_SELF, and MPI 3 to MPI_COMM_WORLD. A program sets the one it expects.
+    let is_chosen = |handler| ![Errhandler::NULL, Errhandler::ERRORS_ARE_FATAL].contains(&handler);
     let (object, handler) = found
-        .or_else(|| {
-            with_handler(Object::Comm(Comm::SELF)).filter(|own| own.1 != Errhandler::ERRORS_ARE_FATAL)
-        })
+        .or_else(|| with_handler(Object::Comm(Comm::SELF)).filter(|own| is_chosen(own.1)))
         .or_else(|| with_handler(Object::Comm(Comm::WORLD)))
         .unwrap_or((Object::Comm(Comm::NULL), Errhandler::ERRORS_ARE_FATAL));
-    handle(function, handler, object, &error);
-    error.code
+    let left = handle(function, handler, object, &error);
+    // In MPICH, a file's handler decides what the call returns.
+    if matches!(object, Object::File(_)) && RealMpi::Mpich.is_current() { left } else { error.code }
 }
 
-pub fn handle(function: &str, handler: Errhandler, object: Object, error: &Error) {
+/// Returns the code as the handler has left it.
+pub fn handle(function: &str, handler: Errhandler, object: Object, error: &Error) -> i32 {
     match HANDLERS.get(handler.0) {
         Ok((_, callback)) => callback(object, error.code),
-        Err(_) if handler == Errhandler::ERRORS_RETURN => {}
+        Err(_) if handler == Errhandler::ERRORS_RETURN => error.code,
         Err(_) => {
             let text = describe(error.code).unwrap_or_else(|_| format!("error {}", error.code));
             let separator = if error.detail.is_empty() { "" } else { ": " };
-            link::abort(error.code.clamp(1, 255), &format!("{function}: {text}{separator}{}", error.detail));
+            link::abort(error.code.clamp(1, 255), &format!("{function}: {text}{separator}{}", error.detail))
         }
     }
 }

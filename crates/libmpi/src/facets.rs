@@ -11,6 +11,7 @@ use crate::{communicator, datatype, file, session, window};
 pub struct Facets {
     pub name: String,
     pub hints: Hints,
+    /// Null until the program sets one, on this object or on the communicator that it comes from.
     pub handler: Errhandler,
     /// Keys and values, in the order in which they were set.
     pub attributes: Vec<(i32, Attribute)>,

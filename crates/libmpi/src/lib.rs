@@ -1,4 +1,5 @@
-//! MPI's behaviour inside a simulated rank. It knows no ABI and no language binding.
+//! MPI's behaviour inside a simulated rank. It knows no ABI and no language binding, only which
+//! [`RealMpi`](rankscope_mpi_types::RealMpi) to follow where the standard leaves a choice.
 //!
 //! [`api`] has a function for each of MPI's, in the conventions of [`rankscope_mpi_types`]. They check their arguments,
 //! keep the rank's objects, and pack data for [`rankscope_link`], which carries and times it.
@@ -22,6 +23,7 @@ mod attributes;
 mod collective;
 mod communicator;
 mod datatype;
+mod dimensions;
 mod errors;
 mod facets;
 mod file;
@@ -31,6 +33,7 @@ mod message;
 mod operation;
 mod process;
 mod request;
+mod resources;
 mod session;
 mod table;
 mod topology;

@@ -52,6 +52,11 @@ impl Outgoing {
         Ok(Underway::new(request, Ending::Sent))
     }
 
+    pub fn begin_partitioned(&self, pairing: u16) -> Underway {
+        let send = |peer| link::send_partitioned(self.comm.link, peer, self.tag, pairing, self.data.pack());
+        self.peer.map_or(Underway::done(FROM_NOBODY), |peer| Underway::new(send(peer), Ending::Sent))
+    }
+
     /// Every send copies its data at once, so the attached buffer itself stays unused.
     fn check_buffer(&self) -> Result<()> {
         let own = lock(&self.comm.facets).send_buffer;

@@ -120,40 +120,9 @@ impl Graph {
     }
 }
 
-/// `product` as `count` descending factors, each as small as those before it allow.
-pub fn balanced_factors(product: i32, count: usize) -> Option<Vec<i32>> {
-    fn search(product: i32, count: usize, divisors: &[i32]) -> Option<Vec<i32>> {
-        if product == 1 {
-            return Some(vec![1; count]);
-        }
-        let suffices = |factor: i32| factor.checked_pow(count as u32).is_none_or(|most| most >= product);
-        let mut candidates =
-            divisors.iter().enumerate().filter(|&(_, &factor)| product % factor == 0 && suffices(factor));
-        candidates.find_map(|(index, &factor)| {
-            Some([vec![factor], search(product / factor, count - 1, &divisors[..=index])?].concat())
-        })
-    }
-
-    let small = (1..=product.isqrt()).filter(|factor| product % factor == 0);
-    let mut divisors: Vec<_> = small.flat_map(|factor| [factor, product / factor]).collect();
-    divisors.sort_unstable();
-    divisors.dedup();
-    search(product, count, &divisors)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn factors_are_as_close_as_they_can_be() {
-        assert_eq!(balanced_factors(72, 2), Some(vec![9, 8]));
-        assert_eq!(balanced_factors(16384, 3), Some(vec![32, 32, 16]));
-        assert_eq!(balanced_factors(14, 3), Some(vec![7, 2, 1]));
-        assert_eq!(balanced_factors(i32::MAX, 2), Some(vec![i32::MAX, 1]));
-        assert_eq!(balanced_factors(1, 0), Some(vec![]));
-        assert_eq!(balanced_factors(2, 0), None);
-    }
 
     #[test]
     fn both_edges_of_a_ring_of_two_have_slots_of_their_own() {

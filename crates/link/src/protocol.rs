@@ -30,8 +30,18 @@ messages! {
         Sleep { time: u64 },
         /// Defines the communicator or window `comm`, in which the rank is `me`.
         Define { comm: u32, key: u64, me: CommRank, local: Group, remote: Option<Group>, is_window: bool },
-        Send { request: u32, comm: u32, peer: CommRank, tag: i32, mode: SendMode, form: Form, data: Block },
-        Receive { request: u32, pattern: Pattern, form: Form, is_partitioned: bool },
+        /// Only partitioned sends and receives have a `pairing`, and match those of the same.
+        Send {
+            request: u32,
+            comm: u32,
+            peer: CommRank,
+            tag: i32,
+            mode: SendMode,
+            form: Form,
+            pairing: Option<u16>,
+            data: Block,
+        },
+        Receive { request: u32, pattern: Pattern, form: Form, pairing: Option<u16> },
         Collective {
             request: u32,
             comm: u32,

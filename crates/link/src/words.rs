@@ -33,6 +33,7 @@ macro_rules! one_word {
 one_word! {
     u64: |value| value, Some;
     u32: u64::from, |word| word.try_into().ok();
+    u16: u64::from, |word| word.try_into().ok();
     i32: |value| value as u64, |word| Some(word as i32);
     f64: f64::to_bits, |word| Some(f64::from_bits(word));
     bool: u64::from, |word| Some(word != 0);

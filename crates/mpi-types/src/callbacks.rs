@@ -20,7 +20,8 @@ pub type Reduction = Arc<dyn Fn(*const u8, *mut u8, i64, Datatype) + Send + Sync
 /// Takes the old object, the key and the value, and returns the copy's value if it is to have one.
 pub type CopyAttribute = Arc<dyn Fn(Object, i32, Attribute) -> Result<Option<Attribute>> + Send + Sync>;
 pub type DeleteAttribute = Arc<dyn Fn(Object, i32, Attribute) -> Result<()> + Send + Sync>;
-pub type HandleError = Arc<dyn Fn(Object, i32) + Send + Sync>;
+/// Takes the error code, and returns it as the handler has left it.
+pub type HandleError = Arc<dyn Fn(Object, i32) -> i32 + Send + Sync>;
 pub type QueryRequest = Arc<dyn Fn(&mut Status) -> Result<()> + Send + Sync>;
 pub type FreeRequest = Arc<dyn Fn() -> Result<()> + Send + Sync>;
 /// Takes whether the request is complete.

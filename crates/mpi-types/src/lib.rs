@@ -19,9 +19,11 @@ mod callbacks;
 mod constants;
 mod error;
 mod handles;
+mod real_mpi;
 
 pub use arguments::{Arguments, Array, Buffer, Element, Out, Status, Word, is_large_form, set_large_form};
 pub use callbacks::*;
 pub use constants::*;
 pub use error::{Error, Object, Result};
 pub use handles::*;
+pub use real_mpi::RealMpi;

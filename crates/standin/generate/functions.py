@@ -70,7 +70,7 @@ def rows() -> Iterator[str]:
         if re.fullmatch("(?i).*(gather|reduce|alltoall|barrier|bcast|scan|scatter).*_init", name):
             stem = name.removeprefix("MPI_")
             yield " ".join([f"MPIX_{stem}", f"={stem.lower()}", *(word for word in rest if word != "+large")])
-    for extra in ("removed", "helpers"):
+    for extra in ("removed", "extensions", "helpers"):
         yield from OVERLAY[extra].strip().splitlines()
 
 

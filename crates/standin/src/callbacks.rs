@@ -43,6 +43,13 @@ impl Callback {
         }
     }
 
+    /// One of a generalized request, whose state is an [`Address`]. In Fortran that is the address of the program's
+    /// own variable, through which real MPIs let the callbacks and the program talk to each other.
+    fn of_request(call: &Call, param: usize) -> (Self, usize) {
+        let state = call.row.kinds().position(|kind| kind == Kind::ExtraState);
+        (Self::new(call, param), call.slot(state.expect("a generalized request has a state")))
+    }
+
     /// Calls it, and returns its error code, which Fortran leaves in one more argument.
     fn invoke<const N: usize>(self, mut arguments: [Argument; N]) -> i32 {
         let (mut ierror, mut words) = (0, [0; MAX_ARGUMENTS]);
@@ -136,17 +143,18 @@ pub fn handle_error(call: &Call, param: usize) -> HandleError {
         let (mut handle, mut code) =
             (callback.handle(object), callback.dialect.to_theirs(Kind::ErrorCode, code.into()));
         callback.invoke([Cell(&mut handle), Cell(&mut code)]);
+        callback.dialect.to_standard(Kind::ErrorCode, (code as i32).into()) as i32
     })
 }
 
 pub fn query_request(call: &Call, param: usize) -> QueryRequest {
-    let callback = Callback::new(call, param);
+    let (callback, state) = Callback::of_request(call, param);
     Arc::new(move |status| {
         let mut words = StatusWords::default();
         let address = words.as_mut_ptr().cast();
         // SAFETY: the words have room for a status.
         unsafe { callback.dialect.write_status(address, 0, *status, true) };
-        let outcome = callback.invoke_checked([Value(callback.state), Address(address as usize)]);
+        let outcome = callback.invoke_checked([Address(state), Address(address as usize)]);
         // SAFETY: they hold one.
         *status = unsafe { callback.dialect.read_status(address, 0) };
         outcome
@@ -154,11 +162,11 @@ pub fn query_request(call: &Call, param: usize) -> QueryRequest {
 }
 
 pub fn free_request(call: &Call, param: usize) -> FreeRequest {
-    let callback = Callback::new(call, param);
-    Arc::new(move || callback.invoke_checked([Value(callback.state)]))
+    let (callback, state) = Callback::of_request(call, param);
+    Arc::new(move || callback.invoke_checked([Address(state)]))
 }
 
 pub fn cancel_request(call: &Call, param: usize) -> CancelRequest {
-    let callback = Callback::new(call, param);
-    Arc::new(move |is_complete| callback.invoke_checked([Value(callback.state), Value(is_complete.into())]))
+    let (callback, state) = Callback::of_request(call, param);
+    Arc::new(move |is_complete| callback.invoke_checked([Address(state), Value(is_complete.into())]))
 }

@@ -3,7 +3,9 @@
 use std::sync::Once;
 
 use rankscope_link as link;
-use rankscope_mpi_types::{Comm, Error, File, Object, SUCCESS, Session, Win, set_large_form};
+use rankscope_mpi_types::{
+    Arguments, Comm, Datatype, Error, File, Object, SUCCESS, Session, Win, set_large_form,
+};
 
 use crate::call::{Call, Frame};
 use crate::dispatch::dispatch;
@@ -39,6 +41,7 @@ unsafe extern "C-unwind" fn rankscope_call(frame: *const Frame, export: u32, fac
         (true, true) => Some(link::enter_hidden()),
     };
     set_large_form(export.is_large);
+    call.dialect.real_mpi().make_current();
     let outcome = call.check_pointers().and_then(|()| dispatch(&call));
     call.finish_sections();
     let code = outcome.map_or_else(|error| raise(&call, error), |()| SUCCESS);
@@ -58,7 +61,23 @@ fn raise(call: &Call, error: Error) -> i32 {
         TOLD.call_once(|| eprintln!("rankscope: {}", error.detail));
         return T_ERR_CANNOT_INIT;
     }
-    rankscope_libmpi::raise(name, handling_object(call), error)
+    let object = handling_object(call);
+    clear_new_handles(call);
+    rankscope_libmpi::raise(name, object, error)
+}
+
+/// A call that fails to make an object leaves a null handle, which programs test for.
+fn clear_new_handles(call: &Call) {
+    for (param, &(kind, passing)) in call.row.params.iter().enumerate().take(call.row.param_count.into()) {
+        match kind {
+            _ if passing != Passing::Out || call.is_absent(param) => {}
+            Kind::Comm => call.put::<Comm>(param, Comm::NULL),
+            Kind::Win => call.put::<Win>(param, Win::NULL),
+            Kind::File => call.put::<File>(param, File::NULL),
+            Kind::Datatype => call.put::<Datatype>(param, Datatype::NULL),
+            _ => {}
+        }
+    }
 }
 
 /// The argument whose error handler is to run.

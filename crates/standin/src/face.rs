@@ -1,7 +1,7 @@
 //! Translation between an ABI's handles and constants and the standard ABI's.
 
 use rankscope_mpi_api::Abi;
-use rankscope_mpi_types::{ERR_LASTCODE, ERR_OTHER, FIRST_HANDLE, HANDLE_LIMIT};
+use rankscope_mpi_types::{ERR_LASTCODE, ERR_OTHER, FIRST_HANDLE, HANDLE_LIMIT, RealMpi};
 
 use crate::signature::{ABSENT, Kind};
 use crate::table::{CONSTANT_COUNT, Limit, STANDARD, constants_of};
@@ -38,6 +38,14 @@ impl Dialect {
             0 => Abi::Standard,
             1 => Abi::Mpich,
             _ => Abi::OpenMpi,
+        }
+    }
+
+    pub fn real_mpi(self) -> RealMpi {
+        match self.abi() {
+            Abi::Standard => RealMpi::Unknown,
+            Abi::Mpich => RealMpi::Mpich,
+            Abi::OpenMpi => RealMpi::OpenMpi,
         }
     }
 
@@ -118,7 +126,7 @@ impl Dialect {
         match (kind, self.constant(kind, value)) {
             (Kind::AccessMode | Kind::Assertion, _) => flags(value, |bit| self.permuted(kind, bit, true)),
             (_, Some(standard)) => standard,
-            (Kind::ErrorCode, None) if value > self.last_error() => {
+            (Kind::ErrorCode, None) if value >= self.last_error() => {
                 value - self.last_error() + i64::from(ERR_LASTCODE)
             }
             (Kind::ErrorCode, None) if value > 0 => value + i64::from(i32::MIN),
@@ -134,7 +142,7 @@ impl Dialect {
         match (kind, self.their_constant(kind, value)) {
             (Kind::AccessMode | Kind::Assertion, _) => flags(value, |bit| self.permuted(kind, bit, false)),
             (_, Some(theirs)) => theirs,
-            (Kind::ErrorCode, None) if value > ERR_LASTCODE.into() => {
+            (Kind::ErrorCode, None) if value >= ERR_LASTCODE.into() => {
                 value - i64::from(ERR_LASTCODE) + self.last_error()
             }
             (Kind::ErrorCode, None) if value > 0 => self.permuted(kind, ERR_OTHER.into(), false),

@@ -1,5 +1,8 @@
 //! The functions that depend on the ABI, or are too small for `libmpi`. Each takes the call before its arguments.
 
+use std::ffi::{CStr, c_char};
+use std::slice;
+
 use rankscope_mpi_api::Abi;
 use rankscope_mpi_types::*;
 
@@ -50,6 +53,20 @@ fn info_of(entries: &[(&str, &str)]) -> Result<Info> {
     let info = mpi::info_create()?;
     entries.iter().try_for_each(|(key, value)| mpi::info_set(info, key, value))?;
     Ok(info)
+}
+
+/// Only C passes a command line, and may pass none.
+pub fn info_create_env(call: &Call) -> Result<Info> {
+    let is_given = !call.dialect.is_fortran && call.word(0) > 0 && call.slot(1) != 0;
+    let command = is_given.then(|| {
+        // SAFETY: the first two arguments are a number of C strings and their array, as `main` gets them.
+        let words =
+            unsafe { slice::from_raw_parts(call.slot(1) as *const *const c_char, call.word(0) as usize) };
+        let words = words.iter().take_while(|word| !word.is_null());
+        // SAFETY: as above.
+        words.map(|&word| unsafe { CStr::from_ptr(word) }.to_string_lossy().into_owned()).collect()
+    });
+    mpi::info_create_env(command)
 }
 
 pub fn handle_to_int(call: &Call, handle: impl Word) -> i32 {

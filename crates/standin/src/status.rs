@@ -34,7 +34,7 @@ impl Dialect {
         // SAFETY: every word read lies within that status.
         let word = |at: usize| unsafe { statuses.cast::<i32>().add(index * len + at).read_unaligned() };
         let (high, is_cancelled) = match self.abi() {
-            Abi::Mpich => (word(bytes + 1) >> 1, word(bytes + 1) & 1 == 1),
+            Abi::Mpich => ((word(bytes + 1) as u32 >> 1) as i32, word(bytes + 1) & 1 == 1),
             _ => (word(bytes + 1), word(3) != 0),
         };
         let field = |kind, at| self.to_standard(kind, word(source + at).into()) as i32;

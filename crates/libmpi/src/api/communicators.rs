@@ -8,10 +8,10 @@ use rankscope_mpi_types::*;
 
 use crate::communicator::{self, COMMUNICATORS, Communicator, publish};
 use crate::group::{self, Members};
-use crate::hints::Hints;
+use crate::hints::{Hints, INFOS};
 use crate::request::underway::{Ending, Underway};
 use crate::request::{self, progress};
-use crate::table::lock;
+use crate::resources::{self, RESOURCE_KEY, SharingRanks};
 use crate::{attributes, errors, message, process};
 
 pub fn comm_rank(comm: Comm) -> Result<i32> {
@@ -52,9 +52,10 @@ pub fn comm_compare(left: Comm, right: Comm) -> Result<i32> {
     })
 }
 
-fn begin_duplicate(comm: Comm, info: Option<Info>, form: Form) -> Result<(Result<Comm>, Underway)> {
+/// A duplicate does not inherit hints.
+fn begin_duplicate(comm: Comm, info: Info, form: Form) -> Result<(Result<Comm>, Underway)> {
     let old = communicator::get(comm)?;
-    let hints = info.map_or_else(|| Ok(lock(&old.facets).hints.clone()), Hints::given)?;
+    let hints = Hints::given(info)?;
     let meeting = old.begin_meeting(CollectiveKind::CommCreate, form, link::Buffer::default());
     let mut new =
         publish(Some(old.twin().with_topology(old.topology.clone()).with_hints(hints)), old.handler())?;
@@ -65,12 +66,12 @@ fn begin_duplicate(comm: Comm, info: Option<Info>, form: Form) -> Result<(Result
     Ok((copied, Underway::new(meeting, Ending::Collective(None))))
 }
 
-fn duplicate(comm: Comm, info: Option<Info>) -> Result<Comm> {
+pub fn comm_dup_with_info(comm: Comm, info: Info) -> Result<Comm> {
     let (new, meeting) = begin_duplicate(comm, info, Form::Blocking)?;
     meeting.wait().result.and(new)
 }
 
-fn duplicate_later(comm: Comm, info: Option<Info>) -> Result<(Comm, Request)> {
+pub fn comm_idup_with_info(comm: Comm, info: Info) -> Result<(Comm, Request)> {
     match begin_duplicate(comm, info, Form::Nonblocking)? {
         (Ok(new), meeting) => Ok((new, request::publish(Object::Comm(comm), meeting)?)),
         (Err(error), meeting) => {
@@ -81,19 +82,11 @@ fn duplicate_later(comm: Comm, info: Option<Info>) -> Result<(Comm, Request)> {
 }
 
 pub fn comm_dup(comm: Comm) -> Result<Comm> {
-    duplicate(comm, None)
-}
-
-pub fn comm_dup_with_info(comm: Comm, info: Info) -> Result<Comm> {
-    duplicate(comm, Some(info))
+    comm_dup_with_info(comm, Info::NULL)
 }
 
 pub fn comm_idup(comm: Comm) -> Result<(Comm, Request)> {
-    duplicate_later(comm, None)
-}
-
-pub fn comm_idup_with_info(comm: Comm, info: Info) -> Result<(Comm, Request)> {
-    duplicate_later(comm, Some(info))
+    comm_idup_with_info(comm, Info::NULL)
 }
 
 fn subgroup(parent: &Communicator, group: Group) -> Result<Arc<Members>> {
@@ -138,18 +131,36 @@ pub fn comm_split(comm: Comm, colour: i32, key: i32) -> Result<Comm> {
     publish(parent.split((colour != UNDEFINED).then_some(colour.into()), key), parent.handler())
 }
 
-/// The only resource that ranks share is their simulated host.
 pub fn comm_split_type(comm: Comm, kind: i32, key: i32, info: Info) -> Result<Comm> {
-    let (parent, hints) = (communicator::get(comm)?, Hints::given(info)?);
-    let by_host = match kind {
-        COMM_TYPE_SHARED => true,
-        COMM_TYPE_HW_GUIDED | COMM_TYPE_RESOURCE_GUIDED => {
-            hints.get("mpi_hw_resource_type") == Some("mpi_shared_memory")
+    let (parent, mut hints, me) = (communicator::get(comm)?, Hints::given(info)?, process::identity()?);
+    let is_whole = |part: &Communicator| part.local.len() == parent.local.len();
+    // All simulated hosts see the same files, so the ranks share a folder if they all name the same.
+    if let Some(folder) = resources::common_folder(kind, &hints) {
+        return publish(
+            parent.split(Some((hash(folder) >> 1) as i64), key).filter(is_whole),
+            parent.handler(),
+        );
+    }
+    let colour = resources::sharing(kind, &hints)?.map(|sharing| match sharing {
+        SharingRanks::One => me.rank.0.into(),
+        SharingRanks::OfHost => me.host.into(),
+        SharingRanks::All => 0,
+    });
+    let mut part = parent.split(colour, key);
+    if kind == COMM_TYPE_HW_UNGUIDED {
+        // The result must be a strict subset, so ranks that are all on one host go on to their cores.
+        let mut resource = resources::OF_HOST[0];
+        if let Some(host) = part.take_if(|part| is_whole(part)) {
+            part = host.split((host.local.len() > 1).then_some(me.rank.0.into()), key);
+            resource = resources::OF_ONE[0];
         }
-        UNDEFINED | COMM_TYPE_HW_UNGUIDED => false,
-        _ => return refuse!(ERR_ARG, "{kind} is no type of split"),
-    };
-    publish(parent.split(by_host.then_some(process::identity()?.host.into()), key), parent.handler())
+        let resource = format!("hwloc://{resource}");
+        hints.set(RESOURCE_KEY, &resource);
+        if part.is_some() && ![Info::NULL, Info::ENV].contains(&info) {
+            INFOS.with(info.0, |given| given.set(RESOURCE_KEY, &resource))?;
+        }
+    }
+    publish(part.map(|made| made.with_hints(hints)), parent.handler())
 }
 
 fn pack_group(members: &Members) -> link::Buffer {

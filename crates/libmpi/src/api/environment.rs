@@ -8,7 +8,7 @@ use rankscope_mpi_types::*;
 use crate::hints::Hints;
 use crate::process::{self, PROCESS, Stage, THREAD_LEVELS};
 use crate::table::lock;
-use crate::{attributes, check};
+use crate::{attributes, check, resources};
 
 pub fn init() -> Result<()> {
     init_thread(THREAD_SINGLE).map(drop)
@@ -56,9 +56,10 @@ pub fn get_processor_name() -> Result<String> {
     Ok(process::identity()?.host_name.clone())
 }
 
-/// A simulated host has no parts to tell of.
+/// A rank stays within one instance of every resource.
 pub fn get_hw_resource_info() -> Result<Info> {
-    Hints::default().publish()
+    let names = resources::OF_HOST.into_iter().chain(resources::OF_ONE);
+    Hints(names.map(|name| (format!("hwloc://{name}"), "true".into())).collect()).publish()
 }
 
 pub fn wtime() -> f64 {

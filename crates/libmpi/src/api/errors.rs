@@ -20,7 +20,8 @@ macro_rules! handlers {
         }
 
         pub fn $get(handle: $kind) -> Result<Errhandler> {
-            facets::with(Object::$kind(handle), |facets| facets.handler)
+            let handler = facets::with(Object::$kind(handle), |facets| facets.handler)?;
+            Ok(if handler == Errhandler::NULL { Errhandler::ERRORS_ARE_FATAL } else { handler })
         }
 
         pub fn $set(handle: $kind, handler: Errhandler) -> Result<()> {
@@ -91,7 +92,7 @@ pub fn add_error_class() -> Result<i32> {
 }
 
 pub fn add_error_code(class: i32) -> Result<i32> {
-    ensure!(errors::class_of(class)? == class, ERR_ARG, "{class} is no error class");
+    ensure!(class != SUCCESS && errors::class_of(class)? == class, ERR_ARG, "{class} is no error class");
     Ok(add(Some(class)))
 }
 
@@ -101,7 +102,7 @@ fn with_added<R>(code: i32, visit: impl FnOnce(&mut Added) -> R) -> Result<R> {
 }
 
 pub fn add_error_string(code: i32, text: &str) -> Result<()> {
-    ensure!(text.len() < MAX_ERROR_STRING as usize, ERR_ARG, "the string exceeds MPI_MAX_ERROR_STRING");
+    ensure!(text.len() <= MAX_ERROR_STRING as usize, ERR_ARG, "the string exceeds MPI_MAX_ERROR_STRING");
     with_added(code, |added| added.text = Some(text.to_owned()))
 }
 

@@ -1,6 +1,8 @@
 //! Opening and closing files, and their sizes, views and pointers.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -41,8 +43,24 @@ fn named(path: &Path) -> impl Fn(std::io::Error) -> Error {
     }
 }
 
+/// MPICH's programs may name the kind of file system before a path, as in `lustre:/scratch/out`.
+fn without_file_system(path: &Path) -> &Path {
+    const KINDS: [&str; 10] =
+        ["ufs", "nfs", "xfs", "lustre", "gpfs", "panfs", "pvfs2", "daos", "ime", "quobyte"];
+    let mut parts = path.as_os_str().as_bytes().splitn(2, |&byte| byte == b':');
+    let is_kind = |word: &[u8]| KINDS.iter().any(|kind| kind.as_bytes().eq_ignore_ascii_case(word));
+    match (parts.next(), parts.next()) {
+        (Some(kind), Some(rest)) if is_kind(kind) && !RealMpi::OpenMpi.is_current() => {
+            Path::new(OsStr::from_bytes(rest))
+        }
+        _ => path,
+    }
+}
+
 pub fn file_open(comm: Comm, path: &Path, mode: i32, info: Info) -> Result<File> {
-    let (parent, hints) = (communicator::intra(comm)?, Hints::given(info)?);
+    let (parent, mut hints, path) =
+        (communicator::intra(comm)?, Hints::given(info)?, without_file_system(path));
+    hints.set("filename", &check::beginning(&path.to_string_lossy(), MAX_INFO_VAL as usize - 1));
     check_mode(mode)?;
     parent.meet(CollectiveKind::CommCreate, Form::Hidden, link::Buffer::default());
     let comm = parent.twin();
@@ -89,6 +107,7 @@ pub fn file_close(handle: &mut File) -> Result<()> {
 
 pub fn file_delete(path: &Path, info: Info) -> Result<()> {
     Hints::given(info)?;
+    let path = without_file_system(path);
     fs::remove_file(path).map_err(named(path))
 }
 
@@ -154,6 +173,7 @@ pub fn file_set_view(
     let is_sequential = file.mode & MODE_SEQUENTIAL != 0;
     let is_current = is_sequential && displacement == DISPLACEMENT_CURRENT;
     let view = View::new(if is_current { 0 } else { displacement }, etype, filetype, representation);
+    let view = view.and_then(|view| view.check_order(file.mode & MODE_RDONLY == 0).map(|()| view));
     let mut view = file::agree(&file.comm, view)?;
     let current = file::once(&file.comm, || {
         let offset = file.shared_pointer().swap(0, Ordering::Relaxed);

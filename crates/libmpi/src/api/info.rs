@@ -1,16 +1,18 @@
-//! Info objects, and the hints of other objects. Hints are kept and given back, and change nothing.
+//! Info objects, and the hints of other objects. Hints are given back, and make nothing faster.
 
 use rankscope_mpi_types::*;
 
-use crate::hints::{Hints, INFOS};
+use crate::hints::{self, Hints, INFOS, KnownHint};
+use crate::table::lock;
 use crate::{check, facets, file};
 
 pub fn info_create() -> Result<Info> {
     Hints::default().publish()
 }
 
-pub fn info_create_env() -> Result<Info> {
-    Hints::environment().publish()
+/// Without a command line from the program, it describes the process's own.
+pub fn info_create_env(command: Option<Vec<String>>) -> Result<Info> {
+    Hints::of_launch(&command.unwrap_or_else(hints::own_command)).publish()
 }
 
 pub fn info_dup(info: Info) -> Result<Info> {
@@ -65,8 +67,8 @@ pub fn info_get_nthkey(info: Info, n: i32) -> Result<String> {
     pair.map_or_else(|| refuse!(ERR_ARG, "there is no key number {n}"), |pair| Ok(pair.0))
 }
 
-fn hints_of(object: Object) -> Result<Info> {
-    facets::with(object, |facets| facets.hints.clone())?.publish()
+fn hints_of(object: Object, known: &[KnownHint]) -> Result<Info> {
+    facets::with(object, |facets| facets.hints.in_effect(known))?.publish()
 }
 
 fn set_hints(object: Object, info: Info) -> Result<()> {
@@ -75,7 +77,7 @@ fn set_hints(object: Object, info: Info) -> Result<()> {
 }
 
 pub fn comm_get_info(comm: Comm) -> Result<Info> {
-    hints_of(Object::Comm(comm))
+    hints_of(Object::Comm(comm), hints::OF_COMMUNICATORS)
 }
 
 pub fn comm_set_info(comm: Comm, info: Info) -> Result<()> {
@@ -83,16 +85,16 @@ pub fn comm_set_info(comm: Comm, info: Info) -> Result<()> {
 }
 
 pub fn win_get_info(win: Win) -> Result<Info> {
-    hints_of(Object::Win(win))
+    hints_of(Object::Win(win), hints::OF_WINDOWS)
 }
 
 pub fn win_set_info(win: Win, info: Info) -> Result<()> {
     set_hints(Object::Win(win), info)
 }
 
+/// File systems have hints of their own, so all are given back.
 pub fn file_get_info(handle: File) -> Result<Info> {
-    file::get(handle)?;
-    hints_of(Object::File(handle))
+    lock(&file::get(handle)?.facets).hints.clone().publish()
 }
 
 pub fn file_set_info(handle: File, info: Info) -> Result<()> {
@@ -101,5 +103,5 @@ pub fn file_set_info(handle: File, info: Info) -> Result<()> {
 }
 
 pub fn session_get_info(session: Session) -> Result<Info> {
-    hints_of(Object::Session(session))
+    hints_of(Object::Session(session), hints::OF_SESSIONS)
 }

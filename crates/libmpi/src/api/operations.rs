@@ -23,6 +23,7 @@ pub fn op_commutative(op: Op) -> Result<bool> {
 
 pub fn reduce_local(input: Buffer, inout: Buffer, count: i64, datatype: Datatype, op: Op) -> Result<()> {
     let (earlier, later) = (Region::new(input, count, datatype)?, Region::new(inout, count, datatype)?);
+    earlier.check_apart_from(&later)?;
     let (combiner, mut result) = (Combiner::new(op, datatype)?, later.to_vec());
     combiner.combine(&earlier.to_vec(), &mut result);
     later.unpack(&result)

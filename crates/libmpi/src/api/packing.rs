@@ -32,7 +32,12 @@ pub fn pack(
 ) -> Result<()> {
     communicator::get(comm)?;
     let data = Region::new(input, count, datatype)?;
-    next(packed, size, position, data.len())?.unpack(&data.to_vec())
+    let room = next(packed, size, position, data.len())?;
+    room.fill_with(|bytes| {
+        data.pack_into(bytes);
+        Ok(bytes.len())
+    })
+    .map(drop)
 }
 
 pub fn unpack(
@@ -46,7 +51,7 @@ pub fn unpack(
 ) -> Result<()> {
     communicator::get(comm)?;
     let room = Region::new(output, count, datatype)?;
-    room.unpack(&next(packed, size, position, room.len())?.to_vec())
+    next(packed, size, position, room.len())?.read_with(|bytes| room.unpack(bytes))
 }
 
 pub fn pack_size(count: i64, datatype: Datatype, comm: Comm) -> Result<i64> {

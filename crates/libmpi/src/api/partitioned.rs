@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use rankscope_link::{self as link, Form, SendMode};
+use rankscope_link::{self as link, SendMode};
 use rankscope_mpi_types::*;
 
-use crate::check;
 use crate::datatype::layout::product;
 use crate::datatype::region::Region;
 use crate::hints::Hints;
 use crate::message::{FROM_NOBODY, Outgoing, Pattern};
 use crate::request::underway::{Ending, Underway};
 use crate::request::{self, Kind, Patience, State};
+use crate::{check, communicator};
 
 fn whole(buf: Buffer, partitions: i32, count: i64, datatype: Datatype, info: Info) -> Result<Region> {
     Hints::given(info)?;
@@ -25,7 +25,8 @@ pub fn psend_init(
     buf: Buffer, partitions: i32, count: i64, datatype: Datatype, dest: i32, tag: i32, comm: Comm, info: Info,
 ) -> Result<Request> {
     let send = Outgoing::new(whole(buf, partitions, count, datatype, info)?, dest, tag, comm, SendMode::Partitioned)?;
-    let (start, is_ready) = (Arc::new(move || send.begin(Form::Nonblocking)), vec![false; partitions as usize]);
+    let pairing = communicator::get(comm)?.next_pairing(true, dest, tag);
+    let (start, is_ready) = (Arc::new(move || Ok(send.begin_partitioned(pairing))), vec![false; partitions as usize]);
     request::publish_inactive(comm, Kind::PartitionedSend { start, is_ready, missing: 0 })
 }
 
@@ -36,8 +37,9 @@ pub fn precv_init(
     let (pattern, room) = (Pattern::new(source, tag, comm)?, whole(buf, partitions, count, datatype, info)?);
     ensure!(source != ANY_SOURCE, ERR_RANK, "a partitioned receive cannot have a wildcard");
     ensure!(tag != ANY_TAG, ERR_TAG, "a partitioned receive cannot have a wildcard");
+    let pairing = pattern.comm.next_pairing(false, source, tag);
     let start = Arc::new(move || {
-        let receive = pattern.peer.map(|peer| link::receive_partitioned(pattern.comm.link, peer, tag));
+        let receive = pattern.peer.map(|peer| link::receive_partitioned(pattern.comm.link, peer, tag, pairing));
         Ok(receive.map_or(Underway::done(FROM_NOBODY), |receive| Underway::new(receive, Ending::Receive(room.clone()))))
     });
     request::publish_inactive(comm, Kind::PartitionedReceive { start, partitions: partitions as usize })

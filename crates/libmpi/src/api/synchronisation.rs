@@ -92,6 +92,8 @@ pub fn win_unlock(rank: i32, win: Win) -> Result<()> {
     let window = window::get(win)?;
     let Some(target) = window.peer(rank)? else { return Ok(()) };
     update(&window, "that rank is not locked", |epochs| epochs.locked.remove(&target))?;
+    // MPICH takes a lock as the sign that the last fence opened no epoch.
+    lock(&window.epochs).is_fenced &= !RealMpi::Mpich.is_current();
     window.complete(SyncKind::Unlock, Some(target))
 }
 

@@ -8,7 +8,7 @@ use rankscope_mpi_types::*;
 use crate::communicator::{self, Communicator, publish};
 use crate::hints::Hints;
 use crate::topology::{self, Axis, Edges, Graph, Grid, Topology};
-use crate::{check, group, words};
+use crate::{check, dimensions, group, words};
 
 pub fn topo_test(comm: Comm) -> Result<i32> {
     Ok(match communicator::get(comm)?.topology.as_deref() {
@@ -25,8 +25,13 @@ pub fn dims_create(nodes: i32, ndims: i32, dims: Array<i32>) -> Result<()> {
     let mut fixed = lens.iter().filter(|&&len| len != 0);
     let rest = fixed.try_fold(nodes, |rest, &len| (len > 0 && rest % len == 0).then(|| rest / len));
     let free = lens.iter().filter(|&&len| len == 0).count();
-    let Some(factors) = rest.and_then(|rest| topology::balanced_factors(rest, free)) else {
-        return refuse!(ERR_DIMS, "{nodes} nodes cannot fill the dimensions {lens:?}");
+    // With every dimension given, the standard asks only that their product divide the nodes. Open MPI asks for more.
+    let is_open_mpi = RealMpi::OpenMpi.is_current();
+    let factors = match rest {
+        Some(_) if free == 0 && ndims > 0 && !is_open_mpi => return Ok(()),
+        Some(rest) if free > 0 && is_open_mpi => dimensions::dealt(rest, free),
+        Some(rest) if free > 0 || rest == 1 => dimensions::balanced(rest, free),
+        _ => return refuse!(ERR_DIMS, "{nodes} nodes cannot fill the dimensions {lens:?}"),
     };
     lens.iter_mut().filter(|len| **len == 0).zip(factors).for_each(|(len, factor)| *len = factor);
     dims.write(&lens)
@@ -148,11 +153,11 @@ pub fn cart_sub(comm: Comm, remains: Array<bool>) -> Result<Comm> {
                 colour = colour * axis.len + coordinate;
             }
         }
+        // MPICH 4.0, whose version its programs are told, gives a grid of no dimensions to the first rank alone.
+        let is_left_out = kept.is_empty() && colour > 0 && RealMpi::Mpich.is_current();
         let topology = Some(Arc::new(Topology::Cartesian(Grid(kept))));
-        publish(
-            parent.split(Some(colour.into()), 0).map(|made| made.with_topology(topology)),
-            parent.handler(),
-        )
+        let part = parent.split((!is_left_out).then_some(colour.into()), 0);
+        publish(part.map(|made| made.with_topology(topology)), parent.handler())
     })
 }
 

@@ -3,6 +3,7 @@
 use rankscope_link::{Form, RmaKind};
 use rankscope_mpi_types::*;
 
+use crate::datatype::basic::{Basic, Class, Number};
 use crate::datatype::region::Region;
 use crate::window::{self, Target, Transfer};
 use crate::{datatype, operation, request};
@@ -115,6 +116,14 @@ pub fn compare_and_swap(
 ) -> Result<()> {
     let (window, target) = (window::get(win)?, Target(rank, disp, 1, datatype));
     let [operand, comparand, result] = [buf, compare, result].map(|buf| element(buf, datatype).map(Some));
+    let is_integer = |basic: &Basic| {
+        matches!(basic.class, Class::Scalar(Number::Signed | Number::Unsigned | Number::Logical))
+    };
+    ensure!(
+        !RealMpi::Mpich.is_current() || datatype::get(datatype)?.layout.uniform.is_some_and(is_integer),
+        ERR_TYPE,
+        "MPICH compares and swaps only integers, logicals and bytes"
+    );
     let kind = RmaKind::CompareAndSwap;
     let transfer =
         Transfer { kind, op: Op::NULL, operand: operand?, comparand: comparand?, result: result?, target };

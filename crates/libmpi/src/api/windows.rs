@@ -31,8 +31,7 @@ fn create(flavor: i32, base: Buffer, size: i64, unit: i64, info: Info, comm: Com
         lock(&DYNAMIC).insert(link, Attached::new());
     }
     let memory = Memory::new(flavor, parent.local.len(), progress::complete(meeting).contributions)?;
-    let (base, facets) =
-        (memory.segment(parent.rank).base, Facets::new("", Errhandler::ERRORS_ARE_FATAL, hints));
+    let (base, facets) = (memory.segment(parent.rank).base, Facets::new("", Errhandler::NULL, hints));
     let made = Window {
         link,
         rank: parent.rank,
@@ -68,7 +67,9 @@ pub fn win_shared_query(win: Win, rank: i32) -> Result<(i64, i64, usize)> {
         || (0..window.members.len()).map(CommRank).find(|&member| memory.segment(member).size > 0);
     let member = window.peer(rank)?.or_else(first_filled).unwrap_or(CommRank(0));
     let Segment { base, size, unit } = memory.segment(member);
-    Ok(if flavor == WIN_FLAVOR_SHARED || member == window.rank {
+    // An empty segment has an address only as the place between its neighbours.
+    let is_nowhere = size == 0 && lock(&window.facets).hints.get("alloc_shared_noncontig") == Some("true");
+    Ok(if !is_nowhere && (flavor == WIN_FLAVOR_SHARED || member == window.rank) {
         (size, unit, base as usize)
     } else {
         (0, unit, 0)

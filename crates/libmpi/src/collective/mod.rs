@@ -142,9 +142,18 @@ impl Plan {
                     room.unpack_items(i64::from(peer) * count, count, block)
                 })
             }
-            Taking::FromSome(picks) => picks
-                .iter()
-                .try_for_each(|(peer, cut, room)| room.unpack(self.cut(*cut, contributions.of_peer(*peer)))),
+            Taking::FromSome(picks) => picks.iter().try_for_each(|(peer, cut, room)| {
+                let data = self.cut(*cut, contributions.of_peer(*peer));
+                room.unpack(data)?;
+                let must_fill = self.kind == CollectiveKind::Bcast && RealMpi::Mpich.is_current();
+                ensure!(
+                    !must_fill || data.len() == room.len(),
+                    ERR_OTHER,
+                    "the root has sent only {} bytes",
+                    data.len()
+                );
+                Ok(())
+            }),
             Taking::Reduced { combiner, peers, start, room } => {
                 let mut lengths = (0..*peers).map(|peer| contributions.of_peer(CommRank(peer)).len());
                 // Looking at all of them in every rank would take quadratic time.

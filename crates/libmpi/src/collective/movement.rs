@@ -30,6 +30,7 @@ impl Plan {
             plan.give(send.block(0)?);
         }
         if plan.is_root() {
+            plan.check_apart((send, 0), (receive, plan.comm.rank.index()))?;
             plan.take_from_each(Cut::Whole, receive)?;
         }
         Ok(plan)
@@ -38,6 +39,7 @@ impl Plan {
     pub fn scatter(kind: CollectiveKind, send: Side, receive: Side, root: i32, comm: Comm) -> Result<Self> {
         let mut plan = Self::rooted(kind, root, comm)?;
         if plan.is_root() {
+            plan.check_apart((send, plan.comm.rank.index()), (receive, 0))?;
             plan.give_to_each(send)?;
         }
         if receive.is_in_place() && plan.allows_in_place() {
@@ -50,6 +52,7 @@ impl Plan {
 
     pub fn allgather(kind: CollectiveKind, send: Side, receive: Side, comm: Comm) -> Result<Self> {
         let mut plan = Self::empty(kind, comm)?;
+        plan.check_apart((send, 0), (receive, plan.comm.rank.index()))?;
         let is_in_place = send.is_in_place() && plan.allows_in_place();
         plan.give(if is_in_place { receive.block(plan.comm.rank.index())? } else { send.block(0)? });
         plan.take_from_each(Cut::Whole, receive)?;
@@ -58,6 +61,7 @@ impl Plan {
 
     pub fn alltoall(kind: CollectiveKind, send: Side, receive: Side, comm: Comm) -> Result<Self> {
         let mut plan = Self::empty(kind, comm)?;
+        plan.check_apart((send, plan.comm.rank.index()), (receive, plan.comm.rank.index()))?;
         plan.give_to_each(if send.is_in_place() && plan.allows_in_place() { receive } else { send })?;
         plan.take_from_each(cut_of(receive), receive)?;
         // A peer has one share, for both directions.
@@ -93,6 +97,19 @@ impl Plan {
             receive,
         )?;
         Ok(plan)
+    }
+
+    /// Checks the blocks, each given with its index, that this rank sends to itself and receives from itself.
+    fn check_apart(&self, (send, given): (Side, usize), (receive, taken): (Side, usize)) -> Result<()> {
+        if !RealMpi::Mpich.is_current()
+            || self.comm.remote.is_some()
+            || send.is_in_place()
+            || receive.is_in_place()
+        {
+            return Ok(());
+        }
+        let blocks = send.filled_block(given)?.zip(receive.filled_block(taken)?);
+        blocks.map_or(Ok(()), |(data, room)| data.check_apart_from(&room))
     }
 
     fn give_to_each(&mut self, send: Side) -> Result<()> {

@@ -3,7 +3,7 @@
 use rankscope_link::{Bytes, CollectiveKind, CommRank, Root, Share};
 use rankscope_mpi_types::*;
 
-use super::{Plan, Taking, size};
+use super::{Giving, Plan, Taking, size};
 use crate::check;
 use crate::datatype::layout::{narrow, product};
 use crate::datatype::region::Region;
@@ -42,7 +42,13 @@ impl Plan {
         ensure!(plan.comm.remote.is_none(), ERR_COMM, "an intercommunicator has no scans");
         plan.give_operand(operands, count)?;
         match plan.comm.rank.0 + u32::from(kind == CollectiveKind::Scan) {
-            0 => plan.received = plan.sent,
+            0 => {
+                // The first rank of an exclusive scan needs no room for a result.
+                if let Ok(room) = Region::new(operands.receive, count, operands.datatype) {
+                    plan.check_operand_apart(operands, &room)?;
+                }
+                plan.received = plan.sent;
+            }
             peers => plan.take_reduced(operands, peers, 0, count)?,
         }
         Ok(plan)
@@ -86,9 +92,19 @@ impl Plan {
         Combiner::new(op, datatype).map(drop)
     }
 
+    fn check_operand_apart(&self, operands: Operands, room: &Region) -> Result<()> {
+        match &self.giving {
+            Giving::Whole(data) if !operands.send.is_in_place() && self.comm.remote.is_none() => {
+                data.check_apart_from(room)
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Takes `count` items of the result, from item `first` on.
     fn take_reduced(&mut self, operands: Operands, peers: u32, first: i64, count: i64) -> Result<()> {
         let room = Region::new(operands.receive, count, operands.datatype)?;
+        self.check_operand_apart(operands, &room)?;
         let (combiner, start) =
             (Combiner::new(operands.op, operands.datatype)?, (first * room.layout.size) as usize);
         self.received = size(&room);

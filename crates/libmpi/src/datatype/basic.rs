@@ -39,7 +39,12 @@ impl Basic {
     }
 
     pub fn name(&self) -> String {
-        format!("MPI_{}", self.name.replace("TWO_", "2"))
+        // Two types have a synonym, and real MPIs give the older name.
+        match self.handle {
+            Datatype::LONG_LONG => "MPI_LONG_LONG_INT".into(),
+            Datatype::C_FLOAT_COMPLEX => "MPI_C_COMPLEX".into(),
+            _ => format!("MPI_{}", self.name.replace("TWO_", "2")),
+        }
     }
 
     /// The size in the `external32` representation.

@@ -95,8 +95,10 @@ impl Layout {
             let shift = |bound: i64, reach: i64| {
                 narrow(i128::from(block.displacement) + i128::from(bound) + i128::from(reach))
             };
-            if of.size > 0 || of.is_marked != [false; 2] {
+            if of.size > 0 || of.is_marked[0] {
                 lower = lower.max(Some((of.is_marked[0], -shift(of.lb, reach.min(0))?)));
+            }
+            if of.size > 0 || of.is_marked[1] {
                 upper = upper.max(Some((of.is_marked[1], shift(of.ub, reach.max(0))?)));
             }
             if of.size == 0 {

@@ -23,6 +23,8 @@ pub struct Region {
 impl Region {
     pub fn new(buffer: Buffer, count: i64, datatype: Datatype) -> Result<Self> {
         check::count(count)?;
+        // MPICH's programs leave out the datatype of an empty message.
+        let datatype = if count == 0 && datatype == Datatype::NULL { Datatype::BYTE } else { datatype };
         Self::at(buffer, 0, count, super::committed(datatype)?)
     }
 
@@ -67,6 +69,40 @@ impl Region {
             .then(|| self.pointer(self.layout.true_lb))
     }
 
+    /// Lends its data as bytes, which are a packed copy only if it has gaps.
+    pub fn read_with<R>(&self, visit: impl FnOnce(&[u8]) -> R) -> R {
+        match self.run() {
+            // SAFETY: the program vouches for the run.
+            Some(start) => visit(unsafe { slice::from_raw_parts(start, self.len()) }),
+            None => visit(&self.to_vec()),
+        }
+    }
+
+    /// Lends room for its data as bytes. `fill` returns how many of them it has filled.
+    pub fn fill_with(&self, fill: impl FnOnce(&mut [u8]) -> Result<usize>) -> Result<usize> {
+        if let Some(start) = self.run() {
+            // SAFETY: the program vouches for the run.
+            return fill(unsafe { slice::from_raw_parts_mut(start, self.len()) });
+        }
+        let mut packed = vec![0; self.len()];
+        let filled = fill(&mut packed)?;
+        self.unpack(&packed[..filled]).map(|()| filled)
+    }
+
+    /// Refuses data to send that is the very room for the result, as MPICH does. Open MPI lets it pass.
+    pub fn check_apart_from(&self, room: &Self) -> Result<()> {
+        let is_same = self.run().is_some() && self.address == room.address && self.address != 0;
+        ensure!(
+            !(is_same
+                && room.len() > 0
+                && Arc::ptr_eq(&self.layout, &room.layout)
+                && RealMpi::Mpich.is_current()),
+            ERR_BUFFER,
+            "the input and output buffers are the same, which MPICH refuses"
+        );
+        Ok(())
+    }
+
     pub fn pack(&self) -> link::Buffer {
         if let Some(start) = self.run() {
             // SAFETY: the program vouches for the run.
@@ -98,7 +134,18 @@ impl Region {
 
     /// Stores as much of a message as fits, and fails if that is not all.
     pub fn receive(&self, message: &link::Buffer) -> Result<()> {
-        let Some(start) = self.run() else { return self.unpack(message) };
+        let Some(start) = self.run() else {
+            self.unpack(message)?;
+            // MPICH notices this much of a wrong type signature, and only where it has to unpack.
+            let is_whole =
+                || self.layout.convert(message.len() as i64, |of| of.size, |of| of.elements).is_some();
+            ensure!(
+                message.len() == self.len() || !RealMpi::Mpich.is_current() || is_whole(),
+                ERR_TYPE,
+                "the message ends inside an element of the datatype"
+            );
+            return Ok(());
+        };
         // SAFETY: the program vouches for the run.
         message.copy_to(unsafe { slice::from_raw_parts_mut(start, self.len()) });
         check_room(message.len(), self.len())

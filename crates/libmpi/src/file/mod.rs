@@ -205,7 +205,17 @@ impl OpenFile {
 
     /// Returns how many bytes of memory it filled.
     fn read(&self, view: &View, position: i64, room: &Region) -> Result<usize> {
-        let (mut bytes, mut done) = (vec![0; (room.count * view.size_of(&room.layout)) as usize], 0);
+        if !view.is_external() {
+            return room.fill_with(|bytes| self.read_bytes(view, position, bytes));
+        }
+        let mut bytes = vec![0; external::size(room)];
+        let done = self.read_bytes(view, position, &mut bytes)?;
+        external::decode(&bytes[..done], room)
+    }
+
+    /// Stops at the end of the file.
+    fn read_bytes(&self, view: &View, position: i64, bytes: &mut [u8]) -> Result<usize> {
+        let mut done = 0;
         while done < bytes.len() {
             let (offset, len) = view.locate(position + done as i64)?;
             let end = bytes.len().min(done.saturating_add(len as usize));
@@ -216,21 +226,20 @@ impl OpenFile {
                 Err(error) => return Err(failure(error)),
             }
         }
-        if view.is_external() {
-            external::decode(&bytes[..done], room)
-        } else {
-            room.unpack(&bytes[..done]).map(|()| done)
-        }
+        Ok(done)
     }
 
     fn write(&self, view: &View, position: i64, data: &Region) -> Result<usize> {
-        let (bytes, mut done) = (if view.is_external() { external::encode(data) } else { data.to_vec() }, 0);
-        while done < bytes.len() {
-            let (offset, len) = view.locate(position + done as i64)?;
-            let end = bytes.len().min(done.saturating_add(len as usize));
-            self.file.write_all_at(&bytes[done..end], offset as u64).map_err(failure)?;
-            done = end;
-        }
-        Ok(data.len())
+        let write = |bytes: &[u8]| {
+            let mut done = 0;
+            while done < bytes.len() {
+                let (offset, len) = view.locate(position + done as i64)?;
+                let end = bytes.len().min(done.saturating_add(len as usize));
+                self.file.write_all_at(&bytes[done..end], offset as u64).map_err(failure)?;
+                done = end;
+            }
+            Ok(data.len())
+        };
+        if view.is_external() { write(&external::encode(data)) } else { data.read_with(write) }
     }
 }

@@ -65,13 +65,26 @@ impl View {
             }
             before += len;
         });
-        ensure!(
-            runs.is_sorted_by_key(|run| run.offset)
-                && runs.first().is_none_or(|run| run.offset >= 0 && view.period > 0),
-            ERR_TYPE,
-            "a filetype's displacements must not be negative or decrease"
-        );
+        ensure!(runs.is_empty() || view.period > 0, ERR_TYPE, "the filetype's extent is not positive");
         Ok(view)
+    }
+
+    /// Checks the displacements of the etype and the filetype.
+    pub fn check_order(&self, is_writable: bool) -> Result<()> {
+        let class = if RealMpi::Mpich.is_current() { ERR_IO } else { ERR_TYPE };
+        for (name, datatype) in [("etype", &self.etype), ("filetype", &self.filetype)] {
+            let (mut least, mut is_ordered) = (0, true);
+            datatype.layout.runs(1, &mut |offset, len| {
+                is_ordered &= offset >= least;
+                least = if is_writable { offset + len as i64 } else { offset };
+            });
+            ensure!(
+                is_ordered,
+                class,
+                "the {name}'s displacements are negative, decrease, or overlap in a file that can be written"
+            );
+        }
+        Ok(())
     }
 
     pub fn is_external(&self) -> bool {

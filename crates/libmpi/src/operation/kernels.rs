@@ -59,6 +59,36 @@ impl<A: Packed, B: Packed> Packed for (A, B) {
     }
 }
 
+/// A floating-point number as C takes it in a condition.
+trait Truth: Packed + PartialEq {
+    /// 0 and 1.
+    const VALUES: [Self; 2];
+
+    fn is_true(self) -> bool {
+        self != Self::VALUES[0]
+    }
+
+    fn of(truth: bool) -> Self {
+        Self::VALUES[usize::from(truth)]
+    }
+}
+
+impl Truth for f32 {
+    const VALUES: [Self; 2] = [0.0, 1.0];
+}
+
+impl Truth for f64 {
+    const VALUES: [Self; 2] = [0.0, 1.0];
+}
+
+impl Truth for Extended {
+    const VALUES: [Self; 2] = [Self(0), Self(0x3fff << 64 | 1 << 63)];
+}
+
+impl Truth for Quad {
+    const VALUES: [Self; 2] = [Self(0), Self(0x3fff << 112)];
+}
+
 fn each<T: Packed>(earlier: &[u8], later: &mut [u8], combine: impl Fn(T, T) -> T) {
     for (earlier, later) in earlier.chunks_exact(T::SIZE).zip(later.chunks_exact_mut(T::SIZE)) {
         combine(T::load(earlier), T::load(later)).store(later);
@@ -114,12 +144,15 @@ fn integer(op: Op, size: usize, is_signed: bool) -> Option<Kernel> {
 
 fn floating<T>(op: Op, is_complex: bool) -> Option<Kernel>
 where
-    T: Packed + PartialOrd + Add<Output = T> + Sub<Output = T> + Mul<Output = T>,
+    T: Truth + PartialOrd + Add<Output = T> + Sub<Output = T> + Mul<Output = T>,
 {
     match (op, is_complex) {
         (Op::SUM, _) => kernel!(T, |a, b| a + b),
         (Op::PROD, false) => kernel!(T, |a, b| a * b),
         (Op::PROD, true) => kernel!((T, T), |a, b| (a.0 * b.0 - a.1 * b.1, a.0 * b.1 + a.1 * b.0)),
+        (Op::LAND, false) => kernel!(T, |a, b| T::of(a.is_true() && b.is_true())),
+        (Op::LOR, false) => kernel!(T, |a, b| T::of(a.is_true() || b.is_true())),
+        (Op::LXOR, false) => kernel!(T, |a, b| T::of(a.is_true() != b.is_true())),
         (_, false) => ordered::<T>(op),
         (_, true) => None,
     }
@@ -134,7 +167,7 @@ fn located<V: Packed + PartialOrd, I: Packed + PartialOrd>(op: Op) -> Option<Ker
 }
 
 /// `None` if the operation is not defined on the type. It is lenient where real libraries are: characters and bytes
-/// count as integers.
+/// count as integers, and real numbers have the logical operations.
 pub fn find(op: Op, basic: &Basic) -> Option<Kernel> {
     let is_complex = basic.parts() == 2;
     match basic.class {

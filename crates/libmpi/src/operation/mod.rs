@@ -45,12 +45,19 @@ pub fn is_one_sided(op: Op) -> bool {
     op == Op::REPLACE || op == Op::NO_OP
 }
 
+fn is_arithmetic(op: Op) -> bool {
+    [Op::SUM, Op::PROD, Op::MIN, Op::MAX].contains(&op)
+}
+
 /// The kernel of a predefined operation for data of this layout.
 pub fn kernel(op: Op, layout: &Layout) -> Result<Kernel> {
     ensure!(is_predefined(op), ERR_OP, "the operation is not a predefined one");
     match layout.uniform {
         None if layout.size == 0 => Ok(|_, _| {}),
         None => refuse!(ERR_OP, "a predefined operation needs data of one predefined datatype"),
+        Some(basic) if basic.handle == Datatype::BYTE && is_arithmetic(op) && RealMpi::Mpich.is_current() => {
+            refuse!(ERR_OP, "MPICH does no arithmetic on MPI_BYTE")
+        }
         Some(basic) => kernels::find(op, basic)
             .map_or_else(|| refuse!(ERR_OP, "the operation is not defined on {}", basic.name()), Ok),
     }

@@ -21,30 +21,56 @@ impl From<Probed> for Envelope {
     }
 }
 
-/// Begins a send. `SendMode::Partitioned` matches only [`receive_partitioned`].
+/// Begins a send.
 pub fn send(comm: Comm, peer: CommRank, tag: i32, mode: SendMode, form: Form, data: Buffer) -> Request {
+    begin_send(comm, peer, tag, (mode, form), None, data)
+}
+
+/// Begins one start of a partitioned send, which matches only a [`receive_partitioned`] of the same `pairing`.
+pub fn send_partitioned(comm: Comm, peer: CommRank, tag: i32, pairing: u16, data: Buffer) -> Request {
+    begin_send(comm, peer, tag, (SendMode::Partitioned, Form::Nonblocking), Some(pairing), data)
+}
+
+#[inline]
+fn begin_send(
+    comm: Comm,
+    peer: CommRank,
+    tag: i32,
+    (mode, form): (SendMode, Form),
+    pairing: Option<u16>,
+    data: Buffer,
+) -> Request {
     let is_detached = mode == SendMode::Standard && (data.len() as u64) < this().settings.detached_below;
     let mut link = lock();
     let request = link.requests.add(if is_detached { Role::Certain } else { Role::Other });
     link.queued_bytes += data.len();
-    link.queue(Command::Send { request, comm: comm.0, peer, tag, mode, form, data: data.into_block() });
+    link.queue(Command::Send {
+        request,
+        comm: comm.0,
+        peer,
+        tag,
+        mode,
+        form,
+        pairing,
+        data: data.into_block(),
+    });
     Request(request)
 }
 
 /// Begins a receive; `None` is a wildcard. The message comes whole, so truncation is the caller's to find.
 pub fn receive(comm: Comm, peer: Option<CommRank>, tag: Option<i32>, form: Form) -> Request {
-    post(Pattern { comm: comm.0, peer, tag }, form, false)
+    post(Pattern { comm: comm.0, peer, tag }, form, None)
 }
 
 /// Begins the receive of one start of a partitioned send.
-pub fn receive_partitioned(comm: Comm, peer: CommRank, tag: i32) -> Request {
-    post(Pattern { comm: comm.0, peer: Some(peer), tag: Some(tag) }, Form::Nonblocking, true)
+pub fn receive_partitioned(comm: Comm, peer: CommRank, tag: i32, pairing: u16) -> Request {
+    post(Pattern { comm: comm.0, peer: Some(peer), tag: Some(tag) }, Form::Nonblocking, Some(pairing))
 }
 
-fn post(pattern: Pattern, form: Form, is_partitioned: bool) -> Request {
+fn post(pattern: Pattern, form: Form, pairing: Option<u16>) -> Request {
     let mut link = lock();
     let request = link.requests.add(Role::Receive);
-    link.queue(Command::Receive { request, pattern, form, is_partitioned });
+    link.queue(Command::Receive { request, pattern, form, pairing });
     Request(request)
 }
 

@@ -21,7 +21,7 @@ pub use calls::{Call, Identity, abort, enter, enter_hidden, finalize, identity, 
 pub use clock::{give_way, seconds};
 pub use collectives::{Collective, Contributions, Root, collective};
 pub use comms::{Comm, Origin, Part, define_comm, define_window, forget, split};
-pub use messages::{Envelope, matched_probe, probe, receive, receive_partitioned, send};
+pub use messages::{Envelope, matched_probe, probe, receive, receive_partitioned, send, send_partitioned};
 pub use one_sided::{Access, Server, access, file_access, serve, synchronise, test_exposure};
 pub use requests::{Completion, Request, Until, cancel, free, is_done, next_freed, peek, take, test, wait};
 pub use shared::{allocate_shared, carve_shared, free_shared, is_shared, named};

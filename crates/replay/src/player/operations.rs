@@ -94,7 +94,7 @@ impl Stage<'_> {
     fn begin(&mut self, actor: rankscope_engine::Actor, call: &Call, at: usize) -> Option<Request> {
         let (ops, own_fate) = (&call.event.ops, fate(call, at));
         let context = |comm: CommId| self.contexts[comm.index()];
-        let space = |is_partitioned| if is_partitioned { Space::Partitioned } else { Space::Program };
+        let space = |is_partitioned| if is_partitioned { Space::Partitioned(0) } else { Space::Program };
         let pattern = |comm, is_partitioned, peer, tag| {
             let (peer, tag) = if let Fate::Accepts(peer, tag) = own_fate { (peer, tag) } else { (peer, tag) };
             Pattern { context: context(comm), space: space(is_partitioned), peer, tag }

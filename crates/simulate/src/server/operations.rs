@@ -1,7 +1,7 @@
 //! The commands that begin and end operations.
 
 use rankscope_engine::{self as engine, Outcome, Picos, Request, Space};
-use rankscope_format::{AwaitedKind, CollectiveKind, CommRank, Op, RequestId, SendMode, WorldRank};
+use rankscope_format::{AwaitedKind, CollectiveKind, CommRank, Op, RequestId, WorldRank};
 use rankscope_link::Form;
 use rankscope_link::heap::Block;
 use rankscope_link::protocol::{Command, Ending, Notice, Pattern, Words};
@@ -53,11 +53,10 @@ impl Role {
     }
 }
 
-fn space(form: Form, is_partitioned: bool) -> Space {
+fn space(form: Form, pairing: Option<u16>) -> Space {
     match form {
         Form::Hidden => Space::Hidden,
-        _ if is_partitioned => Space::Partitioned,
-        _ => Space::Program,
+        _ => pairing.map_or(Space::Program, Space::Partitioned),
     }
 }
 
@@ -66,11 +65,10 @@ impl Server<'_> {
     pub(super) fn operate(&mut self, who: Who, command: Command) -> Result<Step, Halt> {
         let rank = who.rank;
         match command {
-            Command::Send { request, comm, peer, tag, mode, form, data } => {
+            Command::Send { request, comm, peer, tag, mode, form, pairing, data } => {
                 let (view, bytes) = (self.view(rank, comm)?, rankscope_format::Bytes(data.len(self.memory)));
                 let (context, peer) = (view.comm.context, view.world_rank(rank, peer)?);
-                let (space, is_blocking) =
-                    (space(form, mode == SendMode::Partitioned), form == Form::Blocking);
+                let (space, is_blocking) = (space(form, pairing), form == Form::Blocking);
                 let send =
                     engine::Send { context, space, peer, tag, bytes, mode, is_blocking, token: data.0 };
                 let begun = self.engine.send(who.actor, send);
@@ -82,10 +80,11 @@ impl Server<'_> {
                     Operation::new(Some(begun), comm, op, Role::Send { data }),
                 )?;
             }
-            Command::Receive { request, pattern, form, is_partitioned } => {
-                let wanted = self.pattern(rank, pattern, space(form, is_partitioned))?;
+            Command::Receive { request, pattern, form, pairing } => {
+                let wanted = self.pattern(rank, pattern, space(form, pairing))?;
                 let (comm, peer, tag) = (self.ids(rank, pattern.comm)?.0, wanted.peer, wanted.tag);
-                let op = Op::PostRecv { comm, peer, tag, partitioned: is_partitioned, request: RequestId(0) };
+                let op =
+                    Op::PostRecv { comm, peer, tag, partitioned: pairing.is_some(), request: RequestId(0) };
                 let begun = self.engine.receive(who.actor, wanted);
                 self.begin(
                     who,

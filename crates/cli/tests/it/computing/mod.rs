@@ -1,5 +1,6 @@
 //! Simulated programs compute what they do under a real MPI.
 
 mod applications;
+mod conformance;
 mod python;
 mod semantics;
