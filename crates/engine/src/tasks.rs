@@ -58,6 +58,10 @@ impl Engine {
         actor: Actor,
         plan: impl FnOnce(&mut Self, &mut Vec<Step>) -> Label,
     ) -> Request {
+        if self.contexts.needs_clearing() {
+            self.contexts
+                .forget_settled(&self.tasks.iter().filter_map(|task| Some(task.job?.0.context)).collect());
+        }
         let (rank, clock) = (self.actors[actor.index()].rank, self.clock(actor));
         let worker = self.idle_tasks.pop().unwrap_or_else(|| self.actor(rank));
         let state = &mut self.actors[worker.index()];

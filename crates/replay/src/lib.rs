@@ -29,6 +29,7 @@ mod player;
 mod recorded;
 mod script;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -155,13 +156,13 @@ impl Input<'_> {
         scales
     }
 
-    fn tables(&self) -> Tables {
+    fn tables(&self) -> Tables<'_> {
         match self {
-            Self::Run(run) => Tables { comms: run.comms.clone(), groups: run.groups.clone() },
+            Self::Run(run) => Tables { comms: (&run.comms).into(), groups: (&run.groups).into() },
             Self::Trace(trace) => {
                 let (key, group) = (Communicator::WORLD_KEY, GroupId(0));
                 let world = Communicator { key, group, other_group: None, is_window: false };
-                Tables { comms: vec![world], groups: vec![Group::world(trace.ranks())] }
+                Tables { comms: vec![world].into(), groups: vec![Group::world(trace.ranks())].into() }
             }
         }
     }
@@ -177,9 +178,9 @@ impl Input<'_> {
 }
 
 /// What the ids in the scripts' ops stand for.
-struct Tables {
-    comms: Vec<Communicator>,
-    groups: Vec<Group>,
+struct Tables<'a> {
+    comms: Cow<'a, [Communicator]>,
+    groups: Cow<'a, [Group]>,
 }
 
 impl<'a> Replay<'a> {

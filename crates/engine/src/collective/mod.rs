@@ -1,5 +1,6 @@
 //! Collectives, as the messages of real algorithms.
 
+mod contexts;
 mod exchanges;
 mod open_mpi;
 mod plan;
@@ -7,17 +8,15 @@ mod selection;
 mod trees;
 
 use rankscope_format::{Algorithm, Bytes, CollectiveKind, CommRank, Flow, Group, Purpose, WorldRank};
-use rustc_hash::FxHashMap;
 
 use crate::tasks::{Label, Step};
 use crate::{Actor, Engine, Request, Space};
+pub use contexts::Context;
+pub(crate) use contexts::Contexts;
+use contexts::Place;
 use plan::{Blocks, Plan};
 pub(crate) use selection::Selection;
 pub use selection::Selector;
-
-/// A communicator or a window.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Context(u32);
 
 /// A rank's part in a collective, with the meanings of [`rankscope_format::Op::Collective`].
 #[derive(Clone, Copy, Debug)]
@@ -39,40 +38,10 @@ pub struct Share {
     pub received: Bytes,
 }
 
-#[derive(Default)]
-pub(crate) struct Contexts {
-    groups: Vec<(Group, Option<Group>)>,
-    /// How many collectives each member has begun, and its place.
-    members: FxHashMap<(Context, WorldRank), (i32, Option<Place>)>,
-}
-
-#[derive(Clone, Copy)]
-struct Place {
-    is_in_second: bool,
-    position: CommRank,
-}
-
-impl Contexts {
-    fn member(&mut self, context: Context, rank: WorldRank) -> &mut (i32, Option<Place>) {
-        self.members.entry((context, rank)).or_insert_with(|| {
-            let (first, second) = &self.groups[context.0 as usize];
-            let in_second = || Some(Place { is_in_second: true, position: second.as_ref()?.position(rank)? });
-            (
-                0,
-                first
-                    .position(rank)
-                    .map(|position| Place { is_in_second: false, position })
-                    .or_else(in_second),
-            )
-        })
-    }
-}
-
 impl Engine {
     /// Makes a communicator or a window known, once for all its members. An intercommunicator has two groups.
     pub fn define(&mut self, group: Group, other_group: Option<Group>) -> Context {
-        self.contexts.groups.push((group, other_group));
-        Context(self.contexts.groups.len() as u32 - 1)
+        self.contexts.define((group, other_group))
     }
 
     /// Begins a rank's part in a collective. It ends after all that the rank receives from have begun theirs;
@@ -87,7 +56,7 @@ impl Engine {
                 steps.extend([Step::Drain(None), Step::Wait]);
             }
             let algorithm = place.map_or(Algorithm::Flat, |Place { is_in_second, position }| {
-                let (first, second) = &contexts.groups[part.context.0 as usize];
+                let (first, second) = contexts.groups(part.context);
                 let (own, remote) = match second {
                     Some(second) if is_in_second => (second, Some(first)),
                     _ => (first, second.as_ref()),

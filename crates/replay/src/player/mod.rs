@@ -26,7 +26,7 @@ pub struct Player<'a> {
 struct Stage<'a> {
     replay: &'a Replay<'a>,
     engine: Engine,
-    tables: Tables,
+    tables: Tables<'a>,
     /// By communicator.
     contexts: Vec<Context>,
     writer: Option<Scribe>,
@@ -50,7 +50,7 @@ struct Rank<'a> {
     stopped_in: Option<Step>,
     threads: Vec<Thread>,
     pending: FxHashMap<RequestId, Begun>,
-    /// How many collectives it has begun.
+    /// How many collectives it has begun. Only a written run needs them, for its open calls.
     collectives: FxHashMap<CommId, u32>,
     /// Its entry into `MPI_Finalize`, or else the end of its last call.
     reached: Picos,
@@ -73,7 +73,7 @@ struct Thread {
 impl<'a> Player<'a> {
     pub fn new(
         replay: &'a Replay,
-        tables: Tables,
+        tables: Tables<'a>,
         scripts: Vec<Box<dyn Script + 'a>>,
         compute_scales: Vec<f64>,
         writer: Option<Scribe>,

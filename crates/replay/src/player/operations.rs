@@ -64,7 +64,7 @@ impl Rank<'_> {
             let mut begun =
                 Begun { request: stage.begin(self.actor, call, at), is_unpaired, op: Some(*op), number: 0 };
             keeps_time |= is_unpaired;
-            if let Op::Collective { comm, .. } = *op {
+            if let (Op::Collective { comm, .. }, Some(_)) = (*op, &stage.writer) {
                 let count = self.collectives.entry(comm).or_default();
                 begun.number = std::mem::replace(count, count.wrapping_add(1));
             }

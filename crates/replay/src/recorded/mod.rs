@@ -3,7 +3,8 @@
 //! A rank's entries and exits keep their recorded order, also between its threads. That keeps the program's
 //! own synchronisation, which no timeline shows. Time that leads up to an entry is computation.
 
-mod lane;
+mod calls;
+mod threads;
 mod unpaired;
 
 use std::rc::Rc;
@@ -14,7 +15,7 @@ use rankscope_format::{CommId, EventKind, Nanos, Op, Rank, RankState, Run, Timel
 use crate::Error;
 use crate::assumptions::{Assumption, Assumptions};
 use crate::script::{Call, Fate, Role, Script, Standing, Step};
-use lane::{Lane, Stage};
+use threads::{Crossing, Interleaving};
 use unpaired::{ChannelCounts, Ledger, Skipped};
 
 /// A loop whose failed polls are further apart than this does work between them.
@@ -40,7 +41,7 @@ pub fn scripts<'a>(run: &'a Run, counts_channels: bool) -> Result<Vec<Box<dyn Sc
     let (mut skipped, mut counts) = (Skipped::default(), ChannelCounts::default());
     let unaware = Rc::new(Common::new(run, Skipped::default()));
     for rank in run.ranks.iter().filter(|rank| counts_channels || rank.paused > Nanos::ZERO) {
-        let mut script = Recorded::new(unaware.clone(), rank);
+        let mut script = Recorded::new(unaware.clone(), rank)?;
         script.ledger.get_or_insert_default();
         while script.next()? != Step::End {}
         let ledger = script.ledger.unwrap_or_default();
@@ -54,13 +55,13 @@ pub fn scripts<'a>(run: &'a Run, counts_channels: bool) -> Result<Vec<Box<dyn Sc
         });
     }
     let common = if skipped.is_empty() { unaware } else { Rc::new(Common::new(run, skipped)) };
-    let script = |rank| -> Box<dyn Script + 'a> {
-        match run.rank(WorldRank(rank)) {
-            Some(rank) => Box::new(Recorded::new(common.clone(), rank)),
+    let script = |rank| -> Result<Box<dyn Script + 'a>, Error> {
+        Ok(match run.rank(WorldRank(rank)) {
+            Some(rank) => Box::new(Recorded::new(common.clone(), rank)?),
             None => Box::new(Missing(Call::default())),
-        }
+        })
     };
-    Ok((0..run.world_size).map(script).collect())
+    (0..run.world_size).map(script).collect()
 }
 
 impl<'a> Common<'a> {
@@ -100,7 +101,7 @@ impl<'a> Common<'a> {
 struct Recorded<'a> {
     common: Rc<Common<'a>>,
     rank: &'a Rank,
-    lanes: Vec<Lane<'a>>,
+    calls: Interleaving<'a>,
     /// `None` unless a rank has paused.
     ledger: Option<Ledger>,
     /// The recorded moment of the last entry or exit.
@@ -113,50 +114,37 @@ struct Recorded<'a> {
 }
 
 impl<'a> Recorded<'a> {
-    fn new(common: Rc<Common<'a>>, rank: &'a Rank) -> Self {
-        let threads: Vec<u32> = rank.totals.threads.keys().copied().collect();
-        let lanes = Lane::all(common.run, rank, &threads);
+    fn new(common: Rc<Common<'a>>, rank: &'a Rank) -> Result<Self, Error> {
+        let calls = Interleaving::new(common.run, rank)?;
         let mut assumptions = Assumptions::default();
-        if lanes.len() > 1 {
+        if calls.threads.len() > 1 {
             assumptions.add(Assumption::Threads);
         }
         if common.has_unrecorded {
             assumptions.add(Assumption::Unrecorded);
         }
         let ledger = (!common.skipped.is_empty()).then(Ledger::default);
-        Self {
+        Ok(Self {
             common,
             rank,
-            lanes,
+            calls,
             ledger,
             reached: rank.began,
             owed: Nanos::ZERO,
             is_concurrent: false,
             assumptions,
-        }
-    }
-
-    /// The thread whose entry or exit comes next.
-    fn next_thread(&mut self) -> Result<Option<usize>, Error> {
-        let mut earliest = None;
-        for (thread, lane) in self.lanes.iter_mut().enumerate() {
-            if let Some(moment) = lane.next_moment()? {
-                let key = (moment, lane.stage == Stage::Loaded, thread);
-                earliest = Some(earliest.map_or(key, |earliest| key.min(earliest)));
-            }
-        }
-        Ok(earliest.map(|(_, _, thread)| thread))
+        })
     }
 
     fn enter(&mut self, thread: usize) {
-        self.is_concurrent |= self.lanes.iter().any(|lane| lane.stage == Stage::Entered);
-        let (me, common, lane) = (self.rank.rank, &*self.common, &mut self.lanes[thread]);
-        let Call { event, fates, role, recorded, since_last } = &mut lane.call;
+        self.is_concurrent |= self.calls.is_any_in_a_call();
+        let (me, common, state) = (self.rank.rank, &*self.common, &mut self.calls.threads[thread]);
+        let Call { event, fates, role, recorded, since_last } = &mut state.call;
         *role = if event.kind == EventKind::Call { common.roles[event.site.index()] } else { Role::Other };
         *recorded = (event.exit - event.enter.max(self.reached).min(event.exit)).into();
         let keeps_own_pace = self.is_concurrent && *role == Role::Other;
         *since_last =
-            lane.left.filter(|_| keeps_own_pace).map_or(Picos::ZERO, |left| (event.enter - left).into());
+            state.left.filter(|_| keeps_own_pace).map_or(Picos::ZERO, |left| (event.enter - left).into());
 
         for (op, fate) in event.ops.iter_mut().zip(fates) {
             match op {
@@ -190,7 +178,7 @@ impl<'a> Recorded<'a> {
 
     /// A loop of failed polls takes no time but that of any work in it. The call that ends it does the waiting.
     fn pass_polls(&mut self, thread: usize) {
-        let event = &self.lanes[thread].call.event;
+        let event = &self.calls.threads[thread].call.event;
         let (polls, in_mpi) = event.ops.iter().fold((0, Nanos::ZERO), |(polls, in_mpi), op| match *op {
             Op::Polls { count, time, .. } => (count.saturating_add(polls), in_mpi + time),
             _ => (polls, in_mpi),
@@ -205,24 +193,24 @@ impl<'a> Recorded<'a> {
 
 impl Script for Recorded<'_> {
     fn next(&mut self) -> Result<Step, Error> {
-        while let Some(thread) = self.next_thread()? {
-            let lane = &mut self.lanes[thread];
-            let (is_polls, site) = (lane.call.event.kind == EventKind::Polls, lane.call.event.site);
-            if lane.stage == Stage::Entered {
-                let exit = lane.leave();
+        while let Some(crossing) = self.calls.next()? {
+            let (Crossing::Entry(thread) | Crossing::Exit(thread, _)) = crossing;
+            let event = &self.calls.threads[thread].call.event;
+            let (is_polls, site, enter) = (event.kind == EventKind::Polls, event.site, event.enter);
+            if let Crossing::Exit(_, exit) = crossing {
                 if is_polls {
                     self.pass_polls(thread);
                 }
                 self.reached = self.reached.max(exit);
                 if is_polls { continue } else { return Ok(Step::Exit(thread)) }
             }
-            let enter = lane.call.event.enter.max(self.reached);
+            let enter = enter.max(self.reached);
             self.owed += enter - std::mem::replace(&mut self.reached, enter);
             if !is_polls && self.owed > Nanos::ZERO {
                 return Ok(Step::Compute(std::mem::take(&mut self.owed).into(), Some(site)));
             }
             self.enter(thread);
-            self.lanes[thread].enter();
+            self.calls.enter(thread);
             if !is_polls {
                 return Ok(Step::Enter(thread));
             }
@@ -231,13 +219,12 @@ impl Script for Recorded<'_> {
     }
 
     fn call(&mut self, thread: usize) -> &mut Call {
-        &mut self.lanes[thread].call
+        &mut self.calls.threads[thread].call
     }
 
     fn standing(&self) -> Standing {
         let rank = self.rank;
-        let has_all_calls =
-            rank.has_whole_timeline() && !self.lanes.iter().any(|lane| lane.stage == Stage::Lost);
+        let has_all_calls = rank.has_whole_timeline() && !self.calls.is_lost();
         Standing {
             is_truncated: rank.state != RankState::Finalized || !has_all_calls,
             open_calls: if has_all_calls { rank.open_calls.clone() } else { Vec::new() },

@@ -11,6 +11,9 @@ use super::{Absence, Replies};
 use crate::table::Table;
 use crate::world::World;
 
+/// How many communicators without an open collective a matcher keeps.
+const IDLE_KEPT: usize = 256;
+
 /// Why a member does not arrive at some instances.
 pub enum Excuse {
     /// It made these in a gap.
@@ -69,6 +72,7 @@ pub struct Collectives {
     touched: Vec<CommId>,
     /// Instances that ended in the last round, whose memory the next round's can use.
     spare: Vec<Instance>,
+    busy_at_last_clearing: usize,
 }
 
 impl Collectives {
@@ -135,6 +139,11 @@ impl Collectives {
                 open.shrink_to_fit();
             }
         }
+        // No event says that a communicator was freed, so any that is idle is forgotten until its next collective.
+        if self.comms.len() > IDLE_KEPT + 2 * self.busy_at_last_clearing {
+            self.comms.retain(|_, comm| !comm.is_idle());
+            self.busy_at_last_clearing = self.comms.len();
+        }
     }
 }
 
@@ -145,6 +154,11 @@ impl Comm {
         let members = group.members().chain(other.into_iter().flat_map(|group| group.members()));
         let missing = members.filter(|&member| world.index(member).is_none()).count();
         Self { absences: Absences { missing, ..Absences::default() }, ..Self::default() }
+    }
+
+    /// Whether [`Self::new`] would make it again.
+    fn is_idle(&self) -> bool {
+        self.open.is_empty() && self.absences.gap_starts.is_empty() && self.absences.gone.is_empty()
     }
 
     #[inline(always)]
