@@ -45,6 +45,10 @@ int main(int argc, char **argv) {
     SIZED(MPI_File_read_at)(file, mine, in, 1, MPI_INT, IGNORE);
     SIZED(MPI_File_read_at_all)(file, mine, in, 13, MPI_INT, IGNORE);
     CHECK(in[12] == 100 + rank);
+    MPI_Offset size;
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_File_get_size(file, &size);
+    SIZED(MPI_File_read_at)(file, size - 8, in, 16, MPI_INT, IGNORE); /* It gets two ints. */
     MPI_File_close(&file);
     return MPI_Finalize();
 }

@@ -61,7 +61,7 @@ fn main() {
     }
 
     // The program, as a keeper, and the recorder run on the job's hosts and in its containers, whose glibc may be older than this one.
-    let portable = old_glibc::link_arguments(&workspace_dir(&out_dir).join("glibc"));
+    let portable = old_glibc::link_arguments(&workspace_dir(&out_dir));
     portable.iter().for_each(|argument| println!("cargo::rustc-link-arg-bins={argument}"));
     let workspace = Workspace::generate(workspace_dir(&out_dir));
     for library in LIBRARIES {

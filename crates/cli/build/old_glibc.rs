@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -27,11 +28,15 @@ const MOVED: [(&[&str], &str); 3] = [
     (&["aio_", "mq_", "shm_", "timer_"], "librt.so.1"),
 ];
 
-/// Builds the stubs in `folder`, and returns the arguments that make the C compiler link with them.
-pub fn link_arguments(folder: &Path) -> Vec<String> {
+/// Builds the stubs under `parent`, and returns the arguments that make the C compiler link with them.
+pub fn link_arguments(parent: &Path) -> Vec<String> {
     if !env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|name| name == "gnu") {
         return Vec::new();
     }
+    // Cargo links again when the arguments change, and knows nothing of the files that they name.
+    let mut sources = DefaultHasher::new();
+    (include_str!("old_glibc.rs"), include_str!("wrappers.c")).hash(&mut sources);
+    let folder = &parent.join(format!("glibc-{:016x}", sources.finish()));
     fs::create_dir_all(folder).expect("the target folder is writable");
     let symbols: Vec<_> = LIBRARIES.into_iter().flat_map(old_symbols).collect();
     LIBRARIES.iter().for_each(|library| build_stub(folder, library, &symbols));

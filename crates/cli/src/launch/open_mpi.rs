@@ -103,20 +103,47 @@ fn in_octal(bytes: &[u8]) -> String {
 }
 
 impl Parameter {
-    /// The value that mpirun would take from the environment or its usual files.
+    /// The value that mpirun would take from the environment or its files.
     fn configured(&self, words: &[OsString]) -> Option<OsString> {
         let user_file = env::home_dir().map(|home| home.join(self.user_file));
-        let mut files = user_file.into_iter().chain(site_dir(words).map(|dir| dir.join(self.site_file)));
+        let mut files = named_files(words)
+            .into_iter()
+            .chain(user_file)
+            .chain(site_dir(words).map(|dir| dir.join(self.site_file)));
         env::var_os(self.variable)
             .or_else(|| files.find_map(|file| self.value_in(&String::from_utf8_lossy(&fs::read(file).ok()?))))
             .filter(|value| !value.is_empty())
     }
 
-    fn value_in(&self, file: &str) -> Option<OsString> {
-        let mut settings = file.lines().filter_map(|line| line.split_once('='));
-        let (_, value) = settings.rfind(|(name, _)| name.trim() == self.name)?;
+    fn value_in<'a>(&self, file: &'a str) -> Option<OsString> {
+        let value_on = |line: &'a str| {
+            // A tune file has options, as on the command line.
+            let setting = match line.trim_start().strip_prefix('-') {
+                Some(option) => {
+                    option.split_once(char::is_whitespace)?.1.trim_start().split_once(char::is_whitespace)
+                }
+                None => line.split_once('='),
+            };
+            setting.filter(|(name, _)| name.trim() == self.name).map(|(_, value)| value)
+        };
+        let value = file.lines().rev().find_map(value_on)?;
         Some(value.trim().trim_matches('"').into())
     }
+}
+
+/// The parameter files that the user names, which come before the usual ones.
+fn named_files(words: &[OsString]) -> Vec<PathBuf> {
+    let names_files = |word: &OsString| {
+        ["--tune", "-tune", "--am", "-am", "mca_base_param_files", "mca_param_files"]
+            .iter()
+            .any(|it| word == it)
+    };
+    let given = words.windows(2).filter(|pair| names_files(&pair[0])).map(|pair| pair[1].clone());
+    let variables =
+        ["OMPI_MCA_mca_base_param_files", "OMPI_MCA_mca_param_files", "PRTE_MCA_mca_base_param_files"];
+    let lists: Vec<_> = given.chain(variables.into_iter().filter_map(env::var_os)).collect();
+    let files = lists.iter().flat_map(|list| list.as_bytes().split(|byte| b",:".contains(byte)));
+    files.map(|file| OsStr::from_bytes(file).into()).collect()
 }
 
 /// The `etc` of the mpirun among `words`, or else of the one that a script would find.
@@ -155,5 +182,13 @@ mod tests {
             "orte_fork_agent = a\r\nbtl=self\r\n orte_fork_agent= \"nice -n 1\"\r\n# orte_fork_agent = c\r\n";
         assert_eq!(PARAMETERS[0].value_in(file), Some("nice -n 1".into()));
         assert_eq!(PARAMETERS[1].value_in(file), None);
+    }
+
+    #[test]
+    fn an_agent_in_a_tune_file_is_found() {
+        let tune = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&tune, "-x A=1\n--mca  orte_fork_agent \"env B=2\"\n").unwrap();
+        let words = ["mpirun".into(), "--tune".into(), tune.path().into()];
+        assert_eq!(PARAMETERS[0].configured(&words), Some("env B=2".into()));
     }
 }

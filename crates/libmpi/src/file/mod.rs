@@ -163,10 +163,13 @@ impl OpenFile {
         let len = data.count * view.size_of(&data.layout);
         ensure!(len % view.unit == 0, ERR_TYPE, "{len} bytes are no whole number of etypes of {}", view.unit);
         let position = product(self.advance(start, len / view.unit)?, view.unit)?;
-        let size = Bytes(data.len() as u64);
-        let (moved, written, read) = match direction {
-            Direction::Read => (self.read(&view, position, data)?, Bytes::ZERO, size),
-            Direction::Write => (self.write(&view, position, data)?, size, Bytes::ZERO),
+        let moved = match direction {
+            Direction::Read => self.read(&view, position, data)?,
+            Direction::Write => self.write(&view, position, data)?,
+        };
+        let (written, read) = match direction {
+            Direction::Read => (Bytes::ZERO, Bytes(moved as u64)),
+            Direction::Write => (Bytes(moved as u64), Bytes::ZERO),
         };
         let outcome = Outcome { status: Status { bytes: moved as i64, ..Status::EMPTY }, result: Ok(()) };
         Ok(Underway::new(link::file_access(written, read, form), Ending::Known(outcome)))

@@ -13,7 +13,7 @@ use rankscope_mpi_api::Action;
 
 pub use self::completion::{Poll, ROOM, conclude, repeat_poll};
 pub use self::lifecycle::resume;
-use crate::call::{ANY, Call};
+use crate::call::{ANY, Call, StatusBuffer};
 use crate::callbacks;
 use crate::comms::{Object, Scope};
 use crate::exports::SPECS;
@@ -84,13 +84,25 @@ fn other(call: &mut Call) {
 }
 
 fn file_access(call: &mut Call) {
+    let mut status = StatusBuffer::default();
+    if call.spec().action == Action::Read {
+        call.insist_on_status(status.as_mut_ptr());
+    }
     call.before(|_, _| ());
     call.forward();
     call.after_success(|outcome| {
         let spec = outcome.call.spec();
         let size = outcome.size_of(&spec.send);
-        let (written, read) =
-            if spec.action == Action::Write { (size, Bytes::ZERO) } else { (Bytes::ZERO, size) };
+        let (written, read) = match spec.action {
+            Action::Write => (size, Bytes::ZERO),
+            // A read at the end of a file gets less than it asks for.
+            _ if spec.status.exists() => {
+                // SAFETY: the call has succeeded, and was given a status to fill.
+                let (_, _, got) = unsafe { outcome.call.mpi().envelope(outcome.call.word(spec.status)) };
+                (Bytes::ZERO, got.min(size))
+            }
+            _ => (Bytes::ZERO, size),
+        };
         outcome.perform(Op::Io { written, read, request: None }, &[], Scope::default(), 0);
         Some(())
     });

@@ -94,13 +94,13 @@ fn check_files(recorded: &Recorded, left_out: &[&str]) {
             rank,
             &format!(
                 "Init Comm_rank File_open File_seek {writes} Wait=5 File_write_all_end File_write_at_all_end
-                 File_write_ordered_end File_sync File_read_at File_read_at_all File_close Finalize"
+                 File_write_ordered_end File_sync Barrier File_get_size File_read_at=2 File_read_at_all File_close Finalize"
             ),
         );
         recorded.assert_bytes(rank, &bytes);
         let read =
             recorded.ops(rank).into_iter().map(|op| if let Op::Io { read, .. } = op { read.0 } else { 0 });
-        assert_eq!(read.sum::<u64>(), 56);
+        assert_eq!(read.sum::<u64>(), 56 + 8);
     }
     assert!(recorded.report.rows("traffic").is_empty(), "{}", recorded.report["traffic"]);
 }
