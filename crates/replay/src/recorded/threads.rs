@@ -43,7 +43,7 @@ pub struct Interleaving<'a> {
 
 enum CallSource<'a> {
     /// A rank with one thread needs no sorting.
-    InOrder(CallReader<'a>),
+    InOrder(Box<CallReader<'a>>),
     Sorted(Box<CallSorter<'a>>),
 }
 
@@ -51,7 +51,7 @@ impl<'a> Interleaving<'a> {
     pub fn new(run: &'a Run, rank: &'a Rank) -> Result<Self, OpenError> {
         let count = rank.totals.threads.len().max(1);
         let source = match count {
-            1 => CallSource::InOrder(CallReader::new(run, rank)),
+            1 => CallSource::InOrder(Box::new(CallReader::new(run, rank))),
             _ => CallSource::Sorted(Box::new(CallSorter::new(run, rank)?)),
         };
         let threads = (0..count).map(|_| ThreadState::default()).collect();
