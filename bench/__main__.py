@@ -35,6 +35,7 @@ SECTIONS: dict[str, Callable[[Bench], Table]] = {
     "predict": predict.measure,
     "simulate": simulation.speed,
     "simulate-scale": simulation.scale,
+    "simulate-growth": simulation.growth,
     "simulate-lammps": simulation.accuracy,
 }
 

@@ -1,8 +1,10 @@
 """The simulator's speed beside smpirun's, its largest jobs, and its accuracy on LAMMPS."""
 
 import json
+import os
 import re
 import statistics
+import subprocess
 import threading
 import time
 from collections.abc import Sequence
@@ -25,6 +27,21 @@ SLOW_SECONDS = 10
 MOST_ERROR = 0.02
 MOST_SECONDS, MOST_MIB = 60, 8192
 MOST_LAMMPS_ERROR = 0.15
+
+# What there is much of, its name in `growth.c`, and the smaller count.
+GROWTHS = [
+    ("requests, MPI_Waitany", "waitany", 20_000),
+    ("requests, MPI_Testany", "testany", 20_000),
+    ("requests, MPI_Waitsome", "waitsome", 20_000),
+    ("requests, MPI_Testsome", "testsome", 20_000),
+    ("requests, MPI_Testall", "testall", 20_000),
+    ("unexpected messages", "sends", 20_000),
+    ("gets and accumulates in one epoch", "accesses", 10_000),
+    ("communicators", "communicators", 10_000),
+    ("threads, one after another", "short-threads", 1_000),
+    ("threads, all in MPI at once", "threads", 100),
+]
+MOST_GROWTH = 12
 
 
 def platform(bench: Bench, ranks: int) -> Path:
@@ -117,6 +134,34 @@ def with_peak(bench: Bench, command: Sequence[str | Path]) -> tuple[float, float
     seconds, _ = timed(bench, command)
     done.set()
     return seconds, max(readings) - readings[0]
+
+
+def cost(bench: Bench, command: Sequence[str | Path]) -> tuple[float, float]:
+    """The processor's seconds for all processes of a command, and the MiB of the largest."""
+    with subprocess.Popen(command, cwd=bench.folder, stdout=subprocess.PIPE, text=True) as process:
+        printed = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0 or printed != "ok=1\n":
+        raise SystemExit(f"bench: wrong results from {' '.join(map(str, command))}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def growth(bench: Bench) -> Table:
+    table = Table(
+        "What ten times as many cost a simulation of two ranks",
+        ["Many", "Count", "Seconds", "Ten times as many", "Time", "Memory", "Target"],
+    )
+    machine = ["-q", "--latency", "2us", "--bandwidth", "10GBps"]
+    command = [*simulation(bench, 2, machine), bench.build("growth.c")]
+    for name, kind, count in GROWTHS:
+        few, many = (
+            min(cost(bench, [*command, kind, str(it)]) for _ in range(bench.rounds))
+            for it in (count, 10 * count)
+        )
+        ratios = [large / small for small, large in zip(few, many, strict=True)]
+        met = table.judge(f"{MOST_GROWTH} times", max(ratios) <= MOST_GROWTH)
+        table.add(name, f"{count:,}", f"{few[0]:.2f}", f"{many[0]:.2f}", *(f"{it:.1f}" for it in ratios), met)
+    return table
 
 
 def accuracy(bench: Bench) -> Table:

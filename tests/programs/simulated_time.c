@@ -49,6 +49,54 @@ static void computes(void) {
     show("took", MPI_Wtime() - began);
 }
 
+static void short_kernels(int steps, int length, int has_calls) {
+    volatile double x = 1;
+    for (int step = 0, size; step < steps; step++) {
+        for (int i = 0; i < length; i++) x = x * 1.0000001 + 1e-9;
+        if (has_calls) step % 2 ? MPI_Wtime() : MPI_Comm_size(MPI_COMM_WORLD, &size);
+    }
+}
+
+/* Computation in pieces far under 1 us, in none at all, and in one. */
+static void pieces(void) {
+    enum { STEPS = 100000, LENGTH = 100 };
+    double began = MPI_Wtime();
+    short_kernels(STEPS, LENGTH, 1);
+    double cut = MPI_Wtime();
+    short_kernels(STEPS, 0, 1);
+    double empty = MPI_Wtime();
+    short_kernels(STEPS, LENGTH, 0);
+    show("whole", MPI_Wtime() - empty);
+    show("cut", cut - began);
+    show("empty", empty - cut);
+}
+
+/* A loop that waits for seconds makes far fewer reads than at 10 ns each, and a short one does not. */
+static void spins(void) {
+    double began = MPI_Wtime(), reads = 0;
+    for (int i = 0; i < 100000; i++) MPI_Wtime();
+    show("counted", MPI_Wtime() - began);
+    while (MPI_Wtime() - began < 20) reads++;
+    show("reads", reads);
+}
+
+/* A test between pieces of work, as for progress. */
+static void polls(void) {
+    double began = MPI_Wtime();
+    for (int step = 0, found; step < 100; step++) {
+        MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+        usleep(10);
+    }
+    show("took", MPI_Wtime() - began);
+}
+
+static void outlasts(void) {
+    for (int hundreds = 1; hundreds <= 3; hundreds++) {
+        sleep(100 * 24 * 3600);
+        show("days", MPI_Wtime() / (24 * 3600));
+    }
+}
+
 /* The higher a rank, the sooner it sends in simulated time, although it runs later. */
 static void wildcards(void) {
     int ranks, from;
@@ -71,6 +119,10 @@ int main(int argc, char **argv) {
     rank = start();
     if (!strcmp(argv[1], "sleeps")) sleeps();
     if (!strcmp(argv[1], "computes")) computes();
+    if (!strcmp(argv[1], "pieces")) pieces();
+    if (!strcmp(argv[1], "spins")) spins();
+    if (!strcmp(argv[1], "polls")) polls();
+    if (!strcmp(argv[1], "outlasts")) outlasts();
     if (!strcmp(argv[1], "wildcards")) wildcards();
     return MPI_Finalize();
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rankscope_format::WorldRank;
 
-use crate::{Engine, Envelope, Pattern, Picos};
+use crate::{Engine, Envelope, Error, Pattern, Picos};
 
 /// The most operations that an actor may hold back before it has to stop for the engine.
 const MOST_HELD: usize = 256;
@@ -94,7 +94,11 @@ impl Engine {
     /// Lets time pass for an actor without using a core.
     #[inline]
     pub fn delay(&mut self, actor: Actor, time: Picos) {
-        self.actors[actor.index()].clock = self.clock(actor) + time;
+        let clock = self.clock(actor) + time;
+        self.actors[actor.index()].clock = clock;
+        if clock == Picos::END {
+            self.failure.get_or_insert(Error::OutOfTime);
+        }
     }
 
     /// Computes for what would be `time` on a core of its own. Returns whether the actor goes on at once.
@@ -183,6 +187,7 @@ impl Engine {
     }
 
     pub(crate) fn complete(&mut self, request: Request, outcome: Outcome) {
+        self.report_if_watched(request);
         let ended = &mut self.requests[request.index()];
         ended.outcome = Some(outcome);
         if ended.is_released {

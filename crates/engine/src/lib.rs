@@ -42,6 +42,7 @@ mod sharing;
 mod tasks;
 mod time;
 pub mod transport;
+mod watching;
 
 use std::collections::VecDeque;
 
@@ -65,6 +66,8 @@ pub use settings::{Settings, SharedMalloc};
 use tasks::Task;
 pub use time::Picos;
 use transport::{Ideal, Network, Profiling, Transport};
+pub use watching::WatchKey;
+use watching::Watches;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -98,6 +101,9 @@ pub struct Engine {
     idle_tasks: Vec<Actor>,
     contexts: Contexts,
     windows: Windows,
+    watches: Watches,
+    /// Where [`Self::advance_until`] stops.
+    limit: Option<Picos>,
     delivered: Vec<u32>,
     failure: Option<Error>,
 }
@@ -129,6 +135,8 @@ impl Engine {
             idle_tasks: Vec::new(),
             contexts: Contexts::default(),
             windows: Windows::default(),
+            watches: Watches::default(),
+            limit: None,
             delivered: Vec::new(),
             failure: None,
         }
@@ -157,10 +165,26 @@ impl Engine {
         }
     }
 
+    /// As [`Self::advance`], but it gives `None` when time has reached `limit`, if anything is to happen later.
+    #[inline]
+    pub fn advance_until(&mut self, limit: Option<Picos>) -> Result<Option<Actor>, Error> {
+        self.limit = limit;
+        let actor = self.advance();
+        self.limit = None;
+        actor
+    }
+
+    /// Moves time on to `moment`, when [`Self::advance`] has found that nothing will ever happen.
+    pub fn skip_to(&mut self, moment: Picos) {
+        self.now = self.now.max(moment);
+    }
+
     /// Goes to the next moment at which anything happens, if there is one.
     fn move_on(&mut self) -> Result<bool, Error> {
         let (network, cores) = (self.transport.next_change(), self.cores.next_change());
         self.now = match earlier(earlier(network, cores), self.agenda.next_due()) {
+            Some(_) if self.limit.is_some_and(|limit| limit <= self.now) => return Ok(false),
+            Some(next) if self.limit.is_some_and(|limit| limit < next) => self.limit.unwrap_or(next),
             Some(Picos::END) => return Err(Error::OutOfTime),
             Some(next) => next.max(self.now),
             None => {

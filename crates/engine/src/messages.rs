@@ -129,7 +129,12 @@ impl Engine {
     fn withdraw(&mut self, id: u32, request: Request) -> bool {
         let Some(message) = self.messages.get_mut(id as usize) else { return false };
         if message.sender != Some(request)
-            || !self.matching.withdraw_message(message.inbox, message.envelope.source, id)
+            || !self.matching.withdraw_message(
+                message.inbox,
+                message.envelope.source,
+                message.envelope.tag,
+                id,
+            )
         {
             return false;
         }

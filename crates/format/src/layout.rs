@@ -13,6 +13,9 @@ pub const SYMBOLS: &str = "symbols.rsc";
 pub const SCENARIO: &str = "scenario.rsc";
 /// Holds every rank of a run that one process wrote.
 pub const ALL_RANKS: &str = "ranks.rsc";
+/// What that process has not yet sealed, and the name under which it begins that file anew.
+pub const ALL_RANKS_LIVE: &str = "ranks.live";
+pub const ALL_RANKS_DRAFT: &str = ".ranks.live";
 /// What `rankscope view` keeps for its next start. It is no part of the run, and can be deleted.
 pub const VIEW_INDEX: &str = "view.index";
 

@@ -63,4 +63,4 @@ pub use totals::{Audience, CallTotals, SizeBin, Totals, Traffic, TrafficKind, Va
 pub use units::{
     Bytes, CommId, CommRank, GroupId, ModuleId, Nanos, RegionId, RequestId, SiteId, VariableId, WorldRank,
 };
-pub use write::RunWriter;
+pub use write::{RankStanding, RunWriter};

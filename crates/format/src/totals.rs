@@ -138,7 +138,7 @@ impl Totals {
 }
 
 /// Counts events, with nanoseconds for ticks.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Tally(FxHashMap<(Table, u32), [u64; 3]>);
 
 impl Ledger for Tally {

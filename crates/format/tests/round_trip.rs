@@ -167,3 +167,37 @@ fn the_budget_ends_the_timeline_but_not_the_totals() {
         CallTotals { count: 8000, time: Nanos(320_000), bytes: Bytes(64_000) }
     );
 }
+
+#[test]
+fn checkpoints_read_as_a_killed_job_and_leave_no_trace_in_a_finished_run() {
+    const STEP: i64 = 3000;
+    let [with, without] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let live = with.path().join(layout::ALL_RANKS_LIVE);
+    let mut writers =
+        [&with, &without].map(|it| RunWriter::create(it.path(), MadeBy::Simulate, RANKS).unwrap());
+    for step in 1..=200 {
+        for writer in &mut writers {
+            let site = writer.site(&format!("MPI_Send{}", step % 7), &[]);
+            for at in (step - 1) * STEP..step * STEP {
+                writer.push(WorldRank(1), &Event::call(site, Nanos(at), Nanos(at + 1), Vec::new())).unwrap();
+            }
+        }
+        let (time, open_calls) = (Nanos(step * STEP), Some(Vec::new()));
+        writers[0]
+            .checkpoint(vec![RankStanding { rank: WorldRank(1), time, open_calls, unfinished: Vec::new() }])
+            .unwrap();
+        assert!(fs::metadata(&live).unwrap().len() < 1_300_000);
+        if step % 50 == 1 {
+            let run = Run::open(with.path()).unwrap();
+            assert!(run.damage.is_empty() && run.ranks.iter().all(|rank| rank.state == RankState::Died));
+            assert_eq!(run.ranks[1].totals.threads[&0].count as i64, step * STEP);
+            assert_eq!(run.tally(&run.ranks[1], |_| true).unwrap(), run.ranks[1].totals);
+        }
+    }
+    let outdated = fs::read(&live).unwrap();
+    writers.into_iter().for_each(|writer| writer.finish().unwrap());
+    let [one, other] = [&with, &without].map(|it| fs::read(it.path().join(layout::ALL_RANKS)).unwrap());
+    assert!(one == other && !live.exists());
+    fs::write(&live, outdated).unwrap();
+    assert!(Run::open(with.path()).unwrap().is_complete());
+}

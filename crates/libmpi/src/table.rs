@@ -57,6 +57,12 @@ impl<T> Table<T> {
         lock(&self.slots).objects.iter().flatten().find_map(visit)
     }
 
+    /// How many objects there are.
+    pub fn count(&self) -> usize {
+        let slots = lock(&self.slots);
+        slots.objects.len() - slots.vacant.len()
+    }
+
     pub fn remove(&self, handle: u32) -> Result<T> {
         let (mut slots, index) = (lock(&self.slots), handle.wrapping_sub(FIRST_HANDLE));
         let Some(object) = slots.objects.get_mut(index as usize).and_then(Option::take) else {

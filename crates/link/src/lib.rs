@@ -26,7 +26,7 @@
 //! - Arguments are trusted: the caller has checked ranks and tags, and has dealt with `MPI_PROC_NULL`.
 //!   Nothing here returns an error. If the simulation ends, the rank is killed.
 //!
-//! The public modules other than [`clock`], [`folding`], [`process`] and [`regions`] are for the simulator.
+//! The public modules other than [`clock`], [`folding`], [`process`], [`regions`] and [`timers`] are for the simulator.
 
 pub mod heap;
 pub mod memory;
@@ -35,6 +35,6 @@ mod rank;
 pub mod roster;
 mod words;
 
-pub use protocol::{Form, Share};
+pub use protocol::{Form, PersistentStart, Share};
 pub use rank::*;
 pub use rankscope_format::{Bytes, CollectiveKind, CommRank, Group, RmaKind, SendMode, SyncKind, WorldRank};

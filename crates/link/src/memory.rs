@@ -39,6 +39,10 @@ impl Bell {
     const RUNG: u32 = 1;
     const AWAITED: u32 = 2;
 
+    pub(crate) const fn quiet() -> Self {
+        Self(AtomicU32::new(Self::QUIET))
+    }
+
     pub fn ring(&self) {
         if self.0.swap(Self::RUNG, AcqRel) == Self::AWAITED {
             self.futex(libc::FUTEX_WAKE, 1, ptr::null());
@@ -81,6 +85,8 @@ pub struct Header {
     pub has_knock: AtomicU32,
     /// Cleared by the process that forks the ranks.
     pub wants_nursery: AtomicU32,
+    /// Set by the rank that has the turn, once the mailbox holds its commands and no longer its notices.
+    pub is_mail_read: AtomicU32,
     mail_len: AtomicU64,
     /// The start of the heap's unused end.
     pub(crate) top: AtomicU64,
@@ -101,6 +107,9 @@ pub struct Slot {
     pub knocks: AtomicU32,
     /// The list of its blocks that have been freed.
     pub(crate) freed: AtomicU64,
+    /// The nanoseconds of sleep that its child processes have begun, and the real time at which the last ends.
+    pub(crate) children_slept: AtomicU64,
+    pub(crate) children_wake: AtomicU64,
 }
 
 /// A mapping of the memory, which lasts as long as the process. Places in it are offsets.
@@ -206,10 +215,18 @@ impl Memory {
         self.header().mail_len.load(Acquire).min(MAILBOX_WORDS) as usize
     }
 
-    /// Empties the mailbox onto the end of `words`.
+    /// Copies what the mailbox holds beyond its first `skipped` words onto the end of `words`. Returns its length.
     #[inline]
-    pub fn collect(self, words: &mut Vec<u64>) {
-        words.extend(self.words(PAGE, self.mail_len() as u64).iter().map(|word| word.load(Relaxed)));
+    pub fn peek(self, skipped: usize, words: &mut Vec<u64>) -> usize {
+        let mail = self.words(PAGE, self.mail_len() as u64);
+        words.extend(mail.iter().skip(skipped).map(|word| word.load(Relaxed)));
+        mail.len()
+    }
+
+    /// As [`Self::peek`], and empties the mailbox.
+    #[inline]
+    pub fn collect(self, skipped: usize, words: &mut Vec<u64>) {
+        self.peek(skipped, words);
         self.header().mail_len.store(0, Relaxed);
     }
 

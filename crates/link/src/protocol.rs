@@ -51,6 +51,7 @@ messages! {
             sent: Bytes,
             received: Bytes,
             shares: Vec<Share>,
+            persistent: Option<PersistentStart>,
             form: Form,
             data: Block,
         },
@@ -67,6 +68,8 @@ messages! {
         File { request: u32, written: Bytes, read: Bytes, form: Form },
         /// Waits for requests whose end needs no answer.
         Settle { requests: Vec<u32> },
+        /// Moves a request into a set, for [`Stop::WaitWatched`] and [`Stop::TestWatched`].
+        Watch { set: u32, request: u32 },
         Take { request: u32 },
         Cancel { request: u32 },
         Free { request: u32 },
@@ -78,10 +81,12 @@ messages! {
         Label { label: Label },
         /// Something to tell the user about the run.
         Remark { text: String },
+        /// It holds until the rank's next turn.
+        SetAlarm { alarm: RankAlarm },
         Stop { stop: Stop },
         /// Gives the turn back while other threads are stopped. It gets no answer.
         Pause,
-        /// The result of a [`Notice::Order`]. Nothing comes with it.
+        /// The result of a [`Notice::Order`]. Nothing but other replies comes with it.
         Reply { data: Block },
         Abort { status: i32, why: String },
     }
@@ -96,9 +101,15 @@ messages! {
         GiveWay,
         Wait { requests: Vec<u32>, is_any: bool },
         Test { requests: Vec<u32>, is_any: bool },
+        /// For the replies to accesses, which it does not wait to end.
+        FetchReplies { requests: Vec<u32> },
+        /// Until any request of the set has ended. The answer has all that have.
+        WaitWatched { set: u32 },
+        /// A poll that fails if fewer than `needed` requests of the set have ended.
+        TestWatched { set: u32, needed: u64 },
         /// With a `request`, it begins to receive what it finds.
         Probe { pattern: Pattern, blocks: bool, request: Option<u32> },
-        Synchronise { window: u32, kind: SyncKind, peers: Vec<CommRank> },
+        Synchronise { window: u32, kind: SyncKind, peers: Vec<CommRank>, is_checked: bool },
         TestExposure { window: u32 },
     }
 
@@ -106,7 +117,7 @@ messages! {
     pub enum Notice {
         /// Ends the stop of `thread`. `found` is a poll's result, and `probed` a probe's.
         Answer { thread: u32, now: u64, found: bool, probed: Option<Probed>, done: Vec<Done> },
-        /// The turn, for a thread that has knocked.
+        /// The turn, for a thread that has knocked or for an [`RankAlarm`].
         Turn { now: u64 },
         /// Asks for a [`Command::Reply`] on the window with this key.
         Order { key: u64, order: Block },
@@ -146,6 +157,23 @@ messages! {
         pub tag: Option<i32>,
     }
 
+    /// Asks for the turn at `time`, so that threads outside MPI can keep up with simulated time.
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    pub struct RankAlarm {
+        pub time: u64,
+        /// A thread computes or sleeps, and so may yet end a standstill. The others wait for something with a timeout.
+        pub is_busy: bool,
+    }
+
+    /// One start of a persistent collective.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub struct PersistentStart {
+        /// From [`reserve_persistent`](crate::reserve_persistent).
+        pub number: u32,
+        /// How often it has been started before.
+        pub earlier: u64,
+    }
+
     /// What a collective exchanges with one peer.
     #[derive(Clone, Copy, Debug, PartialEq)]
     pub struct Share {
@@ -175,6 +203,8 @@ messages! {
         pub speed: f64,
         /// It has more ranks than cores, so only the simulator knows how long a computation takes.
         pub is_crowded: bool,
+        /// What a rank's threads share: its cores over its ranks, and 1 at least.
+        pub cores_per_rank: f64,
     }
 
     /// What `SMPI_SHARED_MALLOC` shares.
@@ -197,6 +227,8 @@ messages! {
         pub cpu_threshold: f64,
         /// What reading a clock costs.
         pub clock_cost: u64,
+        /// Whether that grows in a loop that spins on the clock.
+        pub grows_injected_times: bool,
         /// A standard send of fewer bytes ends without its receiver.
         pub detached_below: u64,
         pub sharing: Sharing,

@@ -49,6 +49,8 @@ pub trait Arguments {
     fn is_absent(&self, param: usize) -> bool;
     fn load(&self, param: usize, index: usize) -> Result<i64>;
     fn store(&self, param: usize, index: usize, word: i64) -> Result<()>;
+    /// The first `count` elements as they lie in the caller's memory, untranslated.
+    fn bytes(&self, param: usize, count: usize) -> Result<&[u8]>;
     fn load_status(&self, param: usize, index: usize) -> Result<Status>;
     /// Does nothing if the status is ignored.
     fn store_status(&self, param: usize, index: usize, status: Status, with_error: bool);
@@ -145,6 +147,11 @@ impl<'call, T: Element> Array<'call, T> {
             values.push(self.get(index)?);
         }
         Ok(values)
+    }
+
+    /// For telling quickly whether it has changed. The slice must not be kept across a write.
+    pub fn bytes(self, length: usize) -> Result<&'call [u8]> {
+        self.arguments.bytes(self.param, length)
     }
 
     pub fn write(self, values: &[T]) -> Result<()> {

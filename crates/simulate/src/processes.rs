@@ -29,10 +29,20 @@ enum State {
     Ended(ExitStatus),
 }
 
+pub enum TurnState {
+    Running,
+    /// The rank has given the turn back, or else has ended.
+    Over {
+        exit: Option<ExitStatus>,
+    },
+}
+
 pub struct Processes<'a> {
     pub memory: Memory,
     /// What the user is told at each tick.
     pub progress: Progress,
+    /// Set at each tick, for the server to clear.
+    pub has_ticked: bool,
     job: &'a Job<'a>,
     report: &'a mut dyn FnMut(Progress),
     _file: File,
@@ -52,6 +62,7 @@ impl<'a> Processes<'a> {
         Ok(Self {
             memory,
             progress: Progress { started: 0, now: Picos::ZERO, calls: 0 },
+            has_ticked: true,
             job,
             report,
             _file: file,
@@ -91,7 +102,7 @@ impl<'a> Processes<'a> {
         }
         if forked.len() < self.states.len() {
             let mut words = Vec::new();
-            self.memory.collect(&mut words);
+            self.memory.collect(0, &mut words);
             return Err(Error::Limit(match protocol::Command::take(&mut words.as_slice()) {
                 Some(protocol::Command::Abort { why, .. }) => why,
                 _ => format!("the process that starts the ranks ended after {} ({status})", forked.len()),
@@ -121,30 +132,47 @@ impl<'a> Processes<'a> {
     }
 
     /// Lets a rank read the mailbox and run. If it ends instead of giving the turn back, this tells how.
-    #[inline]
     pub fn give_turn(&mut self, rank: WorldRank) -> Result<Option<ExitStatus>, Halt> {
-        if let State::Ended(status) = self.states[rank.index()] {
-            self.memory.collect(&mut Vec::new());
-            return Ok(Some(status));
-        }
-        self.memory.slot(rank).bell.ring();
+        self.ring(rank);
         self.await_turn(rank)
     }
 
-    #[inline]
     fn await_turn(&mut self, rank: WorldRank) -> Result<Option<ExitStatus>, Halt> {
-        let header = self.memory.header();
         loop {
-            header.bell.wait(None);
-            if header.is_returned.swap(0, AcqRel) != 0 {
-                return Ok(None);
-            }
-            let ended = self.ending(rank);
-            self.attend()?;
-            if ended.is_some() {
-                return Ok(ended);
+            if let TurnState::Over { exit } = self.listen(rank)? {
+                return Ok(exit);
             }
         }
+    }
+
+    /// The first half of [`Self::give_turn`], which [`Self::listen`] completes.
+    #[inline]
+    pub fn ring(&mut self, rank: WorldRank) {
+        self.memory.header().is_mail_read.store(0, Relaxed);
+        if let State::Ended(_) = self.states[rank.index()] {
+            self.memory.collect(0, &mut Vec::new());
+            self.memory.header().bell.ring();
+        } else {
+            self.memory.slot(rank).bell.ring();
+        }
+    }
+
+    /// Waits for the rank that has the turn, for a tick at most.
+    #[inline]
+    pub fn listen(&mut self, rank: WorldRank) -> Result<TurnState, Halt> {
+        let header = self.memory.header();
+        header.bell.wait(None);
+        if header.is_returned.swap(0, AcqRel) != 0 {
+            return Ok(TurnState::Over { exit: None });
+        }
+        let exit = self.ending(rank);
+        self.attend()?;
+        Ok(if exit.is_some() { TurnState::Over { exit } } else { TurnState::Running })
+    }
+
+    /// Whether what is in the mailbox comes from the rank that has the turn.
+    pub fn has_read_mail(&self) -> bool {
+        self.memory.header().is_mail_read.load(Acquire) != 0
     }
 
     /// How a rank has ended, if it has. Waiting for any child at all would take time for each that there is.
@@ -160,15 +188,15 @@ impl<'a> Processes<'a> {
     #[inline]
     pub fn attend(&mut self) -> Result<(), Halt> {
         if self.alarms.take_tick() {
+            self.has_ticked = true;
             (self.report)(self.progress);
         }
         self.alarms.interruption().map_or(Ok(()), |signal| Err(End::Interrupted { signal }.into()))
     }
 
     /// Sleeps for a tick at most.
-    pub fn doze(&mut self) -> Result<(), Halt> {
+    pub fn doze(&self) {
         self.memory.header().bell.wait(None);
-        self.attend()
     }
 
     /// The ranks in which a thread wants the turn.

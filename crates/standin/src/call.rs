@@ -218,6 +218,13 @@ impl Arguments for Call {
         Ok(())
     }
 
+    fn bytes(&self, param: usize, count: usize) -> Result<&[u8]> {
+        self.check_array(param)?;
+        let width = if self.is_wide(self.kind(param)) { 8 } else { 4 };
+        // SAFETY: the argument points to this many values of its kind.
+        Ok(unsafe { std::slice::from_raw_parts(self.slot(param) as *const u8, count * width) })
+    }
+
     fn load_status(&self, param: usize, index: usize) -> Result<Status> {
         if self.is_absent(param) {
             return Err(Error::new(ERR_ARG, "the status is MPI_STATUS_IGNORE"));

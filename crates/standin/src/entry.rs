@@ -29,11 +29,13 @@ static START: extern "C" fn() = {
 /// Only thunks may call it, with their own number and the arguments of their function.
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn rankscope_call(frame: *const Frame, export: u32, face: &'static Face) -> i64 {
+    // SAFETY: this is the address of the thread's own `errno`.
+    let (errno, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+    // As little as can be of this library's work lies outside the pause, where it would count as the program's.
+    let pause = link::clock::pause();
     let export = Export::decode(export);
     // SAFETY: a thunk has just made the frame, and the program vouches for the arguments in it.
     let call = unsafe { Call::new(frame, export, face) };
-    // SAFETY: this is the address of the thread's own `errno`.
-    let (errno, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
 
     let entered = match (call.row.is_recorded, export.is_hidden) {
         (false, _) => None,
@@ -46,10 +48,12 @@ unsafe extern "C-unwind" fn rankscope_call(frame: *const Frame, export: u32, fac
     call.finish_sections();
     let code = outcome.map_or_else(|error| raise(&call, error), |()| SUCCESS);
     drop(entered);
+    let result = call.finish(code);
+    drop((call, pause));
 
     // SAFETY: as above.
     unsafe { *errno = saved };
-    call.finish(code)
+    result
 }
 
 #[cold]

@@ -198,6 +198,10 @@ impl<F: Fn(usize) -> i64> Arguments for Computed<F> {
         Err(Error::new(ERR_INTERN, "the array is input"))
     }
 
+    fn bytes(&self, _: usize, _: usize) -> Result<&[u8]> {
+        Err(Error::new(ERR_INTERN, "the array is not in memory"))
+    }
+
     fn load_status(&self, _: usize, _: usize) -> Result<Status> {
         Err(Error::new(ERR_INTERN, "the array holds integers"))
     }

@@ -47,11 +47,23 @@ impl Engine {
     /// Begins a rank's part in a collective. It ends after all that the rank receives from have begun theirs;
     /// in a kind that has no data, after all members have. A fence also ends the rank's accesses.
     pub fn collective(&mut self, actor: Actor, part: &Collective) -> Request {
+        self.begin_collective(actor, part, None)
+    }
+
+    /// Begins a start of a persistent collective, which meets those with the same `number` on its communicator,
+    /// in whatever order the members start them.
+    pub fn persistent_collective(&mut self, actor: Actor, part: &Collective, number: u32) -> Request {
+        self.begin_collective(actor, part, Some(number))
+    }
+
+    fn begin_collective(&mut self, actor: Actor, part: &Collective, persistent: Option<u32>) -> Request {
         let me = self.actors[actor.index()].rank;
         self.start_task(actor, |Self { contexts, selection, .. }, steps| {
             let (count, place) = contexts.member(part.context, me);
-            *count = count.wrapping_add(1);
-            let (tag, place) = (*count, *place);
+            *count = count.wrapping_add(persistent.is_none().into());
+            let (space, tag) = persistent
+                .map_or((Space::Collective, *count), |number| (Space::PersistentCollective, number as i32));
+            let place = *place;
             if matches!(part.kind, CollectiveKind::WinFence | CollectiveKind::WinFree) {
                 steps.extend([Step::Drain(None), Step::Wait]);
             }
@@ -69,7 +81,7 @@ impl Engine {
                 }
             });
             let purpose = Purpose::Collective(part.kind, algorithm);
-            Label { context: part.context, space: Space::Collective, tag, purpose }
+            Label { context: part.context, space, tag, purpose }
         })
     }
 }

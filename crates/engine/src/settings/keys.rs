@@ -56,7 +56,7 @@ impl Settings {
             "network/loopback-lat" => platform.set_loopback(loopback.bandwidth, units::seconds(value)?),
             "smpi/async-small-thresh" => self.eager_below = number(value)? as u64,
             "smpi/send-is-detached-thresh" => self.detached_below = number(value)? as u64,
-            "smpi/test" => self.test = time(value)?,
+            "smpi/test" => [self.test, self.traced_test] = [time(value)?; 2],
             "smpi/iprobe" => self.iprobe = time(value)?,
             "smpi/grow-injected-times" => self.grows_injected_times = switch(value)?,
             "smpi/init" => self.init = time(value)?,

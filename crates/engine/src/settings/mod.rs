@@ -21,6 +21,9 @@ const SMPI_FACTORS: [(u64, f64, f64); 9] = [
     (65472, 11.6436, 0.940694),
 ];
 
+/// About what a poll takes in a real MPI, 100 ns. SimGrid's default is a thousand times that.
+const REAL_POLL: Picos = Picos(100_000);
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// `None` is a network that takes no time.
@@ -31,9 +34,10 @@ pub struct Settings {
     pub eager_below: u64,
     /// The send of a smaller message ends at once.
     pub detached_below: u64,
-    /// What a failed test costs.
+    /// What a test costs in one of SimGrid's traces, which have only the tests that SimGrid's own cost let happen.
+    pub traced_test: Picos,
+    /// What a test and a probe cost in a simulation.
     pub test: Picos,
-    /// What a failed probe costs.
     pub iprobe: Picos,
     /// Whether the k-th failed poll in a row costs k times as much.
     pub grows_injected_times: bool,
@@ -107,7 +111,8 @@ impl NetworkModel {
 }
 
 impl Settings {
-    /// For a platform file: SimGrid's defaults, but for collectives, which are chosen as Open MPI does.
+    /// For a platform file: SimGrid's defaults, but for collectives, which are chosen as Open MPI does, and for
+    /// the costs of a simulated program's polls and short computations.
     pub fn simgrid() -> Self {
         Self {
             network: Some(NetworkModel::smpi()),
@@ -115,14 +120,15 @@ impl Settings {
             selection: Selection::default(),
             eager_below: 0,
             detached_below: 65536,
-            test: Picos::from_seconds(1e-4),
-            iprobe: Picos::from_seconds(1e-4),
+            traced_test: Picos::from_seconds(1e-4),
+            test: REAL_POLL,
+            iprobe: REAL_POLL,
             grows_injected_times: true,
             init: Picos::ZERO,
             wtime: Picos::from_seconds(1e-8),
             simulates_computation: true,
             host_speed: None,
-            cpu_threshold: Picos::from_seconds(1e-6),
+            cpu_threshold: Picos::ZERO,
             shared_malloc: SharedMalloc::Global,
             shared_block: 1 << 20,
             share_from: 0,
@@ -132,9 +138,7 @@ impl Settings {
     /// For a plain cluster, where a lone message takes the latency plus its size over the bandwidth.
     pub fn plain() -> Self {
         let network = Some(NetworkModel { header: 0, ..NetworkModel::raw() });
-        // About what a real MPI takes. SimGrid's 100 µs would dwarf a plain cluster's latency.
-        let poll = Picos::from_seconds(1e-7);
-        Self { network, test: poll, iprobe: poll, eager_below: u64::MAX, ..Self::simgrid() }
+        Self { network, traced_test: REAL_POLL, eager_below: u64::MAX, ..Self::simgrid() }
     }
 
     pub(crate) fn ideal() -> Self {

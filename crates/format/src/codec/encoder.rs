@@ -13,6 +13,7 @@ struct Slot {
 
 /// One rank's timeline encoder. For each event call [`Self::begin`], [`Self::op`] for each op, and
 /// [`Self::end`], each time with [`Self::ROOM`] bytes free beyond [`Self::len`].
+#[derive(Clone)]
 pub struct Encoder {
     /// Recent entries, by hash. A collision only makes one be spelled out again.
     slots: Box<[Slot]>,

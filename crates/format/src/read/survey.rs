@@ -64,7 +64,7 @@ pub(super) fn in_file(path: &Path, what: String) -> Damage {
 }
 
 /// One rank's blocks, by sequence number.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Blocks {
     pub header: Option<Stored>,
     pub definitions: BTreeMap<u32, Stored>,
@@ -81,7 +81,7 @@ impl Blocks {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Survey {
     pub files: Vec<PathBuf>,
     /// By rank, or [`crate::block::ALL_RANKS`].
@@ -142,15 +142,36 @@ impl Survey {
         // The live file comes first, so that whatever is sealed meanwhile is found in the other. It may
         // vanish or be half written at any moment, and neither is damage.
         let live = path.with_extension(layout::LIVE_EXTENSION);
+        if live.ends_with(layout::ALL_RANKS_LIVE) {
+            return self.all_ranks_file(path, live);
+        }
         let snapshot = File::open(&live).and_then(newest_snapshot);
         if let Ok(Some(snapshot)) = &snapshot {
-            self.files.push(live);
-            let mut scanner = Scanner::new(snapshot.as_slice());
-            while let Ok(Some(Found::Block { offset, head, bytes })) = scanner.next() {
-                self.take(offset, head, bytes, true);
-            }
+            self.live_blocks(live, snapshot);
         }
         self.sealed_file(path, snapshot.is_ok()).map(drop)
+    }
+
+    /// Its writer ends it with the symbols. Once they are there, the checkpoints in the live file are out of date.
+    fn all_ranks_file(&mut self, path: &Path, live: PathBuf) -> Result<(), OpenError> {
+        if let Ok(checkpoints) = fs::read(&live) {
+            let before = self.clone();
+            self.live_blocks(live, &checkpoints);
+            self.sealed_file(path, true)?;
+            if self.symbols.len() == before.symbols.len() {
+                return Ok(());
+            }
+            *self = before;
+        }
+        self.sealed_file(path, false).map(drop)
+    }
+
+    fn live_blocks(&mut self, live: PathBuf, blocks: &[u8]) {
+        self.files.push(live);
+        let mut scanner = Scanner::new(blocks);
+        while let Ok(Some(Found::Block { offset, head, bytes })) = scanner.next() {
+            self.take(offset, head, bytes, true);
+        }
     }
 
     /// Returns whether anything in the file was ours. One that is `growing` may end inside a block.

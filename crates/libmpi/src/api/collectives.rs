@@ -1,7 +1,5 @@
 //! Collectives, each in its blocking, non-blocking and persistent form.
 
-use std::sync::Arc;
-
 use rankscope_link::CollectiveKind::*;
 use rankscope_mpi_types::*;
 
@@ -23,13 +21,12 @@ macro_rules! collectives {
         }
 
         pub fn $nonblocking($($param: $type,)* $comm: Comm) -> Result<Request> {
-            request::publish(Object::Comm($comm), Arc::new($plan?).start())
+            request::publish(Object::Comm($comm), $plan?.start())
         }
 
         pub fn $persistent($($param: $type,)* $comm: Comm, info: Info) -> Result<Request> {
             Hints::given(info)?;
-            let plan = Arc::new($plan?);
-            request::persistent($comm, move || Ok(plan.start()))
+            request::persistent($comm, $plan?.into_persistent())
         }
     )*};
 }

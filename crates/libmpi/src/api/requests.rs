@@ -6,7 +6,9 @@ use rankscope_link as link;
 use rankscope_mpi_types::*;
 
 use crate::request::underway::{Ending, Outcome, Underway};
-use crate::request::{self, Callbacks, Entry, Kind, Patience, REQUESTS, State, finish, inspect};
+use crate::request::{
+    self, Callbacks, Entry, Kind, Patience, REQUESTS, RequestArray, State, finish, inspect,
+};
 use crate::{check, datatype};
 
 /// [`finish`] or [`inspect`].
@@ -27,7 +29,8 @@ fn one(
     if is_done { conclude(request)?.report(status) } else { Ok(()) }
 }
 
-fn conclude_at(array: Array<Request>, index: usize, old: Request, conclude: Conclude) -> Result<Outcome> {
+fn conclude_at(array: Array<Request>, index: usize, conclude: Conclude) -> Result<Outcome> {
+    let old = array.get(index)?;
     let mut new = old;
     let outcome = conclude(&mut new)?;
     if new != old {
@@ -39,14 +42,13 @@ fn conclude_at(array: Array<Request>, index: usize, old: Request, conclude: Conc
 /// Concludes those at `indices`, whose statuses follow each other.
 fn conclude_many(
     array: Array<Request>,
-    requests: &[Request],
     indices: impl IntoIterator<Item = usize>,
     conclude: Conclude,
     statuses: Array<Status>,
 ) -> Result<()> {
     let (mut first_error, wants_statuses) = (None, !statuses.is_absent());
     for (place, index) in indices.into_iter().enumerate() {
-        let Outcome { status, result } = conclude_at(array, index, requests[index], conclude)?;
+        let Outcome { status, result } = conclude_at(array, index, conclude)?;
         if wants_statuses {
             statuses.set(
                 place,
@@ -66,10 +68,10 @@ fn all(
     flag: Option<Out<bool>>,
     statuses: Array<Status>,
 ) -> Result<()> {
-    let requests = array.read(check::count(count)?)?;
-    let is_done = request::await_all(&requests, patience)?;
+    let len = check::count(count)?;
+    let is_done = request::await_array(RequestArray { array, len }, patience)?;
     flag.map_or(Ok(()), |flag| flag.set(is_done))?;
-    if is_done { conclude_many(array, &requests, 0..requests.len(), conclude, statuses) } else { Ok(()) }
+    if is_done { conclude_many(array, 0..len, conclude, statuses) } else { Ok(()) }
 }
 
 #[rustfmt::skip]
@@ -77,8 +79,8 @@ fn any(
     count: i32, array: Array<Request>, patience: Patience, conclude: Conclude,
     index: Out<i32>, flag: Option<Out<bool>>, status: Out<Status>,
 ) -> Result<()> {
-    let requests = array.read(check::count(count)?)?;
-    let first = request::await_some(&requests, patience)?.map(|done| done.first().copied());
+    let requests = RequestArray { array, len: check::count(count)? };
+    let first = request::await_some(requests, patience, 1)?.map(|done| done.first().copied());
     index.set(first.flatten().map_or(UNDEFINED, |first| first as i32))?;
     flag.map_or(Ok(()), |flag| flag.set(first != Some(None)))?;
     match first {
@@ -87,7 +89,7 @@ fn any(
             Ok(())
         }
         Some(None) => Ok(()),
-        Some(Some(first)) => conclude_at(array, first, requests[first], conclude)?.report(status),
+        Some(Some(first)) => conclude_at(array, first, conclude)?.report(status),
     }
 }
 
@@ -96,11 +98,11 @@ fn some(
     count: i32, array: Array<Request>, patience: Patience, conclude: Conclude,
     outcount: Out<i32>, indices: Array<i32>, statuses: Array<Status>,
 ) -> Result<()> {
-    let requests = array.read(check::count(count)?)?;
-    let Some(done) = request::await_some(&requests, patience)? else { return outcount.set(UNDEFINED) };
+    let requests = RequestArray { array, len: check::count(count)? };
+    let Some(done) = request::await_some(requests, patience, usize::MAX)? else { return outcount.set(UNDEFINED) };
     outcount.set(done.len() as i32)?;
     done.iter().enumerate().try_for_each(|(place, &index)| indices.set(place, index as i32))?;
-    conclude_many(array, &requests, done, conclude, statuses)
+    conclude_many(array, done, conclude, statuses)
 }
 
 pub fn wait(request: &mut Request, status: Out<Status>) -> Result<()> {
@@ -250,7 +252,7 @@ pub fn cancel(request: Request) -> Result<()> {
 
 pub fn grequest_start(query: QueryRequest, free: FreeRequest, cancel: CancelRequest) -> Result<Request> {
     let kind = Kind::Generalized { callbacks: Callbacks { query, free, cancel }, is_freed: false };
-    REQUESTS.insert(Entry { owner: None, kind, state: State::Held }).map(Request)
+    request::insert(Entry { owner: None, kind, state: State::Held })
 }
 
 pub fn grequest_complete(mut request: Request) -> Result<()> {

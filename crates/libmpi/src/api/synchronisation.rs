@@ -84,7 +84,7 @@ pub fn win_lock(kind: i32, rank: i32, assertion: i32, win: Win) -> Result<()> {
     update(&window, "an access epoch to that rank is open", |epochs| {
         !epochs.is_all_locked && epochs.started.is_none() && epochs.locked.insert(target)
     })?;
-    window.synchronise(kind, &[target]);
+    window.lock(kind, &[target], assertion);
     Ok(())
 }
 
@@ -102,7 +102,7 @@ pub fn win_lock_all(assertion: i32, win: Win) -> Result<()> {
     check_assertion(assertion)?;
     update(&window, "an access epoch is open", |epochs| !epochs.is_accessing())?;
     lock(&window.epochs).is_all_locked = true;
-    window.synchronise(SyncKind::LockShared, &[]);
+    window.lock(SyncKind::LockShared, &[], assertion);
     Ok(())
 }
 

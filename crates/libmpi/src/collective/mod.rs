@@ -6,8 +6,11 @@ mod reduction;
 pub mod sides;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use rankscope_link::{self as link, Bytes, CollectiveKind, CommRank, Contributions, Form, Root, Share};
+use rankscope_link::{
+    self as link, Bytes, CollectiveKind, CommRank, Contributions, Form, PersistentStart, Root, Share,
+};
 use rankscope_mpi_types::*;
 
 pub use self::reduction::Operands;
@@ -103,7 +106,7 @@ impl Plan {
         self.giving = Giving::Whole(data);
     }
 
-    fn begin(&self, form: Form) -> link::Request {
+    fn begin(&self, form: Form, persistent: Option<PersistentStart>) -> link::Request {
         let contribution = match &self.giving {
             Giving::Nothing => link::Buffer::default(),
             Giving::Whole(data) => data.pack(),
@@ -111,18 +114,32 @@ impl Plan {
         };
         let &Self { kind, root, sent, received, ref shares, .. } = self;
         link::collective(
-            &link::Collective { comm: self.comm.link, kind, root, sent, received, shares },
+            &link::Collective { comm: self.comm.link, kind, root, sent, received, shares, persistent },
             form,
             contribution,
         )
     }
 
     pub fn run(&self) -> Result<()> {
-        self.finish(progress::complete(self.begin(Form::Blocking)).contributions)
+        self.finish(progress::complete(self.begin(Form::Blocking, None)).contributions)
     }
 
-    pub fn start(self: &Arc<Self>) -> Underway {
-        Underway::new(self.begin(Form::Nonblocking), Ending::Collective(Some(self.clone())))
+    pub fn start(self) -> Underway {
+        Arc::new(self).start_as(None)
+    }
+
+    /// Gives what starts it again and again. Persistent collectives meet in the order of their making.
+    pub fn into_persistent(self) -> impl Fn() -> Result<Underway> + Send + Sync {
+        let (number, starts) = (link::reserve_persistent(self.comm.link), AtomicU64::new(0));
+        let plan = Arc::new(self);
+        move || {
+            Ok(plan
+                .start_as(Some(PersistentStart { number, earlier: starts.fetch_add(1, Ordering::Relaxed) })))
+        }
+    }
+
+    fn start_as(self: &Arc<Self>, persistent: Option<PersistentStart>) -> Underway {
+        Underway::new(self.begin(Form::Nonblocking, persistent), Ending::Collective(Some(self.clone())))
     }
 
     pub fn finish(&self, mut contributions: Contributions) -> Result<()> {

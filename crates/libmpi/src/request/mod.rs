@@ -2,6 +2,7 @@
 
 pub mod progress;
 pub mod underway;
+mod watchlist;
 
 use std::mem;
 use std::sync::Arc;
@@ -10,6 +11,8 @@ use rankscope_link::{self as link, Until};
 use rankscope_mpi_types::*;
 
 use self::underway::{Ending, Outcome, Underway};
+pub use self::watchlist::RequestArray;
+use self::watchlist::touch;
 use crate::table::Table;
 
 pub type Starter = Arc<dyn Fn() -> Result<Underway> + Send + Sync>;
@@ -57,14 +60,17 @@ pub struct Entry {
 pub static REQUESTS: Table<Entry> = Table::new(ERR_REQUEST, "request");
 
 #[inline]
+pub fn insert(entry: Entry) -> Result<Request> {
+    REQUESTS.insert(entry).map(Request).inspect(|&request| touch(request))
+}
+
+#[inline]
 pub fn publish(owner: Object, underway: Underway) -> Result<Request> {
-    REQUESTS
-        .insert(Entry { owner: Some(owner), kind: Kind::Single, state: State::Active(underway) })
-        .map(Request)
+    insert(Entry { owner: Some(owner), kind: Kind::Single, state: State::Active(underway) })
 }
 
 pub fn publish_inactive(comm: Comm, kind: Kind) -> Result<Request> {
-    REQUESTS.insert(Entry { owner: Some(Object::Comm(comm)), kind, state: State::Inactive }).map(Request)
+    insert(Entry { owner: Some(Object::Comm(comm)), kind, state: State::Inactive })
 }
 
 pub fn persistent(
@@ -76,7 +82,9 @@ pub fn persistent(
 
 /// Runs `visit` on the entry, and gives its error to the request's owner.
 pub fn with<R>(request: Request, visit: impl FnOnce(&mut Entry) -> Result<R>) -> Result<R> {
-    REQUESTS.with(request.0, |entry| visit(entry).map_err(|error| blame(error, entry.owner)))?
+    let result = REQUESTS.with(request.0, |entry| visit(entry).map_err(|error| blame(error, entry.owner)))?;
+    touch(request);
+    result
 }
 
 fn blame(error: Error, owner: Option<Object>) -> Error {
@@ -148,8 +156,20 @@ pub fn await_all(requests: &[Request], patience: Patience) -> Result<bool> {
     }
 }
 
-/// The indices of those that are done, or `None` if all are idle.
-pub fn await_some(requests: &[Request], patience: Patience) -> Result<Option<Vec<usize>>> {
+/// As [`await_all`].
+pub fn await_array(requests: RequestArray, patience: Patience) -> Result<bool> {
+    if patience == Patience::Test && requests.len >= watchlist::LEAST_LENGTH {
+        return watchlist::test_all(requests);
+    }
+    await_all(&requests.array.read(requests.len)?, patience)
+}
+
+/// The indices of the first `wanted` that are done, or `None` if all are idle.
+pub fn await_some(requests: RequestArray, patience: Patience, wanted: usize) -> Result<Option<Vec<usize>>> {
+    if requests.len >= watchlist::LEAST_LENGTH {
+        return watchlist::await_some(requests, patience, wanted);
+    }
+    let requests = requests.array.read(requests.len)?;
     let (mut parts, mut has_tested) = (Vec::with_capacity(requests.len()), false);
     loop {
         parts.clear();
@@ -161,6 +181,7 @@ pub fn await_some(requests: &[Request], patience: Patience) -> Result<Option<Vec
             }
         }
         if !done.is_empty() || has_tested {
+            done.truncate(wanted);
             return Ok(Some(done));
         }
         has_tested = patience == Patience::Test;
@@ -192,6 +213,7 @@ pub fn finish(request: &mut Request) -> Result<Outcome> {
         let is_spent = matches!(entry.kind, Kind::Single | Kind::Generalized { .. });
         (mem::replace(&mut entry.state, State::Inactive), entry.owner, is_spent)
     })?;
+    touch(*request);
     let State::Active(underway) = state else { return Ok(Outcome::EMPTY) };
     let mut outcome = underway.finish();
     if is_spent

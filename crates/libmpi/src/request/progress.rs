@@ -1,14 +1,15 @@
 //! Waiting for the simulator. Each stop may have ended receives that the program has freed.
 
-use std::sync::Mutex;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, Mutex};
 
 use rankscope_link::{self as link, Completion, Until};
 
 use crate::datatype::region::Region;
 use crate::table::lock;
 
-static FREED: Mutex<Vec<(link::Request, Region)>> = Mutex::new(Vec::new());
+static FREED: LazyLock<Mutex<HashMap<link::Request, Region>>> = LazyLock::new(Mutex::default);
 static HAS_FREED: AtomicBool = AtomicBool::new(false);
 
 #[inline]
@@ -38,7 +39,7 @@ pub fn give_way() {
 
 pub fn free_receive(request: link::Request, room: Region) {
     let mut freed = lock(&FREED);
-    freed.push((request, room));
+    freed.insert(request, room);
     HAS_FREED.store(true, Ordering::Relaxed);
     drop(freed);
     link::free(request);
@@ -52,9 +53,9 @@ pub fn deliver_freed() {
         && let Some((request, completion)) = link::next_freed()
     {
         let mut freed = lock(&FREED);
-        if let Some(index) = freed.iter().position(|entry| entry.0 == request) {
+        if let Some(room) = freed.remove(&request) {
             // There is no call left to report a truncation to.
-            drop(freed.remove(index).1.receive(&completion.data));
+            drop(room.receive(&completion.data));
         }
         HAS_FREED.store(!freed.is_empty(), Ordering::Relaxed);
     }

@@ -3,7 +3,7 @@
 pub mod memory;
 pub mod order;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -20,6 +20,10 @@ use crate::request::progress;
 use crate::request::underway::{Ending, Underway};
 use crate::table::{Table, lock};
 use crate::{check, datatype, operation, process};
+
+const MOST_UNFETCHED_BYTES: usize = 4 << 20;
+/// About what a reply takes beyond its data.
+const REPLY_OVERHEAD: usize = 256;
 
 pub struct Window {
     pub link: link::Comm,
@@ -38,12 +42,14 @@ pub struct Epochs {
     /// The targets of `MPI_Win_start`, sorted.
     pub started: Option<Vec<CommRank>>,
     pub is_posted: bool,
-    awaited: Vec<Awaited>,
+    /// By target.
+    awaited: BTreeMap<CommRank, Vec<Awaited>>,
+    /// About what the replies to transfers without a request have taken since the last were fetched.
+    unfetched_bytes: usize,
 }
 
 /// A transfer whose reply a synchronisation must put in place.
 struct Awaited {
-    target: CommRank,
     request: link::Request,
     reply: Arc<Reply>,
     /// Then the program ends the request, before or after the synchronisation.
@@ -176,12 +182,34 @@ impl Window {
             room: result,
             is_due: true.into(),
         });
-        let awaited = &mut lock(&self.epochs).awaited;
+        let mut epochs = lock(&self.epochs);
+        epochs.unfetched_bytes += if has_request { 0 } else { reply.len + REPLY_OVERHEAD };
+        let must_fetch = epochs.unfetched_bytes > MOST_UNFETCHED_BYTES;
+        let awaited = epochs.awaited.entry(target).or_default();
         if awaited.len() == awaited.capacity() {
             awaited.retain(|earlier| earlier.reply.is_due());
+            // The next sweep is as many transfers away as this one has left.
+            awaited.reserve(awaited.len());
         }
-        awaited.push(Awaited { target, request, reply: reply.clone(), has_request });
+        awaited.push(Awaited { request, reply: reply.clone(), has_request });
+        drop(epochs);
+        if must_fetch {
+            self.fetch_replies()?;
+        }
         Ok(Underway::new(request, Ending::Reply(reply)))
+    }
+
+    /// Puts replies in place before their epoch ends, as MPI may, so that they do not pile up in a long one.
+    fn fetch_replies(&self) -> Result<()> {
+        let mut epochs = lock(&self.epochs);
+        epochs.unfetched_bytes = 0;
+        let without_request =
+            epochs.awaited.values_mut().flat_map(|all| all.extract_if(.., |it| !it.has_request));
+        let fetched: Vec<_> = without_request.collect();
+        drop(epochs);
+        link::fetch_replies(&fetched.iter().map(|awaited| awaited.request).collect::<Vec<_>>());
+        progress::deliver_freed();
+        deliver(fetched)
     }
 
     /// Synchronises with one target or all, and completes the transfers to them.
@@ -195,16 +223,30 @@ impl Window {
         progress::deliver_freed();
     }
 
+    pub fn lock(&self, kind: SyncKind, peers: &[CommRank], assertion: i32) {
+        let synchronise =
+            if assertion & MODE_NOCHECK == 0 { link::synchronise } else { link::synchronise_unchecked };
+        synchronise(self.link, kind, peers);
+        progress::deliver_freed();
+    }
+
     pub fn collect_replies(&self, target: Option<CommRank>) -> Result<()> {
-        let is_ended = |awaited: &mut Awaited| target.is_none_or(|target| target == awaited.target);
-        let mut ended: Vec<_> = lock(&self.epochs).awaited.extract_if(.., is_ended).collect();
+        let mut ended = match target {
+            Some(target) => lock(&self.epochs).awaited.remove(&target).unwrap_or_default(),
+            None => std::mem::take(&mut lock(&self.epochs).awaited).into_values().flatten().collect(),
+        };
         ended.retain(|awaited| awaited.reply.is_due());
         progress::wait(&ended.iter().map(|awaited| awaited.request).collect::<Vec<_>>(), Until::All);
-        let mut result = Ok(());
-        for Awaited { request, reply, has_request, .. } in ended {
-            let completion = if has_request { link::peek(request) } else { link::take(request) };
-            result = result.and(reply.deliver(&completion.data));
-        }
-        result
+        deliver(ended)
     }
+}
+
+/// Puts replies in place that have come. All are, even after an error.
+fn deliver(replied: Vec<Awaited>) -> Result<()> {
+    let mut result = Ok(());
+    for Awaited { request, reply, has_request } in replied {
+        let completion = if has_request { link::peek(request) } else { link::take(request) };
+        result = result.and(reply.deliver(&completion.data));
+    }
+    result
 }

@@ -3,6 +3,7 @@
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::clock::MeterPause;
 use super::process::{self, this};
 use super::turn::{THREAD, lock};
 use super::{Comm, clock};
@@ -13,6 +14,7 @@ use crate::protocol::{Command, Stop};
 #[must_use]
 pub struct Call {
     is_counted: bool,
+    _pause: MeterPause,
 }
 
 /// Begins a call of `function` (the C name, `_c` forms under their base name) that returns to
@@ -34,20 +36,22 @@ pub fn is_in_call() -> bool {
 }
 
 fn begin(site: Option<(&'static str, usize)>) -> Call {
+    let _pause = clock::pause();
     if !process::is_simulated() {
-        return Call { is_counted: false };
+        return Call { is_counted: false, _pause };
     }
     if let Some((function, _)) = site.filter(|_| clock::is_sampling()) {
         clock::end_sample();
         abort(1, &format!("{function} was called in the body of an SMPI_SAMPLE, which is skipped at times"));
     }
     let is_outermost = THREAD.with(|thread| thread.depth.replace(thread.depth.get() + 1)) == 0;
-    let computed = if is_outermost { clock::end_burst() } else { 0.0 };
     let mut link = lock();
-    link.charge(computed);
+    if is_outermost {
+        link.charge_bursts();
+    }
     let site = site.map(|(function, caller)| link.site(function, caller));
     link.note(Command::Enter { site });
-    Call { is_counted: true }
+    Call { is_counted: true, _pause }
 }
 
 impl Drop for Call {
@@ -60,8 +64,6 @@ impl Drop for Call {
         link.note(Command::Leave);
         if is_outermost && process::is_rank() {
             link.make_way();
-            drop(link);
-            clock::begin_burst();
         }
     }
 }
@@ -89,6 +91,7 @@ pub fn init() -> Identity {
         link.assume_turn();
         link.define_first(rank, size);
         link.stop(Stop::Init);
+        link.start_clock();
     }
     let host = link.host.clone().expect("it comes with the answer");
     Identity { rank, size, world: Comm::WORLD, alone: Comm::ALONE, host: host.number, host_name: host.name }

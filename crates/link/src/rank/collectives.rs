@@ -8,7 +8,7 @@ use super::requests::Role;
 use super::turn::lock;
 use super::{Buffer, Comm, Request};
 use crate::heap::{self, Block};
-use crate::protocol::{Command, Form, Share};
+use crate::protocol::{Command, Form, PersistentStart, Share};
 use crate::roster::{Field, Roster};
 use crate::{Bytes, CollectiveKind, CommRank};
 
@@ -32,13 +32,22 @@ pub struct Collective<'a> {
     pub sent: Bytes,
     pub received: Bytes,
     pub shares: &'a [Share],
+    /// `None` if it meets the others' in the order in which they begin.
+    pub persistent: Option<PersistentStart>,
 }
 
 impl Collective<'_> {
     /// One with no root that carries none of the program's data: a barrier, a fence, `CommCreate` and the like.
     pub fn empty(comm: Comm, kind: CollectiveKind) -> Self {
-        Self { comm, kind, root: Root::None, sent: Bytes::ZERO, received: Bytes::ZERO, shares: &[] }
+        let (sent, received) = (Bytes::ZERO, Bytes::ZERO);
+        Self { comm, kind, root: Root::None, sent, received, shares: &[], persistent: None }
     }
+}
+
+/// The number of a new persistent collective on `comm`. The members make theirs in one order, but may start
+/// them in any.
+pub fn reserve_persistent(comm: Comm) -> u32 {
+    lock().comms.count_persistent(comm)
 }
 
 /// Begins a collective. `contribution` is whatever the other members need from this one, in any layout and
@@ -46,7 +55,9 @@ impl Collective<'_> {
 pub fn collective(part: &Collective, form: Form, contribution: Buffer) -> Request {
     let mut link = lock();
     let request = link.requests.add(Role::Other);
-    link.comms.count_collective(part.comm);
+    if part.persistent.is_none() {
+        link.comms.count_collective(part.comm);
+    }
     link.queue(Command::Collective {
         request,
         comm: part.comm.0,
@@ -56,6 +67,7 @@ pub fn collective(part: &Collective, form: Form, contribution: Buffer) -> Reques
         sent: part.sent,
         received: part.received,
         shares: part.shares.iter().filter(|it| it.sent + it.received != Bytes::ZERO).copied().collect(),
+        persistent: part.persistent,
         form,
         data: contribution.into_block(),
     });

@@ -37,6 +37,7 @@ struct Known {
     local: Group,
     remote: Option<Group>,
     collectives: u64,
+    persistent_collectives: u32,
 }
 
 pub(super) struct Comms {
@@ -63,6 +64,12 @@ impl Comms {
 
     pub fn count_collective(&mut self, comm: Comm) {
         self.known.entry(comm.0).and_modify(|known| known.collectives += 1);
+    }
+
+    pub fn count_persistent(&mut self, comm: Comm) -> u32 {
+        let known = self.known.get_mut(&comm.0).expect("the communicator is in use");
+        known.persistent_collectives = known.persistent_collectives.wrapping_add(1);
+        known.persistent_collectives
     }
 
     fn key(&mut self, origin: Origin, local: &Group, remote: Option<&Group>, is_window: bool) -> u64 {
@@ -93,7 +100,14 @@ impl Link {
     fn define(&mut self, key: u64, local: Group, remote: Option<Group>, is_window: bool) -> Comm {
         let (comm, me) = (self.comms.count, local.position(this().rank).expect("the rank is a member"));
         self.comms.count += 1;
-        let known = Known { key, me, local: local.clone(), remote: remote.clone(), collectives: 0 };
+        let known = Known {
+            key,
+            me,
+            local: local.clone(),
+            remote: remote.clone(),
+            collectives: 0,
+            persistent_collectives: 0,
+        };
         self.comms.known.insert(comm, known);
         self.note(Command::Define { comm, key, me, local, remote, is_window });
         Comm(comm)

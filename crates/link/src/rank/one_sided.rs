@@ -39,11 +39,22 @@ pub fn access(access: &Access, form: Form, order: Buffer) -> Request {
     Request(request)
 }
 
+/// Stops for the replies to blocking accesses, which can then be [`take`](crate::take)n, but does not wait for
+/// them in simulated time. The synchronisation that ends them still does.
+pub fn fetch_replies(requests: &[Request]) {
+    lock().stop(Stop::FetchReplies { requests: requests.iter().map(|request| request.0).collect() });
+}
+
 /// Stops until the synchronisation is done; then the transfers that it ends have been carried out.
 /// `peers` has the target of a lock, unlock or flush, and is empty for their `_all` forms. It has the group,
 /// as ranks of the window, for `Post` and `Start`, and is empty for `Complete` and `Wait`.
 pub fn synchronise(window: Comm, kind: SyncKind, peers: &[CommRank]) {
-    lock().stop(Stop::Synchronise { window: window.0, kind, peers: peers.into() });
+    lock().stop(Stop::Synchronise { window: window.0, kind, peers: peers.into(), is_checked: true });
+}
+
+/// As [`synchronise`], for a lock with `MPI_MODE_NOCHECK`. Real MPIs take no such lock, so it keeps nobody out.
+pub fn synchronise_unchecked(window: Comm, kind: SyncKind, peers: &[CommRank]) {
+    lock().stop(Stop::Synchronise { window: window.0, kind, peers: peers.into(), is_checked: false });
 }
 
 /// `MPI_Win_test`: stops, and ends the exposure epoch if it can. If not, the call is a failed poll.

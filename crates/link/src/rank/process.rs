@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Duration;
 use std::{env, fs, ptr};
 
@@ -27,6 +27,7 @@ pub(super) struct Process {
 
 static PROCESS: OnceLock<Option<Process>> = OnceLock::new();
 static IS_RANK: AtomicBool = AtomicBool::new(false);
+static HAS_JOINED: AtomicBool = AtomicBool::new(false);
 static DIES_WITH_SIMULATOR: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
@@ -49,6 +50,7 @@ pub fn start() {
         let is_first = memory.header().wants_nursery.swap(0, Relaxed) != 0;
         let rank = if is_first && can_fork(memory) { fork_ranks(memory) } else { rank };
         let process = Process { memory, rank, settings: Settings::read(memory)? };
+        super::threads::watch_forks();
         if process.slot().launched.load(Relaxed) == std::process::id() || is_simulators_child(memory) {
             process.become_rank();
         }
@@ -60,6 +62,22 @@ pub fn start() {
 #[inline]
 pub fn is_rank() -> bool {
     IS_RANK.load(Relaxed)
+}
+
+/// Whether this process is a rank that has had its answer to `MPI_Init`.
+#[inline]
+pub(super) fn has_joined() -> bool {
+    HAS_JOINED.load(Relaxed)
+}
+
+pub(super) fn set_joined() {
+    HAS_JOINED.store(true, Relaxed);
+}
+
+/// For the child of a fork.
+pub(super) fn cease_to_be_rank() {
+    IS_RANK.store(false, Relaxed);
+    HAS_JOINED.store(false, Relaxed);
 }
 
 /// `None` outside a simulation.
@@ -109,14 +127,10 @@ impl Process {
     }
 
     fn become_rank(&self) {
-        extern "C" fn in_child() {
-            IS_RANK.store(false, Relaxed);
-        }
-        // SAFETY: the handler only stores to an atomic, and `stdout` is the C library's. By lines, the ranks'
-        // output does not mix within a line and is not lost when they are killed.
+        // SAFETY: `stdout` is the C library's. By lines, the ranks' output does not mix within a line and is
+        // not lost when they are killed.
         unsafe {
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            libc::pthread_atfork(None, None, Some(in_child));
             libc::setvbuf(stdout, ptr::null_mut(), libc::_IOLBF, 0);
         }
         DIES_WITH_SIMULATOR.store(is_simulators_child(self.memory), Relaxed);
@@ -125,7 +139,14 @@ impl Process {
 
     /// Sleeps until the simulator rings.
     pub fn await_bell(&self) {
-        await_bell(self.memory, self.rank);
+        super::threads::pacing::while_away(|| await_bell(self.memory, self.rank));
+    }
+
+    /// Asks the simulator for the turn.
+    pub fn knock(&self) {
+        self.slot().knocks.store(1, Release);
+        self.memory.header().has_knock.store(1, Release);
+        self.memory.header().bell.ring();
     }
 }
 

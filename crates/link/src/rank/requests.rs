@@ -3,8 +3,11 @@
 use std::collections::VecDeque;
 
 use super::turn::{Link, lock};
-use super::{Buffer, Contributions, Envelope};
+use super::watching::WatchedEnds;
+use super::{Buffer, Contributions, Envelope, WatchSet};
 use crate::protocol::{Command, Done, Ending, Stop};
+
+const MOST_PER_STOP: usize = 1 << 18;
 
 /// An operation under way, until [`take`] or [`free`] ends it. Each start of a persistent request is a new one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,6 +45,8 @@ pub(super) enum Role {
 struct Entry {
     role: Role,
     completion: Option<Completion>,
+    /// Its set, and its label there.
+    watch: Option<(WatchSet, u32)>,
 }
 
 pub(super) struct Requests {
@@ -49,20 +54,22 @@ pub(super) struct Requests {
     unused: Vec<u32>,
     /// Freed receives that have ended.
     freed: VecDeque<u32>,
+    pub watched: WatchedEnds,
 }
 
 impl Requests {
     pub const fn new() -> Self {
-        Self { entries: Vec::new(), unused: Vec::new(), freed: VecDeque::new() }
+        Self { entries: Vec::new(), unused: Vec::new(), freed: VecDeque::new(), watched: WatchedEnds::new() }
     }
 
     #[inline]
     pub fn add(&mut self, role: Role) -> u32 {
         let request = self.unused.pop().unwrap_or_else(|| {
-            self.entries.push(Entry { role, completion: None });
+            self.entries.push(Entry { role, completion: None, watch: None });
             self.entries.len() as u32 - 1
         });
-        self.entries[request as usize].role = role;
+        let entry = &mut self.entries[request as usize];
+        (entry.role, entry.watch) = (role, None);
         request
     }
 
@@ -89,7 +96,15 @@ impl Requests {
         entry.completion.get_or_insert(completion);
         if entry.role == Role::FreedReceive {
             self.freed.push_back(request);
+        } else if let Some(watch) = entry.watch.take() {
+            self.watched.add(watch);
         }
+    }
+
+    /// Returns the set that the request was in before, or `None` if it is done.
+    pub fn watch(&mut self, request: Request, watch: (WatchSet, u32)) -> Option<Option<WatchSet>> {
+        let entry = &mut self.entries[request.0 as usize];
+        entry.completion.is_none().then(|| entry.watch.replace(watch).map(|before| before.0))
     }
 
     fn is_done(&self, request: Request) -> bool {
@@ -112,8 +127,13 @@ pub fn wait(requests: &[Request], until: Until) {
     if !is_any && requests.iter().all(|&it| link.requests.entries[it as usize].role == Role::Certain) {
         requests.iter().for_each(|&request| link.requests.end(Done { request, ending: Ending::Plain }));
         link.queue(Command::Settle { requests });
-    } else {
+    } else if is_any {
         link.stop(Stop::Wait { requests, is_any });
+    } else {
+        // The answer has to fit the mailbox.
+        requests
+            .chunks(MOST_PER_STOP)
+            .for_each(|part| _ = link.stop(Stop::Wait { requests: part.into(), is_any }));
     }
 }
 

@@ -1,20 +1,24 @@
 //! The rank's state, its queue of commands, and its stops.
 //!
 //! The turn belongs to the whole process. Of the threads that wait, one listens for the bell and deals with
-//! what comes. A thread that needs the turn while another is stopped knocks for it.
+//! what comes. A thread that needs the turn while another is stopped knocks for it. The other threads that wait
+//! sleep on bells of their own, so that an answer wakes one thread however many there are.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use super::clock::Clock;
 use super::comms::Comms;
 use super::process::{self, fail, this};
 use super::requests::Requests;
 use super::sites::Sites;
-use super::{Buffer, Server};
-use crate::protocol::{Command, Host, Notice, Probed, Stop, Words};
+use super::threads::{self, pacing};
+use super::{Buffer, Server, clock, timers};
+use crate::memory::Bell;
+use crate::protocol::{Command, Host, Notice, Probed, RankAlarm, Stop, Words};
 
 /// A rank that has queued this many words, or bytes of data, stops at the end of its call.
 const QUEUE_WORDS: usize = 4096;
@@ -22,7 +26,6 @@ const QUEUE_BYTES: usize = 1 << 20;
 
 pub(super) struct State {
     pub sites: Sites,
-    pub clock: Clock,
     pub comms: Comms,
     pub requests: Requests,
     pub server: Option<Server>,
@@ -33,12 +36,17 @@ pub(super) struct State {
     unposted: Vec<u64>,
     inbox: Vec<u64>,
     has_turn: bool,
+    /// The stopped thread that keeps the turn for an alarm. It hands it over when the others have caught up.
+    pacer: Option<u32>,
     has_listener: bool,
-    /// How many threads wait for the listener.
-    sleepers: u32,
+    /// The threads that wait for the listener, and those of them that wait for the turn.
+    sleepers: BTreeMap<u32, ThreadBell>,
+    knockers: BTreeMap<u32, ThreadBell>,
+    /// The rank has been given the turn with no answer. Unless a thread wants it, it is for an alarm.
+    is_roused: bool,
     /// How many threads are in a stop that has not been answered.
     stopped: u32,
-    answers: Vec<(u32, Answer)>,
+    answers: BTreeMap<u32, Answer>,
     /// The thread of the last command, and how many there have been.
     speaker: u32,
     threads: u32,
@@ -46,13 +54,13 @@ pub(super) struct State {
 
 #[derive(Clone, Copy)]
 pub(super) struct Answer {
+    now: u64,
     pub found: bool,
     pub probed: Option<Probed>,
 }
 
 static STATE: Mutex<State> = Mutex::new(State {
     sites: Sites::new(),
-    clock: Clock::new(),
     comms: Comms::new(),
     requests: Requests::new(),
     server: None,
@@ -61,14 +69,16 @@ static STATE: Mutex<State> = Mutex::new(State {
     unposted: Vec::new(),
     inbox: Vec::new(),
     has_turn: false,
+    pacer: None,
     has_listener: false,
-    sleepers: 0,
+    sleepers: BTreeMap::new(),
+    knockers: BTreeMap::new(),
+    is_roused: false,
     stopped: 0,
-    answers: Vec::new(),
+    answers: BTreeMap::new(),
     speaker: 0,
     threads: 0,
 });
-static NEWS: Condvar = Condvar::new();
 
 pub(super) struct Thread {
     /// Given at its first command.
@@ -82,6 +92,27 @@ pub(super) struct Thread {
 thread_local! {
     pub(super) static THREAD: Thread =
         const { Thread { number: Cell::new(None), depth: Cell::new(0), is_inside: Cell::new(false) } };
+    static BELL: Bell = const { Bell::quiet() };
+}
+
+/// What a thread sleeps on, whatever it waits for in this crate. It is kept only while that thread lives.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct ThreadBell(usize);
+
+impl ThreadBell {
+    pub fn own() -> Self {
+        Self(BELL.with(|bell| std::ptr::from_ref(bell).expose_provenance()))
+    }
+
+    pub fn ring(self) {
+        // SAFETY: the bell lives as long as its thread.
+        unsafe { &*std::ptr::with_exposed_provenance::<Bell>(self.0) }.ring();
+    }
+
+    /// Sleeps on this thread's own. Returns whether it was rung, which may have been for an earlier wait.
+    pub fn wait(patience: Option<Duration>) -> bool {
+        BELL.with(|bell| bell.wait(patience))
+    }
 }
 
 /// The state, locked. A stop lets go of it for a while.
@@ -137,9 +168,10 @@ impl Link {
     pub fn note(&mut self, command: Command) {
         let thread = self.thread;
         let state = &mut **self;
-        if state.speaker != thread || state.clock.owes() {
-            state.catch_up(thread);
+        if state.speaker != thread {
+            state.change_speaker(thread);
         }
+        clock::pay(&mut state.unposted);
         command.put(&mut state.unposted);
         if state.has_turn && process::is_rank() {
             this().memory.post(&state.unposted);
@@ -151,7 +183,7 @@ impl Link {
     #[inline(always)]
     pub fn queue(&mut self, command: Command) {
         self.note(command);
-        self.clock.lose_track();
+        clock::lose_track();
     }
 
     /// The process that joins has had the turn since it was started.
@@ -163,10 +195,29 @@ impl Link {
         self.hand_over(Command::Stop { stop }, 1);
         let thread = self.thread;
         loop {
-            if let Some(index) = self.answers.iter().position(|answer| answer.0 == thread) {
-                return self.answers.swap_remove(index).1;
+            if let Some(answer) = self.answers.remove(&thread) {
+                clock::set(answer.now);
+                threads::set_stopped(false);
+                self.appoint_listener();
+                return answer;
             }
-            self.listen();
+            if self.has_turn && self.knockers.is_empty() && std::mem::take(&mut self.is_roused) {
+                self.await_laggards();
+            } else {
+                self.listen();
+            }
+        }
+    }
+
+    /// Keeps the turn until the threads outside MPI have caught up with simulated time, or one has used the turn.
+    #[cold]
+    fn await_laggards(&mut self) {
+        self.pacer = Some(self.thread);
+        while self.pacer == Some(self.thread) {
+            if !pacing::has_laggards() && self.answers.is_empty() && self.knockers.is_empty() {
+                return self.hand_over(Command::Pause, 0);
+            }
+            self.doze(Some(pacing::SHORTEST_NAP));
         }
     }
 
@@ -188,9 +239,9 @@ impl Link {
         if self.has_turn && (self.queued_bytes > QUEUE_BYTES || this().memory.mail_len() > QUEUE_WORDS) {
             self.stop(Stop::Flush);
         }
-        if self.stopped > 0 || !self.has_turn {
+        if self.has_turn || !self.unposted.is_empty() {
             self.await_turn();
-            if self.stopped > 0 {
+            if self.stopped > 0 && self.pacer.is_none() {
                 self.hand_over(Command::Pause, 0);
             }
         }
@@ -201,92 +252,132 @@ impl Link {
             fail("a process that a rank has forked cannot use MPI");
         }
         self.await_turn();
+        if stopping > 0 {
+            threads::set_stopped(true);
+        }
+        if !self.knockers.is_empty() {
+            this().knock();
+        }
+        // A thread that has its answer may not have been run yet.
+        let at_once = (!self.answers.is_empty()).then(|| RankAlarm { time: clock::settled(), is_busy: true });
+        if let Some(alarm) = at_once.or_else(pacing::next_alarm) {
+            self.note(Command::SetAlarm { alarm });
+        }
         self.note(command);
-        (self.has_turn, self.queued_bytes) = (false, 0);
+        (self.has_turn, self.is_roused, self.queued_bytes) = (false, false, 0);
         self.stopped += stopping;
+        self.pacer = None;
         this().memory.hand_back();
+        if stopping == 0 {
+            self.appoint_listener();
+        }
     }
 
+    /// For a thread that goes back to its own work.
+    #[inline]
+    fn appoint_listener(&self) {
+        if !self.has_turn && !self.has_listener {
+            self.sleepers.values().take(1).for_each(|bell| bell.ring());
+        }
+    }
+
+    #[inline]
     fn await_turn(&mut self) {
+        let thread = self.thread;
         while !self.has_turn {
-            let (process, header) = (this(), this().memory.header());
-            if process.slot().joined.load(Relaxed) == 0 {
+            if this().slot().joined.load(Relaxed) == 0 {
                 fail("MPI was used before MPI_Init");
             }
-            process.slot().knocks.store(1, Release);
-            header.has_knock.store(1, Release);
-            header.bell.ring();
+            this().knock();
+            self.knockers.insert(thread, ThreadBell::own());
             self.listen();
+            self.knockers.remove(&thread);
+            if self.has_turn {
+                self.knockers.values().take(1).for_each(|bell| bell.ring());
+            }
         }
+    }
+
+    /// Sleeps until another thread has news for this one.
+    fn doze(&mut self, patience: Option<Duration>) {
+        let thread = self.thread;
+        self.sleepers.insert(thread, ThreadBell::own());
+        self.guard = None;
+        ThreadBell::wait(patience);
+        self.guard = Some(guard());
+        self.sleepers.remove(&thread);
     }
 
     /// Waits for one notice, or for the thread that does.
     fn listen(&mut self) {
         if self.has_listener {
-            self.sleepers += 1;
-            let state = self.guard.take().expect("it is locked");
-            self.guard = Some(NEWS.wait(state).unwrap_or_else(PoisonError::into_inner));
-            self.sleepers -= 1;
-            return;
+            return self.doze(None);
         }
         self.has_listener = true;
         self.guard = None;
+        timers::suspend();
         this().await_bell();
         self.guard = Some(guard());
         self.read_mail();
         self.has_listener = false;
-        if self.sleepers > 0 {
-            NEWS.notify_all();
+        if self.has_turn {
+            timers::resume(clock::settled());
         }
     }
 
     fn read_mail(&mut self) {
         let mut inbox = std::mem::take(&mut self.inbox);
         inbox.clear();
-        this().memory.collect(&mut inbox);
-        let mut words = inbox.as_slice();
+        this().memory.collect(0, &mut inbox);
+        this().memory.header().is_mail_read.store(1, Release);
+        let (mut words, mut replies) = (inbox.as_slice(), Vec::new());
         while !words.is_empty() {
             match Notice::take(&mut words).unwrap_or_else(|| fail("the simulation's memory was overwritten"))
             {
                 Notice::Answer { thread, now, found, probed, done } => {
                     done.into_iter().for_each(|done| self.requests.end(done));
-                    self.answers.push((thread, Answer { found, probed }));
+                    self.answers.insert(thread, Answer { now, found, probed });
+                    self.sleepers.get(&thread).into_iter().for_each(|bell| bell.ring());
                     self.stopped -= 1;
                     self.take_turn(now);
                 }
-                Notice::Turn { now } => self.take_turn(now),
+                Notice::Turn { now } => {
+                    self.is_roused = true;
+                    self.take_turn(now);
+                }
                 Notice::Welcome { host } => self.host = Some(host),
-                Notice::Order { key, order } => self.obey(key, Buffer::own(order)),
+                Notice::Order { key, order } => {
+                    Command::Reply { data: self.obey(key, &Buffer::own(order)).into_block() }
+                        .put(&mut replies);
+                }
             }
         }
         self.inbox = inbox;
+        if !replies.is_empty() {
+            this().memory.post(&replies);
+            this().memory.hand_back();
+        }
     }
 
     fn take_turn(&mut self, now: u64) {
         self.has_turn = true;
         this().slot().knocks.store(0, Relaxed);
-        self.clock.set(now);
+        clock::settle(now);
+        self.knockers.values().take(1).for_each(|bell| bell.ring());
     }
 
-    fn obey(&mut self, key: u64, order: Buffer) {
-        let reply = match (self.server, self.comms.window(key)) {
-            (Some(server), Some(window)) => server(window, &order),
+    fn obey(&mut self, key: u64, order: &[u8]) -> Buffer {
+        match (self.server, self.comms.window(key)) {
+            (Some(server), Some(window)) => server(window, order),
             _ => Buffer::default(),
-        };
-        let mut words = Vec::new();
-        Command::Reply { data: reply.into_block() }.put(&mut words);
-        drop(order);
-        this().memory.post(&words);
-        this().memory.hand_back();
+        }
     }
 }
 
 impl State {
     #[inline(never)]
-    fn catch_up(&mut self, thread: u32) {
-        if std::mem::replace(&mut self.speaker, thread) != thread {
-            Command::Thread { number: thread }.put(&mut self.unposted);
-        }
-        self.clock.pay(&mut self.unposted);
+    fn change_speaker(&mut self, thread: u32) {
+        self.speaker = thread;
+        Command::Thread { number: thread }.put(&mut self.unposted);
     }
 }

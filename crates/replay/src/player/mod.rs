@@ -264,7 +264,7 @@ impl Rank<'_> {
         let settings = &stage.replay.machine.settings;
         if self.tested(thread).is_some() {
             let times = if settings.grows_injected_times { stage.failed_tests + 1 } else { 1 };
-            stage.engine.delay(self.actor, settings.test.times(times as f64));
+            stage.engine.delay(self.actor, settings.traced_test.times(times as f64));
         }
         stage.engine.catch_up(self.actor)
     }

@@ -323,6 +323,11 @@ impl Journal {
         Some(OpenCall { thread: at.thread, site, enter, polling: polls.is_some(), awaited, unlisted })
     }
 
+    /// The loops of polls that a rank's threads are in.
+    pub fn unfinished(&self, rank: WorldRank) -> Vec<Event> {
+        self.ranks[rank.index()].threads.iter().filter_map(|thread| thread.polls.clone()).collect()
+    }
+
     /// Writes what is left of a rank's events.
     pub fn close(&mut self, at: At) -> io::Result<()> {
         self.resume(at)?;

@@ -6,7 +6,7 @@ use rankscope_format::{
 };
 use rankscope_link::heap::Block;
 use rankscope_link::memory::Memory;
-use rankscope_link::protocol::Ending;
+use rankscope_link::protocol::{Ending, PersistentStart};
 use rankscope_link::roster::Roster;
 use rustc_hash::FxHashMap;
 
@@ -17,8 +17,9 @@ use crate::{End, Error, Halt};
 pub(super) struct Comms {
     all: Vec<Comm>,
     by_key: FxHashMap<u64, u32>,
-    /// The collectives that some members have yet to begin, by communicator and number.
-    gathering: FxHashMap<(u32, u64), Gathering>,
+    /// The collectives that some members have yet to begin, by communicator and number. The starts of a persistent
+    /// one are numbered apart.
+    gathering: FxHashMap<(u32, Option<u32>, u64), Gathering>,
     /// How many members have yet to release each roster.
     readers: FxHashMap<u64, u32>,
 }
@@ -168,14 +169,17 @@ impl Server<'_> {
         rank: WorldRank,
         comm: u32,
         (kind, root): (CollectiveKind, Option<WorldRank>),
+        persistent: Option<PersistentStart>,
         contribution: Block,
     ) -> Result<Ending, Halt> {
         let seat = self.seat(rank, comm)?;
-        seat.collectives += 1;
+        seat.collectives += u64::from(persistent.is_none());
         let Seat { comm, own, peers, me, collectives, .. } = *seat;
+        let key =
+            persistent.map_or((comm, None, collectives), |start| (comm, Some(start.number), start.earlier));
         let groups = &self.comms.all[comm as usize].groups;
         let (members, second) = (groups.iter().map(Group::len).sum(), groups[0].len());
-        let mut gathering = match self.comms.gathering.remove(&(comm, collectives)) {
+        let mut gathering = match self.comms.gathering.remove(&key) {
             Some(gathering) => gathering,
             None => {
                 let owner = WorldRank(self.ranks.len() as u32);
@@ -191,7 +195,7 @@ impl Server<'_> {
         let (roster, [local, peers]) = (gathering.roster, [own, peers].map(|side| u32::from(side) * second));
         roster.set(self.memory, local + me.0, contribution);
         if gathering.absent > 0 {
-            self.comms.gathering.insert((comm, collectives), gathering);
+            self.comms.gathering.insert(key, gathering);
         }
         Ok(Ending::Gathered { roster, local, peers })
     }

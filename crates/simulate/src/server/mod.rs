@@ -4,8 +4,11 @@
 //! A rank has one queue for all its threads, so that its numbers for requests and communicators keep their
 //! meaning. Each thread is an actor. A command that takes time holds the queue up; a stop holds up only its thread.
 
+mod checkpoints;
 mod comms;
 mod operations;
+mod orders;
+mod pacing;
 mod standstill;
 mod stops;
 
@@ -17,16 +20,22 @@ use rankscope_link::heap::Heap;
 use rankscope_link::memory::Memory;
 use rankscope_link::protocol::{self, Command, Notice, Sharing, Stop, Words};
 
+use self::checkpoints::CheckpointTimer;
 use self::comms::{Comms, Seat};
 use self::operations::Operation;
+use self::orders::KeptOrder;
+use self::pacing::AlarmQueue;
 use crate::journal::{At, Journal};
-use crate::processes::Processes;
+use crate::processes::{Processes, TurnState};
 use crate::{End, Error, Halt, Progress};
 
 /// More threads or pending requests than this in one rank are taken for damage.
 const MOST_NUMBERS: u32 = 1 << 26;
 /// The most that a failed poll takes in a real MPI.
 const REAL_POLL: Picos = Picos(5_000_000);
+
+/// What a loop of nothing but polls is measured to compute between two, as the stop has left its caches cold.
+const BARE_LOOP: Picos = Picos(150_000);
 
 pub struct Server<'a> {
     machine: &'a Machine,
@@ -40,6 +49,13 @@ pub struct Server<'a> {
     /// By the index of its actor.
     threads: Vec<Option<Who>>,
     crowded_hosts: Vec<bool>,
+    /// By host.
+    guests: Vec<u32>,
+    orders: Vec<KeptOrder>,
+    alarms: AlarmQueue,
+    checkpoints: CheckpointTimer,
+    /// The rank that has the turn, other than for an order.
+    running: Option<WorldRank>,
     /// What the threads that are in `MPI_Finalize` wait for.
     finalizing: Vec<rankscope_engine::Request>,
     /// How many ranks have finalized and exited, and the first failure among them.
@@ -62,6 +78,12 @@ struct Rank {
     /// Its commands, of which those before `next` are done.
     queue: Vec<u64>,
     next: usize,
+    /// How many words of the mailbox are in the queue already.
+    overheard: usize,
+    /// It has done something since the last checkpoint.
+    has_changed: bool,
+    /// Its alarm has gone off, and it is to have the turn.
+    is_roused: bool,
     /// The thread whose commands these are.
     speaker: u32,
     /// The speaker's actor is waiting in the engine.
@@ -72,8 +94,8 @@ struct Rank {
     /// By the rank's own numbers.
     seats: Vec<Seat>,
     operations: Vec<Option<Operation>>,
-    /// Receives that it has freed before their end.
-    freed: Vec<u32>,
+    /// How many receives it has freed whose end it has not been told.
+    freed: usize,
     has_finalized: bool,
     /// Its process has ended, although its last commands may still be in the queue.
     exit: Option<ExitStatus>,
@@ -91,6 +113,13 @@ struct Thread {
     failed_poll: Option<Stop>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum DrainMode {
+    Whole,
+    /// The rank has the turn, so only commands that need no turn and get no answer are carried out.
+    WhileRunning,
+}
+
 /// What has become of a command.
 #[derive(PartialEq)]
 enum Step {
@@ -106,6 +135,8 @@ impl<'a> Server<'a> {
         let (size, memory, mut heap) = (machine.hosts.len() as u32, processes.memory, Heap::new());
         rank_settings(machine).publish(memory, &mut heap, WorldRank(size)).ok_or(Error::OutOfMemory)?;
         machine.place_ranks(&mut writer);
+        let mut guests = vec![0; machine.platform.hosts().len()];
+        machine.hosts.iter().for_each(|host| guests[host.index()] += 1);
         Ok(Self {
             machine,
             engine: Engine::new(machine),
@@ -117,6 +148,11 @@ impl<'a> Server<'a> {
             ranks: (0..size).map(|_| Rank::default()).collect(),
             threads: Vec::new(),
             crowded_hosts: machine.varying_paces(),
+            guests,
+            orders: Vec::new(),
+            alarms: AlarmQueue::new(size),
+            checkpoints: CheckpointTimer::new(),
+            running: None,
             finalizing: Vec::new(),
             retired: 0,
             status: ExitStatus::default(),
@@ -137,17 +173,22 @@ impl<'a> Server<'a> {
 
     /// Brings each rank to its `MPI_Init`, and only then lets any go on.
     fn start(&mut self) -> Result<(), Halt> {
+        let mut has_any_spoken = false;
         for rank in self.all_ranks() {
+            self.attend(None)?;
             let exit = self.processes.start(rank)?;
             self.collect(rank, exit);
-            let is_first = || self.ranks[..=rank.index()].iter().all(|rank| rank.queue.is_empty());
+            has_any_spoken |= !self.ranks[rank.index()].queue.is_empty();
             match exit {
-                Some(status) if !status.success() && is_first() => return Err(End::NoMpi { status }.into()),
+                Some(status) if !status.success() && !has_any_spoken => {
+                    return Err(End::NoMpi { status }.into());
+                }
                 Some(status) if !status.success() => return Err(End::Died { rank, status }.into()),
-                _ => {}
+                // A checkpoint then finds the rank in `MPI_Init`.
+                _ => _ = self.drain(rank, DrainMode::WhileRunning)?,
             }
         }
-        if self.ranks.iter().all(|rank| rank.queue.is_empty()) {
+        if !has_any_spoken {
             return Err(End::NoMpi { status: self.status }.into());
         }
         self.all_ranks().try_for_each(|rank| self.proceed(rank))
@@ -156,12 +197,15 @@ impl<'a> Server<'a> {
     fn serve(&mut self) -> Result<(), Halt> {
         while self.retired < self.ranks.len() {
             self.processes.knocking().into_iter().try_for_each(|rank| self.proceed(rank))?;
-            let Some(actor) = self.engine.advance().map_err(|error| self.explain(error))? else {
-                if self.retired < self.ranks.len() {
+            let next_alarm = self.alarms.next().map(|(time, _)| time);
+            let Some(actor) = self.engine.advance_until(next_alarm).map_err(|error| self.explain(error))?
+            else {
+                if self.retired < self.ranks.len() && !self.sound_alarm()? {
                     self.await_threads()?;
                 }
                 continue;
             };
+            self.alarms.last_progress = self.engine.now();
             let who = self.threads[actor.index()].expect("the engine returns only our actors");
             let rank = &mut self.ranks[who.rank.index()];
             match rank.threads[who.thread as usize].stop.is_some() {
@@ -175,30 +219,56 @@ impl<'a> Server<'a> {
 
     /// Takes a rank as far as it can go at this moment.
     fn proceed(&mut self, rank: WorldRank) -> Result<(), Halt> {
-        while !self.ranks[rank.index()].is_held_up && self.drain(rank)? {
+        while !self.ranks[rank.index()].is_held_up && self.drain(rank, DrainMode::Whole)? {
             let (state, now) = (&mut self.ranks[rank.index()], self.engine.now());
             if let Some(status) = state.exit {
                 return self.retire(rank, status);
             }
             if state.notices.is_empty() {
-                if !self.processes.knocks(rank) {
+                if !state.is_roused && !self.processes.knocks(rank) {
                     break;
                 }
                 Notice::Turn { now: now.0 }.put(&mut state.notices);
             }
+            self.have_orders_obeyed()?;
+            let state = &mut self.ranks[rank.index()];
             self.memory.post(&state.notices);
             state.notices.clear();
+            state.is_roused = false;
+            self.alarms.set(rank, None);
             self.processes.progress.now = now;
-            self.processes.attend()?;
-            let exit = self.processes.give_turn(rank)?;
-            self.collect(rank, exit);
+            self.attend(None)?;
+            self.give_turn(rank)?;
         }
         Ok(())
     }
 
+    #[inline]
+    fn give_turn(&mut self, rank: WorldRank) -> Result<(), Halt> {
+        self.running = Some(rank);
+        self.processes.ring(rank);
+        loop {
+            match self.processes.listen(rank)? {
+                TurnState::Running => self.attend(Some(rank))?,
+                TurnState::Over { exit } => {
+                    self.running = None;
+                    self.collect(rank, exit);
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    /// Does what is due with the passing of real time, and heeds a signal to end.
+    #[inline]
+    fn attend(&mut self, running: Option<WorldRank>) -> Result<(), Halt> {
+        self.processes.attend()?;
+        if std::mem::take(&mut self.processes.has_ticked) { self.checkpoint(running) } else { Ok(()) }
+    }
+
     fn collect(&mut self, rank: WorldRank, exit: Option<ExitStatus>) {
         let state = &mut self.ranks[rank.index()];
-        self.memory.collect(&mut state.queue);
+        self.memory.collect(std::mem::take(&mut state.overheard), &mut state.queue);
         // One that was killed in its sleep has left its notices in the mailbox.
         if exit.is_some() && self.memory.slot(rank).bell.is_rung() {
             state.queue.clear();
@@ -207,7 +277,7 @@ impl<'a> Server<'a> {
     }
 
     /// Carries out a rank's commands. Returns whether none is left.
-    fn drain(&mut self, rank: WorldRank) -> Result<bool, Halt> {
+    fn drain(&mut self, rank: WorldRank, mode: DrainMode) -> Result<bool, Halt> {
         let mut queue = std::mem::take(&mut self.ranks[rank.index()].queue);
         let mut rest = &queue[self.ranks[rank.index()].next..];
         let (mut who, mut step) = (self.who(rank)?, Step::Done);
@@ -219,6 +289,12 @@ impl<'a> Server<'a> {
                     who = self.who(rank)?;
                     Step::Done
                 }
+                Command::Stop { .. } | Command::Access { .. } | Command::Abort { .. }
+                    if mode == DrainMode::WhileRunning =>
+                {
+                    rest = before;
+                    break;
+                }
                 command => self.carry_out(who, command)?,
             };
             if step == Step::Early {
@@ -227,6 +303,7 @@ impl<'a> Server<'a> {
         }
         let state = &mut self.ranks[rank.index()];
         (state.next, state.is_held_up) = (queue.len() - rest.len(), step != Step::Done);
+        state.has_changed = true;
         if rest.is_empty() {
             queue.clear();
             state.next = 0;
@@ -275,7 +352,7 @@ impl<'a> Server<'a> {
                 self.journal.leave(at)?;
             }
             Command::Compute { time } => {
-                self.forgive_polls(who, Picos(time));
+                self.forgive_polls(who, Picos(time) - BARE_LOOP);
                 return Ok(Step::unless(self.engine.compute(who.actor, Picos(time))));
             }
             Command::Sleep { time } => {
@@ -296,6 +373,7 @@ impl<'a> Server<'a> {
                 return Ok(Step::Early);
             }
             Command::Stop { stop } => self.stop(who, stop)?,
+            Command::SetAlarm { alarm } => self.alarms.set(who.rank, Some(alarm)),
             Command::Pause => {}
             Command::Abort { status, why } => return Err(End::Aborted { rank: who.rank, status, why }.into()),
             operation => return self.operate(who, operation),
@@ -322,12 +400,11 @@ impl<'a> Server<'a> {
 
     /// Ends the processes that are left, and the run.
     pub fn finish(mut self) -> Result<Progress, Error> {
+        // The simulation is over, whatever comes of the last commands.
+        let _ = self.running.map(|rank| self.overhear(rank));
         let now = self.engine.now();
         for rank in self.all_ranks() {
-            let open_calls = self.open_calls(rank);
-            let clocks =
-                self.ranks[rank.index()].threads.iter().map(|thread| self.engine.clock(thread.actor));
-            let time = clocks.max().unwrap_or(now).nanos();
+            let (open_calls, time) = (self.open_calls(rank), self.latest_clock(rank).nanos());
             self.journal.close(At { rank, thread: 0, time })?;
             if !self.ranks[rank.index()].has_finalized {
                 self.journal.writer.died(rank, time, open_calls);
@@ -337,7 +414,7 @@ impl<'a> Server<'a> {
         if share > 0.1 && self.machine.settings.test.max(self.machine.settings.iprobe) > REAL_POLL {
             self.journal.remark(format!(
                 "polls were charged {:.0}% of all time, at more than a real MPI takes for each; \
-                 set smpi/test and smpi/iprobe, or use a calibrated platform",
+                 check smpi/test and smpi/iprobe",
                 100.0 * share.min(1.0)
             ))?;
         }
@@ -362,6 +439,7 @@ fn rank_settings(machine @ Machine { settings, .. }: &Machine) -> protocol::Sett
         real_speed: Some(machine.reference_speed()),
         cpu_threshold: settings.cpu_threshold.seconds(),
         clock_cost: settings.wtime.0,
+        grows_injected_times: settings.grows_injected_times,
         detached_below: settings.detached_below,
         sharing: match settings.shared_malloc {
             SharedMalloc::Global => Sharing::Global,

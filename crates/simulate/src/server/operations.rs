@@ -1,14 +1,15 @@
 //! The commands that begin and end operations.
 
-use rankscope_engine::{self as engine, Outcome, Picos, Request, Space};
+use rankscope_engine::{self as engine, Outcome, Picos, Request, Space, WatchKey};
 use rankscope_format::{AwaitedKind, CollectiveKind, CommRank, Op, RequestId, WorldRank};
 use rankscope_link::Form;
 use rankscope_link::heap::Block;
-use rankscope_link::protocol::{Command, Ending, Notice, Pattern, Words};
+use rankscope_link::protocol::{Command, Ending, Pattern};
 
+use super::orders::OrderReply;
 use super::{MOST_NUMBERS, Server, Step, Who};
 use crate::journal::Fate;
-use crate::{End, Error, Halt};
+use crate::{Error, Halt};
 
 /// What a rank calls a request.
 #[derive(Clone, Copy)]
@@ -21,6 +22,7 @@ pub(super) struct Operation {
     pub role: Role,
     /// The rank knows of its end, and owns what came with it.
     pub is_told: bool,
+    pub watch_set: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,7 +38,7 @@ pub(super) enum Role {
         ending: Ending,
     },
     Access {
-        reply: Block,
+        reply: OrderReply,
     },
     File,
 }
@@ -51,6 +53,13 @@ impl Role {
             Self::File => None,
         }
     }
+}
+
+/// The set of a rank's freed receives. The rank numbers its own sets from 1.
+pub(super) const FREED_SET: u32 = 0;
+
+pub(super) fn watch_key(rank: WorldRank, set: u32) -> WatchKey {
+    WatchKey(u64::from(rank.0) << 32 | u64::from(set))
 }
 
 fn space(form: Form, pairing: Option<u16>) -> Space {
@@ -101,7 +110,7 @@ impl Server<'_> {
                 let view = self.view(rank, window)?;
                 let (key, context, target) =
                     (view.comm.key, view.comm.context, view.world_rank(rank, target)?);
-                let role = Role::Access { reply: self.have_obeyed(target, key, order)? };
+                let role = Role::Access { reply: self.keep_order((rank, request), (target, key), order)? };
                 let begun = self.engine.access(who.actor, context, target, written, read);
                 let op =
                     Op::Rma { window: self.ids(rank, window)?.0, kind, target, written, read, request: None };
@@ -122,6 +131,7 @@ impl Server<'_> {
                     data.free(self.memory);
                 }
             }
+            Command::Watch { set, request } => self.watch(rank, set, request)?,
             Command::Take { request } => self.take(who, request)?,
             Command::Free { request } => self.free(who, request)?,
             _ => return Err(Error::Garbled(rank).into()),
@@ -140,6 +150,7 @@ impl Server<'_> {
             sent,
             received,
             shares,
+            persistent,
             form,
             data,
         } = command
@@ -167,8 +178,11 @@ impl Server<'_> {
                 (part.sent, part.received) = Default::default();
             }
         }
-        let ending = self.gather(rank, comm, (kind, root), data)?;
-        let begun = self.engine.collective(who.actor, &part);
+        let ending = self.gather(rank, comm, (kind, root), persistent, data)?;
+        let begun = match persistent {
+            Some(start) => self.engine.persistent_collective(who.actor, &part, start.number),
+            None => self.engine.collective(who.actor, &part),
+        };
         let op = Op::Collective { comm: self.ids(rank, comm)?.0, kind, root, sent, received, request: None };
         let role = Role::Collective { kind, number: self.seat(rank, comm)?.shown_collectives, ending };
         if self.begin(who, request, (op, form), Operation::new(Some(begun), comm, op, role))? {
@@ -248,10 +262,23 @@ impl Server<'_> {
                 Ending::Data { source, tag: envelope.tag, data: Block(envelope.token) }
             }
             (Outcome::Done, Role::Collective { ending, .. }) => ending,
-            (Outcome::Done, Role::Access { reply }) => {
+            (Outcome::Done, Role::Access { reply: OrderReply::Given(reply) }) => {
                 Ending::Data { source: CommRank(0), tag: 0, data: reply }
             }
             (Outcome::Done, _) => Ending::Plain,
+        }))
+    }
+
+    /// The reply to an access, whether that has ended or not. It is told once.
+    pub(super) fn tell_reply(&mut self, rank: WorldRank, number: u32) -> Result<Option<Ending>, Error> {
+        let operation = self.operation(rank, number)?;
+        let Role::Access { reply: OrderReply::Given(data) } = operation.role else {
+            return Err(Error::Garbled(rank));
+        };
+        Ok((!std::mem::replace(&mut operation.is_told, true)).then_some(Ending::Data {
+            source: CommRank(0),
+            tag: 0,
+            data,
         }))
     }
 
@@ -259,6 +286,22 @@ impl Server<'_> {
     #[inline]
     pub(super) fn position(&self, rank: WorldRank, comm: u32, peer: WorldRank) -> Result<CommRank, Error> {
         self.view(rank, comm)?.peers.position(peer).ok_or(Error::Garbled(rank))
+    }
+
+    fn watch(&mut self, rank: WorldRank, set: u32, number: u32) -> Result<(), Error> {
+        let operation = self.operation(rank, number)?;
+        operation.watch_set = Some(set);
+        let request = operation.request;
+        self.engine.watch(watch_key(rank, set), request, number);
+        Ok(())
+    }
+
+    /// The requests of a set that have ended since the last call.
+    pub(super) fn take_watched(&mut self, rank: WorldRank, set: u32) -> Vec<u32> {
+        let mut numbers = self.engine.take_watched(watch_key(rank, set));
+        // The rank may have ended a request by other means, and used its number again.
+        numbers.retain(|&number| self.operation(rank, number).is_ok_and(|it| it.watch_set == Some(set)));
+        numbers
     }
 
     #[inline]
@@ -281,13 +324,14 @@ impl Server<'_> {
         match operation.role {
             _ if operation.is_told => {}
             Role::Receive => {
-                self.ranks[who.rank.index()].freed.push(number);
-                return Ok(());
+                self.ranks[who.rank.index()].freed += 1;
+                return self.watch(who.rank, FREED_SET, number);
             }
             Role::Collective { ending: Ending::Gathered { roster, .. }, .. } => {
                 self.comms.release(self.memory, roster);
             }
-            Role::Access { reply } => reply.free(self.memory),
+            Role::Access { reply: OrderReply::Given(reply) } => reply.free(self.memory),
+            Role::Access { reply: OrderReply::Awaited(place) } => self.orders[place].origin = None,
             _ => {}
         }
         self.forget(who.rank, number);
@@ -302,27 +346,12 @@ impl Server<'_> {
             self.engine.release(request);
         }
     }
-
-    /// Has the target of a one-sided transfer carry it out on its own memory, and returns the reply.
-    fn have_obeyed(&mut self, target: WorldRank, key: u64, order: Block) -> Result<Block, Halt> {
-        let mut words = Vec::new();
-        Notice::Order { key, order }.put(&mut words);
-        self.memory.post(&words);
-        let exit = self.processes.give_turn(target)?;
-        words.clear();
-        self.memory.collect(&mut words);
-        match (exit, Command::take(&mut words.as_slice())) {
-            (Some(status), _) => Err(End::Died { rank: target, status }.into()),
-            (None, Some(Command::Reply { data })) => Ok(data),
-            (None, _) => Err(Error::Garbled(target).into()),
-        }
-    }
 }
 
 impl Operation {
     #[inline]
     pub fn new(request: Option<Request>, comm: u32, op: Op, role: Role) -> Self {
         let (peer, tag) = op.partner().unwrap_or_default();
-        Self { request, comm, peer, tag, role, is_told: false }
+        Self { request, comm, peer, tag, role, is_told: false, watch_set: None }
     }
 }

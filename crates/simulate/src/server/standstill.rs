@@ -11,7 +11,7 @@ use super::{Server, Who};
 use crate::{End, Error, Halt};
 
 /// How long the threads that are outside MPI must all have been blocked before they are given up.
-const PATIENCE: Duration = Duration::from_secs(2);
+pub(super) const PATIENCE: Duration = Duration::from_secs(2);
 
 impl Server<'_> {
     /// A thread that is outside MPI may yet make the call that the others wait for. This returns when one does.
@@ -42,7 +42,8 @@ impl Server<'_> {
             {
                 return Err(End::Deadlock.into());
             }
-            self.processes.doze()?;
+            self.processes.doze();
+            self.attend(None)?;
         }
     }
 
@@ -61,9 +62,9 @@ impl Server<'_> {
     pub(super) fn open_calls(&mut self, rank: WorldRank) -> Vec<OpenCall> {
         let mut calls = Vec::new();
         for thread in 0..self.ranks[rank.index()].threads.len() {
-            let state = &mut self.ranks[rank.index()].threads[thread];
-            let (who, stop) = (Who { rank, thread: thread as u32, actor: state.actor }, state.stop.take());
-            let stop = stop.or(state.failed_poll.take());
+            let state = &self.ranks[rank.index()].threads[thread];
+            let who = Who { rank, thread: thread as u32, actor: state.actor };
+            let stop = state.stop.as_ref().or(state.failed_poll.as_ref()).cloned();
             let awaited = stop.and_then(|stop| self.awaited_in(rank, stop)).unwrap_or_default();
             calls.extend(self.journal.open_call(self.at(who), awaited));
         }
@@ -74,6 +75,14 @@ impl Server<'_> {
         let (window, peers) = match stop {
             Stop::Wait { requests, .. } | Stop::Test { requests, .. } => {
                 return Some(requests.into_iter().filter_map(|it| self.awaited_request(rank, it)).collect());
+            }
+            Stop::WaitWatched { set } | Stop::TestWatched { set, .. } => {
+                let operations = (0..).zip(&self.ranks[rank.index()].operations);
+                let watched = operations.filter(|(_, it)| it.is_some_and(|it| it.watch_set == Some(set)));
+                return self.awaited_in(
+                    rank,
+                    Stop::Wait { requests: watched.map(|it| it.0).collect(), is_any: true },
+                );
             }
             Stop::Probe { pattern, .. } => {
                 let wanted = self.pattern(rank, pattern, Space::Program).ok()?;
@@ -91,7 +100,9 @@ impl Server<'_> {
                 let group = self.view(rank, window).ok()?.peers;
                 (window, peers.into_iter().filter_map(|peer| group.member(peer)).collect())
             }
-            Stop::Init | Stop::Finalize | Stop::Flush | Stop::GiveWay => return None,
+            Stop::Init | Stop::Finalize | Stop::Flush | Stop::FetchReplies { .. } | Stop::GiveWay => {
+                return None;
+            }
         };
         peers
             .into_iter()

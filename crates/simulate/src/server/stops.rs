@@ -8,7 +8,7 @@ use rankscope_format::{CommRank, Op, SyncKind, WorldRank};
 use rankscope_link::Form;
 use rankscope_link::protocol::{Done, Host, Notice, Pattern, Probed, Stop, Words};
 
-use super::operations::{Operation, Role};
+use super::operations::{FREED_SET, Operation, Role, watch_key};
 use super::{Server, Thread, Who};
 use crate::{Error, Halt};
 
@@ -37,7 +37,12 @@ impl Server<'_> {
         let goes_on = match &stop {
             Stop::Init => self.spend(who, self.machine.settings.init),
             Stop::Finalize => self.enter_finalize(who)?,
-            Stop::Flush | Stop::Probe { blocks: true, .. } => true,
+            Stop::Flush | Stop::FetchReplies { .. } => true,
+            // The run learns of the communicator now, and not at a checkpoint that happens to find the probe waiting.
+            Stop::Probe { pattern, blocks, .. } => {
+                self.ids(who.rank, pattern.comm)?;
+                *blocks || self.poll(who, Poll::Probe)
+            }
             Stop::GiveWay => self.spend(who, GIVING_WAY),
             Stop::Wait { requests, is_any } => {
                 let begun = self.requests(who.rank, requests)?;
@@ -46,15 +51,18 @@ impl Server<'_> {
                     false => self.engine.wait_all(who.actor, &begun),
                 }
             }
-            Stop::Test { .. } => self.poll(who, Poll::Test),
-            Stop::Probe { blocks: false, .. } => self.poll(who, Poll::Probe),
-            Stop::Synchronise { window, kind, peers } => {
+            Stop::WaitWatched { set } => match self.engine.await_watched(watch_key(who.rank, *set)) {
+                Some(signal) => self.await_signal(who, signal),
+                None => true,
+            },
+            Stop::Test { .. } | Stop::TestWatched { .. } => self.poll(who, Poll::Test),
+            Stop::Synchronise { window, kind, peers, is_checked } => {
                 // On the rank's own window the engine takes no time, and a loop may be polling it.
                 if peers.iter().all(|&peer| self.position(who.rank, *window, who.rank).ok() == Some(peer)) {
                     self.spend(who, LEAST_POLL);
                 }
-                let request = self.synchronise(who, *window, *kind, peers)?;
-                self.await_signal(who, request)
+                let request = self.synchronise(who, *window, (*kind, *is_checked), peers)?;
+                request.is_none_or(|request| self.await_signal(who, request))
             }
             &Stop::TestExposure { window } => {
                 let request = self.end_exposure(who, window)?;
@@ -122,19 +130,20 @@ impl Server<'_> {
         &mut self,
         who: Who,
         window: u32,
-        kind: SyncKind,
+        (kind, is_checked): (SyncKind, bool),
         peers: &[CommRank],
-    ) -> Result<Request, Error> {
+    ) -> Result<Option<Request>, Error> {
         let view = self.view(who.rank, window)?;
         let peers = peers.iter().map(|&peer| view.world_rank(who.rank, peer));
         let (context, peers) = (view.comm.context, peers.collect::<Result<Vec<_>, _>>()?);
         self.record_sync(who, window, kind, &peers)?;
         match kind {
-            SyncKind::Wait => return self.end_exposure(who, window),
+            SyncKind::LockShared | SyncKind::LockExclusive if !is_checked => return Ok(None),
+            SyncKind::Wait => return self.end_exposure(who, window).map(Some),
             SyncKind::Post => self.seat(who.rank, window)?.origins = peers.as_slice().into(),
             _ => {}
         }
-        Ok(self.engine.synchronise(who.actor, context, kind, &peers))
+        Ok(Some(self.engine.synchronise(who.actor, context, kind, &peers)))
     }
 
     fn record_sync(
@@ -164,6 +173,7 @@ impl Server<'_> {
         if !self.engine.catch_up(who.actor) {
             return Ok(());
         }
+        self.have_orders_obeyed()?;
         let (rank, thread) = (who.rank, self.thread(who));
         let (stop, signal) = (thread.stop.take().expect("the thread is stopped"), thread.signal.take());
         signal.into_iter().for_each(|signal| self.engine.release(signal));
@@ -172,11 +182,24 @@ impl Server<'_> {
             Stop::Init => self.welcome(rank),
             Stop::Finalize => self.ranks[rank.index()].has_finalized = true,
             Stop::Flush | Stop::GiveWay | Stop::Synchronise { .. } => {}
+            Stop::FetchReplies { requests } => {
+                for &request in requests {
+                    done.extend(self.tell_reply(rank, request)?.map(|ending| Done { request, ending }));
+                }
+            }
             Stop::Wait { requests, is_any } => self.report(who, requests, *is_any, &mut done)?,
             Stop::Test { requests, is_any } => {
                 self.report(who, requests, true, &mut done)?;
                 found = if *is_any { !done.is_empty() } else { done.len() == requests.len() };
                 self.count_poll(who, Poll::Test, found);
+            }
+            &Stop::WaitWatched { set } | &Stop::TestWatched { set, .. } => {
+                let ended = self.take_watched(rank, set);
+                self.report(who, &ended, true, &mut done)?;
+                if let Stop::TestWatched { needed, .. } = stop {
+                    found = done.len() as u64 >= needed;
+                    self.count_poll(who, Poll::Test, found);
+                }
             }
             &Stop::Probe { pattern, blocks, request } => {
                 probed = self.probe(who, pattern, request)?;
@@ -201,7 +224,7 @@ impl Server<'_> {
                 self.count_poll(who, Poll::Test, found);
             }
         }
-        if !self.ranks[rank.index()].freed.is_empty() {
+        if self.ranks[rank.index()].freed > 0 {
             self.report_freed(rank, &mut done)?;
         }
         let has_failed = !found || matches!(stop, Stop::Probe { .. }) && probed.is_none();
@@ -216,7 +239,14 @@ impl Server<'_> {
         let (platform, id) = (&self.machine.platform, self.machine.hosts[rank.index()]);
         let host = &platform.hosts()[id.index()];
         let is_crowded = self.crowded_hosts[id.index()];
-        let host = Host { number: id.0, name: platform.host_name(id), speed: host.speed, is_crowded };
+        let cores_per_rank = (f64::from(host.cores) / f64::from(self.guests[id.index()])).max(1.0);
+        let host = Host {
+            number: id.0,
+            name: platform.host_name(id),
+            speed: host.speed,
+            is_crowded,
+            cores_per_rank,
+        };
         Notice::Welcome { host }.put(&mut self.ranks[rank.index()].notices);
         self.journal.begin_span(rank);
     }
@@ -243,13 +273,11 @@ impl Server<'_> {
 
     #[cold]
     fn report_freed(&mut self, rank: WorldRank, done: &mut Vec<Done>) -> Result<(), Error> {
-        for request in std::mem::take(&mut self.ranks[rank.index()].freed) {
-            match self.tell(rank, request)? {
-                Some(ending) => {
-                    done.push(Done { request, ending });
-                    self.forget(rank, request);
-                }
-                None => self.ranks[rank.index()].freed.push(request),
+        for request in self.take_watched(rank, FREED_SET) {
+            if let Some(ending) = self.tell(rank, request)? {
+                done.push(Done { request, ending });
+                self.forget(rank, request);
+                self.ranks[rank.index()].freed -= 1;
             }
         }
         Ok(())

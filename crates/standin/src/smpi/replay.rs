@@ -170,7 +170,8 @@ impl Player {
         let shares: Vec<_> = (0..sent_to.len().max(received_from.len())).map(share).collect();
         let root = root.map_or(Root::None, |root| Root::Peer(CommRank(root)));
         let (comm, sent, received) = (self.world, Bytes(*sent), Bytes(*received));
-        let part = link::Collective { comm, kind: *kind, root, sent, received, shares: &shares };
+        let part =
+            link::Collective { comm, kind: *kind, root, sent, received, shares: &shares, persistent: None };
         link::collective(&part, Form::Blocking, Buffer::default())
     }
 }

@@ -2,15 +2,29 @@
 
 mod demo;
 mod faults;
+mod kills;
+mod semantics;
 mod smpi;
+mod threads;
 mod time;
 
 use std::ffi::{OsStr, OsString};
 
 use rankscope_testkit::{Job, Mpi, Run, Running, rankscope};
+use tempfile::TempDir;
 
 const PLAIN: &str = "--latency 2us --bandwidth 1GBps";
 const UNMEASURED: &str = "--latency 2us --bandwidth 1GBps --cfg smpi/simulate-computation:no";
+
+/// The option for a platform of one host.
+fn platform_with_cores(folder: &TempDir, cores: u32) -> String {
+    let path = folder.path().join(format!("{cores}.xml"));
+    let host = format!(
+        "<cluster id='c' prefix='n' suffix='' radical='0' speed='1Gf' core='{cores}' bw='1GBps' lat='1us'/>"
+    );
+    std::fs::write(&path, format!("<platform version='4.1'>{host}</platform>")).unwrap();
+    format!("--platform {}", path.display())
+}
 
 /// The command line of a simulation. `options` and `arguments` are split at spaces.
 fn command_line(ranks: u32, options: &str, program: impl AsRef<OsStr>, arguments: &str) -> Vec<OsString> {

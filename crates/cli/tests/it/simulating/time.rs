@@ -7,13 +7,13 @@ use std::process::Command;
 use rankscope_testkit::{Build, Mpi, output, root};
 use tempfile::TempDir;
 
-use super::{PLAIN, UNMEASURED, figure, simulate};
+use super::{PLAIN, UNMEASURED, figure, platform_with_cores, simulate, start};
 
 fn program() -> PathBuf {
     Build::new(Mpi::OpenMpi4, ["simulated_time.c"]).executable()
 }
 
-fn workload(name: &str) -> PathBuf {
+pub(super) fn workload(name: &str) -> PathBuf {
     root().join(format!("bench/workloads/{name}.c"))
 }
 
@@ -27,15 +27,46 @@ fn every_clock_and_sleep_follows_simulated_time() {
 }
 
 #[test]
+fn every_other_way_to_sleep_or_to_tell_time_does_too() {
+    simulate(2, UNMEASURED, Build::new(Mpi::OpenMpi4, ["libc_time.c"]).executable(), "");
+}
+
+#[test]
+fn short_pieces_of_computation_are_charged_and_their_measuring_is_not() {
+    let printed = simulate(1, PLAIN, program(), "pieces").output.stdout;
+    let [whole, cut, empty] = ["whole", "cut", "empty"].map(|name| figure(&printed, name));
+    assert!(cut > 0.6 * whole && cut < 1.5 * whole && empty < 0.25 * whole, "{printed}");
+}
+
+#[test]
+fn only_a_long_loop_on_the_clock_is_hurried() {
+    let printed = simulate(1, UNMEASURED, program(), "spins").output.stdout;
+    assert!((figure(&printed, "counted") - 1e-3).abs() < 1e-6, "{printed}");
+    assert!(figure(&printed, "reads") < 8e6, "{printed}");
+}
+
+#[test]
+fn a_poll_costs_what_a_real_one_does_on_a_platform_file_too() {
+    let folder = TempDir::new().unwrap();
+    let options = format!("{} --cfg smpi/simulate-computation:no", platform_with_cores(&folder, 1));
+    let printed = simulate(1, &options, program(), "polls").output.stdout;
+    assert!((figure(&printed, "took") - 100.0 * 10.2e-6).abs() < 2e-5, "{printed}");
+}
+
+#[test]
+fn the_end_of_simulated_time_ends_the_simulation_with_a_message() {
+    let output = start(1, UNMEASURED, program(), "outlasts").finish().output;
+    assert!(output.status.code() == Some(2) && output.stderr.contains("limit of 213 days"), "{output}");
+    assert_eq!(output.stdout.matches("days=").count(), 2, "{output}");
+}
+
+#[test]
 fn computation_is_measured_scaled_shared_or_left_out() {
     let folder = TempDir::new().unwrap();
-    let one_core = folder.path().join("one.xml");
-    let host = "<cluster id='c' prefix='n' suffix='' radical='0' speed='1Gf' bw='1GBps' lat='1us'/>";
-    fs::write(&one_core, format!("<platform version='4.1'>{host}</platform>")).unwrap();
     let cases = [
         (PLAIN.into(), 1.0),
         (format!("{PLAIN} --cfg smpi/host-speed:4Gf"), 4.0),
-        (format!("--platform {}", one_core.display()), 2.0),
+        (platform_with_cores(&folder, 1), 2.0),
         (UNMEASURED.into(), 0.0),
     ];
     for (options, factor) in cases {

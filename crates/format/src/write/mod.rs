@@ -1,9 +1,13 @@
 //! Writing a whole run from one process, as a simulation does.
 
+mod checkpoint;
+
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use self::checkpoint::LiveFile;
+pub use self::checkpoint::RankStanding;
 use crate::block::{self, ALL_RANKS, Kind};
 use crate::codec::{BLOCK_TARGET, Encoder};
 use crate::read::{Interner, peers};
@@ -29,20 +33,29 @@ pub struct RunWriter {
     /// The template for each rank's header.
     header: Header,
     modules: Interner<Module>,
-    sites: Interner<Site>,
-    groups: Interner<Group>,
+    tables: EventTables,
     variables: Interner<String>,
-    comms: Vec<Communicator>,
     symbols: Symbols,
     /// Definitions that are not yet in the file.
     definitions: Vec<u8>,
-    /// Counts the blocks that belong to no rank.
+    definition_blocks: u32,
+    /// Counts the other blocks that belong to no rank.
     shared_blocks: u32,
     ranks: Vec<RankWriter>,
     block_target: usize,
     budget: u64,
+    live: LiveFile,
 }
 
+/// What the counting of an event looks up.
+#[derive(Default)]
+struct EventTables {
+    sites: Interner<Site>,
+    groups: Interner<Group>,
+    comms: Vec<Communicator>,
+}
+
+#[derive(Clone)]
 struct RankWriter {
     host: String,
     clock: u64,
@@ -108,16 +121,16 @@ impl RunWriter {
             file,
             header: Header { made_by, world_size, job, host, clock: 0, first, second, mpi, command },
             modules: Interner::default(),
-            sites: Interner::default(),
-            groups: Interner::default(),
+            tables: EventTables::default(),
             variables: Interner::default(),
-            comms: Vec::new(),
             symbols: Symbols::new(),
             definitions: Vec::new(),
+            definition_blocks: 0,
             shared_blocks: 0,
             ranks: ranks.collect(),
             block_target,
             budget: u64::MAX,
+            live: LiveFile::new(folder),
         })
     }
 
@@ -148,13 +161,13 @@ impl RunWriter {
 
     pub fn site(&mut self, function: &str, frames: &[Frame]) -> SiteId {
         let site = Site { function: function.into(), frames: frames.into() };
-        SiteId(define(&mut self.sites, site, &mut self.definitions, |id, it| {
+        SiteId(define(&mut self.tables.sites, site, &mut self.definitions, |id, it| {
             Definition::Site(SiteId(id), it)
         }))
     }
 
     pub fn group(&mut self, group: Group) -> GroupId {
-        GroupId(define(&mut self.groups, group, &mut self.definitions, |id, it| {
+        GroupId(define(&mut self.tables.groups, group, &mut self.definitions, |id, it| {
             Definition::Group(GroupId(id), it)
         }))
     }
@@ -171,9 +184,9 @@ impl RunWriter {
 
     /// Adds a communicator or window, whose key must be new.
     pub fn comm(&mut self, comm: Communicator) -> CommId {
-        let id = CommId(self.comms.len() as u32);
+        let id = CommId(self.tables.comms.len() as u32);
         Definition::Comm(id, comm).put(&mut self.definitions);
-        self.comms.push(comm);
+        self.tables.comms.push(comm);
         id
     }
 
@@ -192,76 +205,44 @@ impl RunWriter {
     /// Appends to a rank's timeline and totals. Times must not be negative.
     pub fn push(&mut self, me: WorldRank, event: &Event) -> io::Result<()> {
         let rank = &mut self.ranks[me.index()];
-        let (enter, exit) = (event.enter.0 as u64, event.exit.0 as u64);
-        let progress = &mut rank.progress;
-        progress.last_exit = progress.last_exit.max(exit);
-        let is_call = event.kind == EventKind::Call;
-        let bound = Bound::of(&self.sites.values[event.site.index()].function).filter(|_| is_call);
-        match bound {
-            Some(Bound::Init) if exit > progress.began => {
-                progress.began = exit;
-                rank.tally.restart_span();
-            }
-            Some(Bound::Finalize) => progress.finalizing = Some(enter),
-            _ if event.kind == EventKind::Gap => progress.paused += exit - enter,
-            _ => {}
-        }
-        let ended = progress.finalizing.map_or(i64::MAX, |at| at as i64);
-        let in_span = span::contains((Nanos(progress.began as i64), Nanos(ended)), event, bound);
-        rank.tally.count(me, event, in_span, |comm| {
-            let group = peers(&self.comms[comm.index()], &self.groups.values, me);
-            (group, self.groups.values[group.index()].len())
-        });
-        if progress.timeline_end.is_none() && rank.written + rank.encoder.len() as u64 >= self.budget {
-            let why = if self.budget == 0 { TimelineEnd::TotalsOnly } else { TimelineEnd::Budget };
-            progress.timeline_end = Some((why, enter));
-        }
-        if progress.timeline_end.is_none() {
-            rank.encode(event);
-        }
+        rank.add(me, event, &self.tables, self.budget);
         if rank.encoder.len() >= self.block_target { self.seal(me) } else { Ok(()) }
     }
 
     /// Marks a rank as having ended at `at` without finalizing.
     pub fn died(&mut self, rank: WorldRank, at: Nanos, open_calls: Vec<OpenCall>) {
-        let progress = &mut self.ranks[rank.index()].progress;
-        (progress.finalized, progress.now.ticks) = (false, at.0 as u64);
-        let in_ticks = |OpenCall { thread, site, enter, polling, awaited, unlisted }: OpenCall| OpenCall {
-            thread,
-            site,
-            enter: enter.0 as u64,
-            polling,
-            awaited,
-            unlisted,
-        };
-        progress.open_calls = open_calls.into_iter().map(in_ticks).collect();
+        mark_dead(&mut self.ranks[rank.index()].progress, at, open_calls);
     }
 
     pub fn finish(mut self) -> io::Result<()> {
         for me in (0..self.header.world_size).map(WorldRank) {
             self.seal(me)?;
-            let rank = &mut self.ranks[me.index()];
-            let ticks = rank.progress.now.ticks.max(rank.progress.last_exit);
-            rank.progress.now = Reading { ticks, monotonic_ns: ticks, wall_ns: ticks };
-            rank.progress.counters = std::mem::take(&mut rank.tally).counters();
-            let header = Header { host: rank.host.clone(), clock: rank.clock, ..self.header.clone() };
+            let header = self.header_of(me);
             write_block(&mut self.file, Kind::Header, me.0, 0, &header.to_bytes())?;
+            let rank = &self.ranks[me.index()];
             write_block(
                 &mut self.file,
                 Kind::Progress,
                 me.0,
                 0,
-                &std::mem::take(&mut rank.progress).to_bytes(),
+                &rank.complete(rank.progress.clone()).to_bytes(),
             )?;
         }
         self.shared_block(Kind::Symbols, &to_stored(&self.symbols, &self.modules.values).to_bytes())?;
-        self.file.flush()
+        self.file.flush()?;
+        self.live.remove()
+    }
+
+    fn header_of(&self, rank: WorldRank) -> Header {
+        let rank = &self.ranks[rank.index()];
+        Header { host: rank.host.clone(), clock: rank.clock, ..self.header.clone() }
     }
 
     fn seal(&mut self, me: WorldRank) -> io::Result<()> {
         if !self.definitions.is_empty() {
             let definitions = std::mem::take(&mut self.definitions);
-            self.shared_block(Kind::Definitions, &definitions)?;
+            write_block(&mut self.file, Kind::Definitions, ALL_RANKS, self.definition_blocks, &definitions)?;
+            self.definition_blocks += 1;
         }
         let rank = &mut self.ranks[me.index()];
         if !rank.encoder.is_empty() {
@@ -281,6 +262,47 @@ impl RunWriter {
 }
 
 impl RankWriter {
+    #[inline]
+    fn add(&mut self, me: WorldRank, event: &Event, tables: &EventTables, budget: u64) {
+        let (enter, exit) = (event.enter.0 as u64, event.exit.0 as u64);
+        let progress = &mut self.progress;
+        progress.last_exit = progress.last_exit.max(exit);
+        let is_call = event.kind == EventKind::Call;
+        let bound = Bound::of(&tables.sites.values[event.site.index()].function).filter(|_| is_call);
+        match bound {
+            Some(Bound::Init) if exit > progress.began => {
+                progress.began = exit;
+                self.tally.restart_span();
+            }
+            Some(Bound::Finalize) => progress.finalizing = Some(enter),
+            _ if event.kind == EventKind::Gap => progress.paused += exit - enter,
+            _ => {}
+        }
+        let ended = progress.finalizing.map_or(i64::MAX, |at| at as i64);
+        let in_span = span::contains((Nanos(progress.began as i64), Nanos(ended)), event, bound);
+        self.tally.count(me, event, in_span, |comm| {
+            let group = peers(&tables.comms[comm.index()], &tables.groups.values, me);
+            (group, tables.groups.values[group.index()].len())
+        });
+        if progress.timeline_end.is_none() && self.written + self.encoder.len() as u64 >= budget {
+            let why = if budget == 0 { TimelineEnd::TotalsOnly } else { TimelineEnd::Budget };
+            progress.timeline_end = Some((why, enter));
+        }
+        if progress.timeline_end.is_none() {
+            self.encode(event);
+        }
+    }
+
+    /// Gives `progress` the rank's time and totals.
+    fn complete(&self, progress: Progress) -> Progress {
+        let ticks = progress.now.ticks.max(progress.last_exit);
+        Progress {
+            now: Reading { ticks, monotonic_ns: ticks, wall_ns: ticks },
+            counters: self.tally.counters(),
+            ..progress
+        }
+    }
+
     fn encode(&mut self, event: &Event) {
         let needed = self.encoder.len() + (event.ops.len() / 4 + 3) * Encoder::ROOM;
         if self.buffer.len() < needed {
@@ -293,6 +315,19 @@ impl RankWriter {
         event.ops.iter().for_each(|op| self.encoder.op(&mut self.buffer, op));
         self.encoder.end(&mut self.buffer, event.enter.0 as u64, event.exit.0 as u64);
     }
+}
+
+fn mark_dead(progress: &mut Progress, at: Nanos, open_calls: Vec<OpenCall>) {
+    (progress.finalized, progress.now.ticks) = (false, at.0 as u64);
+    let in_ticks = |OpenCall { thread, site, enter, polling, awaited, unlisted }: OpenCall| OpenCall {
+        thread,
+        site,
+        enter: enter.0 as u64,
+        polling,
+        awaited,
+        unlisted,
+    };
+    progress.open_calls = open_calls.into_iter().map(in_ticks).collect();
 }
 
 /// Interns `value`, and queues its definition if it is new.

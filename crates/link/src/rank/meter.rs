@@ -1,0 +1,177 @@
+//! Measures each thread's computation. A *burst* is what a thread does between two calls into this library.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, compiler_fence};
+
+use super::clock::real_nanos;
+use super::{process, threads};
+
+/// A stretch of fewer nanoseconds is too short for the thread to have lost its core in it.
+const UNBROKEN: u64 = 4000;
+
+/// The nanoseconds that an empty burst measures, which are this library's and not the program's.
+static OVERHEAD: AtomicU64 = AtomicU64::new(0);
+
+/// A thread's processor time takes a system call to read, so short stretches go by the wall clock.
+struct BurstMeter {
+    /// The wall time and the processor time, in nanoseconds, when either was last looked at.
+    wall: Cell<u64>,
+    cpu: Cell<u64>,
+    /// The nanoseconds between the reading that `threads` has for the burst's start, and its real start.
+    skipped: Cell<u64>,
+    /// How many [`MeterPause`]s the thread holds.
+    pauses: Cell<u32>,
+    /// The program has turned measuring off.
+    is_suspended: Cell<bool>,
+    /// The nanoseconds of the bursts that have not been charged yet.
+    uncharged: Cell<u64>,
+}
+
+thread_local! {
+    static METER: BurstMeter = const {
+        BurstMeter {
+            wall: Cell::new(0),
+            cpu: Cell::new(0),
+            skipped: Cell::new(0),
+            pauses: Cell::new(0),
+            is_suspended: Cell::new(false),
+            uncharged: Cell::new(0),
+        }
+    };
+}
+
+/// The stretch since a thread last looked at its meter.
+#[derive(Clone, Copy)]
+struct MeterLap {
+    /// Nanoseconds of the processor.
+    used: u64,
+    /// Something else has run meanwhile, or the thread has slept.
+    has_lost_core: bool,
+}
+
+impl BurstMeter {
+    #[inline]
+    fn lap(&self) -> MeterLap {
+        let wall = real_nanos(libc::CLOCK_MONOTONIC);
+        let passed = wall - self.wall.replace(wall);
+        if passed < UNBROKEN {
+            self.cpu.set(self.cpu.get() + passed);
+            return MeterLap { used: passed, has_lost_core: false };
+        }
+        let cpu = real_nanos(libc::CLOCK_THREAD_CPUTIME_ID);
+        // The processor time includes the system call that reads it, and the wall time does not.
+        let used = cpu.saturating_sub(self.cpu.replace(cpu)).min(passed);
+        self.wall.set(real_nanos(libc::CLOCK_MONOTONIC));
+        MeterLap { used, has_lost_core: passed - used > UNBROKEN / 4 }
+    }
+
+    #[inline]
+    fn end_burst(&self) {
+        let (began, MeterLap { used, has_lost_core }) = (self.cpu.get(), self.lap());
+        let used = used.saturating_sub(OVERHEAD.load(Relaxed));
+        if threads::are_tracked() {
+            return threads::enter_library((began + used).saturating_sub(self.skipped.take()), has_lost_core);
+        }
+        if !self.is_suspended.get() {
+            self.uncharged.set(self.uncharged.get() + used);
+        }
+        if has_lost_core {
+            threads::notice_children();
+        }
+    }
+
+    #[inline]
+    fn begin_burst(&self) {
+        let lap = self.lap();
+        if threads::are_tracked() {
+            threads::leave_library(lap.has_lost_core, || {
+                self.lap();
+                self.cpu.get()
+            });
+            // The burst is counted from that reading, but leaves out the way back from there.
+            let began = self.cpu.get();
+            self.lap();
+            self.skipped.set(self.cpu.get().saturating_sub(began));
+        }
+    }
+}
+
+/// Keeps a thread's time from counting as computation, until it is dropped.
+#[must_use]
+pub struct MeterPause(());
+
+/// Ends the thread's burst. Pauses nest.
+#[inline]
+pub fn pause() -> MeterPause {
+    METER.with(|meter| {
+        let is_outermost = meter.pauses.replace(meter.pauses.get() + 1) == 0;
+        // A signal handler that reads the clock must find the pause before the meter changes.
+        compiler_fence(SeqCst);
+        if is_outermost && is_running() {
+            meter.end_burst();
+        }
+    });
+    MeterPause(())
+}
+
+/// Takes over a pause that this thread has begun and then forgotten.
+pub(super) fn resume_forgotten() -> MeterPause {
+    MeterPause(())
+}
+
+impl Drop for MeterPause {
+    #[inline]
+    fn drop(&mut self) {
+        METER.with(|meter| {
+            if meter.pauses.get() == 1 && is_running() {
+                meter.begin_burst();
+            }
+            compiler_fence(SeqCst);
+            meter.pauses.set(meter.pauses.get() - 1);
+        });
+    }
+}
+
+#[inline]
+fn is_running() -> bool {
+    process::has_joined() && (process::this().settings.measures_computation || threads::are_tracked())
+}
+
+pub(super) fn is_paused() -> bool {
+    METER.with(|meter| meter.pauses.get() > 0)
+}
+
+/// Whether the thread's bursts are to be charged.
+pub(super) fn is_charged() -> bool {
+    process::this().settings.measures_computation && !METER.with(|meter| meter.is_suspended.get())
+}
+
+pub(super) fn is_suspended() -> bool {
+    METER.with(|meter| meter.is_suspended.get())
+}
+
+pub(super) fn set_suspended(is_suspended: bool) {
+    METER.with(|meter| meter.is_suspended.set(is_suspended));
+}
+
+/// The nanoseconds that the thread has computed since it last asked. Once the rank's threads are tracked,
+/// [`threads`] counts them instead.
+#[inline]
+pub(super) fn take_uncharged() -> u64 {
+    METER.with(|meter| meter.uncharged.take())
+}
+
+/// Finds the overhead, as the median of some empty bursts. The rank has joined, and its threads are not tracked yet.
+pub(super) fn calibrate() {
+    #[inline(never)]
+    fn empty_call() -> u64 {
+        let _pause = pause();
+        take_uncharged()
+    }
+    let pauses = METER.with(|meter| meter.pauses.take());
+    METER.with(BurstMeter::lap);
+    let mut bursts: [u64; 63] = std::array::from_fn(|_| empty_call());
+    OVERHEAD.store(*bursts.select_nth_unstable(31).1, Relaxed);
+    METER.with(|meter| meter.pauses.set(pauses));
+}
