@@ -74,7 +74,30 @@ export class Reader {
   }
 
   async settled() {
-    await this.page.waitForFunction(() => !document.querySelector("[aria-busy=true]"));
+    await this.page.waitForFunction(() => !document.querySelector("[aria-busy=true], .statistics .loading"));
+  }
+
+  /** Goes to a fragment of the address. */
+  async go(fragment) {
+    await this.page.evaluate((fragment) => {
+      location.hash = fragment;
+    }, fragment);
+    await this.settled();
+  }
+
+  back() {
+    return this.page.evaluate(
+      () =>
+        new Promise((done) => {
+          addEventListener("popstate", () => done(), { once: true });
+          history.back();
+        }),
+    );
+  }
+
+  /** The words of the details that a key or a finger has called up. */
+  async pinned() {
+    return (await this.page.locator(".tooltip").innerText()).replace(/\s+/g, " ");
   }
 
   /** What the timeline shows once it has drawn: nanoseconds and lanes. */

@@ -19,6 +19,7 @@ onBothForms({
         ),
       );
     }
+    for (const row of await reader.table("Ranks")) assert.match(row.Waiting, /^(≥ |unknown$)/);
     assert.equal(await reader.canvas.count(), Number(json.coverage !== null));
     for (const call of json.open_calls) {
       const { from, to } = await reader.view();

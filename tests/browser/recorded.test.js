@@ -20,6 +20,7 @@ function assertTotals(row, rows, [count, bytes] = ["Calls", "Sent"]) {
 
 onBothForms({
   async "the summary and the tables have the JSON's values"(reader, json) {
+    assert.doesNotMatch(await reader.page.locator("body").innerText(), /≥|unknown|Predict|The job/);
     const gauges = await reader.page.locator(".gauges dd").allInnerTexts();
     for (const [index, key] of ["parallel", "load_balance", "communication"].entries())
       assertShows(gauges[index], json.efficiency[key]);
@@ -64,7 +65,9 @@ onBothForms({
     );
     await section.getByRole("button", { name: "Calls" }).click();
     assert.deepEqual(await counts(), falling.toReversed());
-    await section.getByRole("searchbox").fill("LOCK");
+    await section.getByRole("searchbox").pressSequentially("LOCK");
+    await reader.page.waitForURL(/functions.filter=LOCK/);
+    await reader.page.reload();
     assert.deepEqual((await reader.table("Functions")).map((row) => row.Function).sort(), [
       "MPI_Win_lock",
       "MPI_Win_unlock",
@@ -88,7 +91,7 @@ onBothForms({
       "rank 1 → rank 2",
       rma.filter((row) => row.origin === 1 && row.target === 2),
     );
-    await reader.page.getByRole("button", { name: "By host" }).click();
+    await reader.page.locator("#traffic").getByRole("button", { name: "By host" }).click();
     await reader.page.locator("#traffic").getByRole("button", { name: "Messages" }).click();
     await assertCell(0.5, 0.5, `${json.hosts[0]} → ${json.hosts[0]}`, rma);
     const counts = await card.locator(".histogram td:nth-child(3)").allInnerTexts();

@@ -96,6 +96,15 @@ impl<'run> Analysis<'run> {
         Self::assemble(run, trace, duration)
     }
 
+    /// Whether the waits that were found are all that there were. They are not if a timeline is missing or breaks
+    /// off, if an operation's partner was not recorded, or if a call never returned.
+    pub fn knows_all_waiting(&self) -> bool {
+        let is_covered = |trace: &Trace| trace.matching.not_covered == 0;
+        self.run.is_complete()
+            && self.run.ranks.iter().all(Rank::has_whole_timeline)
+            && self.trace.as_ref().is_some_and(is_covered)
+    }
+
     fn assemble(run: &'run Run, trace: Option<Trace>, aligned_duration: Option<Nanos>) -> Self {
         let places = Places::of(run);
         let mut profile = Profile::of(run, &places);

@@ -34,7 +34,7 @@ export function fill(parent, ...children) {
  * @param {Child[]} children
  */
 export function section(id, title, lead, ...children) {
-  const head = element("header", {}, element("h2", {}, title), lead && faint(lead));
+  const head = element("header", {}, element("h2", { tabindex: "-1" }, title), lead && faint(lead));
   return element("section", { id }, head, ...children);
 }
 
@@ -56,23 +56,6 @@ export function bar(...parts) {
 /** @param {string} background */
 export function swatch(background) {
   return element("i", { class: "swatch", style: `background:${background}` });
-}
-
-/**
- * Buttons of which one is pressed, at first the first.
- * @template {string} Value
- * @param {[Value, string][]} options
- * @param {(value: Value) => void} choose
- */
-export function choice(options, choose) {
-  const buttons = options.map(([value, label], index) => {
-    const onclick = () => {
-      for (const [other, button] of buttons.entries()) button.ariaPressed = String(other === index);
-      choose(value);
-    };
-    return element("button", { onclick, "aria-pressed": String(index === 0) }, label);
-  });
-  return element("span", { class: "choice" }, ...buttons);
 }
 
 /**

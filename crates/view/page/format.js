@@ -67,6 +67,17 @@ export function percent(share) {
 }
 
 /**
+ * A quantity of which a part may not have been recorded. Nothing recorded is then no proof of nothing.
+ * @param {number} value
+ * @param {(value: number) => string} format
+ * @param {boolean} isPartial
+ */
+export function atLeast(value, format, isPartial) {
+  if (!isPartial) return format(value);
+  return value > 0 ? `≥ ${format(value).replace(/^<0.1%/, "0%")}` : "unknown";
+}
+
+/**
  * `rank 3` or `ranks 0–7`.
  * @param {number} first
  * @param {number} last

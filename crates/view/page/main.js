@@ -1,6 +1,7 @@
 // Puts the page together.
 
 /** @import { Excerpt, Report } from "#report.d.ts" */
+import { addressValues, changeAddress, followAddress, isOwnStep } from "#address.js";
 import { element, section } from "#dom.js";
 import { functions, sites } from "#sections/calls.js";
 import { network } from "#sections/network.js";
@@ -15,41 +16,81 @@ import { ServedSource } from "#timeline/served.js";
 import { Timeline } from "#timeline/timeline.js";
 import { unpack } from "#unpack.js";
 
-/** @type {{ report: string, excerpt: Excerpt | null }} */
-const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
-/** @type {Report} */
-const report = JSON.parse(new TextDecoder().decode(await unpack(data.report)));
+/** @returns {Promise<{ report: Report, excerpt: Excerpt | null }>} */
+async function load() {
+  const { report, excerpt } = JSON.parse(document.getElementById("data")?.textContent ?? "");
+  return { report: JSON.parse(new TextDecoder().decode(await unpack(report))), excerpt };
+}
+
+const { report, excerpt } = await load().catch((error) => {
+  const text = "The report cannot be read: this file is cut short or damaged.";
+  document.body.replaceChildren(element("p", { class: "opening", role: "alert" }, text));
+  throw error;
+});
 
 const manifest = report.timeline;
-const source = manifest && (data.excerpt ? new EmbeddedSource(manifest, data.excerpt) : new ServedSource());
+const source = manifest && (excerpt ? new EmbeddedSource(manifest, excerpt) : new ServedSource());
 const timeline = manifest && source && new Timeline(report, manifest, source);
-const show = timeline ? timeline.show.bind(timeline) : () => {};
+const show = timeline?.show.bind(timeline) ?? null;
 const noTimeline = "This report has the totals only, so there is no timeline and no analysis of waiting.";
 
 const sections = [
   summary(report, show),
   section("timeline", "Timeline", null, timeline?.element ?? element("p", { class: "note" }, noTimeline)),
-  ranks(report),
-  regions(report),
+  ranks(report, show),
+  regions(report, show),
   functions(report, show),
   sites(report, show),
   waits(report, show),
   criticalPath(report),
-  traffic(report),
+  traffic(report, show),
   network(report),
 ].filter((each) => each !== null);
 
 /**
- * The address's fragment belongs to the timeline, so links scroll without it.
+ * The focus goes along, so that Tab goes on from there.
  * @param {HTMLElement} to
  */
+function enter(to) {
+  to.scrollIntoView();
+  to.querySelector("h2")?.focus({ preventScroll: true });
+}
+
+/** @param {HTMLElement} to */
 function link(to) {
-  const onclick = () => to.scrollIntoView();
+  const onclick = () => {
+    changeAddress({ section: to.id });
+    enter(to);
+  };
   return element("button", { onclick }, to.querySelector("h2")?.textContent);
 }
 
-document.title = `${report.command || "MPI run"} · rankscope`;
+const titles = [
+  report.command || "MPI run",
+  report.prediction && "prediction",
+  report.outcome?.title,
+  "rankscope",
+];
+document.title = titles.filter(Boolean).join(" · ");
 document.body.replaceChildren(
-  element("nav", {}, element("strong", {}, "rankscope"), ...sections.map(link), themeButton()),
-  element("main", {}, heading(report), ...sections),
+  element(
+    "nav",
+    {},
+    element("strong", {}, "rankscope"),
+    report.prediction && element("span", { class: "badge" }, "Prediction"),
+    ...sections.map(link),
+    themeButton(),
+  ),
+  element("main", {}, heading(report, show), ...sections),
+);
+
+/** Back and Forward scroll by themselves, to where the reader was. */
+let isOpening = true;
+// The heat maps are drawn first, as they move the sections below them.
+queueMicrotask(() =>
+  followAddress("section", () => {
+    const named = sections.find(({ id }) => addressValues("section").includes(id));
+    if (named && (isOpening || !isOwnStep())) enter(named);
+    isOpening = false;
+  }),
 );

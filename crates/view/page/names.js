@@ -29,6 +29,11 @@ export function pattern(key) {
 /** @type {Record<string, string>} */
 export const TRAFFIC = { p2p: "Point to point", collective: "Collective", rma: "One-sided", io: "File I/O" };
 
+/** @param {number} rank @param {number} thread */
+export function threadName(rank, thread) {
+  return thread ? `rank ${rank}, thread ${thread}` : `rank ${rank}`;
+}
+
 /**
  * A function's name without its parameters, which in C++ can fill a screen.
  * @param {string} code

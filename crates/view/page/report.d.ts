@@ -2,6 +2,10 @@
 
 export interface Report {
   command: string;
+  /** For a replayed or simulated run: the sentence that names the machine and the options. */
+  prediction: string | null;
+  /** Null if the job finished properly and its record is whole. */
+  outcome: { title: string; grave: boolean; text: string | null } | null;
   facts: string[];
   worldSize: number;
   hosts: string[];
@@ -23,6 +27,7 @@ export interface Report {
     advice: string;
     prospect: string | null;
     time: number;
+    /** Null if the timeline lacks it. */
     worst: Instance | null;
   }[];
   /** Stands in for findings. */
@@ -36,7 +41,9 @@ export interface Report {
   functions: Rows<CallRow & { busiest: { rank: number; time: number } }>;
   sites: Rows<CallRow & { place: Place }>;
   sizes: { kind: string; bits: number; count: number; bytes: number }[];
-  traffic: { kind: string; rank: HeatMap; host: HeatMap | null }[];
+  traffic: { kind: string; rank: TrafficMap; host: TrafficMap | null }[];
+  /** Cells are by function, then by rank. */
+  functionMap: HeatMap<"time" | "waiting"> & { functions: string[] };
   network: Network | null;
   waiting: Waiting | null;
   timeline: Manifest | null;
@@ -56,8 +63,11 @@ export interface Rows<Row> {
 
 export interface Instance {
   rank: number;
+  thread: number;
   from: number;
   to: number;
+  /** Whether a longer one may be among the calls that the timeline lacks. */
+  partial?: boolean;
 }
 
 export interface Place {
@@ -70,6 +80,7 @@ export interface Place {
 
 export interface RankRow {
   rank: number;
+  state: "finalized" | "died" | "running" | "lost" | "unknown";
   host: number;
   computation: number;
   mpi: number;
@@ -98,14 +109,16 @@ export interface CallRow {
   longest: Instance | null;
 }
 
-/** Cells are by origin, then by target. Each covers `perCell` of the ranks or hosts each way. */
-export interface HeatMap {
+/** There are `side` cells across, each of which covers `perCell` of the ranks or hosts. */
+export interface HeatMap<Measure extends string = never> {
   units: number;
   perCell: number;
   side: number;
-  messages: number[];
-  bytes: number[];
+  planes: Record<Measure, number[]>;
 }
+
+/** Cells are by origin, then by target. */
+export type TrafficMap = HeatMap<"messages" | "bytes">;
 
 export interface Activity {
   /** Inside the call, or else computing before it. */
@@ -115,6 +128,10 @@ export interface Activity {
 
 export interface Waiting {
   time: number;
+  /** Whether there may have been more, which the timelines do not show. */
+  partial: boolean;
+  /** Cells are by who waited, then by whom for. */
+  maps: Record<"rank" | "host", HeatMap<"time" | "waits">>;
   patterns: Record<string, number>;
   waits: Rows<{
     pattern: string;
@@ -145,6 +162,7 @@ export interface Manifest {
   tileBins: number;
   tileRanks: number;
   frameRanks: number;
+  /** Each with the time during which its thread is known to have existed. */
   lanes: [rank: number, thread: number, from: number, to: number][];
   /** By track, the name of each kind of span. */
   classes: string[][];

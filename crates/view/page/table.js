@@ -2,8 +2,11 @@
 
 /** @import { Child } from "#dom.js" */
 /** @import { Instance, Rows } from "#report.d.ts" */
+/** @import { Show } from "#links.js" */
+import { addressValues, changeAddress, followAddress } from "#address.js";
 import { bar, element, faint, fill } from "#dom.js";
-import { count, percent, time } from "#format.js";
+import { atLeast, count, percent, time } from "#format.js";
+import { threadName } from "#names.js";
 
 /**
  * @template Row
@@ -14,11 +17,7 @@ import { count, percent, time } from "#format.js";
  * @property {"number" | "wide"} [look]
  * @property {boolean} [rising] Whether numbers sort upwards at first, as text does.
  * @property {string} [help]
- */
-
-/**
- * Goes to a place in the timeline.
- * @typedef {(instance: Instance) => void} Show
+ * @property {string} [missing] What stands for null. A dash by default.
  */
 
 const FIRST_ROWS = 10;
@@ -33,14 +32,29 @@ const FIRST_ROWS = 10;
 export function table(name, data, columns, sortedBy) {
   const { rows, count: all } = Array.isArray(data) ? { rows: data, count: data.length } : data;
   const rises = (/** @type {Column<Row>} */ column) => column.rising ?? column.look !== "number";
-  let order = columns.find((column) => column.title === sortedBy);
-  let rising = order ? rises(order) : true;
-  let shown = rows.length <= FIRST_ROWS + 4 ? rows.length : FIRST_ROWS;
+  const firstRows = rows.length <= FIRST_ROWS + 4 ? rows.length : FIRST_ROWS;
+  const [sortKey, filterKey, rowsKey] = ["sort", "filter", "rows"].map(
+    (part) => `${name.toLowerCase().replaceAll(" ", "-")}.${part}`,
+  );
+  /** @type {Column<Row> | undefined} */
+  let order;
+  let [rising, shown] = [true, firstRows];
+
+  function restore() {
+    const [direction, title] = addressValues(sortKey)[0]?.split(",") ?? [];
+    const chosen = columns.find((column) => column.title === title);
+    order = chosen ?? columns.find((column) => column.title === sortedBy);
+    rising = chosen ? direction === "up" : !order || rises(order);
+    shown = Math.max(firstRows, Number(addressValues(rowsKey)[0]) || 0);
+    filter.value = (rows.length > firstRows && addressValues(filterKey)[0]) || "";
+    update();
+  }
 
   const heads = columns.map((column) => {
     const onclick = () => {
       rising = column === order ? !rising : rises(column);
       order = column;
+      changeAddress({ [sortKey]: `${rising ? "up" : "down"},${column.title}` });
       update();
     };
     const button = element("button", { onclick, title: column.help }, column.title);
@@ -48,16 +62,22 @@ export function table(name, data, columns, sortedBy) {
   });
   const body = element("tbody");
   const filter = element("input", { type: "search", placeholder: "Filter", "aria-label": `Filter ${name}` });
-  filter.addEventListener("input", update);
+  filter.addEventListener("input", () => {
+    changeAddress({ [filterKey]: filter.value || null }, filterKey);
+    update();
+  });
   const more = element("span");
 
   /** @param {Row} row */
   function line(row) {
     const cell = (/** @type {Column<Row>} */ column) => {
       const value = column.value(row);
-      const content = value === null ? faint("–") : (column.cell?.(row) ?? String(value));
-      const title = column.look === "wide" && typeof value === "string" ? value : null;
-      return element("td", { class: column.look, title }, ...[content].flat());
+      const content = value === null ? faint(column.missing ?? "–") : (column.cell?.(row) ?? String(value));
+      const made = element("td", { class: column.look }, ...[content].flat());
+      // A cell may leave out a part of its value, such as a file's folder.
+      if (column.look === "wide" && typeof value === "string" && !made.textContent?.includes(value))
+        Object.assign(made, { title: value, tabIndex: 0 });
+      return made;
     };
     return element("tr", {}, ...columns.map(cell));
   }
@@ -73,8 +93,12 @@ export function table(name, data, columns, sortedBy) {
     }
     body.replaceChildren(...found.slice(0, shown).map(line));
     const onclick = () => {
+      const firstNew = shown;
       shown *= 10;
+      changeAddress({ [rowsKey]: `${shown}` });
       update();
+      // The button is gone, and the focus would go with it.
+      Object.assign(body.rows[firstNew], { tabIndex: -1 }).focus({ preventScroll: true });
     };
     fill(
       more,
@@ -84,14 +108,14 @@ export function table(name, data, columns, sortedBy) {
     );
   }
 
-  update();
+  followAddress(sortKey, restore);
   const grid = element(
     "table",
     { "aria-label": name },
     element("thead", {}, element("tr", {}, ...heads)),
     body,
   );
-  const footer = rows.length > shown && element("footer", {}, filter, more);
+  const footer = rows.length > firstRows && element("footer", {}, filter, more);
   return element("div", { class: "table" }, element("div", {}, grid), footer);
 }
 
@@ -143,10 +167,10 @@ export function longest(rows, show) {
     if (!longest) return null;
     const attributes = {
       class: "link",
-      title: `Show it, on rank ${longest.rank}`,
-      onclick: () => show(longest),
+      title: `Show it, on ${threadName(longest.rank, longest.thread)}`,
+      onclick: () => show?.(longest),
     };
-    return element("button", attributes, time(longest.to - longest.from));
+    return element("button", attributes, atLeast(longest.to - longest.from, time, longest.partial ?? false));
   };
   return rows.some((row) => row.longest) ? [{ title: "Longest", value, cell, look: "number" }] : [];
 }

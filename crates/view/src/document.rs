@@ -26,10 +26,10 @@ pub fn html(report: &str, excerpt: Option<&Value>) -> String {
     };
     let imports: Map<_, _> = of_kind(".js").map(module).collect();
     let styles: String = of_kind(".css").map(|(_, source)| *source).collect();
-    let head = format!(
-        "<style>{styles}</style>\n<script type=\"importmap\">{}</script>\n<script type=\"application/json\" id=\"data\">{}</script>",
-        json!({ "imports": imports }),
-        json!({ "report": report, "excerpt": excerpt }),
-    );
-    TEMPLATE.replacen("<!-- styles, modules and data -->", &head, 1)
+    let imports = json!({ "imports": imports });
+    let head = format!("<style>{styles}</style>\n<script type=\"importmap\">{imports}</script>");
+    // The data comes last, so that the browser can say that it is loading meanwhile.
+    let data = json!({ "report": report, "excerpt": excerpt });
+    let data = format!("<script type=\"application/json\" id=\"data\">{data}</script>");
+    TEMPLATE.replacen("<!-- data -->", &data, 1).replacen("<!-- styles and modules -->", &head, 1)
 }

@@ -2,7 +2,6 @@
 
 use std::io;
 
-use rankscope_analysis::findings::Instance;
 use rankscope_format::{
     Bytes, Event, EventKind, Nanos, Nesting, Op, Rank, RankState, RegionStep, RmaKind, Run, SiteId, Stay,
     TimelineEnd, WorldRank,
@@ -11,6 +10,7 @@ use rankscope_trace::{Correction, Epoch, Message, Observer, Segment, Streams, Tr
 
 use crate::classes::{Absence, Arrow, Classes};
 use crate::lanes::LaneWriter;
+use crate::report::{SiteCalls, ThreadInstance};
 use crate::span::{Note, Span, Track};
 use crate::tile::RANKS;
 
@@ -19,8 +19,8 @@ pub struct Gatherer<'a> {
     progress: &'a mut dyn FnMut(f64),
     pub lanes: LaneWriter<'a>,
     pub classes: Classes,
-    /// The longest call at each site.
-    pub longest: Vec<Option<Instance>>,
+    /// By site.
+    pub sites: Vec<SiteCalls>,
     /// By rank: the end of its latest event, and whether damage took what came after it.
     positions: Vec<(Option<Nanos>, bool)>,
     /// By rank, if the run has regions.
@@ -29,11 +29,11 @@ pub struct Gatherer<'a> {
 
 impl<'a> Gatherer<'a> {
     pub fn new(run: &'a Run, lanes: LaneWriter<'a>, progress: &'a mut dyn FnMut(f64)) -> Self {
-        let (longest, positions) =
-            (vec![None; run.sites.len()], vec![(None, false); run.world_size as usize]);
+        let (sites, positions) =
+            (vec![SiteCalls::default(); run.sites.len()], vec![(None, false); run.world_size as usize]);
         let nested = if run.regions.is_empty() { 0 } else { run.world_size };
         let nestings = (0..nested).map(|rank| Nesting::new(&run.regions, WorldRank(rank))).collect();
-        Self { run, progress, lanes, classes: Classes::of(run), longest, positions, nestings }
+        Self { run, progress, lanes, classes: Classes::of(run), sites, positions, nestings }
     }
 
     /// Adds what no stream has: open calls, and what the timelines leave out at their end.
@@ -55,6 +55,11 @@ impl<'a> Gatherer<'a> {
             Some((TimelineEnd::Paused, _)) => Some(Absence::Paused),
             stop => stop.map(|_| Absence::Stopped),
         };
+        if let Some(absence) = absence {
+            let blocked = rank.open_calls.iter().filter(|call| !call.polling);
+            let until = blocked.map(|call| clock.apply(call.enter)).fold(end, Nanos::min);
+            self.absent(rank.rank, position, until, absence)?;
+        }
         for call in &rank.open_calls {
             let whole = Span::new(clock.apply(call.enter).0, end.0, self.classes.function(call.site));
             let first = call.awaited.first();
@@ -67,11 +72,6 @@ impl<'a> Gatherer<'a> {
                 Track::Calls,
                 &Span { time, count: 0, details, ..whole },
             )?;
-        }
-        if let Some(absence) = absence {
-            let blocked = rank.open_calls.iter().filter(|call| !call.polling);
-            let until = blocked.map(|call| clock.apply(call.enter)).fold(end, Nanos::min);
-            self.absent(rank.rank, position, until, absence)?;
         }
         let last = if absence.is_some() {
             position
@@ -125,14 +125,12 @@ impl<'a> Gatherer<'a> {
     }
 
     fn absent(&mut self, rank: WorldRank, from: Nanos, to: Nanos, why: Absence) -> io::Result<()> {
-        self.lanes.push_to_all(rank, Track::Absent, &Span::new(from.0, to.0, why as u32))
+        self.lanes.push_absence(rank, &Span::new(from.0, to.0, why as u32))
     }
 
     fn call(&mut self, rank: WorldRank, event: &Event, site: SiteId, span: &Span) -> io::Result<()> {
-        let (longest, length) = (&mut self.longest[site.index()], event.exit - event.enter);
-        if longest.is_none_or(|known| length > known.length) {
-            *longest = Some(Instance { rank, at: event.enter, length });
-        }
+        let call = ThreadInstance { rank: rank.0, thread: event.thread, from: span.from, to: span.to };
+        self.sites[site.index()].add(span.count, span.time, Some(call));
         self.lanes.push(rank, event.thread, if event.nested { Track::Nested } else { Track::Calls }, span)
     }
 
@@ -233,7 +231,7 @@ impl Observer for Gatherer<'_> {
     }
 
     fn wait(&mut self, &Wait { pattern, call, end, cause }: &Wait) -> io::Result<()> {
-        let details = [call.site.0, cause.rank.0, cause.site.0, 0];
+        let details = [call.site.0, cause.rank.0, cause.site.0, cause.thread];
         let span = Span { details, ..Span::new(call.enter.0, end.0, self.classes.pattern(pattern)) };
         self.lanes.push(call.rank, call.thread, Track::Waits, &span)
     }

@@ -56,27 +56,30 @@ impl Index {
             other => Error::Analysis(other),
         })?;
         gatherer.finish(&trace)?;
-        let Gatherer { lanes, classes, longest, .. } = gatherer;
+        let Gatherer { lanes, classes, sites, .. } = gatherer;
         let (lanes, mut end) = lanes.finish()?;
         let mut timeline = Timeline::new(file, lanes);
         let mut shelved = |done| progress(GATHERING + (1.0 - GATHERING) * done);
         timeline.shelf = Shelf::fill(&timeline, &mut end, &mut shelved)?;
 
         let analysis = Analysis::new(run, Some(trace));
-        let instances = report::Instances::new(&analysis.places, &longest);
+        let instances = report::Instances::new(&analysis, &timeline, &sites);
         let manifest = report::manifest(&analysis, &timeline, &classes)?;
-        let report = report::json(&analysis, &classes, &instances, manifest);
-        let worst = analysis.findings.iter().filter_map(|finding| instances.worst(finding));
-        let highlights = worst.map(|it| (it.rank.0, it.at.0, (it.at + it.length).0)).collect();
+        let report = report::json(&analysis, &classes, &instances, manifest)?;
+        let mut highlights = Vec::new();
+        for finding in &analysis.findings {
+            highlights.extend(instances.worst(finding)?.map(|(it, _)| (it.rank, it.from, it.to)));
+        }
         Ok(Self { timeline, report, highlights }.seal(end)?)
     }
 
     /// Makes an index without a timeline, and reads none.
     pub fn of_totals(run: &Run, file: File) -> io::Result<Self> {
         let (analysis, classes) = (Analysis::of_totals(run), crate::classes::Classes::of(run));
-        let instances = report::Instances::new(&analysis.places, &[]);
-        let report = report::json(&analysis, &classes, &instances, serde_json::Value::Null);
-        Self { timeline: Timeline::new(file, Vec::new()), report, highlights: Vec::new() }.seal(0)
+        let timeline = Timeline::new(file, Vec::new());
+        let instances = report::Instances::new(&analysis, &timeline, &[]);
+        let report = report::json(&analysis, &classes, &instances, serde_json::Value::Null)?;
+        Self { timeline, report, highlights: Vec::new() }.seal(0)
     }
 
     /// Opens the file of an index. `None` if it is not whole. Bytes after `len` are not its own.

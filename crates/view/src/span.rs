@@ -11,7 +11,7 @@ pub enum Track {
     Calls,
     /// Calls made from callbacks, which lie inside others. As [`Self::Calls`].
     Nested,
-    /// The class is the pattern. Details: the site, and the rank and site of the cause.
+    /// The class is the pattern. Details: the site, and the rank, site and thread of the cause.
     Waits,
     /// Details: the other end's rank and thread, and the tag.
     Arrows,

@@ -12,8 +12,8 @@ use rayon::prelude::*;
 use crate::cut::Cutter;
 use crate::lanes::Lane;
 use crate::shelf::Shelf;
-use crate::span::{Sum, Sums, TRACKS, Track};
-use crate::tree::TreeReader;
+use crate::span::{Span, Sum, Sums, TRACKS, Track};
+use crate::tree::{Piece, TreeReader};
 
 /// A tile's width and height.
 pub const BINS: usize = 128;
@@ -86,9 +86,9 @@ pub struct Timeline {
 
 impl Timeline {
     pub fn new(file: File, lanes: Vec<Lane>) -> Self {
-        let seen = || lanes.iter().filter(|lane| lane.from < lane.to);
-        let from = seen().map(|lane| lane.from).min().unwrap_or(0);
-        let to = seen().map(|lane| lane.to).max().unwrap_or(1);
+        let seen = || lanes.iter().map(|lane| lane.life).filter(|life| life.from < life.to);
+        let from = seen().map(|life| life.from).min().unwrap_or(0);
+        let to = seen().map(|life| life.to).max().unwrap_or(1);
         let top = ((to - from + 1) as u64).div_ceil(BINS as u64).next_power_of_two().ilog2();
         let ranks = lanes.last().map_or(0, |lane| lane.rank.saturating_add(1));
         Self { file, lanes, shelf: Shelf::default(), ranks, from, to, top }
@@ -143,7 +143,8 @@ impl Timeline {
 
     /// The exact sums of some ranks over a range, by track.
     pub fn sums(&self, ranks: Range<u32>, from: i64, to: i64) -> io::Result<Vec<(u8, Sum)>> {
-        let trees = self.lanes[self.lanes_of(ranks)].par_iter().flat_map_iter(|lane| &lane.roots);
+        let lanes = self.lanes[self.lanes_of(ranks)].par_iter().filter(|lane| lane.reach.touches(from, to));
+        let trees = lanes.flat_map_iter(|lane| &lane.roots);
         let trees = trees.filter(|(track, _)| *track != Track::Copies as u8);
         let parts =
             trees.map(|&(track, root)| Ok((track, TreeReader::new(&self.file, root).sums(from, to)?)));
@@ -159,6 +160,27 @@ impl Timeline {
             .collect())
     }
 
+    /// The thread on which a rank waited from `from` to `to`, and that wait.
+    pub fn find_wait(&self, rank: u32, from: i64, to: i64) -> io::Result<Option<(u32, Span)>> {
+        let lanes = self.lanes[self.lanes_of(rank..rank.saturating_add(1))].iter();
+        for lane in lanes.filter(|lane| lane.reach.touches(from, from)) {
+            let mut found = None;
+            for &(_, root) in lane.roots.iter().filter(|(track, _)| *track == Track::Waits as u8) {
+                TreeReader::new(&self.file, root).walk(from, from.saturating_add(1), &mut |piece| {
+                    match piece {
+                        Piece::Span(span) if (span.from, span.to) == (from, to) => found = Some(*span),
+                        _ => {}
+                    }
+                    false
+                })?;
+            }
+            if let Some(span) = found {
+                return Ok(Some((lane.thread, span)));
+            }
+        }
+        Ok(None)
+    }
+
     fn lanes_of(&self, ranks: Range<u32>) -> Range<usize> {
         let first = |rank| self.lanes.partition_point(|lane| lane.rank < rank);
         first(ranks.start)..first(ranks.end).max(first(ranks.start))
@@ -170,10 +192,12 @@ impl Timeline {
         // The fewer ranks a frame can have, the more spans each may bring.
         let most = u64::from(16_384 / self.ranks).clamp(32, 2048);
         let from = self.from + ((column as i64 * BINS as i64) << level);
+        let to = from + (((keys.len() * BINS) as i64) << level);
         let mut cutter = Cutter::new(from, level, keys.len(), most);
         for index in self.lanes_of(row * stride * RANKS..(row + 1) * stride * RANKS) {
             let lane = &self.lanes[index];
-            for &(track, root) in lane.roots.iter().filter(|_| lane.rank.is_multiple_of(stride)) {
+            let is_in_tiles = lane.rank.is_multiple_of(stride) && lane.reach.touches(from, to);
+            for &(track, root) in lane.roots.iter().filter(|_| is_in_tiles) {
                 cutter.add(&mut TreeReader::new(&self.file, root), index, track)?;
             }
         }

@@ -82,7 +82,11 @@ pub(super) fn time(page: &mut Page, analysis: &Analysis, detail: Detail) {
     }
     super::waiting::overview(page, analysis);
     if let Some(efficiency) = analysis.efficiency {
-        let ink = if efficiency.parallel < ACCEPTABLE { Ink::Warning } else { Ink::Good };
+        let ink = match efficiency.parallel {
+            _ if !analysis.run.is_complete() => Ink::Plain,
+            ..ACCEPTABLE => Ink::Warning,
+            _ => Ink::Good,
+        };
         let [parallel, balance, communication] =
             [efficiency.parallel, efficiency.load_balance, efficiency.communication].map(percent);
         let factors = format!("parallel = {balance} load balance x {communication} communication");

@@ -20,7 +20,8 @@ fn pattern_name(pattern: Pattern) -> String {
 }
 
 /// One line for the overview.
-pub(super) fn overview(page: &mut Page, Analysis { trace, profile, .. }: &Analysis) {
+pub(super) fn overview(page: &mut Page, analysis: &Analysis) {
+    let Analysis { trace, profile, .. } = analysis;
     let Some(trace) = trace.as_ref().filter(|trace| trace.waiting() > Nanos::ZERO) else { return };
     let mut patterns = BTreeMap::<_, Nanos>::new();
     trace.waits.iter().for_each(|wait| *patterns.entry(wait.pattern).or_default() += wait.time);
@@ -33,7 +34,9 @@ pub(super) fn overview(page: &mut Page, Analysis { trace, profile, .. }: &Analys
         [(only, _)] => pattern_name(only),
         _ => patterns.iter().take(3).map(part).collect::<Vec<_>>().join(", "),
     };
-    page.paragraph(label("Waiting"), Ink::Plain, &format!("{} of all time: {parts}", share(trace.waiting())));
+    let bound = if analysis.knows_all_waiting() { "" } else { "at least " };
+    let text = format!("{bound}{} of all time: {parts}", share(trace.waiting()));
+    page.paragraph(label("Waiting"), Ink::Plain, &text);
 }
 
 pub(super) fn tables(page: &mut Page, analysis: &Analysis, detail: Detail) {

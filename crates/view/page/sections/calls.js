@@ -1,10 +1,13 @@
 // The tables of functions and of the places that call them.
 
 /** @import { CallRow, Report } from "#report.d.ts" */
-/** @import { Column, Show } from "#table.js" */
+/** @import { Show } from "#links.js" */
+/** @import { Column } from "#table.js" */
 import { faint, section, swatch } from "#dom.js";
 import { count, size, time } from "#format.js";
+import { rankLink } from "#links.js";
 import { shortCode } from "#names.js";
+import { functionMap } from "#sections/time_maps.js";
 import { longest, numbers, shares, table } from "#table.js";
 import { background, stateOf } from "#timeline/states.js";
 
@@ -44,12 +47,18 @@ export function functions(report, show) {
     {
       title: "Most on one rank",
       value: (row) => row.busiest.time,
-      cell: (row) => [faint(`rank ${row.busiest.rank} `), time(row.busiest.time)],
+      cell: (row) => [rankLink(show, row.busiest.rank), " ", time(row.busiest.time)],
       look: "number",
     },
     ...longest(rows.rows, show),
   ];
-  return section("functions", "Functions", null, table("Functions", rows, columns, "Share"));
+  return section(
+    "functions",
+    "Functions",
+    null,
+    table("Functions", rows, columns, "Share"),
+    functionMap(report, show),
+  );
 }
 
 /** @param {Report} report @param {Show} show */

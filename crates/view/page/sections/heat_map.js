@@ -1,13 +1,30 @@
-// A matrix of traffic, with origins down and targets across.
+// A matrix of values as colours. Its cells have details, and lead to their ranks in the timeline.
 
-/** @import { HeatMap } from "#report.d.ts" */
-/** @import { Choices } from "#sections/traffic.js" */
-import { element, prepare } from "#dom.js";
-import { count, rankRange, roundStep, size } from "#format.js";
-import { channels, ink, inkOn } from "#theme.js";
-import { details, hideTooltip, showTooltip } from "#tooltip.js";
+/** @import { Child } from "#dom.js" */
+/** @import { Show } from "#links.js" */
+/** @import { MapAxis } from "#sections/map_axes.js" */
+import { exploreCells } from "#cells.js";
+import { element, fill, prepare } from "#dom.js";
+import { atLeast } from "#format.js";
+import { channels, ink, inkOn, onThemeChange } from "#theme.js";
 
-const [LEFT, TOP, BELOW] = [52, 36, 38];
+/**
+ * @typedef {object} MapContent
+ * @property {string} label
+ * @property {MapAxis} rows
+ * @property {MapAxis} columns
+ * @property {number[]} values By row, then by column.
+ * @property {(value: number) => string} format
+ * @property {(row: number, column: number) => boolean} isPartial Whether there may have been more than the value.
+ * @property {(row: number, column: number) => Child} describe
+ * @property {"linear" | "log"} [scale]
+ */
+
+const [LEFT, TOP, RIGHT, BELOW] = [52, 36, 8, 38];
+/** The side of a square map, and that of one with many cells. */
+const [SIDE, LARGE_SIDE] = [320, 512];
+/** In a map whose rows have names: the room for those, the height of a row, and the widest that a cell gets. */
+const [NAMES, NAMED_ROW, WIDEST_CELL] = [150, 22, 110];
 /** Lightness runs one way through these, so that the order survives any colour blindness. */
 const RAMP = [0, 1, 2, 3, 4].map((stop) => `var(--heat-${stop})`);
 
@@ -22,126 +39,141 @@ function shade(share) {
 }
 
 /**
- * Small cells are too many to fill one by one, so they are drawn as one image.
- * @param {CanvasRenderingContext2D} context
- * @param {number} side
- * @param {number} extent
- * @param {(index: number) => number[] | null} colourOf
+ * Where the cells go on a page that has so many pixels across.
+ * @param {MapContent} content
+ * @param {number} room
  */
-function drawSmallCells(context, side, extent, colourOf) {
-  const [image, stage] = [
-    new ImageData(side, side),
-    element("canvas", { width: `${side}`, height: `${side}` }),
-  ];
-  for (let index = 0; index < side * side; index++) {
-    const colour = colourOf(index);
-    if (!colour) continue;
-    for (let channel = 0; channel < 3; channel++) image.data[4 * index + channel] = colour[channel];
-    image.data[4 * index + 3] = 255;
-  }
-  stage.getContext("2d")?.putImageData(image, 0, 0);
-  context.drawImage(stage, LEFT, TOP, extent, extent);
+function plotArea({ rows, columns }, room) {
+  const left = rows.title ? LEFT : NAMES;
+  const wanted = rows.title ? (columns.cells > 64 ? LARGE_SIDE : SIDE) : columns.cells * WIDEST_CELL;
+  const most = Math.max(1, Math.min(wanted, room - left - RIGHT));
+  // Small cells get whole pixels, or a diagonal would flicker.
+  const width = columns.cells > 64 && most >= columns.cells ? most - (most % columns.cells) : most;
+  return new DOMRect(left, TOP, width, rows.title ? width : rows.cells * NAMED_ROW);
 }
 
-/** @param {HeatMap} map @param {Choices} choices @param {string[]} hosts */
-export function heatMap(map, { measure, unit, scale }, hosts) {
-  // Small cells get whole pixels, or a diagonal would flicker.
-  const areSmall = map.side > 64;
-  const extent = areSmall ? map.side * Math.floor(512 / map.side) : 320;
-  const [width, height] = [LEFT + extent + 8, TOP + extent + BELOW];
-  const label = `${measure} between ${unit}s`;
-  const canvas = element("canvas", {
-    style: `width:${width}px;height:${height}px`,
-    role: "img",
-    "aria-label": label,
-  });
-  const [context, values, cell] = [prepare(canvas, width, height), map[measure], extent / map.side];
-  const format = measure === "bytes" ? size : count;
+/** @param {MapContent} content @param {number} room The page's width in pixels. @param {Show} show */
+export function heatMap(content, room, show) {
+  const { rows, columns, values, format, scale } = content;
+  const area = plotArea(content, room);
+  const [width, height] = [area.right + RIGHT, area.bottom + BELOW];
+  const canvas = element("canvas", { style: `width:${width}px;height:${height}px` });
+  const context = prepare(canvas, width, height);
   const most = values.reduce((most, value) => Math.max(most, value), 0);
   const least = scale === "log" ? values.reduce((least, value) => Math.min(least, value || most), most) : 0;
   const stretch = scale === "log" ? Math.log : (/** @type {number} */ value) => value;
   const tints = Array.from({ length: 101 }, (_, step) => shade(step / 100));
-  const shades = tints.map((tint) => `rgb(${tint.join()})`);
   const [low, span] = [stretch(least), stretch(most) - stretch(least)];
-  const stepOf = (/** @type {number} */ value) =>
-    most > least ? Math.round((100 * (stretch(value) - low)) / span) : 100;
+  const tintOf = (/** @type {number} */ value) =>
+    tints[most > least ? Math.round((100 * (stretch(value) - low)) / span) : 100];
 
-  context.fillStyle = ink("var(--computation)");
-  context.fillRect(LEFT, TOP, extent, extent);
-  context.textAlign = "center";
-  const edge = (/** @type {number} */ index) =>
-    Math.round(index * cell * devicePixelRatio) / devicePixelRatio;
-  const gap = cell > 12 ? 1 : 0;
-  if (areSmall)
-    drawSmallCells(context, map.side, extent, (index) =>
-      values[index] ? tints[stepOf(values[index])] : null,
-    );
-  for (const [index, value] of areSmall ? [] : values.entries()) {
-    if (!value) continue;
-    const [row, column] = [Math.floor(index / map.side), index % map.side];
-    const colour = shades[stepOf(value)];
-    context.fillStyle = colour;
+  drawCells(context, content, area, tintOf);
+  for (const [step, tint] of tints.entries()) {
+    context.fillStyle = `rgb(${tint.join()})`;
     context.fillRect(
-      LEFT + edge(column),
-      TOP + edge(row),
-      edge(column + 1) - edge(column) - gap,
-      edge(row + 1) - edge(row) - gap,
+      area.x + Math.floor((step * area.width) / 101),
+      area.bottom + 8,
+      area.width / 101 + 1,
+      8,
     );
-    if (cell < 60) continue;
-    context.fillStyle = inkOn(colour);
-    context.fillText(format(value), LEFT + (column + 0.5) * cell, TOP + (row + 0.5) * cell, cell - 6);
-  }
-  for (const [step, colour] of shades.entries()) {
-    context.fillStyle = colour;
-    context.fillRect(LEFT + Math.floor((step * extent) / 101), TOP + extent + 8, extent / 101 + 1, 8);
   }
   context.fillStyle = ink("var(--faint)");
   context.textAlign = "left";
-  context.fillText(format(least), LEFT, height - 12);
+  context.fillText(format(least), area.x, height - 12);
   context.textAlign = "right";
-  context.fillText(format(most), LEFT + extent, height - 12);
-  axes(context, map, unit, extent);
+  context.fillText(format(most), area.right, height - 12);
+  drawAxes(context, content, area);
 
-  /** @param {number} index */
-  const name = (index) => {
-    const [first, last] = [index * map.perCell, Math.min((index + 1) * map.perCell, map.units) - 1];
-    return unit === "rank"
-      ? rankRange(first, last)
-      : first === last
-        ? hosts[first]
-        : `${hosts[first]} … ${hosts[last]}`;
-  };
-  canvas.addEventListener("pointermove", (event) => {
-    const [row, column] = [event.offsetY - TOP, event.offsetX - LEFT].map((at) => Math.floor(at / cell));
-    if (Math.min(row, column) < 0 || Math.max(row, column) >= map.side) return hideTooltip();
-    const [messages, bytes] = [map.messages, map.bytes].map((plane) => plane[row * map.side + column]);
-    const values = {
-      Messages: count(messages),
-      Size: size(bytes),
-      Mean: messages > 1 && size(bytes / messages),
-    };
-    showTooltip(event, details([`${name(row)} → ${name(column)}`], null, values));
-  });
-  canvas.addEventListener("pointerleave", hideTooltip);
+  exploreCells(
+    canvas,
+    content.label,
+    {
+      area: () => area,
+      size: () => [rows.cells, columns.cells],
+      describe: content.describe,
+      ranks: (row, column) => [...rows.ranks(row), ...columns.ranks(column)],
+    },
+    show,
+  );
   return canvas;
 }
 
 /**
+ * The cells are too many to fill one by one, so they are drawn as one image. Those of which nothing is known stay
+ * clear, and show the hatching behind.
  * @param {CanvasRenderingContext2D} context
- * @param {HeatMap} map
- * @param {string} unit
- * @param {number} extent
+ * @param {MapContent} content
+ * @param {DOMRect} area
+ * @param {(value: number) => number[]} tintOf
  */
-function axes(context, { units, perCell, side }, unit, extent) {
-  for (let index = 0; index < units; index += roundStep(units / 8)) {
-    const at = ((index + 0.5) / perCell / side) * extent;
-    context.textAlign = "center";
-    context.fillText(`${index}`, LEFT + at, TOP - 8);
-    context.textAlign = "right";
-    context.fillText(`${index}`, LEFT - 5, TOP + Math.max(at, 5));
+function drawCells(context, { rows, columns, values, format, isPartial }, area, tintOf) {
+  const place = (/** @type {number} */ index) => [Math.floor(index / columns.cells), index % columns.cells];
+  const [image, zero] = [new ImageData(columns.cells, rows.cells), channels("var(--computation)")];
+  for (const [index, value] of values.entries()) {
+    const [row, column] = place(index);
+    if (!value && isPartial(row, column)) continue;
+    image.data.set(value ? tintOf(value) : zero, 4 * index);
+    image.data[4 * index + 3] = 255;
   }
+  const stage = element("canvas", { width: `${columns.cells}`, height: `${rows.cells}` });
+  stage.getContext("2d")?.putImageData(image, 0, 0);
+  context.save();
+  context.beginPath();
+  context.rect(area.x, area.y, area.width, area.height);
+  context.clip();
+  context.beginPath();
+  for (let x = area.x; x < area.right + area.height; x += 7) {
+    context.moveTo(x, area.y);
+    context.lineTo(x - area.height, area.bottom);
+  }
+  context.strokeStyle = ink("var(--computation-strong)");
+  context.stroke();
+  context.drawImage(stage, area.x, area.y, area.width, area.height);
+  context.restore();
+
+  const [width, height] = [area.width / columns.cells, area.height / rows.cells];
+  context.fillStyle = ink("var(--card)");
+  for (let column = 1; width > 12 && column < columns.cells; column++)
+    context.fillRect(Math.round(area.x + column * width) - 1, area.y, 1, area.height);
+  for (let row = 1; height > 12 && row < rows.cells; row++)
+    context.fillRect(area.x, Math.round(area.y + row * height) - 1, area.width, 1);
   context.textAlign = "center";
-  context.fillText(`target ${unit}${perCell > 1 ? `, ${perCell} to a cell` : ""}`, LEFT + extent / 2, 9);
+  for (const [index, value] of width < 60 ? [] : values.entries()) {
+    const [row, column] = place(index);
+    const isBound = isPartial(row, column);
+    if (!value && !isBound) continue;
+    context.fillStyle = value ? inkOn(`rgb(${tintOf(value).join()})`) : ink("var(--text)");
+    const text = atLeast(value, format, isBound);
+    context.fillText(text, area.x + (column + 0.5) * width, area.y + (row + 0.5) * height, width - 6);
+  }
+}
+
+/** @param {CanvasRenderingContext2D} context @param {MapContent} content @param {DOMRect} area */
+function drawAxes(context, { rows, columns }, { x, y, width, height }) {
+  context.textAlign = "right";
+  for (const [share, text] of rows.labels(height))
+    context.fillText(text, x - 5, y + Math.max(share * height, 5), x - 5);
+  context.textAlign = "center";
+  for (const [share, text] of columns.labels(width)) context.fillText(text, x + share * width, y - 8);
+  context.fillText(columns.title, x + width / 2, 9);
   context.rotate(-Math.PI / 2);
-  context.fillText(`origin ${unit}`, -TOP - extent / 2, 7);
+  context.fillText(rows.title, -y - height / 2, 7);
+}
+
+/**
+ * Keeps heat maps drawn for the page's width and theme. It returns the function that draws them again.
+ * @param {HTMLElement} holder
+ * @param {(room: number) => Child[]} draw
+ */
+export function keepDrawn(holder, draw) {
+  let room = 0;
+  function update() {
+    room = holder.clientWidth;
+    fill(holder, ...draw(room));
+  }
+  // The page is put together in one go, and has its width after that.
+  queueMicrotask(update);
+  addEventListener("resize", () => holder.clientWidth !== room && update());
+  onThemeChange(update);
+  return update;
 }

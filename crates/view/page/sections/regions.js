@@ -2,14 +2,16 @@
 
 /** @import { RegionRow, Report } from "#report.d.ts" */
 /** @import { Column } from "#table.js" */
-import { faint, section, swatch } from "#dom.js";
+/** @import { Show } from "#links.js" */
+import { section, swatch } from "#dom.js";
 import { count, percent, size, time } from "#format.js";
+import { rankLink } from "#links.js";
 import { numbers, shares, table } from "#table.js";
 import { regionColour } from "#timeline/states.js";
 import { Track } from "#timeline/tile.js";
 
-/** @param {Report} report */
-export function regions({ regions, recorded, timeline }) {
+/** @param {Report} report @param {Show} show */
+export function regions({ regions, recorded, timeline }, show) {
   if (!regions?.count || !timeline) return null;
   const colour = (/** @type {RegionRow} */ { id }) => regionColour(timeline.regions[id].colour, id);
   const name = (/** @type {RegionRow} */ { id }) => timeline.classes[Track.regions][id];
@@ -58,7 +60,7 @@ export function regions({ regions, recorded, timeline }) {
     {
       title: "Most on one rank",
       value: ofStays((row) => row.busiest?.time ?? 0),
-      cell: ({ busiest }) => busiest && [faint(`rank ${busiest.rank} `), time(busiest.time)],
+      cell: ({ busiest }) => busiest && [rankLink(show, busiest.rank), " ", time(busiest.time)],
       look: "number",
     },
   ];

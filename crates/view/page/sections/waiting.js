@@ -1,10 +1,13 @@
 // Who waited, why, and what set the length of the run.
 
 /** @import { Activity, Report, Waiting } from "#report.d.ts" */
-/** @import { Column, Show } from "#table.js" */
+/** @import { Show } from "#links.js" */
+/** @import { Column } from "#table.js" */
 import { element, faint, section } from "#dom.js";
-import { count, percent, time } from "#format.js";
+import { atLeast, count, percent, time } from "#format.js";
+import { rankLink, rankLinks } from "#links.js";
 import { activityText, pathText, pattern } from "#names.js";
+import { waitingMap } from "#sections/time_maps.js";
 import { longest, numbers, shares, table } from "#table.js";
 
 const waitingColour = () => "var(--waiting)";
@@ -18,17 +21,21 @@ function activityColumn(report) {
 export function waits(report, show) {
   const waiting = report.waiting;
   if (!waiting) return null;
-  if (!waiting.time) return section("waits", "Waiting", "No rank waited for another.");
-  const lead = `${time(waiting.time)} over all ranks, ${percent(waiting.time / report.recorded)} of their time.`;
+  const gaps = "Waits are not known where a timeline is missing, nor in calls that have not returned.";
+  if (!waiting.time)
+    return section("waits", "Waiting", waiting.partial ? `Unknown. ${gaps}` : "No rank waited for another.");
+  const sum = `${time(waiting.time)} over all ranks, ${percent(waiting.time / report.recorded)} of their time.`;
+  const lead = waiting.partial ? `At least ${sum} ${gaps}` : sum;
   return section(
     "waits",
     "Waiting",
     lead,
     patterns(waiting),
     element("h3", {}, "Causes", faint(" The work that made others wait, at once or further down the line.")),
-    delays(report, waiting),
+    delays(report, waiting, show),
     element("h3", {}, "Where ranks waited"),
     places(report, waiting, show),
+    waitingMap(report, waiting, show),
   );
 }
 
@@ -43,17 +50,27 @@ function patterns(waiting) {
       cell: ([key]) => faint(pattern(key).meaning),
       look: "wide",
     },
-    numbers("Time", ([, sum]) => sum, time),
+    numbers(
+      "Time",
+      ([, sum]) => sum,
+      (sum) => atLeast(sum, time, waiting.partial),
+    ),
     shares("Of all waiting", ([, sum]) => sum / waiting.time, waitingColour),
   ];
   return table("Patterns of waiting", Object.entries(waiting.patterns), columns, "Time");
 }
 
-/** @param {Report} report @param {Waiting} waiting */
-function delays(report, waiting) {
+/** @param {Report} report @param {Waiting} waiting @param {Show} show */
+function delays(report, waiting, show) {
   /** @type {Column<Waiting["delays"]["rows"][number]>[]} */
   const columns = [
-    { title: "Rank", value: (row) => row.rank, look: "number", rising: true },
+    {
+      title: "Rank",
+      value: (row) => row.rank,
+      cell: ({ rank }) => rankLink(show, rank, `${rank}`),
+      look: "number",
+      rising: true,
+    },
     activityColumn(report),
     numbers("Its time", (row) => row.time, time, "This rank's time in the activity"),
     numbers(
@@ -75,7 +92,7 @@ function places(report, { waits }, show) {
   const columns = [
     { title: "Pattern", value: (row) => pattern(row.pattern).name },
     { title: "Waiting in", value: (row) => pathText(report, row.path), look: "wide" },
-    { title: "On", value: (row) => row.ranks },
+    { title: "On", value: (row) => row.ranks, cell: (row) => rankLinks(show, row.ranks) },
     {
       title: "For",
       value: (row) => (row.causePath === null ? null : pathText(report, row.causePath)),
@@ -84,7 +101,8 @@ function places(report, { waits }, show) {
     {
       title: "Most for",
       value: (row) => row.culprit?.rank ?? null,
-      cell: ({ culprit, time }) => culprit && [`rank ${culprit.rank} `, faint(percent(culprit.time / time))],
+      cell: ({ culprit, time }) =>
+        culprit && [rankLink(show, culprit.rank), " ", faint(percent(culprit.time / time))],
       look: "number",
       rising: true,
       help: "The rank that was waited for the longest, and its share",
@@ -116,7 +134,10 @@ export function criticalPath(report) {
       () => "var(--text)",
     ),
   ];
-  const lead = `The ${time(waiting.criticalLength)} of work that set the run's length. Only what is on it can shorten the run.`;
+  const length = time(waiting.criticalLength);
+  const lead = waiting.partial
+    ? `${length} of work, traced through the waits that are known. With the others, the path may differ.`
+    : `The ${length} of work that set the run's length. Only what is on it can shorten the run.`;
   return section(
     "critical-path",
     "Critical path",

@@ -40,14 +40,18 @@ export function drawTimeAxis(context, view) {
 export function drawRankAxis(context, scene) {
   const { view, manifest } = scene;
   const [first, end] = view.lanes;
-  const step = view.rowHeight >= 13 ? 1 : roundStep((2 * LABEL_PIXELS) / view.rowHeight);
+  const [firstRank, endRank] = view.ranks;
+  const labelsAll = view.rowHeight >= 13;
+  const step = labelsAll ? 1 : roundStep((2 * LABEL_PIXELS * (endRank - firstRank)) / view.height);
   context.textAlign = "right";
+  let taken = -Infinity;
   for (let lane = first; lane < end; lane++) {
     const [rank, thread] = manifest.lanes[lane];
     const y = scene.middle(lane);
-    if (rank % step || (thread && step > 1) || y < 0 || y > view.height) continue;
+    if (y < 0 || y > view.height || (!labelsAll && (rank % step || thread || y < taken + 13))) continue;
+    taken = Math.max(y, 5);
     context.fillStyle = ink(thread ? "var(--faint)" : "var(--text)");
-    context.fillText(thread ? `thread ${thread}` : `rank ${rank}`, -8, Math.max(y, 5));
+    context.fillText(thread ? `thread ${thread}` : `rank ${rank}`, -8, taken);
   }
   context.textAlign = "left";
 }
@@ -76,27 +80,32 @@ export function drawPosition(context, { manifest, from, to, top, bottom, width, 
 }
 
 /** @param {CanvasRenderingContext2D} context @param {Scene} scene */
-export function drawMarks(context, { view, selection, highlight }) {
+export function drawMarks(context, { view, selection, highlight, markedRank }) {
   /**
    * @param {{ from: number, to: number }} stretch
    * @param {number} first
    * @param {number} last
+   * @param {number} [thread] The only one, or else all.
    * @returns {[number, number, number, number]}
    */
-  const box = ({ from, to }, first, last) => {
+  const box = ({ from, to }, first, last, thread) => {
     const [left, right] = [from, to].map((at) => clamp(view.x(at), -9, view.width + 9));
-    const [top, bottom] = [view.laneOf(first, 0), view.laneOf(last, Infinity) + 1].map((lane) =>
-      view.y(lane),
+    const [top, bottom] = [view.laneOf(first, thread ?? 0), view.laneOf(last, thread ?? Infinity) + 1].map(
+      (lane) => view.y(lane),
     );
     return [left, top, right - left, bottom - top];
   };
   context.strokeStyle = context.fillStyle = ink("var(--accent)");
+  context.lineWidth = 2.5;
   if (highlight) {
-    const [left, top, width, height] = box(highlight, highlight.rank, highlight.rank);
-    context.lineWidth = 2.5;
+    const [left, top, width, height] = box(highlight, highlight.rank, highlight.rank, highlight.thread);
     context.strokeRect(left - 2, top + 1, width + 4, height - 2);
-    context.lineWidth = 1;
   }
+  if (markedRank !== null) {
+    const [left, top, width, height] = box(view, markedRank, markedRank);
+    context.strokeRect(left + 1, top + 1, width - 2, height - 2);
+  }
+  context.lineWidth = 1;
   if (!selection) return;
   const area = box(selection, selection.first, selection.end - 1);
   // What lies outside fades, so that the colours inside stay true.

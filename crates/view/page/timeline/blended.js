@@ -14,7 +14,7 @@ import { COMPUTATION, WAITING } from "#timeline/states.js";
 /** The weight of the second sum in a number. */
 const HIGH = 2 ** 26;
 /** More in one line could overflow the first. */
-const MOST_LANES = 256;
+export const MOST_LANES = 256;
 /** Keeps a divisor from being 0, without a branch. */
 const TINY = 1e-9;
 
@@ -37,10 +37,6 @@ export class BlendedRow {
     this.blueBusy = new Float64Array(image.width);
     this.waiting = new Float32Array(image.width);
     this.alive = new Float32Array(image.width);
-  }
-
-  get isFull() {
-    return this.#lanes === MOST_LANES;
   }
 
   /** @param {number} from @param {number} to */

@@ -16,7 +16,7 @@ import { clamp } from "#timeline/viewport.js";
 /**
  * What adds lanes up. Places are in pixels.
  * @typedef {object} Row
- * @property {(from: number, to: number) => void} addLane When its rank was there to be seen.
+ * @property {(from: number, to: number) => void} addLane When its thread is known to have existed.
  * @property {(state: State, from: number, to: number, density: number) => void} addStretch
  * @property {(state: State, shares: Shares) => void} addShares
  */

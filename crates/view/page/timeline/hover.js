@@ -7,7 +7,7 @@
 /** @import { Span } from "#timeline/tile.js" */
 import { faint, swatch } from "#dom.js";
 import { count, moment, percent, size, time } from "#format.js";
-import { pathText, pattern, placeText } from "#names.js";
+import { pathText, pattern, placeText, threadName } from "#names.js";
 import { arrowNear } from "#timeline/arrows.js";
 import { background, COMPUTATION } from "#timeline/states.js";
 import { Note, Track } from "#timeline/tile.js";
@@ -44,7 +44,7 @@ export function describe(scene, { frame, arrows, boxes }, x, y) {
 /** @param {Scene} scene @param {number} lane */
 function laneName({ manifest }, lane) {
   const [rank, thread] = manifest.lanes[lane];
-  return thread ? `rank ${rank}, thread ${thread}` : `rank ${rank}`;
+  return threadName(rank, thread);
 }
 
 /** @param {Scene} scene @param {Arrow} arrow */
@@ -129,12 +129,17 @@ class Probe {
   /** @param {boolean} boxes */
   calls(boxes) {
     const { manifest } = this.scene;
-    const [, , from, to] = manifest.lanes[this.lane];
+    const [, thread, from, to] = manifest.lanes[this.lane];
     if (!this.rank) return [details(["No record"], "This rank left none.")];
     const [absent] = this.#spans(Track.absent);
     if (absent)
       return [
         details(this.#title(Track.absent, absent.kind), "Calls were not recorded here.", extent(absent)),
+      ];
+    const reach = REACH * this.scene.view.pixel;
+    if (thread && (this.at < from - reach || this.at > to + reach))
+      return [
+        details([this.at < from ? "Before the thread's first call" : "After the thread's last call"], null),
       ];
     const summary = this.#shares(Track.calls, boxes);
     if (summary) {
@@ -196,10 +201,10 @@ class Probe {
       const lines = summary.shares.map(([kind, share]) => [name(kind), percent(share)]);
       return [details(this.#title(Track.waits, summary.shares[0][0]), null, Object.fromEntries(lines))];
     }
-    return this.#spans(Track.waits).map(({ kind, from, to, details: [, rank, site] }) =>
+    return this.#spans(Track.waits).map(({ kind, from, to, details: [, rank, site, thread] }) =>
       details(this.#title(Track.waits, kind, name(kind)), null, {
         Waited: time(to - from),
-        For: `rank ${rank}, ${pathText(report, site)}`,
+        For: `${threadName(rank, thread)}, ${pathText(report, site)}`,
       }),
     );
   }

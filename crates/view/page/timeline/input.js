@@ -10,11 +10,17 @@ import { clamp } from "#timeline/viewport.js";
  * @property {(from: number, to: number, isFinal: boolean) => void} select
  * @property {() => void} deselect
  * @property {(event: PointerEvent | null, x: number, y: number) => void} hover Null when it leaves the plot.
+ * @property {(x: number, y: number) => void} tap
+ * @property {(across: number, down: number) => void} step Shows the details of the next call or row.
  */
 
 export const ZOOM = 2;
 /** The share of the view that a key pans. */
 const PAN = 0.2;
+/** A finger that moves fewer pixels has tapped. */
+const TAP = 8;
+/** @type {Record<string, [across: number, down: number]>} */
+const STEPS = { n: [1, 0], p: [-1, 0], j: [0, 1], k: [0, -1] };
 
 /** @param {HTMLCanvasElement} canvas @param {Scene} scene @param {Actions} actions */
 export function listen(canvas, scene, actions) {
@@ -23,18 +29,26 @@ export function listen(canvas, scene, actions) {
     x: event.offsetX - MARGIN.left,
     y: event.offsetY - MARGIN.top,
   });
-  /** @type {{ selects: boolean, from: number, x: number, y: number } | null} */
+  /** @type {{ selects: boolean, isTap: boolean, from: number, x: number, y: number } | null} */
   let drag = null;
 
   canvas.addEventListener("pointerdown", (event) => {
     if (event.button !== 0) return;
     const { x, y } = point(event);
-    drag = { selects: event.shiftKey || y < 0, from: view.moment(Math.max(x, 0)), x, y };
+    drag = {
+      selects: event.shiftKey || y < 0,
+      isTap: event.pointerType !== "mouse",
+      from: view.moment(Math.max(x, 0)),
+      x,
+      y,
+    };
     canvas.setPointerCapture(event.pointerId);
     canvas.focus({ preventScroll: true });
   });
   canvas.addEventListener("pointermove", (event) => {
     const { x, y } = point(event);
+    if (drag?.isTap && Math.hypot(x - drag.x, y - drag.y) < TAP) return;
+    if (drag) drag.isTap = false;
     actions.hover(!drag && x >= 0 && x < view.width && y >= 0 && y < view.height ? event : null, x, y);
     if (drag?.selects) actions.select(drag.from, view.moment(clamp(x, 0, view.width)), false);
     else if (drag) {
@@ -45,8 +59,9 @@ export function listen(canvas, scene, actions) {
     }
   });
   canvas.addEventListener("pointerup", (event) => {
-    const { x } = point(event);
-    if (drag?.selects && Math.abs(x - drag.x) < 3) actions.deselect();
+    const { x, y } = point(event);
+    if (drag?.isTap && !drag.selects) actions.tap(x, y);
+    else if (drag?.selects && Math.abs(x - drag.x) < 3) actions.deselect();
     else if (drag?.selects) actions.select(drag.from, view.moment(clamp(x, 0, view.width)), true);
   });
   canvas.addEventListener("lostpointercapture", () => {
@@ -84,14 +99,18 @@ export function listen(canvas, scene, actions) {
     ["arrowup", () => view.pan(0, -PAN * view.height)],
     ["arrowdown", () => view.pan(0, PAN * view.height)],
     ["0 home", () => view.home()],
-    ["enter", () => actions.select(view.from, view.to, true)],
-    ["escape", () => actions.deselect()],
   ];
   canvas.addEventListener("keydown", (event) => {
-    const [, act] = bindings.find(([keys]) => keys.split(" ").includes(event.key.toLowerCase())) ?? [];
-    if (!act || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const key = event.key.toLowerCase();
+    const [, move] = bindings.find(([keys]) => keys.split(" ").includes(key)) ?? [];
+    if (move) {
+      move();
+      actions.moved();
+    } else if (key in STEPS) actions.step(...STEPS[key]);
+    else if (key === "enter") actions.select(view.from, view.to, true);
+    else if (key === "escape") actions.deselect();
+    else return;
     event.preventDefault();
-    act();
-    actions.moved();
   });
 }

@@ -5,7 +5,7 @@
 /** @import { State } from "#timeline/states.js" */
 /** @import { Range } from "#timeline/tile.js" */
 import { element, faint, swatch } from "#dom.js";
-import { count, counted, size, time } from "#format.js";
+import { atLeast, count, counted, size, time } from "#format.js";
 import { background, CALL_STATES, COMPUTATION, CRITICAL_PATH } from "#timeline/states.js";
 import { Track } from "#timeline/tile.js";
 
@@ -31,7 +31,11 @@ export function laneTime({ lanes }, { first, end, from, to }, sums) {
   };
 }
 
-/** @param {Scene} scene @param {() => void} changed */
+/**
+ * Its lines, and a function that makes them follow what the scene hides.
+ * @param {Scene} scene
+ * @param {() => void} changed
+ */
 export function legend(scene, changed) {
   const { manifest, hidden } = scene;
   /** @type {Map<State, Sum>} */
@@ -56,11 +60,15 @@ export function legend(scene, changed) {
 
   /** @type {Map<State, HTMLElement>} */
   const buttons = new Map();
+  function update() {
+    for (const [state, button] of buttons) button.ariaPressed = String(!hidden.has(state));
+  }
   /** @param {State} state @param {State[]} group */
   function entry(state, group) {
     const sum = /** @type {Sum} */ (totals.get(state));
     const isCounted =
       sum.track === Track.arrows || (sum.track === Track.regions && manifest.regions[sum.kind].instant);
+    const isPartial = sum.track === Track.waits && (scene.report.waiting?.partial ?? false);
     const onclick = (/** @type {MouseEvent} */ { shiftKey }) => {
       const others = group.filter((other) => other !== state && other !== COMPUTATION);
       const isAlone = !hidden.has(state) && others.every((other) => hidden.has(other));
@@ -68,7 +76,7 @@ export function legend(scene, changed) {
         hide ? hidden.add(each) : hidden.delete(each);
       for (const other of shiftKey ? others : []) set(other, !isAlone);
       set(state, !shiftKey && !hidden.has(state));
-      for (const [each, button] of buttons) button.ariaPressed = String(!hidden.has(each));
+      update();
       changed();
     };
     const facts = [
@@ -79,7 +87,7 @@ export function legend(scene, changed) {
     const title = `${facts.filter(Boolean).join(", ")}\nClick to hide or show; Shift-click to show it alone`;
     const text = [
       element("span", { class: "name" }, state.name),
-      faint(` ${isCounted ? count(sum.count) : time(sum.time)}`),
+      faint(` ${isCounted ? count(sum.count) : atLeast(sum.time, time, isPartial)}`),
     ];
     const button = element(
       "button",
@@ -91,9 +99,9 @@ export function legend(scene, changed) {
     return button;
   }
   const lines = groups.filter((group) => group.length);
-  return lines.map((group) =>
-    element("div", { class: "legend" }, ...group.map((state) => entry(state, group))),
-  );
+  const line = (/** @type {State[]} */ group) =>
+    element("div", { class: "legend" }, ...group.map((state) => entry(state, group)));
+  return { lines: lines.map(line), update };
 }
 
 /**

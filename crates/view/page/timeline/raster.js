@@ -2,7 +2,7 @@
 
 /** @import { Frame } from "#timeline/frame.js" */
 /** @import { Scene } from "#timeline/scene.js" */
-import { BlendedRow } from "#timeline/blended.js";
+import { BlendedRow, MOST_LANES } from "#timeline/blended.js";
 import { Coverage } from "#timeline/coverage.js";
 import { TALL } from "#timeline/scene.js";
 import { StackedRow } from "#timeline/stacked.js";
@@ -39,11 +39,14 @@ export function raster(scene, frame, boxes) {
     }
   } else {
     const row = new BlendedRow(scene, image);
-    let top = 0;
-    for (const [index, lane] of frame.lanes.entries()) {
-      if (!row.isFull) coverage.add(lane, row);
+    let [top, first] = [0, 0];
+    for (const index of frame.lanes.keys()) {
       const bottom = Math.round(view.y(frame.lanes[index + 1] ?? view.bottom));
       if (bottom <= top) continue;
+      // Too many lanes for one line are sampled evenly.
+      const step = Math.ceil((index + 1 - first) / MOST_LANES);
+      for (let each = first; each <= index; each += step) coverage.add(frame.lanes[each], row);
+      first = index + 1;
       row.paint(top, bottom - Number(view.rowHeight >= 4));
       top = bottom;
     }

@@ -8,7 +8,7 @@ import { Track } from "#timeline/tile.js";
 import { clamp, Viewport } from "#timeline/viewport.js";
 
 /** Around the plot, in CSS pixels: the ranks' labels, the time axis, and the marks of where the view is. */
-export const MARGIN = { left: 96, top: 24, right: 8, bottom: 8 };
+export const MARGIN = { left: innerWidth < 600 ? 76 : 96, top: 24, right: 8, bottom: 8 };
 /** Lower rows have no room for strips, and blend their colours. */
 export const TALL = 9;
 /** Deeper regions share the last strip. */
@@ -25,6 +25,11 @@ export class Scene {
   selection = null;
   /** @type {Instance | null} */
   highlight = null;
+  /**
+   * The rank whose rows the reader was led to.
+   * @type {number | null}
+   */
+  markedRank = null;
 
   /** @param {Report} report @param {Manifest} manifest */
   constructor(report, manifest) {

@@ -82,6 +82,9 @@ const REGION_COLOURS = [
   "#aaaa00",
 ];
 
+/** Of 255. A program's colour is kept below the first in the light theme and above the second in the dark. */
+const [BRIGHTEST, DARKEST] = [190, 88];
+
 /** @param {Report} report @param {string} name */
 export function stateOf(report, name) {
   const short = name.replace(/^MPIX?_/, "");
@@ -92,7 +95,15 @@ export function stateOf(report, name) {
 
 /** @param {string | null} colour @param {number} index */
 export function regionColour(colour, index) {
-  return colour ?? REGION_COLOURS[index % REGION_COLOURS.length];
+  if (!colour) return REGION_COLOURS[index % REGION_COLOURS.length];
+  const channels = [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
+  const brightness = 0.3 * channels[0] + 0.59 * channels[1] + 0.11 * channels[2];
+  const dimmed = channels.map((value) => value * Math.min(1, BRIGHTEST / brightness));
+  const lifted = channels.map(
+    (value) => 255 - (255 - value) * Math.min(1, (255 - DARKEST) / (255 - brightness)),
+  );
+  const [light, dark] = [dimmed, lifted].map((values) => `rgb(${values.map(Math.round).join()})`);
+  return `light-dark(${light}, ${dark})`;
 }
 
 /**

@@ -3,9 +3,12 @@
 /** @import { Instance, Manifest, Report } from "#report.d.ts" */
 /** @import { Picture } from "#timeline/picture.js" */
 /** @import { Source } from "#timeline/tile.js" */
+/** @import { LanePoint } from "#timeline/stepping.js" */
+import { changeAddress, followAddress } from "#address.js";
 import { element, faint, fill } from "#dom.js";
 import { time } from "#format.js";
 import { onThemeChange } from "#theme.js";
+import { bookmark, restoreBookmark, viewBookmark } from "#timeline/bookmark.js";
 import { caption } from "#timeline/caption.js";
 import { Frame, TileCache } from "#timeline/frame.js";
 import { describe } from "#timeline/hover.js";
@@ -14,17 +17,18 @@ import { legend } from "#timeline/legend.js";
 import { draw } from "#timeline/picture.js";
 import { MARGIN, Scene } from "#timeline/scene.js";
 import { rangeText, statistics } from "#timeline/statistics.js";
-import { hideTooltip, showTooltip } from "#tooltip.js";
+import { step } from "#timeline/stepping.js";
+import { hideHover, hideTooltip, pinTooltip, showTooltip } from "#tooltip.js";
 
 const HINT =
-  "Click, then wheel or + − zooms · Shift-wheel or [ ] zooms rows · drag or arrows pan · Shift-drag selects";
+  "Click, then wheel or + − zooms · Shift-wheel or [ ] zooms rows · drag or arrows pan · Shift-drag selects · N P J K show details";
 /** The most rows around an instance that is shown. */
 const CONTEXT_ROWS = 16;
 /**
- * In milliseconds: how long the old picture stays while tiles load, how long the view rests before the
- * address follows, and the longest drawing that is worth a stand-in at once.
+ * In milliseconds: how long the old picture stays while tiles load, and the longest drawing that is worth a
+ * stand-in at once.
  */
-const [PATIENCE, REST, QUICK] = [250, 300, 25];
+const [PATIENCE, QUICK] = [250, 25];
 
 export class Timeline {
   #canvas = element("canvas", {
@@ -34,6 +38,7 @@ export class Timeline {
     "aria-busy": "true",
   });
   #status = element("p", { class: "status", role: "status" });
+  #loading = loading("Loading the timeline…");
   #statistics = element("div", { class: "statistics" });
   /** @type {Picture | null} */
   #picture = null;
@@ -41,7 +46,11 @@ export class Timeline {
   #drawingTook = 0;
   #isScheduled = false;
   #isLoading = false;
-  #resting = 0;
+  /**
+   * Where the keyboard last showed details.
+   * @type {LanePoint | null}
+   */
+  #point = null;
 
   /** @param {Report} report @param {Manifest} manifest @param {Source} source */
   constructor(report, manifest, source) {
@@ -52,19 +61,27 @@ export class Timeline {
     const coarse =
       source.coarsest &&
       `To stay under 20 MB, this file holds the timeline in steps of ${time(source.coarsest)} where calls are dense, with more detail around the findings. “rankscope view” shows every call.`;
+    const key = legend(this.scene, () => this.#change(() => {}));
+    this.#loading.hidden = true;
     this.element = element(
       "div",
       { class: "timeline" },
       coarse ? element("p", { class: "remark" }, coarse) : null,
       this.#toolbar(),
-      this.#canvas,
+      element("div", { class: "plot" }, this.#canvas, this.#loading),
       this.#status,
-      ...legend(this.scene, redraw),
+      ...key.lines,
       this.#statistics,
     );
     this.#canvas.style.height = `${MARGIN.top + view.height + MARGIN.bottom}px`;
-    view.restore(location.hash);
-    addEventListener("hashchange", () => this.#move(() => view.restore(location.hash)));
+    followAddress("timeline", () => {
+      const before = JSON.stringify(this.scene.selection);
+      restoreBookmark(this.scene);
+      key.update();
+      hideTooltip();
+      redraw();
+      if (JSON.stringify(this.scene.selection) !== before) this.#showStatistics();
+    });
     listen(this.#canvas, this.scene, {
       moved: () => this.#move(() => {}),
       select: (from, to, isFinal) => this.#select(Math.min(from, to), Math.max(from, to), isFinal),
@@ -72,7 +89,13 @@ export class Timeline {
       hover: (event, x, y) => {
         const content = event && this.#picture ? describe(this.scene, this.#picture, x, y) : [];
         if (event && content.length) showTooltip(event, ...content);
-        else hideTooltip();
+        else hideHover();
+      },
+      tap: (x, y) => this.#pin(x, y),
+      step: (across, down) => {
+        if (!this.#picture?.frame.lanes.length) return;
+        this.#point = step(this.scene, this.#picture.frame, this.#point, across, down);
+        this.#pin(view.x(this.#point.at), view.y(this.#point.lane + 0.5));
       },
     });
     new ResizeObserver(redraw).observe(this.#canvas);
@@ -80,18 +103,22 @@ export class Timeline {
   }
 
   /**
-   * Goes to an instance, and marks it.
-   * @param {Instance} instance
+   * Goes to an instance or to a rank's rows, and marks that.
+   * @param {Instance | number} place
    */
-  show(instance) {
-    const { view } = this.scene;
-    const [margin, lane] = [(instance.to - instance.from) / 2, view.laneOf(instance.rank, 0)];
-    this.scene.highlight = instance;
-    this.#move(() => {
-      view.setTime(instance.from - margin, instance.to + margin);
-      view.setRows(lane - CONTEXT_ROWS / 2, lane + CONTEXT_ROWS / 2);
-    });
-    this.element.parentElement?.scrollIntoView({ block: "nearest" });
+  show(place) {
+    const { scene } = this;
+    const [instance, rank] = typeof place === "number" ? [null, place] : [place, place.rank];
+    const lane = scene.view.laneOf(rank, instance?.thread ?? 0);
+    [scene.highlight, scene.markedRank, this.#point] = [instance, instance ? null : rank, null];
+    const go = () => {
+      scene.view.setRows(lane - CONTEXT_ROWS / 2, lane + CONTEXT_ROWS / 2);
+      if (!instance) return;
+      const margin = (instance.to - instance.from) / 2;
+      scene.view.setTime(instance.from - margin, instance.to + margin);
+    };
+    this.#change(go, { section: "timeline" });
+    this.element.parentElement?.scrollIntoView();
     this.#canvas.focus({ preventScroll: true });
   }
 
@@ -99,15 +126,15 @@ export class Timeline {
     const { view, manifest } = this.scene;
     /** @param {string} text @param {string} name @param {() => void} act */
     const button = (text, name, act) =>
-      element("button", { onclick: () => this.#move(act), title: name, "aria-label": name }, text);
+      element("button", { onclick: act, title: name, "aria-label": name }, text);
     /** @param {string} what @param {(factor: number) => void} zoom */
     const pair = (what, zoom) =>
       element(
         "span",
         { class: "choice" },
-        button("−", `Zoom out of ${what}`, () => zoom(1 / ZOOM)),
+        button("−", `Zoom out of ${what}`, () => this.#move(() => zoom(1 / ZOOM))),
         faint(what),
-        button("+", `Zoom into ${what}`, () => zoom(ZOOM)),
+        button("+", `Zoom into ${what}`, () => this.#move(() => zoom(ZOOM))),
       );
     return element(
       "div",
@@ -117,7 +144,7 @@ export class Timeline {
       element(
         "span",
         { class: "choice" },
-        button("Whole run", "Whole run", () => view.home()),
+        button("Whole run", "Whole run", () => this.#change(() => view.home())),
       ),
       element(
         "span",
@@ -130,14 +157,43 @@ export class Timeline {
     );
   }
 
-  /** @param {() => void} change */
-  #move(change) {
-    change();
+  /**
+   * Zooms or pans. Moves that follow each other closely are one step of the history.
+   * @param {() => void} act
+   */
+  #move(act) {
+    act();
+    changeAddress(viewBookmark(this.scene), "view");
+    this.#refresh();
+  }
+
+  /**
+   * Makes a change that is a step of its own in the history.
+   * @param {() => void} act
+   * @param {{ section?: string }} more For the address.
+   */
+  #change(act, more = {}) {
+    act();
+    changeAddress({ ...bookmark(this.scene), ...more });
+    this.#refresh();
+  }
+
+  #refresh() {
     hideTooltip();
     this.#ask();
     this.#schedule();
-    clearTimeout(this.#resting);
-    this.#resting = setTimeout(() => history.replaceState(null, "", this.scene.view.fragment), REST);
+  }
+
+  /**
+   * Shows the details of a point of the plot until the next touch or key.
+   * @param {number} x
+   * @param {number} y
+   */
+  #pin(x, y) {
+    const content = this.#picture && x >= 0 ? describe(this.scene, this.#picture, x, y) : [];
+    const origin = this.#canvas.getBoundingClientRect();
+    const area = new DOMRect(origin.x + MARGIN.left + x - 4, origin.y + MARGIN.top + y - 4, 8, 8);
+    if (content.length) pinTooltip(area, ...content);
   }
 
   #schedule() {
@@ -169,9 +225,13 @@ export class Timeline {
   /** @param {Frame} frame */
   async #load(frame) {
     this.#isLoading = true;
+    this.#loading.hidden = false;
     const standIn = setTimeout(() => this.#update(true), PATIENCE);
     try {
-      await this.cache.load([...frame.lacking.values()]).finally(() => clearTimeout(standIn));
+      await this.cache.load([...frame.lacking.values()]).finally(() => {
+        clearTimeout(standIn);
+        this.#loading.hidden = true;
+      });
       this.#isLoading = false;
       this.#update(true);
     } catch (error) {
@@ -192,6 +252,8 @@ export class Timeline {
     this.#status.classList.remove("failed");
     fill(this.#status, ...caption(this.scene, this.#picture, (instance) => this.show(instance)));
     const { from, to, top, bottom } = view;
+    // A finger scrolls the page, unless there are rows to pan to.
+    this.#canvas.classList.toggle("pans", bottom - top < this.scene.manifest.lanes.length - 0.01);
     this.#canvas.dataset.view = JSON.stringify({ from, to, top, bottom, margin: MARGIN });
     this.#canvas.ariaBusy = String(frame.lacking.size > 0 || this.#isScheduled);
   }
@@ -202,16 +264,25 @@ export class Timeline {
    * @param {number} to
    * @param {boolean} isFinal
    */
-  async #select(from, to, isFinal) {
+  #select(from, to, isFinal) {
     const { scene } = this;
     const [first, end] = scene.view.ranks;
     const range = { first, end, from: Math.round(from), to: Math.round(to) };
     scene.selection = range;
     this.#schedule();
     if (!isFinal) return;
+    changeAddress(bookmark(scene));
+    this.#showStatistics();
+  }
+
+  async #showStatistics() {
+    const { scene } = this;
+    const range = scene.selection;
+    fill(this.#statistics, range && loading("Loading the statistics…"));
+    if (!range) return;
     const result = await this.cache.source.sums(range).catch((/** @type {Error} */ error) => error);
     if (scene.selection !== range) return;
-    const zoom = () => this.#move(() => scene.view.setTime(range.from, range.to));
+    const zoom = () => this.#change(() => scene.view.setTime(range.from, range.to));
     const title = element(
       "p",
       { class: "controls" },
@@ -219,6 +290,7 @@ export class Timeline {
       element("button", { class: "link", onclick: zoom }, "Zoom to it"),
       element("button", { class: "link", onclick: () => this.#deselect() }, "Clear"),
       "exact" in result && !result.exact && faint("Its ends are estimated, as this file lacks the detail."),
+      scene.report.waiting?.partial && faint("Some waiting may not be known."),
     );
     fill(
       this.#statistics,
@@ -228,8 +300,20 @@ export class Timeline {
   }
 
   #deselect() {
-    this.scene.selection = this.scene.highlight = null;
+    this.#change(() => {
+      this.scene.selection = this.scene.highlight = this.scene.markedRank = null;
+    });
+    if (this.#statistics.contains(document.activeElement)) this.#canvas.focus({ preventScroll: true });
     fill(this.#statistics);
-    this.#schedule();
   }
+}
+
+/** @param {string} text */
+function loading(text) {
+  return element(
+    "p",
+    { class: "loading", role: "status" },
+    element("progress", { "aria-label": text }),
+    text,
+  );
 }

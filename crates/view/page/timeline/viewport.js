@@ -155,21 +155,4 @@ export class Viewport {
       width: end - first,
     });
   }
-
-  /** For an address that leads back here. */
-  get fragment() {
-    const [from, to] = [this.from, this.to].map((moment) => (moment / 1e9).toFixed(9));
-    return `#time=${from},${to}&rows=${+this.top.toFixed(2)},${+this.bottom.toFixed(2)}`;
-  }
-
-  /** @param {string} fragment */
-  restore(fragment) {
-    const pair = (/** @type {string} */ name) => {
-      const numbers = new URLSearchParams(fragment.slice(1)).get(name)?.split(",").map(Number);
-      return numbers?.length === 2 && numbers.every((number) => Math.abs(number) < 1e12) ? numbers : null;
-    };
-    const [time, rows] = [pair("time"), pair("rows")];
-    if (time) this.setTime(time[0] * 1e9, time[1] * 1e9);
-    if (rows) this.setRows(rows[0], rows[1]);
-  }
 }

@@ -1,9 +1,10 @@
 //! All that the page shows besides the timeline's tiles, as the JSON that `page/report.d.ts` describes.
 
+mod heat_maps;
 mod instances;
 mod network;
+mod outcome;
 mod totals;
-mod traffic;
 mod waiting;
 
 use std::io;
@@ -16,33 +17,40 @@ use serde_json::{Value, json};
 use crate::classes::Classes;
 use crate::span::Sum;
 use crate::tile::{BINS, FRAME_RANKS, RANKS, Timeline};
-pub use instances::Instances;
-use instances::instance;
+pub use instances::{Instances, SiteCalls, ThreadInstance};
 
 /// The most rows that a table has, besides that of the ranks. They are the costliest.
 const ROWS: usize = 2000;
 
-pub fn json(analysis: &Analysis, classes: &Classes, instances: &Instances, timeline: Value) -> String {
+pub fn json(
+    analysis: &Analysis,
+    classes: &Classes,
+    instances: &Instances,
+    timeline: Value,
+) -> io::Result<String> {
     let Analysis { run, profile, places, efficiency, findings, .. } = analysis;
     let remarks = text::remarks(analysis)
         .into_iter()
         .map(|(gravity, text)| json!({ "grave": gravity == Gravity::Bad, "text": text }));
     let findings = findings.iter().map(|finding| {
-        json!({
+        Ok(json!({
             "observation": finding.observation,
             "advice": finding.advice,
             "prospect": finding.prospect(),
             "time": finding.cost.0,
-            "worst": instances.worst(finding).map(instance),
-        })
+            "worst": instances.worst(finding)?.map(|(instance, is_partial)| instance.json(is_partial)),
+        }))
     });
     let sites = (0..run.sites.len() as u32).map(|id| {
         let path = places.path(SiteId(id));
         let callers: Vec<_> = path.callers.iter().map(Place::to_string).collect();
         json!({ "function": path.function, "place": place(&path.place), "callers": callers })
     });
-    json!({
+    let waiting = analysis.trace.as_ref().map(|trace| waiting::tables(analysis, trace, instances));
+    let report = json!({
         "command": run.command,
+        "prediction": text::scenario(run),
+        "outcome": outcome::of(analysis),
         "facts": text::facts(analysis),
         "worldSize": run.world_size,
         "hosts": run.hosts,
@@ -54,7 +62,7 @@ pub fn json(analysis: &Analysis, classes: &Classes, instances: &Instances, timel
         }),
         "remarks": table(remarks),
         "standstill": table(text::standstill_rows(analysis).into_iter().map(|row| json!(row))),
-        "findings": findings.collect::<Value>(),
+        "findings": findings.collect::<io::Result<Value>>()?,
         "verdict": text::verdict(analysis).map(|(_, text)| text),
         "categories": classes.categories(),
         "paths": sites.collect::<Value>(),
@@ -63,17 +71,19 @@ pub fn json(analysis: &Analysis, classes: &Classes, instances: &Instances, timel
         "functions": totals::functions(analysis, instances),
         "sites": totals::sites(analysis, instances),
         "sizes": totals::sizes(analysis),
-        "traffic": traffic::maps(run),
+        "traffic": heat_maps::traffic(run),
+        "functionMap": heat_maps::functions(analysis),
         "network": run.network.as_ref().map(|network| network::tables(network, profile.duration)),
-        "waiting": analysis.trace.as_ref().map(|trace| waiting::tables(places, trace)),
+        "waiting": waiting.transpose()?,
         "timeline": timeline,
-    })
-    .to_string()
+    });
+    Ok(report.to_string())
 }
 
 /// What the page must know of the timeline before it has any tile.
 pub fn manifest(analysis: &Analysis, timeline: &Timeline, classes: &Classes) -> io::Result<Value> {
-    let lanes = timeline.lanes.iter().map(|lane| json!([lane.rank, lane.thread, lane.from, lane.to]));
+    let lanes =
+        timeline.lanes.iter().map(|lane| json!([lane.rank, lane.thread, lane.life.from, lane.life.to]));
     Ok(json!({
         "from": timeline.from,
         "to": timeline.to,

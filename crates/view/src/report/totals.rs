@@ -3,19 +3,27 @@
 use std::cmp::Reverse;
 
 use rankscope_analysis::{Analysis, SiteTotals, is_outside_span};
-use rankscope_format::{CallTotals, Nanos, SiteId};
+use rankscope_format::{CallTotals, Nanos, RankState, SiteId};
 use rankscope_report::json::kind_name;
 use serde_json::{Value, json};
 
-use super::instances::{Instances, instance};
+use super::instances::Instances;
 use super::{place, table};
 
 pub fn ranks(Analysis { run, profile, trace, .. }: &Analysis) -> Value {
     let mut waiting = vec![Nanos::ZERO; run.world_size as usize];
     trace.iter().flat_map(|trace| &trace.waits).for_each(|wait| waiting[wait.rank.index()] += wait.time);
     let rows = run.ranks.iter().zip(&profile.ranks).map(|(rank, time)| {
+        let state = match rank.state {
+            RankState::Finalized => "finalized",
+            RankState::Died => "died",
+            RankState::Running => "running",
+            RankState::Lost => "lost",
+            RankState::Unknown => "unknown",
+        };
         json!({
             "rank": rank.rank.0,
+            "state": state,
             "host": rank.host,
             "computation": time.computation.0,
             "mpi": time.mpi.0,
@@ -75,7 +83,7 @@ fn calls(
         "count": totals.count,
         "time": totals.time.0,
         "bytes": totals.bytes.0,
-        "longest": instances.longest(sites).map(instance),
+        "longest": instances.longest_call(sites),
     })
 }
 

@@ -2,17 +2,18 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::io;
 
 use rankscope_analysis::findings::Instance;
-use rankscope_analysis::{Places, causes, words};
+use rankscope_analysis::{Analysis, Places, causes, words};
 use rankscope_format::{Nanos, WorldRank};
 use rankscope_trace::{Activity, Trace, WaitTotal};
 use serde_json::{Value, json};
 
-use super::instances::instance;
-use super::table;
+use super::{Instances, ROWS, heat_maps, table};
 
-pub fn tables(places: &Places, trace: &Trace) -> Value {
+pub fn tables(analysis: &Analysis, trace: &Trace, instances: &Instances) -> io::Result<Value> {
+    let places = &analysis.places;
     let is_inside = |activity| matches!(activity, Activity::Inside(_));
     let delays = causes::delays(places, trace).into_iter().map(|delay| {
         json!({
@@ -35,18 +36,20 @@ pub fn tables(places: &Places, trace: &Trace) -> Value {
     });
     let mut patterns = BTreeMap::<_, i64>::new();
     trace.waits.iter().for_each(|wait| *patterns.entry(wait.pattern.name()).or_default() += wait.time.0);
-    json!({
+    Ok(json!({
         "time": trace.waiting().0,
+        "partial": !analysis.knows_all_waiting(),
+        "maps": heat_maps::waiting(analysis.run, trace),
         "patterns": patterns,
-        "waits": waits(places, trace),
+        "waits": waits(places, trace, instances)?,
         "delays": table(delays),
         "criticalLength": trace.critical_path.length.0,
         "critical": table(critical),
-    })
+    }))
 }
 
 /// Merged over the ranks.
-fn waits(places: &Places, trace: &Trace) -> Value {
+fn waits(places: &Places, trace: &Trace, instances: &Instances) -> io::Result<Value> {
     let mut groups = BTreeMap::<_, Vec<&WaitTotal>>::new();
     for wait in &trace.waits {
         let cause = wait.cause.map(|(_, site)| places.merged(site));
@@ -55,9 +58,10 @@ fn waits(places: &Places, trace: &Trace) -> Value {
     let time = |waits: &[&WaitTotal]| waits.iter().map(|wait| wait.time).sum::<Nanos>();
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_by_cached_key(|(_, waits)| Reverse(time(waits)));
-    table(groups.iter().map(|((pattern, site, cause), waits)| {
+    let rows = groups.iter().take(ROWS).map(|((pattern, site, cause), waits)| {
         let worst = waits.iter().max_by_key(|wait| wait.worst);
-        json!({
+        let worst = worst.map(|it| Instance { rank: it.rank, at: it.worst_at, length: it.worst });
+        Ok(json!({
             "pattern": pattern.name(),
             "path": site.0,
             "ranks": words::ranks(waits.iter().map(|wait| wait.rank)),
@@ -65,9 +69,10 @@ fn waits(places: &Places, trace: &Trace) -> Value {
             "culprit": culprit(waits).map(|(rank, time)| json!({ "rank": rank.0, "time": time.0 })),
             "count": waits.iter().map(|wait| wait.count).sum::<u64>(),
             "time": time(waits).0,
-            "longest": worst.map(|it| instance(Instance { rank: it.rank, at: it.worst_at, length: it.worst })),
-        })
-    }))
+            "longest": worst.map(|it| instances.longest_wait(it)).transpose()?,
+        }))
+    });
+    Ok(json!({ "count": groups.len(), "rows": rows.collect::<io::Result<Value>>()? }))
 }
 
 /// The rank that was waited for the longest.

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Output};
 
-use rankscope_format::layout;
+use rankscope_format::{WorldRank, layout};
 use rankscope_testkit::{
-    Build, Cores, Job, Mpi, Report, Signal, output, rankscope, root, test_on, wait_until,
+    Build, Cores, Job, Mpi, Report, Signal, output, programs, rankscope, root, test_on, wait_until,
 };
 use serde_json::json;
 
@@ -65,11 +65,19 @@ fn a_hung_job_and_its_end(mpi: Mpi) {
         let long = report.rows("open_calls").iter().filter(|call| call["open_s"].as_f64() > Some(1.0));
         (long.count() == 2).then_some(())
     });
-    browse("incomplete", &job.path(), &["The job is still running", "MPI_Recv at bad_end.c"]);
+    browse(
+        "incomplete",
+        &job.path(),
+        &["The job deadlocked", "The job is still running", "MPI_Recv at bad_end.c"],
+    );
     assert!(!job.path().join(layout::VIEW_INDEX).exists());
 
     job.signal(Signal::TERM);
-    browse_with_a_core("incomplete", &job.finish().path(), &["The job died", "MPI_Recv at bad_end.c"]);
+    browse_with_a_core(
+        "incomplete",
+        &job.finish().path(),
+        &["The job deadlocked", "The job died", "MPI_Recv at bad_end.c"],
+    );
 }
 
 fn a_run_with_totals_only(mpi: Mpi) {
@@ -90,5 +98,73 @@ fn a_damaged_run() {
     let quarter = bytes.len() / 4;
     bytes[quarter] ^= 0xff;
     fs::write(file, bytes).unwrap();
-    browse_with_a_core("incomplete", run.path(), &["Incomplete: ", "Lost to damage"]);
+    browse_with_a_core(
+        "incomplete",
+        run.path(),
+        &["The record is incomplete", "Incomplete: ", "Lost to damage"],
+    );
+}
+
+/// A copy of a run in `tests/runs/v1`, as `view` writes its index beside a run.
+fn stored_run(name: &str) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for entry in fs::read_dir(root().join("tests/runs/v1").join(name)).unwrap().map(Result::unwrap) {
+        fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn killed_jobs() {
+    browse_with_a_core("verdict", runs::killed_while_efficient().path(), &["The job was killed or crashed"]);
+    browse_with_a_core("verdict", stored_run("lost").path(), &["The job deadlocked"]);
+}
+
+#[test]
+fn an_aborted_job() {
+    let program = Build::new(Mpi::OpenMpi4, ["bad_end.c"]).executable();
+    let job = Job::of(Mpi::OpenMpi4, 2, program).args(["abort"]).start();
+    fs::write(job.path().with_file_name("go"), "").unwrap();
+    browse_with_a_core("verdict", &job.finish().path(), &["The job aborted"]);
+}
+
+#[test]
+fn a_missing_rank() {
+    let run = stored_run("recorded");
+    fs::remove_file(run.path().join(layout::rank_file(WorldRank(1)))).unwrap();
+    browse_with_a_core("verdict", run.path(), &["The record is incomplete"]);
+}
+
+#[test]
+fn many_short_threads() {
+    browse_with_a_core("threads", runs::short_threads().path(), &[]);
+}
+
+#[test]
+fn a_finding_past_the_budget() {
+    browse_with_a_core("budget", runs::late_trouble().path(), &[]);
+}
+
+#[test]
+fn links_history_and_small_screens() {
+    browse_with_a_core("navigation", runs::short_threads().path(), &[]);
+}
+
+/// The program, its source and the runs are in a home folder, which the page must not name.
+#[test]
+fn a_prediction_made_in_a_home_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    let home = folder.path().join("somebody");
+    fs::create_dir(&home).unwrap();
+    for name in ["ring.c", "common.h"] {
+        fs::copy(programs().join(name), home.join(name)).unwrap();
+    }
+    output(Command::new("mpicc.openmpi").args(["-g", "ring.c", "-o", "ring"]).current_dir(&home))
+        .expect_success();
+    let (recorded, replayed) = (Job::of(Mpi::OpenMpi4, 2, home.join("ring")).record(), home.join("what-if"));
+    output(
+        recorded.command("replay").args(["--latency", "7us", "--bandwidth", "1GBps", "-o"]).arg(&replayed),
+    )
+    .expect_success();
+    browse_with_a_core("prediction", &replayed, &[home.to_str().unwrap()]);
 }

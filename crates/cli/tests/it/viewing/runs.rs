@@ -3,7 +3,7 @@
 use std::io;
 
 use rankscope_format::{
-    Bytes, Event, EventKind, Frame, Label, Location, MadeBy, Module, Nanos, Op, RunWriter, SendMode,
+    Bytes, Event, EventKind, Frame, Label, Location, MadeBy, Module, Nanos, Op, RunWriter, SendMode, SiteId,
     WorldRank,
 };
 use tempfile::TempDir;
@@ -62,6 +62,69 @@ pub fn wide(ranks: u32, calls: i64) -> TempDir {
             let (enter, length) = (call * 10_000, 1000 * (1 + (call + i64::from(rank)) % 5));
             writer.push(WorldRank(rank), &Event::call(site, Nanos(enter), Nanos(enter + length), vec![]))?;
         }
+        Ok(())
+    })
+}
+
+fn microseconds(count: i64) -> Nanos {
+    Nanos(count * 1000)
+}
+
+/// Rank 1 receives on `thread` from `posted` on, and rank 0 sends at `sent`. Both are in microseconds.
+fn message(
+    writer: &mut RunWriter,
+    sites: [SiteId; 2],
+    thread: u32,
+    posted: i64,
+    sent: i64,
+) -> io::Result<()> {
+    let (comm, tag, bytes, request) = (writer.world(), 0, Bytes(4096), None);
+    let send = Op::Send { comm, peer: WorldRank(1), tag, bytes, mode: SendMode::Standard, request };
+    let receive = Op::Recv { comm, peer: WorldRank(0), tag, bytes, request };
+    let [posted, sent, done] = [posted, sent, sent + 1].map(microseconds);
+    writer.push(WorldRank(0), &Event::call(sites[0], sent, done, vec![send]))?;
+    writer.push(WorldRank(1), &Event { thread, ..Event::call(sites[1], posted, done, vec![receive]) })
+}
+
+/// Rank 1 starts a thread every millisecond, 80 in all, which waits 100 µs for a message and ends. The 60th waits
+/// 40 ms longer. Regions that are white and black take 10 ms each on rank 0, and the call sites have a long name.
+pub fn short_threads() -> TempDir {
+    written(2, |writer| {
+        let frame =
+            Frame { module: writer.module(Module { path: "app".into(), build_id: vec![] }), address: 1 };
+        let function = Some("solver::multigrid::Hierarchy::exchange_the_halo_of_the_coarsest_level".into());
+        writer.symbol(frame, vec![Location { function, file: Some("hierarchy.cpp".into()), line: Some(7) }]);
+        let sites = ["MPI_Send", "MPI_Recv"].map(|function| writer.site(function, &[frame]));
+        writer.label(Label { begin: 1, end: Some(2), name: "white".into(), colour: Some(0xff_ffff) });
+        writer.label(Label { begin: 3, end: Some(4), name: "black".into(), colour: Some(0) });
+        for thread in 1..=80 {
+            let [start, end] =
+                [thread > 60, thread >= 60].map(|is_late| 1000 * thread + 40_000 * i64::from(is_late));
+            if let Some(index) = [10, 20, 30, 40].iter().position(|&at| at == thread) {
+                writer.push(WorldRank(0), &Event::mark(microseconds(start), [1, 2, 3, 4][index]))?;
+            }
+            message(writer, sites, thread as u32, start, end + 100)?;
+        }
+        Ok(())
+    })
+}
+
+/// Rank 1 hardly waits for 2,000 messages, and then waits 100 ms for each of five. The timelines stop before those.
+pub fn late_trouble() -> TempDir {
+    written(2, |writer| {
+        writer.set_budget(2000);
+        let sites = ["MPI_Send", "MPI_Recv"].map(|function| writer.site(function, &[]));
+        (0..2000).try_for_each(|step| message(writer, sites, 0, 10 * step, 10 * step + 1))?;
+        (1..=5).try_for_each(|step| message(writer, sites, 0, 101_000 * step, 101_000 * step + 100_000))
+    })
+}
+
+/// Rank 1 is killed after a run that was all computation, and so efficient.
+pub fn killed_while_efficient() -> TempDir {
+    written(2, |writer| {
+        let sites = ["MPI_Send", "MPI_Recv"].map(|function| writer.site(function, &[]));
+        message(writer, sites, 0, 100_000, 100_000)?;
+        writer.died(WorldRank(1), microseconds(100_001), Vec::new());
         Ok(())
     })
 }
