@@ -170,3 +170,28 @@ fn a_finding_saves_only_what_it_adds_to_the_length_of_the_run() {
         assert_eq!([&finding["time_s"], &finding["saving_s"]], [0.19, 0.05], "{function}");
     }
 }
+
+#[test]
+fn a_killed_job_is_not_called_good_and_its_waiting_is_a_lower_bound() {
+    let coloured = |is_killed: bool| {
+        let mut script = Script::new(2);
+        let [send, receive] = ["MPI_Send", "MPI_Recv"].map(|function| script.site(function, &[]));
+        script.compute(0, ms(101));
+        script.compute(1, ms(100));
+        script.message((0, send), (1, receive), 8);
+        if is_killed {
+            script.writer.died(WorldRank(1), ms(102), Vec::new());
+        }
+        let style = Style { colour: true, ..Style::plain(100) };
+        text::summary(&script.finish().analysis(), style, Detail::Screen)
+    };
+    let (finished, killed) = (coloured(false), coloured(true));
+    let healthy = finished.lines().find(|line| line.contains("healthy")).expect(&finished);
+    let good_ink = healthy.split("This run").next().unwrap();
+    assert!(!finished.contains("at least"), "{finished}");
+    assert!(killed.contains("The job died") && killed.contains("at least"), "{killed}");
+    assert!(
+        killed.contains("parallel") && !killed.contains(good_ink) && !killed.contains("healthy"),
+        "{killed}"
+    );
+}
