@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
+use rankscope_link::clock::{self, Work};
 use rankscope_link::{self as link, Bytes, CollectiveKind, CommRank, Contributions, Form};
 use rankscope_mpi_types::*;
 
@@ -77,6 +78,16 @@ pub fn failure(error: io::Error) -> Error {
         _ => ERR_IO,
     };
     Error::new(class, error.to_string())
+}
+
+/// A platform describes no storage, so an access costs the processor time that it takes here, as the program's own
+/// `read` and `write` do.
+fn charged<T>(access: impl FnOnce() -> T) -> T {
+    let now = || clock::real_nanos(libc::CLOCK_THREAD_CPUTIME_ID);
+    let began = link::process::settings().is_some_and(|settings| settings.measures_computation).then(now);
+    let result = access();
+    began.into_iter().for_each(|began| clock::execute(Work::Real((now() - began) as f64 / 1e9)));
+    result
 }
 
 fn meet(comm: &Communicator, contribution: link::Buffer) -> Contributions {
@@ -163,10 +174,10 @@ impl OpenFile {
         let len = data.count * view.size_of(&data.layout);
         ensure!(len % view.unit == 0, ERR_TYPE, "{len} bytes are no whole number of etypes of {}", view.unit);
         let position = product(self.advance(start, len / view.unit)?, view.unit)?;
-        let moved = match direction {
-            Direction::Read => self.read(&view, position, data)?,
-            Direction::Write => self.write(&view, position, data)?,
-        };
+        let moved = charged(|| match direction {
+            Direction::Read => self.read(&view, position, data),
+            Direction::Write => self.write(&view, position, data),
+        })?;
         let (written, read) = match direction {
             Direction::Read => (Bytes::ZERO, Bytes(moved as u64)),
             Direction::Write => (Bytes(moved as u64), Bytes::ZERO),

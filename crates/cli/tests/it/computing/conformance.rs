@@ -39,6 +39,14 @@ fn partitioned_requests_pair_in_the_order_of_their_making(mpi: Mpi) {
     assert_same_as_real(&job(mpi, 2, "partitioned_pairs.c"));
 }
 
+#[test]
+fn a_file_access_takes_time_if_computation_does() {
+    let job = Job::new(Mpi::OpenMpi4, "file_io");
+    let seconds = |job: Job| job.simulate().report().seconds(0, "MPI_File_write_at");
+    assert_eq!(seconds(job.clone()), 0.0);
+    assert!(seconds(job.run_options(["--cfg", "smpi/simulate-computation:yes"])) > 0.0);
+}
+
 /// A real machine's answers depend on its hardware and on how ranks are bound.
 fn communicators_split_by_hardware(mpi: Mpi) {
     for on_host in ["3", "6"] {
