@@ -39,7 +39,7 @@ GROWTHS = [
     ("gets and accumulates in one epoch", "accesses", 10_000),
     ("communicators", "communicators", 10_000),
     ("threads, one after another", "short-threads", 1_000),
-    ("threads, all in MPI at once", "threads", 100),
+    ("threads, all in MPI at once", "threads", 300),
 ]
 MOST_GROWTH = 12
 

@@ -90,6 +90,20 @@ static void polls(void) {
     show("took", MPI_Wtime() - began);
 }
 
+/* The same with short kernels for work. */
+static void progresses(void) {
+    enum { STEPS = 2000, LENGTH = 200 };
+    double began = MPI_Wtime();
+    for (int step = 0, found; step < STEPS; step++) {
+        short_kernels(1, LENGTH, 0);
+        MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    }
+    double polled = MPI_Wtime();
+    short_kernels(STEPS, LENGTH, 0);
+    show("whole", MPI_Wtime() - polled);
+    show("polled", polled - began);
+}
+
 static void outlasts(void) {
     for (int hundreds = 1; hundreds <= 3; hundreds++) {
         sleep(100 * 24 * 3600);
@@ -122,6 +136,7 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "pieces")) pieces();
     if (!strcmp(argv[1], "spins")) spins();
     if (!strcmp(argv[1], "polls")) polls();
+    if (!strcmp(argv[1], "progresses")) progresses();
     if (!strcmp(argv[1], "outlasts")) outlasts();
     if (!strcmp(argv[1], "wildcards")) wildcards();
     return MPI_Finalize();

@@ -99,6 +99,8 @@ messages! {
         /// Only for the commands before it.
         Flush,
         GiveWay,
+        /// For a request that another of the rank's threads will end. It costs more each time, as a failed poll does.
+        PollOwnThreads,
         Wait { requests: Vec<u32>, is_any: bool },
         Test { requests: Vec<u32>, is_any: bool },
         /// For the replies to accesses, which it does not wait to end.

@@ -201,7 +201,7 @@ impl Survey {
                 Found::Cut(offset) => faults.push(format!("is cut short in the block at byte {offset}")),
             }
         }
-        if blocks == 0 && faults.is_empty() {
+        if blocks == 0 && faults.is_empty() && !growing {
             faults.push("is empty".into());
         }
         self.damage.extend(faults.into_iter().map(|what| in_file(path, what)));

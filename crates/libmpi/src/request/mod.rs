@@ -148,7 +148,7 @@ pub fn await_all(requests: &[Request], patience: Patience) -> Result<bool> {
                 progress::wait(&parts, Until::All);
                 return Ok(true);
             }
-            (true, _) => progress::give_way(),
+            (true, _) => progress::poll_own_threads(),
         }
         if patience == Patience::Test {
             return Ok(false);
@@ -187,7 +187,7 @@ pub fn await_some(requests: RequestArray, patience: Patience, wanted: usize) -> 
         has_tested = patience == Patience::Test;
         match (parts.is_empty(), is_held) {
             (true, false) => return Ok(None),
-            (true, true) => progress::give_way(),
+            (true, true) => progress::poll_own_threads(),
             (false, false) if patience == Patience::Wait => progress::wait(&parts, Until::Any),
             (false, _) => drop(progress::test(&parts, Until::Any)),
         }

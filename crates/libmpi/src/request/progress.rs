@@ -37,6 +37,13 @@ pub fn give_way() {
     deliver_freed();
 }
 
+/// The same, for a request that waits for a call by another thread.
+pub fn poll_own_threads() {
+    link::poll_own_threads();
+    std::thread::yield_now();
+    deliver_freed();
+}
+
 pub fn free_receive(request: link::Request, room: Region) {
     let mut freed = lock(&FREED);
     freed.insert(request, room);

@@ -227,7 +227,7 @@ impl Watchlist {
     /// Learns from the simulator of requests that have ended. A test fails unless `needed` have.
     fn ask(&self, patience: Patience, needed: usize) {
         match patience {
-            _ if self.pending == 0 => progress::give_way(),
+            _ if self.pending == 0 => progress::poll_own_threads(),
             Patience::Wait if self.held == 0 => self.set.wait(),
             _ => self.set.test(needed),
         }

@@ -438,6 +438,11 @@ pub fn give_way() {
     lock().stop(Stop::GiveWay);
 }
 
+/// Stops and is charged as for a failed test, while a request waits for a call by another of the rank's threads.
+pub fn poll_own_threads() {
+    lock().stop(Stop::PollOwnThreads);
+}
+
 /// Time that a program asks to be charged.
 #[derive(Clone, Copy, Debug)]
 pub enum Work {

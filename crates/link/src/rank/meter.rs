@@ -10,6 +10,11 @@ use super::{process, threads};
 /// A stretch of fewer nanoseconds is too short for the thread to have lost its core in it.
 const UNBROKEN: u64 = 4000;
 
+/// A stop leaves the caches cold, so even a loop of nothing but polls takes about 100 ns between two. Up to this
+/// many nanoseconds after a failed poll are taken for such a loop, or so many times the overhead on a slow machine.
+const BARE_LOOP: u64 = 175;
+const BARE_LOOP_OVERHEADS: u64 = 4;
+
 /// The nanoseconds that an empty burst measures, which are this library's and not the program's.
 static OVERHEAD: AtomicU64 = AtomicU64::new(0);
 
@@ -22,6 +27,7 @@ struct BurstMeter {
     skipped: Cell<u64>,
     /// How many [`MeterPause`]s the thread holds.
     pauses: Cell<u32>,
+    follows_failed_poll: Cell<bool>,
     /// The program has turned measuring off.
     is_suspended: Cell<bool>,
     /// The nanoseconds of the bursts that have not been charged yet.
@@ -35,6 +41,7 @@ thread_local! {
             cpu: Cell::new(0),
             skipped: Cell::new(0),
             pauses: Cell::new(0),
+            follows_failed_poll: Cell::new(false),
             is_suspended: Cell::new(false),
             uncharged: Cell::new(0),
         }
@@ -69,7 +76,10 @@ impl BurstMeter {
     #[inline]
     fn end_burst(&self) {
         let (began, MeterLap { used, has_lost_core }) = (self.cpu.get(), self.lap());
-        let used = used.saturating_sub(OVERHEAD.load(Relaxed));
+        let overhead = OVERHEAD.load(Relaxed);
+        let least =
+            if self.follows_failed_poll.take() { BARE_LOOP.max(BARE_LOOP_OVERHEADS * overhead) } else { 0 };
+        let used = used.checked_sub(overhead).filter(|&used| used >= least).unwrap_or(0);
         if threads::are_tracked() {
             return threads::enter_library((began + used).saturating_sub(self.skipped.take()), has_lost_core);
         }
@@ -136,6 +146,10 @@ impl Drop for MeterPause {
 #[inline]
 fn is_running() -> bool {
     process::has_joined() && (process::this().settings.measures_computation || threads::are_tracked())
+}
+
+pub(super) fn note_failed_poll() {
+    METER.with(|meter| meter.follows_failed_poll.set(true));
 }
 
 pub(super) fn is_paused() -> bool {

@@ -22,7 +22,7 @@ mod watching;
 
 pub use buffer::{Buffer, copy};
 pub use calls::{Call, Identity, abort, enter, enter_hidden, finalize, identity, init, is_in_call};
-pub use clock::{give_way, seconds};
+pub use clock::{give_way, poll_own_threads, seconds};
 pub use collectives::{Collective, Contributions, Root, collective, reserve_persistent};
 pub use comms::{Comm, Origin, Part, define_comm, define_window, forget, split};
 pub use messages::{Envelope, matched_probe, probe, receive, receive_partitioned, send, send_partitioned};

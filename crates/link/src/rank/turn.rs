@@ -16,7 +16,7 @@ use super::process::{self, fail, this};
 use super::requests::Requests;
 use super::sites::Sites;
 use super::threads::{self, pacing};
-use super::{Buffer, Server, clock, timers};
+use super::{Buffer, Server, clock, meter, timers};
 use crate::memory::Bell;
 use crate::protocol::{Command, Host, Notice, Probed, RankAlarm, Stop, Words};
 
@@ -197,6 +197,9 @@ impl Link {
         loop {
             if let Some(answer) = self.answers.remove(&thread) {
                 clock::set(answer.now);
+                if !answer.found {
+                    meter::note_failed_poll();
+                }
                 threads::set_stopped(false);
                 self.appoint_listener();
                 return answer;

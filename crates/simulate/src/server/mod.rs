@@ -34,9 +34,6 @@ const MOST_NUMBERS: u32 = 1 << 26;
 /// The most that a failed poll takes in a real MPI.
 const REAL_POLL: Picos = Picos(5_000_000);
 
-/// What a loop of nothing but polls is measured to compute between two, as the stop has left its caches cold.
-const BARE_LOOP: Picos = Picos(150_000);
-
 pub struct Server<'a> {
     machine: &'a Machine,
     engine: Engine,
@@ -352,7 +349,7 @@ impl<'a> Server<'a> {
                 self.journal.leave(at)?;
             }
             Command::Compute { time } => {
-                self.forgive_polls(who, Picos(time) - BARE_LOOP);
+                self.forgive_polls(who, Picos(time));
                 return Ok(Step::unless(self.engine.compute(who.actor, Picos(time))));
             }
             Command::Sleep { time } => {

@@ -100,7 +100,12 @@ impl Server<'_> {
                 let group = self.view(rank, window).ok()?.peers;
                 (window, peers.into_iter().filter_map(|peer| group.member(peer)).collect())
             }
-            Stop::Init | Stop::Finalize | Stop::Flush | Stop::FetchReplies { .. } | Stop::GiveWay => {
+            Stop::Init
+            | Stop::Finalize
+            | Stop::Flush
+            | Stop::FetchReplies { .. }
+            | Stop::GiveWay
+            | Stop::PollOwnThreads => {
                 return None;
             }
         };

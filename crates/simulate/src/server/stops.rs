@@ -44,6 +44,10 @@ impl Server<'_> {
                 *blocks || self.poll(who, Poll::Probe)
             }
             Stop::GiveWay => self.spend(who, GIVING_WAY),
+            Stop::PollOwnThreads => {
+                let factor = self.growth(who, Poll::Test);
+                self.spend(who, Picos(GIVING_WAY.0 * factor))
+            }
             Stop::Wait { requests, is_any } => {
                 let begun = self.requests(who.rank, requests)?;
                 match is_any {
@@ -89,6 +93,12 @@ impl Server<'_> {
         }
     }
 
+    /// How many times its first cost a thread's next poll has.
+    fn growth(&mut self, who: Who, poll: Poll) -> u64 {
+        let failures = self.thread(who).failures[poll as usize];
+        if self.machine.settings.grows_injected_times { MOST_GROWTH.min(failures + 1) } else { 1 }
+    }
+
     fn poll(&mut self, who: Who, poll: Poll) -> bool {
         let (settings, failures) = (&self.machine.settings, self.thread(who).failures[poll as usize]);
         let cost = match poll {
@@ -96,8 +106,7 @@ impl Server<'_> {
             Poll::Probe => settings.iprobe,
         };
         let cost = if failures == 0 { cost } else { cost.max(LEAST_POLL) };
-        let factor = if settings.grows_injected_times { MOST_GROWTH.min(failures + 1) } else { 1 };
-        let cost = Picos(cost.0.saturating_mul(factor));
+        let cost = Picos(cost.0.saturating_mul(self.growth(who, poll)));
         self.polled += cost.seconds();
         self.spend(who, cost)
     }
@@ -182,6 +191,10 @@ impl Server<'_> {
             Stop::Init => self.welcome(rank),
             Stop::Finalize => self.ranks[rank.index()].has_finalized = true,
             Stop::Flush | Stop::GiveWay | Stop::Synchronise { .. } => {}
+            Stop::PollOwnThreads => {
+                found = false;
+                self.thread(who).failures[Poll::Test as usize] += 1;
+            }
             Stop::FetchReplies { requests } => {
                 for &request in requests {
                     done.extend(self.tell_reply(rank, request)?.map(|ending| Done { request, ending }));
@@ -204,7 +217,8 @@ impl Server<'_> {
             &Stop::Probe { pattern, blocks, request } => {
                 probed = self.probe(who, pattern, request)?;
                 if !blocks {
-                    self.count_poll(who, Poll::Probe, probed.is_some());
+                    found = probed.is_some();
+                    self.count_poll(who, Poll::Probe, found);
                 } else if probed.is_none() {
                     let request = self.engine.probe(who.actor, self.pattern(rank, pattern, Space::Program)?);
                     self.await_signal(who, request);
@@ -227,8 +241,7 @@ impl Server<'_> {
         if self.ranks[rank.index()].freed > 0 {
             self.report_freed(rank, &mut done)?;
         }
-        let has_failed = !found || matches!(stop, Stop::Probe { .. }) && probed.is_none();
-        self.thread(who).failed_poll = has_failed.then_some(stop);
+        self.thread(who).failed_poll = (!found).then_some(stop);
         let now = self.engine.clock(who.actor).0;
         Notice::Answer { thread: who.thread, now, found, probed, done }
             .put(&mut self.ranks[rank.index()].notices);

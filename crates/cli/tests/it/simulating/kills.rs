@@ -47,4 +47,5 @@ fn a_simulation_that_is_killed_before_mpi_init_opens() {
     job.signal(Signal::KILL);
     let report = job.finish().report();
     assert_eq!((report.rows("per_rank").len(), &report["complete"]), (3, &json!(false)));
+    assert_eq!(report["damage"], json!([]));
 }

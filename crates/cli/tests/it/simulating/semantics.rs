@@ -29,7 +29,7 @@ fn long_arrays_of_requests_may_change_between_calls() {
 #[test]
 fn many_of_one_thing_at_once_give_right_results() {
     let program = Build::new(Mpi::OpenMpi4, [super::time::workload("growth")]).executable();
-    for arguments in ["sends 5000", "accesses 5000", "testall 300", "threads 100", "short-threads 100"] {
+    for arguments in ["sends 5000", "accesses 5000", "testall 300", "threads 1000", "short-threads 100"] {
         assert_eq!(simulate(2, UNMEASURED, &program, arguments).output.stdout, "ok=1\n", "{arguments}");
     }
 }

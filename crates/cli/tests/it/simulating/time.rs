@@ -39,6 +39,12 @@ fn short_pieces_of_computation_are_charged_and_their_measuring_is_not() {
 }
 
 #[test]
+fn polls_between_short_pieces_of_computation_do_not_grow_dearer() {
+    let printed = simulate(1, PLAIN, program(), "progresses").output.stdout;
+    assert!(figure(&printed, "polled") < 4.0 * figure(&printed, "whole"), "{printed}");
+}
+
+#[test]
 fn only_a_long_loop_on_the_clock_is_hurried() {
     let printed = simulate(1, UNMEASURED, program(), "spins").output.stdout;
     assert!((figure(&printed, "counted") - 1e-3).abs() < 1e-6, "{printed}");

@@ -212,7 +212,7 @@ impl NewThread {
     /// The thread could not be started.
     pub fn withdraw(self) {
         if let Some(mut registry) = registry::lock() {
-            registry.schedule.clocks.remove(self.0);
+            registry.schedule.withdraw(self.0);
         }
     }
 }
@@ -310,12 +310,7 @@ pub(super) fn time_then_spend(cost: impl FnOnce(u64) -> u64) -> Option<u64> {
 #[inline]
 pub(super) fn set_stopped(is_stopped: bool) {
     if are_tracked() {
-        with_own(|registry, id| {
-            registry.schedule.set_blocked(id, false);
-            let clock = &mut registry.schedule.clocks[id];
-            clock.activity = if is_stopped { ThreadActivity::Stopped } else { ThreadActivity::Library };
-            clock.time = clock.time.max(clock::own_time());
-        });
+        with_own(|registry, id| registry.schedule.set_stopped(id, is_stopped, clock::own_time()));
     }
 }
 

@@ -15,8 +15,8 @@ use super::super::clock::{real_nanos, real_now};
 use super::super::meter;
 use super::super::process::{self, this};
 use super::super::turn::ThreadBell;
-use super::registry::{self, ScanDepth, ThreadRegistry};
-use super::schedule::{SLACK, ThreadActivity};
+use super::registry::{self, RealThread, ScanDepth, ThreadRegistry};
+use super::schedule::{SLACK, ThreadActivity, ThreadClock};
 use super::{are_tracked, kernel, own_id, with_own};
 use crate::protocol::RankAlarm;
 
@@ -49,10 +49,10 @@ fn is_away() -> bool {
 /// The alarm to hand the turn over with.
 pub fn next_alarm() -> Option<RankAlarm> {
     let mut registry = are_tracked().then(registry::lock)??;
-    let clocks = || registry.schedule.clocks.iter().map(|it| it.1);
+    let clocks = || registry.schedule.unstopped().map(|it| it.1);
     let mut due = registry.next_due();
     if registry.may_have_woken && clocks().any(|clock| clock.is_blocked()) {
-        let latest = clocks().map(|clock| clock.time).fold(registry.schedule.settled, u64::max);
+        let latest = registry.schedule.latest().max(registry.schedule.settled);
         due = due.into_iter().chain([latest.saturating_add(WAKING_PICOS)]).min();
     }
     let is_busy = clocks().any(|clock| !clock.is_blocked() && clock.due().is_some());
@@ -90,7 +90,12 @@ impl ThreadRegistry {
 
     fn is_ahead(&self, id: usize, may_use_slack: bool) -> bool {
         let limit = self.horizon().map(|it| it.time.saturating_add(if may_use_slack { it.slack } else { 0 }));
+        // A thread that has yet to start may need this one to get out of `pthread_create`.
+        let is_starting = |(other, clock): (usize, &ThreadClock<RealThread>)| {
+            clock.thread.id.is_none() && Some(other) != self.children
+        };
         limit.is_some_and(|limit| self.schedule.clocks[id].time > limit)
+            && !self.schedule.unstopped().any(is_starting)
     }
 }
 

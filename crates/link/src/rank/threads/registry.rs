@@ -13,7 +13,7 @@ use super::children::{self, ChildTotals};
 use super::kernel::{CpuTimer, ThreadId};
 use super::schedule::{ThreadActivity, ThreadSchedule, TimeHorizon};
 
-/// Beyond this many threads, they are looked at only so often that it takes a tenth of the real time.
+/// Beyond this many threads that are not stopped, they are looked at only so often that it takes a tenth of the real time.
 const FEW_THREADS: usize = 16;
 const NANOS_BETWEEN_LOOKS: u64 = 20_000;
 
@@ -138,13 +138,15 @@ impl ThreadRegistry {
 
     /// Brings the clocks of the threads other than `me` up to date. Returns the latest of those that have run.
     pub fn look(&mut self, me: Option<usize>, depth: ScanDepth) -> u64 {
-        let (count, now) = (self.schedule.clocks.len(), real_nanos(libc::CLOCK_MONOTONIC));
+        let (count, now) = (self.schedule.unstopped().len(), real_nanos(libc::CLOCK_MONOTONIC));
         if count > FEW_THREADS && now - self.looked < count as u64 * NANOS_BETWEEN_LOOKS {
             return 0;
         }
-        for id in (0..self.schedule.clocks.capacity()).filter(|&id| Some(id) != me) {
-            let Some(clock) = self.schedule.clocks.get(id) else { continue };
-            let Some(thread) = clock.thread.id else { continue };
+        let mut next = 0;
+        while let Some(id) = self.schedule.next_unstopped(next) {
+            next = id + 1;
+            let clock = &self.schedule.clocks[id];
+            let Some(thread) = clock.thread.id.filter(|_| Some(id) != me) else { continue };
             let (activity, is_doubtful) = (clock.activity, depth == ScanDepth::All || !clock.is_blocked());
             let cpu = (activity == ThreadActivity::Program).then(|| thread.cpu_nanos());
             let cpu = cpu.filter(|&cpu| cpu > clock.thread.cpu);
@@ -229,7 +231,7 @@ impl ThreadRegistry {
     }
 
     pub fn wake_if(&self, is_wanted: impl Fn(u64) -> bool) {
-        for (_, clock) in &self.schedule.clocks {
+        for (_, clock) in self.schedule.unstopped() {
             if matches!(clock.activity, ThreadActivity::Held | ThreadActivity::Asleep)
                 && clock.due().is_some_and(&is_wanted)
             {
@@ -240,6 +242,6 @@ impl ThreadRegistry {
 
     /// The moment that simulated time must not pass before the rank's threads have got further.
     pub fn next_due(&self) -> Option<u64> {
-        self.schedule.clocks.iter().filter_map(|(_, clock)| clock.due()).min()
+        self.schedule.unstopped().filter_map(|(_, clock)| clock.due()).min()
     }
 }

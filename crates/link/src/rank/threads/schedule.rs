@@ -8,6 +8,8 @@
 //! Who wakes whom cannot be seen. A thread that was blocked and has run since starts from the time at which the
 //! threads were last looked at.
 
+use std::collections::BTreeSet;
+
 use slab::Slab;
 
 /// How far a thread may run ahead of others that compute. The kernel's time slices are about as long.
@@ -47,6 +49,9 @@ pub struct ThreadClock<T> {
 
 pub struct ThreadSchedule<T> {
     pub clocks: Slab<ThreadClock<T>>,
+    /// The threads that are not stopped, and the times of those that are. Thousands may wait in MPI at no cost.
+    unstopped: BTreeSet<usize>,
+    stopped: BTreeSet<(u64, usize)>,
     pub cores: f64,
     /// The simulator's time, as far as the rank has heard.
     pub settled: u64,
@@ -98,10 +103,20 @@ impl<T> ThreadClock<T> {
 
 impl<T> ThreadSchedule<T> {
     pub const fn new() -> Self {
-        Self { clocks: Slab::new(), cores: 1.0, settled: 0, present: 0, finished: 0, busy_until: 0 }
+        Self {
+            clocks: Slab::new(),
+            unstopped: BTreeSet::new(),
+            stopped: BTreeSet::new(),
+            cores: 1.0,
+            settled: 0,
+            present: 0,
+            finished: 0,
+            busy_until: 0,
+        }
     }
 
     pub fn add(&mut self, thread: T, time: u64, activity: ThreadActivity, is_charged: bool) -> usize {
+        self.unstopped.insert(self.clocks.vacant_key());
         self.clocks.insert(ThreadClock {
             time,
             activity,
@@ -118,7 +133,44 @@ impl<T> ThreadSchedule<T> {
     pub fn remove(&mut self, id: usize) -> T {
         self.set_blocked(id, true);
         self.reconcile();
+        self.withdraw(id)
+    }
+
+    /// Removes a thread that has done nothing.
+    pub fn withdraw(&mut self, id: usize) -> T {
+        self.unstopped.remove(&id);
         self.clocks.remove(id).thread
+    }
+
+    pub fn unstopped(&self) -> impl ExactSizeIterator<Item = (usize, &ThreadClock<T>)> {
+        self.unstopped.iter().map(|&id| (id, &self.clocks[id]))
+    }
+
+    /// The first thread from `id` on that is not stopped.
+    pub fn next_unstopped(&self, id: usize) -> Option<usize> {
+        self.unstopped.range(id..).next().copied()
+    }
+
+    /// The thread begins or ceases to wait for the simulator, no earlier than at `time`.
+    pub fn set_stopped(&mut self, id: usize, is_stopped: bool, time: u64) {
+        self.stopped.remove(&(self.clocks[id].time, id));
+        self.set_blocked(id, false);
+        let clock = &mut self.clocks[id];
+        (clock.time, clock.worked) = (clock.time.max(time), 0);
+        if is_stopped {
+            clock.activity = ThreadActivity::Stopped;
+            self.unstopped.remove(&id);
+            self.stopped.insert((clock.time, id));
+        } else {
+            clock.activity = ThreadActivity::Library;
+            self.unstopped.insert(id);
+        }
+    }
+
+    /// The latest clock.
+    pub fn latest(&self) -> u64 {
+        let stopped = self.stopped.last().map_or(0, |&(time, _)| time);
+        self.unstopped().map(|(_, clock)| clock.time).fold(self.finished.max(stopped), u64::max)
     }
 
     /// Counts `work` of a core, which took the thread `elapsed`. The two differ for child processes.
@@ -168,12 +220,11 @@ impl<T> ThreadSchedule<T> {
 
     /// Shares the cores out among the work since the last call. Returns the latest clock of those who did it.
     pub fn reconcile(&mut self) -> u64 {
-        let clocks = || self.clocks.iter().map(|it| it.1);
-        let count = clocks().filter(|clock| clock.computes() || clock.worked > 0).count() as u64;
-        let latest = clocks().map(|clock| clock.time).fold(self.finished, u64::max);
-        let excess = self.busy_until.saturating_sub(latest);
+        let count = self.unstopped().filter(|(_, clock)| clock.computes() || clock.worked > 0).count() as u64;
+        let excess = self.busy_until.saturating_sub(self.latest());
         let (mut last_worker, mut first_busy) = (0, None::<u64>);
-        for (_, clock) in &mut self.clocks {
+        for &id in &self.unstopped {
+            let clock = &mut self.clocks[id];
             let (worked, has_come_to_rest) =
                 (std::mem::take(&mut clock.worked), std::mem::take(&mut clock.has_come_to_rest));
             // A thread that has gone into MPI or to sleep was delayed only while it computed.
@@ -198,7 +249,8 @@ impl<T> ThreadSchedule<T> {
     /// `None` if all threads of those that `counts` picks are blocked or asleep.
     pub fn horizon(&self, counts: impl Fn(usize) -> bool) -> Option<TimeHorizon> {
         let (mut horizon, mut is_moving) = (TimeHorizon { time: u64::MAX, slack: SLACK }, false);
-        for (_, clock) in self.clocks.iter().filter(|it| counts(it.0)) {
+        let first_stopped = self.stopped.first().map(|&(_, id)| (id, &self.clocks[id]));
+        for (_, clock) in self.unstopped().chain(first_stopped).filter(|it| counts(it.0)) {
             is_moving |= clock.computes() || clock.is_in_library();
             if clock.is_in_library() {
                 horizon = TimeHorizon { time: horizon.time.min(clock.time.max(self.settled)), slack: 0 };
@@ -272,12 +324,12 @@ mod tests {
     #[test]
     fn work_beside_a_wait_in_mpi_does_not_lengthen_it() {
         let mut schedule = computing(1.0, 2);
-        schedule.clocks[0].activity = ThreadActivity::Stopped;
+        schedule.set_stopped(0, true, 0);
         schedule.spend(1, 400, 400);
         schedule.reconcile();
         assert_eq!((schedule.clocks[1].due(), schedule.horizon(|_| true).unwrap().time), (Some(400), 0));
         schedule.remove(1);
-        schedule.leave_library(0, 1000);
+        schedule.set_stopped(0, false, 1000);
         assert_eq!(schedule.follow_finished(0), 1000);
     }
 }
