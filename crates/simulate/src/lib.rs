@@ -7,17 +7,13 @@
 //!
 //! ```no_run
 //! use rankscope_engine::Machine;
-//! use rankscope_simulate::{End, Job, simulate};
+//! use rankscope_simulate::{End, Job, begin_run, simulate};
 //!
-//! let job = Job {
-//!     machine: &Machine::ideal(4),
-//!     command: &["./solver".into()],
-//!     title: "solver",
-//!     environment: &[("LD_PRELOAD", "./librankscope_standin.so".into())],
-//!     run: "run".as_ref(),
-//!     budget: 1 << 20,
-//! };
-//! let (end, progress) = simulate(&job, &mut |_| {})?;
+//! let machine = &Machine::ideal(4);
+//! let writer = begin_run("run".as_ref(), machine, "solver")?;
+//! let environment = &[("LD_PRELOAD", "./librankscope_standin.so".into())];
+//! let job = Job { machine, command: &["./solver".into()], environment };
+//! let (end, progress) = simulate(&job, writer, &mut |_| {})?;
 //! assert!(matches!(end, End::Finished { .. }) && progress.calls > 0);
 //! # Ok::<(), rankscope_simulate::Error>(())
 //! ```
@@ -46,14 +42,8 @@ pub struct Job<'a> {
     pub machine: &'a Machine,
     /// The program and its arguments.
     pub command: &'a [OsString],
-    /// What the run calls that command.
-    pub title: &'a str,
     /// The variables under which the program loads the simulator's library.
     pub environment: &'a [(&'a str, OsString)],
-    /// The folder for the run.
-    pub run: &'a Path,
-    /// The size of each rank's timeline.
-    pub budget: u64,
 }
 
 impl Job<'_> {
@@ -137,14 +127,24 @@ impl<E: Into<Error>> From<E> for Halt {
     }
 }
 
+/// Starts a run in `folder`, which from now on reads as a killed job's does. `title` is what it calls the command.
+pub fn begin_run(folder: &Path, machine: &Machine, title: &str) -> Result<RunWriter, Error> {
+    let mut writer = RunWriter::create(folder, MadeBy::Simulate, machine.hosts.len() as u32)?;
+    writer.describe(title, "rankscope's MPI");
+    machine.place_ranks(&mut writer);
+    writer.checkpoint(Vec::new())?;
+    Ok(writer)
+}
+
 /// Simulates a job to its end, whatever that is, and keeps the run so far. `report` is called ten times a second.
 ///
 /// Meanwhile this process adopts orphans, handles the signals that would end it, and keeps to one core.
-pub fn simulate(job: &Job, report: &mut dyn FnMut(Progress)) -> Result<(End, Progress), Error> {
+pub fn simulate(
+    job: &Job,
+    writer: RunWriter,
+    report: &mut dyn FnMut(Progress),
+) -> Result<(End, Progress), Error> {
     let processes = Processes::new(job, report)?;
-    let mut writer = RunWriter::create(job.run, MadeBy::Simulate, job.ranks())?;
-    writer.describe(job.title, "rankscope's MPI");
-    writer.set_budget(job.budget);
     let mut server = Server::new(job.machine, processes, writer)?;
     let end = server.run();
     Ok((end, server.finish()?))

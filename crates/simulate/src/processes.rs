@@ -62,7 +62,7 @@ impl<'a> Processes<'a> {
         Ok(Self {
             memory,
             progress: Progress { started: 0, now: Picos::ZERO, calls: 0 },
-            has_ticked: true,
+            has_ticked: false,
             job,
             report,
             _file: file,

@@ -11,7 +11,7 @@ use anyhow::{Context, ensure};
 use nix::sys::signal::Signal;
 use rankscope_engine::Machine;
 use rankscope_report::text::harmless;
-use rankscope_simulate::{End, Error, Job, Progress, simulate};
+use rankscope_simulate::{End, Error, Job, Progress, begin_run, simulate};
 
 use crate::launch::program::NotRunnable;
 use crate::machine::MachineArgs;
@@ -30,12 +30,15 @@ pub fn run_job(
 ) -> anyhow::Result<(End, Progress)> {
     let attempt = || {
         let run = new_run.folder.as_path();
+        // It comes first, so that a signal at any later moment leaves a run that opens.
+        let mut writer = begin_run(run, machine, title)?;
+        writer.set_budget(budget);
         let stored = scenario::describe(machine_args, machine).store(run);
         stored.with_context(|| format!("cannot write to {}", run.display()))?;
         let environment = Standin::unpack(&path::absolute(run)?)?.environment();
-        let job = Job { machine, command, title, environment: &environment, run, budget };
+        let job = Job { machine, command, environment: &environment };
         let mut status = StatusLine::new(machine.hosts.len() as u32, shows_progress);
-        match simulate(&job, &mut |progress| status.show(progress))? {
+        match simulate(&job, writer, &mut |progress| status.show(progress))? {
             (End::Failed(Error::Start(error)), _) => Err(NotRunnable::at_start(&command[0], error).into()),
             (End::Failed(error), reached) => {
                 ensure!(reached.calls > 0, error);

@@ -128,10 +128,9 @@ enum Step {
 }
 
 impl<'a> Server<'a> {
-    pub fn new(machine: &'a Machine, processes: Processes<'a>, mut writer: RunWriter) -> Result<Self, Error> {
+    pub fn new(machine: &'a Machine, processes: Processes<'a>, writer: RunWriter) -> Result<Self, Error> {
         let (size, memory, mut heap) = (machine.hosts.len() as u32, processes.memory, Heap::new());
         rank_settings(machine).publish(memory, &mut heap, WorldRank(size)).ok_or(Error::OutOfMemory)?;
-        machine.place_ranks(&mut writer);
         let mut guests = vec![0; machine.platform.hosts().len()];
         machine.hosts.iter().for_each(|host| guests[host.index()] += 1);
         Ok(Self {

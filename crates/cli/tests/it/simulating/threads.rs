@@ -37,7 +37,7 @@ fn threads_run_side_by_side_on_their_ranks_part_of_the_host() {
 #[test]
 fn polling_for_a_thread_takes_as_long_as_that_thread() {
     let cases = ["polled_worker sleep", "polled_worker probe", "polled_worker reduce", "polled_clock sleep"];
-    assert_takes(PLAIN, &cases.map(|case| (case, 1.0)));
+    assert_takes("--latency 50us --bandwidth 1GBps", &cases.map(|case| (case, 1.0)));
 }
 
 #[test]
