@@ -35,6 +35,7 @@ GROWTHS = [
     ("requests, MPI_Waitsome", "waitsome", 20_000),
     ("requests, MPI_Testsome", "testsome", 20_000),
     ("requests, MPI_Testall", "testall", 20_000),
+    ("sends and receives, MPI_Waitany", "exchange", 10_000),
     ("unexpected messages", "sends", 20_000),
     ("gets and accumulates in one epoch", "accesses", 10_000),
     ("communicators", "communicators", 10_000),

@@ -29,6 +29,20 @@ static void requests(void) {
     free(indices);
 }
 
+/* Both ranks begin all their operations, and then take them one at a time. */
+static void exchange(void) {
+    MPI_Request *all = malloc(2 * count * sizeof *all);
+    for (int i = 0; i < count; i++) {
+        MPI_Irecv(NULL, 0, MPI_INT, 1 - rank, i, MPI_COMM_WORLD, &all[i]);
+        MPI_Isend(NULL, 0, MPI_INT, 1 - rank, i, MPI_COMM_WORLD, &all[count + i]);
+    }
+    for (int i = 0, index; i < 2 * count; i++) {
+        MPI_Waitany(count, i < count ? all : all + count, &index, MPI_STATUS_IGNORE);
+        ok &= index != MPI_UNDEFINED;
+    }
+    free(all);
+}
+
 /* Rank 1's messages are all under way before rank 0 receives any. */
 static void sends(void) {
     for (int i = 0; rank == 1 && i < count; i++) MPI_Send(&i, 1, MPI_INT, 0, i, MPI_COMM_WORLD);
@@ -93,6 +107,7 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (strstr(kind, "wait") || strstr(kind, "test")) requests();
     if (strstr(kind, "threads")) threads();
+    if (is("exchange")) exchange();
     if (is("sends")) sends();
     if (is("accesses")) accesses();
     if (is("communicators")) communicators();

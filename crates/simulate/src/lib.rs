@@ -144,7 +144,11 @@ pub fn simulate(
     writer: RunWriter,
     report: &mut dyn FnMut(Progress),
 ) -> Result<(End, Progress), Error> {
-    let processes = Processes::new(job, report)?;
+    let processes = match Processes::new(job, report) {
+        Ok(processes) => processes,
+        // A finished run has no live file left.
+        Err(error) => return writer.finish().map_err(Error::from).and(Err(error)),
+    };
     let mut server = Server::new(job.machine, processes, writer)?;
     let end = server.run();
     Ok((end, server.finish()?))

@@ -200,9 +200,11 @@ impl Watchlist {
             is_trusted &= self.refresh(requests, index)?;
         }
         is_trusted &= self.handles == REQUESTS.count();
-        if is_trusted
-            && self.done.iter().take(wanted).all(|&index| self.is_in_place(requests, index))
-            && self.has_witness(requests)
+        let are_in_place = self.done.iter().take(wanted).all(|&index| self.is_in_place(requests, index));
+        let has_answer = wanted > 0 && !self.done.is_empty();
+        // A call that wants one request has no use for any that the watchlist does not know.
+        if are_in_place
+            && (has_answer && wanted == 1 || is_trusted && (has_answer || self.has_witness(requests)))
         {
             return Ok(());
         }
