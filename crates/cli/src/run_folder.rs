@@ -38,7 +38,8 @@ pub fn is_complete(run: &Path) -> bool {
 }
 
 pub fn is_ours(name: &str) -> bool {
-    [layout::JOB, layout::SYMBOLS, layout::SCENARIO, layout::ALL_RANKS, layout::VIEW_INDEX].contains(&name)
+    use layout::*;
+    [JOB, SYMBOLS, SCENARIO, ALL_RANKS, ALL_RANKS_LIVE, ALL_RANKS_DRAFT, VIEW_INDEX].contains(&name)
         || is_rank_file(name, BLOCKS_EXTENSION)
         || is_rank_file(name, LIVE_EXTENSION)
         || is_note(name)
