@@ -55,12 +55,8 @@ pub struct PathTotals {
 
 /// Whether a function begins or ends MPI, so that its time is no part of the run's duration.
 pub fn is_outside_span(function: &str) -> bool {
-    Function::named(function).is_some_and(|function| {
-        matches!(
-            function.action,
-            Action::Init | Action::Finalize | Action::SessionInit | Action::SessionFinalize
-        )
-    })
+    use Action::*;
+    matches!(Function::named(function).action, Init | Finalize | SessionInit | SessionFinalize)
 }
 
 impl RankTime {

@@ -5,8 +5,8 @@
 use std::collections::BTreeMap;
 
 use rankscope_format::{
-    CallTotals, Event, EventKind, Nanos, Nesting, Op, OpenError, Rank, RankState, RegionId, RegionStep,
-    RequestId, Run, Selection, Totals, Unbalanced, WorldRank,
+    Action, CallTotals, Event, EventKind, Nanos, Nesting, Op, OpenError, Rank, RankState, RegionId,
+    RegionStep, RequestId, Run, Selection, Totals, Unbalanced, WorldRank,
 };
 use rayon::prelude::*;
 
@@ -143,7 +143,7 @@ impl Accounts {
 }
 
 fn follow(run: &Run, rank: &Rank) -> Result<BTreeMap<RegionId, (RankInRegion, Totals)>, OpenError> {
-    let is_cancel = |site: &rankscope_format::SiteId| run.sites[site.index()].function == "MPI_Cancel";
+    let is_cancel = |site: &rankscope_format::SiteId| run.sites[site.index()].spec().action == Action::Cancel;
     let cancels = rank.paused > Nanos::ZERO || rank.totals.sites.keys().any(is_cancel);
     let finalized = rank.state == RankState::Finalized;
     let until = if finalized { rank.ended } else { rank.last_seen };

@@ -47,7 +47,7 @@ impl<'a> Names<'a> {
         let mut functions = FxHashMap::default();
         let by_site = run.sites.iter().map(|site| {
             *functions.entry(&site.function).or_insert_with(|| {
-                all.push(Name { text: &site.function, role: Role::Mpi(site.category()), colour: None });
+                all.push(Name { text: &site.function, role: Role::Mpi(site.spec().category), colour: None });
                 all.len() as u32 - 1
             })
         });

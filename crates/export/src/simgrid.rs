@@ -11,6 +11,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use rankscope_format::polling::work_between_polls;
 use rankscope_format::{
     Bytes, CollectiveKind, CommId, Communicator, Event, EventKind, Flow, Nanos, Op, OpenError, Rank,
     RequestId, Run, SendMode, WorldRank,
@@ -23,8 +24,6 @@ use crate::{Error, Failure, Task};
 const BYTE: u8 = 6;
 /// Tags from here up are handed out by the export.
 const FIRST_NEW_TAG: i32 = 1 << 30;
-/// Failed polls with less time than this between them are a wait, not work.
-const SPINNING: Nanos = Nanos(1000);
 
 /// The folder of the ranks' files, for a list of this name.
 pub fn folder_name(list: &OsStr) -> OsString {
@@ -358,14 +357,4 @@ impl<'a, 'b> Actions<'a, 'b> {
         }
         writeln!(self.out, "{} {action}", self.me)
     }
-}
-
-fn work_between_polls(event: &Event) -> Nanos {
-    let (mut polls, mut work) = (0_u64, event.exit - event.enter);
-    for op in &event.ops {
-        if let Op::Polls { count, time, .. } = *op {
-            (polls, work) = (polls.saturating_add(count), work - time);
-        }
-    }
-    if work.0 as f64 > polls as f64 * SPINNING.0 as f64 { work } else { Nanos::ZERO }
 }

@@ -3,7 +3,7 @@
 use rankscope_mpi_api::Function;
 
 use crate::wire::wire_struct;
-use crate::{Category, GroupId, ModuleId};
+use crate::{GroupId, ModuleId};
 
 wire_struct! {
     /// An executable or shared library.
@@ -37,8 +37,9 @@ wire_struct! {
 }
 
 impl Site {
-    pub fn category(&self) -> Category {
-        Function::named(&self.function).map_or(Category::Management, |function| function.category)
+    /// Its function's row in the table, which says what the function does.
+    pub fn spec(&self) -> &'static Function {
+        Function::named(&self.function)
     }
 }
 

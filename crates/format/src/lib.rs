@@ -31,6 +31,7 @@ pub mod layout;
 pub mod mpe;
 mod nesting;
 mod network;
+pub mod polling;
 pub mod privacy;
 mod read;
 mod regions;
@@ -51,7 +52,9 @@ pub use nesting::{Nesting, RegionStep, Stay, Unbalanced};
 pub use network::{
     Algorithm, HostSlowdowns, LinkLoad, Matches, Messages, Moved, NetworkProfile, Protocol, Purpose,
 };
-pub use rankscope_mpi_api::{Category, CollectiveKind, Flow, RmaKind, SendMode, SyncKind};
+pub use rankscope_mpi_api::{
+    Action, Category, CollectiveKind, Flow, Function, Property, RmaKind, SendMode, SyncKind,
+};
 pub use read::{
     Damage, OpenError, Rank, RankState, Run, Selection, Timeline, host_name, orphaned_live_files,
 };

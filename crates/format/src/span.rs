@@ -1,6 +1,6 @@
 //! A rank's span: its time between `MPI_Init` and `MPI_Finalize`.
 
-use crate::{Event, Nanos};
+use crate::{Action, Event, Nanos, Site};
 
 /// A call that bounds the span.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -12,10 +12,10 @@ pub(crate) enum Bound {
 }
 
 impl Bound {
-    pub fn of(function: &str) -> Option<Self> {
-        match function {
-            "MPI_Init" | "MPI_Init_thread" => Some(Self::Init),
-            "MPI_Finalize" => Some(Self::Finalize),
+    pub fn of(site: &Site) -> Option<Self> {
+        match site.spec().action {
+            Action::Init => Some(Self::Init),
+            Action::Finalize => Some(Self::Finalize),
             _ => None,
         }
     }

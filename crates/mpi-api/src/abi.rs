@@ -1,5 +1,7 @@
 //! The constants and layouts in which the three binary interfaces differ.
 
+use crate::constants::{mpich, open_mpi, standard};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Abi {
     OpenMpi,
@@ -9,12 +11,21 @@ pub enum Abi {
     Standard,
 }
 
-/// A predefined handle.
+/// The value of a constant or of a predefined handle.
 #[derive(Clone, Copy, Debug)]
 pub enum Predefined {
     Value(usize),
     /// The address of a data symbol.
     Symbol(&'static str),
+}
+
+impl Predefined {
+    const fn number(self) -> usize {
+        match self {
+            Self::Value(value) => value,
+            Self::Symbol(_) => panic!("this constant is an address"),
+        }
+    }
 }
 
 /// Byte offsets within an `MPI_Status`.
@@ -53,82 +64,43 @@ pub struct Constants {
 
 impl Constants {
     /// `MPI_UNDEFINED`, on which all three agree.
-    pub const UNDEFINED: i32 = -32766;
+    pub const UNDEFINED: i32 = standard::MPI_UNDEFINED.number() as i32;
+}
+
+macro_rules! constants_of {
+    ($abi:ident, $handle_size:literal, $status:expr) => {
+        Constants {
+            handle_size: $handle_size,
+            status: $status,
+            any_source: $abi::MPI_ANY_SOURCE.number() as i32,
+            any_tag: $abi::MPI_ANY_TAG.number() as i32,
+            proc_null: $abi::MPI_PROC_NULL.number() as i32,
+            root: $abi::MPI_ROOT.number() as i32,
+            lock_exclusive: $abi::MPI_LOCK_EXCLUSIVE.number() as i32,
+            cartesian: $abi::MPI_CART.number() as i32,
+            graph: $abi::MPI_GRAPH.number() as i32,
+            distributed_graph: $abi::MPI_DIST_GRAPH.number() as i32,
+            error_truncate: $abi::MPI_ERR_TRUNCATE.number() as i32,
+            error_other: $abi::MPI_ERR_OTHER.number() as i32,
+            in_place: $abi::MPI_IN_PLACE.number(),
+            status_ignore: $abi::MPI_STATUS_IGNORE.number(),
+            comm_world: $abi::MPI_COMM_WORLD,
+            comm_self: $abi::MPI_COMM_SELF,
+            comm_null: $abi::MPI_COMM_NULL,
+            request_null: $abi::MPI_REQUEST_NULL,
+            datatype_null: $abi::MPI_DATATYPE_NULL,
+            byte: $abi::MPI_BYTE,
+            no_op: $abi::MPI_NO_OP,
+        }
+    };
 }
 
 impl Abi {
     pub const fn constants(self) -> Constants {
-        use Predefined::{Symbol, Value};
         match self {
-            Self::OpenMpi => Constants {
-                handle_size: 8,
-                status: StatusLayout { size: 24, source: 0, tag: 4 },
-                any_source: -1,
-                any_tag: -1,
-                proc_null: -2,
-                root: -4,
-                in_place: 1,
-                status_ignore: 0,
-                lock_exclusive: 1,
-                cartesian: 1,
-                graph: 2,
-                distributed_graph: 3,
-                error_truncate: 15,
-                error_other: 16,
-                comm_world: Symbol("ompi_mpi_comm_world"),
-                comm_self: Symbol("ompi_mpi_comm_self"),
-                comm_null: Symbol("ompi_mpi_comm_null"),
-                request_null: Symbol("ompi_request_null"),
-                datatype_null: Symbol("ompi_mpi_datatype_null"),
-                byte: Symbol("ompi_mpi_byte"),
-                no_op: Symbol("ompi_mpi_op_no_op"),
-            },
-            Self::Mpich => Constants {
-                handle_size: 4,
-                status: StatusLayout { size: 20, source: 8, tag: 12 },
-                any_source: -2,
-                any_tag: -1,
-                proc_null: -1,
-                root: -3,
-                in_place: usize::MAX,
-                status_ignore: 1,
-                lock_exclusive: 234,
-                cartesian: 2,
-                graph: 1,
-                distributed_graph: 3,
-                error_truncate: 14,
-                error_other: 15,
-                comm_world: Value(0x4400_0000),
-                comm_self: Value(0x4400_0001),
-                comm_null: Value(0x0400_0000),
-                request_null: Value(0x2c00_0000),
-                datatype_null: Value(0x0c00_0000),
-                byte: Value(0x4c00_010d),
-                no_op: Value(0x5800_000e),
-            },
-            Self::Standard => Constants {
-                handle_size: 8,
-                status: StatusLayout { size: 32, source: 0, tag: 4 },
-                any_source: -1,
-                any_tag: -2,
-                proc_null: -3,
-                root: -4,
-                in_place: 1,
-                status_ignore: 0,
-                lock_exclusive: 301,
-                cartesian: 211,
-                graph: 212,
-                distributed_graph: 213,
-                error_truncate: 15,
-                error_other: 16,
-                comm_world: Value(0x101),
-                comm_self: Value(0x102),
-                comm_null: Value(0x100),
-                request_null: Value(0x180),
-                datatype_null: Value(0x200),
-                byte: Value(0x247),
-                no_op: Value(0x3d),
-            },
+            Self::OpenMpi => constants_of!(open_mpi, 8, StatusLayout { size: 24, source: 0, tag: 4 }),
+            Self::Mpich => constants_of!(mpich, 4, StatusLayout { size: 20, source: 8, tag: 12 }),
+            Self::Standard => constants_of!(standard, 8, StatusLayout { size: 32, source: 0, tag: 4 }),
         }
     }
 }

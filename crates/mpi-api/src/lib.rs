@@ -3,7 +3,7 @@
 //! ```
 //! use rankscope_mpi_api::{Category, Function};
 //!
-//! let send = Function::named("MPI_Send").unwrap();
+//! let send = Function::named("MPI_Send");
 //! assert_eq!(send.category, Category::PointToPoint);
 //! assert_eq!(send.position("dest"), Some(3));
 //! ```
@@ -12,13 +12,19 @@
 mod abi;
 mod action;
 mod collective;
+mod constants;
 mod function;
+mod names;
+mod param;
 mod table;
 
 pub use abi::{Abi, Constants, Predefined, StatusLayout};
 pub use action::{Action, Derivation, RmaKind, SendMode, SyncKind};
 pub use collective::{CollectiveKind, Flow, Place};
-pub use function::{Category, Form, Function, Meaning, Param};
+pub use constants::{CONSTANTS, Constant};
+pub use function::{Category, Form, Function, Property};
+pub use names::{Binding, ExportedName};
+pub use param::{KINDS, Kind, Param, Passing, Presence};
 pub use table::FUNCTIONS;
 
 /// Declares an enum whose variants are stored in runs under their numbers, so a number never changes.

@@ -1,6 +1,6 @@
 //! Finds the arguments that handlers read among a function's parameters.
 
-use rankscope_mpi_api::{Action, Function, Meaning};
+use rankscope_mpi_api::{Action, Function, Kind, Property};
 
 use crate::HABITUAL;
 use crate::spec::{At, Side, Spec};
@@ -26,15 +26,12 @@ impl Spec {
     fn of(function: &Function) -> Self {
         let found = |position: Option<usize>| position.map_or(At::ABSENT, |position| At(position as u8));
         let at = |names: &[&str]| found(names.iter().find_map(|name| function.position(name)));
-        let meaning = |wanted| {
-            (0..function.params.len()).filter(move |&index| function.params[index].meaning == wanted)
-        };
+        let of_kind =
+            |wanted| (0..function.params.len()).filter(move |&index| function.params[index].kind == wanted);
         let is_new_comm = matches!(function.action, Action::NewComm(_));
-        // Data representations have a null callback that Fortran bindings recognise by its address.
-        let wraps_callbacks = function.name != "MPI_Register_datarep";
-        let (flag, out_count) = (at(&["flag"]), at(&["outcount"]));
-        let can_poll = matches!(function.action, Action::Probe | Action::Peek | Action::Sync(_))
-            || function.name.starts_with("MPI_Test") && function.action == Action::Complete;
+        // The callbacks of data representations are left out: Fortran bindings recognise a null one by its address.
+        let callbacks = (0..function.params.len())
+            .filter(|&index| (Kind::Reduction..=Kind::CancelRequest).contains(&function.params[index].kind));
         Self {
             action: function.action,
             form: function.form(),
@@ -56,10 +53,10 @@ impl Spec {
                 peer: at(&["source"]),
                 tag: at(&["recvtag", "tag"]),
             },
-            comm: found(meaning(Meaning::Comm).next()),
-            new_comm: found(meaning(Meaning::Comm).next_back().filter(|_| is_new_comm)),
-            window: found(meaning(Meaning::Window).next()),
-            group: found(meaning(Meaning::Group).next()),
+            comm: found(of_kind(Kind::Comm).next()),
+            new_comm: found(of_kind(Kind::Comm).next_back().filter(|_| is_new_comm)),
+            window: found(of_kind(Kind::Win).next()),
+            group: found(of_kind(Kind::Group).next()),
             root: at(&["root"]),
             op: at(&["op"]),
             partitions: at(&["partitions"]),
@@ -67,17 +64,17 @@ impl Spec {
             message: at(&["message"]),
             session: at(&["session"]),
             string_tag: at(&["stringtag"]),
-            request: found(meaning(Meaning::Request).next()),
+            request: found(of_kind(Kind::Request).next()),
             request_count: at(&["count", "incount"]),
-            status: found(meaning(Meaning::Status).next()),
-            flag,
+            status: found(of_kind(Kind::Status).next()),
+            flag: at(&["flag"]),
             index: at(&["index"]),
-            out_count,
+            out_count: at(&["outcount"]),
             indices: at(&["array_of_indices"]),
-            callbacks: meaning(Meaning::Callback).filter(|_| wraps_callbacks).map(|index| 1 << index).sum(),
+            callbacks: callbacks.map(|index| 1 << index).sum(),
             makes_error_handler: function.position("errhandler").is_some(),
             forms_habits: HABITUAL.contains(&function.name),
-            is_poll: can_poll && (flag.exists() || out_count.exists()),
+            is_poll: function.is(Property::Poll),
         }
     }
 }

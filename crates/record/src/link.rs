@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankscope_mpi_api::{Abi, FUNCTIONS};
+use rankscope_mpi_api::{Abi, FUNCTIONS, Property};
 
 use crate::entry::Arguments;
 use crate::exports::{EXPORTS, Export, NEXT};
@@ -63,8 +63,7 @@ fn look_up(number: usize) -> Option<usize> {
 /// `arguments` are those of a call to `export`.
 #[cold]
 pub unsafe fn without_mpi(export: &Export, arguments: &Arguments) -> usize {
-    let asks_for_mpi =
-        matches!(FUNCTIONS[usize::from(export.function)].name, "MPI_Initialized" | "MPI_Finalized");
+    let asks_for_mpi = FUNCTIONS[usize::from(export.function)].is(Property::AsksForInitialisation);
     if !asks_for_mpi || arguments.words[0] == 0 {
         return report_missing(export);
     }

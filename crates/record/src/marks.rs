@@ -9,7 +9,7 @@ use std::slice;
 
 use rankscope_format::stored::Definition;
 use rankscope_format::{Label, Op, mpe};
-use rankscope_mpi_api::FUNCTIONS;
+use rankscope_mpi_api::{Action, FUNCTIONS};
 use rankscope_spool::note;
 use rustc_hash::FxHashSet;
 
@@ -135,7 +135,7 @@ extern "C" fn rankscope_switch(on: c_int, caller: usize) {
             resume(recorder, now);
         } else if !recorder.worlds.is_empty() && !recorder.journal.is_paused() {
             let me = thread_number(recorder, tool, thread);
-            let function = FUNCTIONS.iter().position(|function| function.name == "MPI_Pcontrol")?;
+            let function = FUNCTIONS.iter().position(|function| function.action == Action::Pcontrol)?;
             let Recorder { sites, journal, .. } = &mut **recorder;
             let site = sites.find(function as u16, caller, journal);
             journal.pause(site, me, now);

@@ -1,10 +1,9 @@
 //! Our `mpi.h`, for the standard ABI.
 
+use rankscope_mpi_api::{Constant, Function, Kind, Param, Passing, Presence, Property};
 use std::fmt::Write;
 
-use crate::constants::Constant;
-use crate::functions::{Function, Param};
-use crate::signature::{Kind, Passing};
+use crate::functions::is_declared;
 
 pub fn header(functions: &[Function], constants: &[Constant]) -> String {
     let mut definitions = String::new();
@@ -26,9 +25,9 @@ pub fn header(functions: &[Function], constants: &[Constant]) -> String {
 
     let mut prototypes = String::new();
     for prefix in ["", "P"] {
-        for function in functions.iter().filter(|function| function.is_declared()) {
+        for function in functions.iter().filter(|function| is_declared(function)) {
             prototypes += &prototype(function, prefix, false);
-            if function.has_large_form {
+            if function.is(Property::LargeForm) {
                 prototypes += &prototype(function, prefix, true);
             }
         }
@@ -39,14 +38,14 @@ pub fn header(functions: &[Function], constants: &[Constant]) -> String {
 }
 
 fn prototype(function: &Function, prefix: &str, is_large: bool) -> String {
-    let params = function.params.iter().filter(|param| is_large || !param.is_large_only);
+    let params = function.params.iter().filter(|param| is_large || param.presence != Presence::Large);
     let mut params: Vec<_> = params.map(|param| declaration(param, is_large)).collect();
-    if function.name == "MPI_Pcontrol" {
+    if function.is(Property::Variadic) {
         params.push("...".into());
     }
     format!(
         "{} {prefix}{}{}({});\n",
-        function.result.map_or("int".into(), |kind| base_type(kind, false)),
+        base_type(function.result, false),
         function.name,
         if is_large { "_c" } else { "" },
         if params.is_empty() { "void".into() } else { params.join(", ") },

@@ -5,11 +5,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use rankscope_mpi_api as api;
-
-use crate::constants::Constant;
-use crate::functions::{Function, Param};
-use crate::signature::{KINDS, Kind, Passing};
+use rankscope_mpi_api::{Constant, Function, KINDS, Kind, Param, Passing, Presence, Property};
 
 const MAX_PARAMS: usize = 13;
 
@@ -22,23 +18,24 @@ pub fn table(functions: &[Function], constants: &[Constant]) -> String {
         };
         let mut params: Vec<_> = function.params.iter().map(|param| (param.kind, param.passing)).collect();
         params.resize(MAX_PARAMS, (Kind::Unused, Passing::In));
-        params.push((function.result.unwrap_or(Kind::ErrorCode), Passing::Out));
+        params.push((function.result, Passing::Out));
         let params: Vec<_> =
             params.iter().map(|(kind, passing)| format!("(K::{kind:?}, P::{passing:?})")).collect();
         writeln!(
             rows,
             "Row {{ name: [{}, {}], params: [{}], param_count: {}, large_only: {}, c_only: {}, required: {}, \
-             has_ierror: {}, is_recorded: {}, sections: Sections::{:?} }},",
+             has_ierror: {}, is_recorded: {}, is_tool_interface: {}, sections: Sections::{:?} }},",
             names.len(),
             names.len() + function.name.len(),
             params.join(", "),
             function.params.len(),
-            mask(|param| param.is_large_only),
-            mask(|param| param.is_c_only),
+            mask(|param| param.presence == Presence::Large),
+            mask(|param| param.presence == Presence::C),
             mask(must_point_somewhere),
             function.has_ierror(),
-            api::Function::named(function.name).is_some(),
-            function.sections(),
+            !function.is(Property::Untouched),
+            function.is(Property::ToolInterface),
+            crate::functions::sections(function),
         )
         .unwrap();
         names += function.name;
@@ -86,11 +83,11 @@ pub fn dispatch(functions: &[Function]) -> String {
     let (mut behaviour, mut own) = (BTreeMap::new(), BTreeMap::new());
     scan(&libmpi.join("src/api"), "rankscope_libmpi::api", &mut behaviour);
     scan(Path::new("src/own.rs"), "crate::own", &mut own);
-    behaviour.retain(|name, _| functions.iter().any(|function| function.implementation == *name));
+    behaviour.retain(|name, _| functions.iter().any(|function| function.implementation == name));
 
     let (mut arms, mut bodies) = (String::new(), String::new());
     for (index, function) in functions.iter().enumerate() {
-        let name = &function.implementation;
+        let name = function.implementation;
         let body = if own.contains_key(name) {
             body(function, &format!("crate::own::{name}"), vec!["call".into()])
         } else if behaviour.contains_key(name) {
@@ -138,7 +135,7 @@ fn body(function: &Function, callee: &str, mut arguments: Vec<String>) -> String
         let kind = param.kind;
         let rust = rust_type(kind);
         match param.passing {
-            _ if param.is_c_only || kind == Kind::TextLength || kind >= Kind::ExtraState => {}
+            _ if param.presence == Presence::C || kind == Kind::TextLength || kind >= Kind::ExtraState => {}
             _ if kind == Kind::Buffer => arguments.push(format!("call.buffer({index})?")),
             Passing::In if kind == Kind::Text => arguments.push(format!("&call.text({index})")),
             Passing::In if kind == Kind::Path => arguments.push(format!("call.path({index})")),
@@ -149,7 +146,7 @@ fn body(function: &Function, callee: &str, mut arguments: Vec<String>) -> String
             Passing::InArray | Passing::OutArray => {
                 arguments.push(format!("Array::<{rust}>::new(call, {index})"))
             }
-            Passing::Out if rust == "Status" || function.completes_some() => {
+            Passing::Out if rust == "Status" || function.is(Property::ReportsRequests) => {
                 arguments.push(format!("Out::new(call, {index})"))
             }
             Passing::Out => outputs.push((index, rust)),
@@ -167,7 +164,7 @@ fn body(function: &Function, callee: &str, mut arguments: Vec<String>) -> String
         }
     }
     let call = format!("{callee}({})", arguments.join(", "));
-    if function.result.is_some() {
+    if function.is(Property::ReturnsValue) {
         return format!("call.put(MAX_PARAMS, {call});\n");
     }
     let names: Vec<_> = outputs.iter().map(|(index, _)| format!("out_{index}")).collect();

@@ -5,8 +5,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::constants::Constant;
-use crate::functions::Function;
+use rankscope_mpi_api::{Constant, Function};
+
 use crate::signature::ABSENT;
 use crate::symbols::{self, Symbol};
 

@@ -1,10 +1,9 @@
 //! Our `mpif.h`, and the source of our modules `mpi` and `mpi_f08`, which are compiled where they are used.
 
+use rankscope_mpi_api::{Constant, Function, KINDS, Kind, Param, Passing, Presence, Property};
 use std::fmt::Write;
 
-use crate::constants::Constant;
-use crate::functions::{Function, Param};
-use crate::signature::{KINDS, Kind, Passing};
+use crate::functions::is_declared;
 
 /// It is valid in both fixed and free form.
 pub fn header(constants: &[Constant]) -> String {
@@ -30,7 +29,8 @@ pub fn modules(functions: &[Function], constants: &[Constant]) -> String {
             .collect::<String>()
     };
     let interfaces = |is_f08| {
-        let bound = functions.iter().filter(|function| function.is_declared() && !function.is_c_only);
+        let bound =
+            functions.iter().filter(|function| is_declared(function) && !function.is(Property::COnly));
         bound
             .flat_map(|function| ["", "P"].map(|prefix| interface(function, prefix, is_f08)))
             .collect::<String>()
@@ -79,14 +79,16 @@ fn comparison(name: &str, operator: &str) -> String {
 fn interface(function: &Function, prefix: &str, is_f08: bool) -> String {
     let name = format!("{prefix}{}", function.name);
     let forms = match is_f08 {
-        true if function.has_large_form && is_distinct_when_large(function) => vec!["_f08", "_c_f08"],
+        true if function.is(Property::LargeForm) && is_distinct_when_large(function) => {
+            vec!["_f08", "_c_f08"]
+        }
         true => vec!["_f08"],
         false if function.has(Kind::Address) => vec!["", "_cptr"],
         false => vec![""],
     };
     let specifics: String = forms.iter().map(|suffix| specific(function, &name, suffix)).collect();
     let mut text = format!("  interface {name}\n{specifics}  end interface\n");
-    if is_f08 && function.has_large_form && forms.len() == 1 {
+    if is_f08 && function.is(Property::LargeForm) && forms.len() == 1 {
         write!(text, "  interface {name}_c\n{}  end interface\n", specific(function, &name, "_c_f08"))
             .unwrap();
     }
@@ -100,8 +102,10 @@ fn is_distinct_when_large(function: &Function) -> bool {
 
 fn specific(function: &Function, name: &str, suffix: &str) -> String {
     let (is_f08, is_large) = (suffix.ends_with("f08"), suffix == "_c_f08");
-    let params =
-        function.params.iter().filter(|param| !param.is_c_only && (is_large || !param.is_large_only));
+    let params = function
+        .params
+        .iter()
+        .filter(|param| param.presence != Presence::C && (is_large || param.presence != Presence::Large));
     let (mut names, mut declarations) = (Vec::new(), String::new());
     for param in params {
         names.push(param.name);
@@ -116,7 +120,7 @@ fn specific(function: &Function, name: &str, suffix: &str) -> String {
         declarations +=
             if is_f08 { "      integer, optional :: ierror\n" } else { "      integer :: ierror\n" };
     }
-    let procedure = match function.result {
+    let procedure = match function.is(Property::ReturnsValue).then_some(function.result) {
         None => "subroutine",
         Some(Kind::Seconds) => "double precision function",
         Some(_) => "integer(8) function",

@@ -1,7 +1,6 @@
-//! Derives everything from `tables`: the library's dispatch, a library of thunks for each ABI, and the headers.
+//! Derives everything from the tables of functions and constants: the library's dispatch, a library of thunks for each ABI, and the headers.
 
 mod c_header;
-mod constants;
 mod dispatch;
 mod face;
 mod fortran;
@@ -14,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use rankscope_mpi_api::Abi;
+use rankscope_mpi_api::{Abi, CONSTANTS};
 
 /// The ABIs in the order of the tables' columns, with their names there and their libraries.
 /// `loader/audit.c` has the libraries' names too.
@@ -29,23 +28,23 @@ fn main() {
     let files = out.join("files");
     println!("cargo::metadata=dir={}", env::var("CARGO_MANIFEST_DIR").expect("cargo sets it"));
     println!("cargo::metadata=files={}", files.display());
-    for folder in ["build", "include", "loader", "tables"] {
+    for folder in ["build", "include", "loader"] {
         println!("cargo::rerun-if-changed={folder}");
     }
-    let (functions, constants) = (functions::read(), constants::read());
+    let (functions, constants) = (functions::all(), CONSTANTS);
     if env::var_os("CARGO_FEATURE_LIBRARY").is_some() {
-        write(&out.join("table.rs"), &dispatch::table(&functions, &constants));
+        write(&out.join("table.rs"), &dispatch::table(&functions, constants));
         write(&out.join("dispatch.rs"), &dispatch::dispatch(&functions));
     }
 
     fs::create_dir_all(&files).expect("the target folder is writable");
-    write(&files.join("mpi.h"), &c_header::header(&functions, &constants));
+    write(&files.join("mpi.h"), &c_header::header(&functions, constants));
     fs::copy("include/smpi.h", files.join("smpi.h")).expect("the target folder is writable");
-    write(&files.join("mpif.h"), &fortran::header(&constants));
-    write(&files.join("mpi.f90"), &fortran::modules(&functions, &constants));
+    write(&files.join("mpif.h"), &fortran::header(constants));
+    write(&files.join("mpi.f90"), &fortran::modules(&functions, constants));
     for (column, (_, name, library)) in ABIS.into_iter().enumerate() {
         let source = out.join(format!("{name}.s"));
-        write(&source, &face::assembly(column, &functions, &constants));
+        write(&source, &face::assembly(column, &functions, constants));
         link(&source, &files.join(library));
     }
     link(Path::new("loader/audit.c"), &files.join("librankscope_audit.so"));
@@ -66,15 +65,4 @@ fn link(source: &Path, library: &Path) {
         .status()
         .unwrap_or_else(|error| panic!("cannot run {}: {error}", compiler.display()));
     assert!(status.success(), "cannot build {}", library.display());
-}
-
-/// The words of each line of a table.
-fn lines(table: &str) -> impl Iterator<Item = Vec<&str>> {
-    let lines = table.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-    lines.map(|line| line.split_whitespace().collect())
-}
-
-fn kind(name: &str) -> signature::Kind {
-    let found = signature::KINDS.iter().find(|kind| format!("{kind:?}") == name);
-    *found.unwrap_or_else(|| panic!("no kind is named {name}"))
 }

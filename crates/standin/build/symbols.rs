@@ -1,13 +1,11 @@
-//! The names that an ABI's library exports: those of its functions, and `tables/symbols.txt`.
+//! The names that an ABI's library exports: those of its functions, and `symbols.txt`.
 
 use std::collections::BTreeMap;
 
-use rankscope_mpi_api::Abi;
+use rankscope_mpi_api::{Abi, Binding, Constant, ExportedName, Function, Property};
 
 use crate::ABIS;
-use crate::constants::Constant;
-use crate::functions::Function;
-use crate::signature::{Binding, Export, Kind};
+use crate::signature::Export;
 
 #[derive(Clone, Copy)]
 pub enum Symbol {
@@ -20,11 +18,14 @@ pub enum Symbol {
 /// Everything that the library of the ABI in this column of the tables exports.
 pub fn of(column: usize, functions: &[Function], constants: &[Constant]) -> BTreeMap<String, Symbol> {
     let mut symbols = BTreeMap::new();
-    for (index, function) in functions.iter().enumerate().filter(|(_, function)| function.is_public()) {
-        for (name, binding, is_large) in names(function, ABIS[column].0) {
-            let is_hidden = name.starts_with(['P', 'p']);
-            let export = Export { function: index as u16, binding, is_large, is_hidden, constant: 0 };
-            symbols.insert(name, Symbol::Function(export));
+    for (index, function) in (0..).zip(functions).filter(|(_, function)| !function.is(Property::Helper)) {
+        for ExportedName { name, binding, is_large, is_profiling, is_mpich_only } in function.exported_names()
+        {
+            if !is_mpich_only || ABIS[column].0 == Abi::Mpich {
+                let export =
+                    Export { function: index, binding, is_large, is_hidden: is_profiling, constant: 0 };
+                symbols.insert(name, Symbol::Function(export));
+            }
         }
     }
     for value in constants.iter().flat_map(|constant| constant.values[column]).flatten() {
@@ -36,44 +37,6 @@ pub fn of(column: usize, functions: &[Function], constants: &[Constant]) -> BTre
     symbols
 }
 
-/// Names without a trailing underscore are left out of Fortran's: they belong to no current compiler, and
-/// big-number libraries have an `mpi_init` of their own.
-fn names(function: &Function, abi: Abi) -> Vec<(String, Binding, bool)> {
-    let mut names = Vec::new();
-    let mut add = |name: String, binding, is_large| {
-        if abi == Abi::Mpich && matches!(binding, Binding::F08 | Binding::F08Descriptors) {
-            names.push((format!("p{}", name.replacen('_', "r_", 1)), binding, is_large));
-        }
-        let prefix = if binding == Binding::C { 'P' } else { 'p' };
-        names.extend([(format!("{prefix}{name}"), binding, is_large), (name, binding, is_large)]);
-    };
-    add(function.name.into(), Binding::C, false);
-    if function.has_large_form {
-        add(format!("{}_c", function.name), Binding::C, true);
-    }
-    if !function.is_c_only {
-        let base = function.name.to_lowercase();
-        add(format!("{base}_"), Binding::Fortran, false);
-        add(format!("{base}__"), Binding::Fortran, false);
-        if function.has(Kind::Address) {
-            add(format!("{base}_cptr_"), Binding::Fortran, false);
-        }
-        let takes_descriptors = abi == Abi::Mpich && (function.is_opaque || function.has(Kind::Buffer));
-        let bindings = [("f08", Binding::F08), ("f08ts", Binding::F08Descriptors)];
-        for (suffix, binding) in bindings.into_iter().take(1 + usize::from(takes_descriptors)) {
-            add(format!("{base}_{suffix}_"), binding, false);
-            if function.has_large_form {
-                add(format!("{base}_c_{suffix}_"), binding, true);
-            }
-            // MPICH 4.0's spelling.
-            if function.has_large_form && abi == Abi::Mpich {
-                add(format!("{base}_{suffix}_large_"), binding, true);
-            }
-        }
-    }
-    names
-}
-
 fn listed(column: usize, functions: &[Function], constants: &[Constant]) -> Vec<(String, Symbol)> {
     let handles = || constants.iter().filter(|constant| constant.kind.is_handle());
     let fortran_value = |handle: &Constant| {
@@ -81,7 +44,9 @@ fn listed(column: usize, functions: &[Function], constants: &[Constant]) -> Vec<
         Symbol::Int(handle.values[column][1].or_else(|| null()?.values[column][1]).expect("a null handle"))
     };
     let (mut symbols, mut applies) = (Vec::new(), false);
-    for words in crate::lines(include_str!("../tables/symbols.txt")) {
+    for line in include_str!("symbols.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
+        let words: Vec<_> = line.split_whitespace().collect();
         let symbol = match words[0] {
             section if section.starts_with('[') => {
                 applies = words.iter().any(|word| word.trim_matches(['[', ']']) == ABIS[column].1);

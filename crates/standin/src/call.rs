@@ -5,12 +5,12 @@
 
 use std::cell::{Cell, RefCell};
 
-use rankscope_mpi_api::Abi;
+use rankscope_mpi_api::{Abi, Binding, Kind, Passing};
 use rankscope_mpi_types::{Arguments, Buffer, ERR_ARG, ERR_REQUEST, Error, Result, Status, UNDEFINED};
 
 use crate::face::{Dialect, Face};
 use crate::sections::Section;
-use crate::signature::{Binding, Export, Kind, Passing};
+use crate::signature::Export;
 use crate::table::{FUNCTIONS, MAX_PARAMS, Row};
 
 const REGISTERS: usize = 6;

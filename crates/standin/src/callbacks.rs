@@ -3,12 +3,12 @@
 use std::mem::transmute;
 use std::sync::Arc;
 
+use rankscope_mpi_api::Kind;
 use rankscope_mpi_types::*;
 
 use crate::call::Call;
 use crate::dispatch::mpi;
 use crate::face::Dialect;
-use crate::signature::Kind;
 use crate::status::StatusWords;
 
 const MAX_ARGUMENTS: usize = 7;

@@ -3,6 +3,7 @@
 use std::sync::Once;
 
 use rankscope_link as link;
+use rankscope_mpi_api::{Kind, Passing};
 use rankscope_mpi_types::{
     Arguments, Comm, Datatype, Error, File, Object, SUCCESS, Session, Win, set_large_form,
 };
@@ -10,9 +11,9 @@ use rankscope_mpi_types::{
 use crate::call::{Call, Frame};
 use crate::dispatch::dispatch;
 use crate::face::Face;
-use crate::signature::{Export, Kind, Passing};
+use crate::signature::Export;
 
-/// As `tables/constants.txt` has it.
+/// As the table of constants has it.
 const T_ERR_CANNOT_INIT: i32 = 1001;
 
 /// The loader runs it after the constructors of the program's libraries, and before the program's own.
@@ -60,7 +61,7 @@ unsafe extern "C-unwind" fn rankscope_call(frame: *const Frame, export: u32, fac
 fn raise(call: &Call, error: Error) -> i32 {
     let name = call.row.name();
     // The tool interface has no error handlers.
-    if name.starts_with("MPI_T_") {
+    if call.row.is_tool_interface {
         static TOLD: Once = Once::new();
         TOLD.call_once(|| eprintln!("rankscope: {}", error.detail));
         return T_ERR_CANNOT_INIT;
@@ -86,7 +87,8 @@ fn clear_new_handles(call: &Call) {
 
 /// The argument whose error handler is to run.
 fn handling_object(call: &Call) -> Option<Object> {
-    if matches!(call.row.name(), "MPI_File_open" | "MPI_File_delete") {
+    // A function that names a file has no handle of it yet.
+    if call.row.kinds().any(|kind| kind == Kind::Path) {
         return Some(Object::File(File::NULL));
     }
     call.row.params.iter().enumerate().find_map(|(param, &(kind, passing))| match kind {

@@ -1,9 +1,9 @@
 //! Translation between an ABI's handles and constants and the standard ABI's.
 
-use rankscope_mpi_api::Abi;
+use rankscope_mpi_api::{Abi, Kind};
 use rankscope_mpi_types::{ERR_LASTCODE, ERR_OTHER, FIRST_HANDLE, HANDLE_LIMIT, RealMpi};
 
-use crate::signature::{ABSENT, Kind};
+use crate::signature::ABSENT;
 use crate::table::{CONSTANT_COUNT, Limit, STANDARD, constants_of};
 
 /// An ABI's column of the table of constants, which lies in its library (see `build/face.rs`).

@@ -3,12 +3,11 @@
 use std::ffi::{CStr, c_char};
 use std::slice;
 
-use rankscope_mpi_api::Abi;
+use rankscope_mpi_api::{Abi, Kind};
 use rankscope_mpi_types::*;
 
 use crate::call::{Call, widen};
 use crate::dispatch::mpi;
-use crate::signature::Kind;
 use crate::table::MAX_PARAMS;
 
 /// The version that the ABI's current headers state at least.

@@ -2,11 +2,12 @@
 
 use std::{ptr, slice};
 
+use rankscope_mpi_api::{Kind, Passing};
 use rankscope_mpi_types::*;
 
 use crate::call::Call;
 use crate::dispatch::mpi;
-use crate::signature::{Kind, Passing, Sections};
+use crate::signature::Sections;
 
 #[repr(C)]
 struct Descriptor {

@@ -1,10 +1,9 @@
 //! Each ABI's layout of a status, which C and all Fortran bindings share.
 
-use rankscope_mpi_api::Abi;
+use rankscope_mpi_api::{Abi, Kind};
 use rankscope_mpi_types::Status;
 
 use crate::face::Dialect;
-use crate::signature::Kind;
 
 /// Room for a status of any ABI.
 pub type StatusWords = [i32; 8];

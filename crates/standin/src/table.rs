@@ -1,8 +1,10 @@
-//! The tables that the build script derives from `tables`.
+//! The tables that the build script derives.
 
 use std::ops::Range;
 
-use crate::signature::{Kind, Kind as K, Passing, Passing as P, Sections};
+use rankscope_mpi_api::{Kind, Kind as K, Passing, Passing as P};
+
+use crate::signature::Sections;
 
 /// A function. Its masks have a bit for each parameter.
 pub struct Row {
@@ -18,6 +20,7 @@ pub struct Row {
     pub has_ierror: bool,
     /// False for clock reads and conversions.
     pub is_recorded: bool,
+    pub is_tool_interface: bool,
     pub sections: Sections,
 }
 

@@ -6,8 +6,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::slice;
 
+use rankscope_mpi_api::Kind;
+
 use crate::call::Call;
-use crate::signature::Kind;
 use crate::table::Limit;
 
 impl Call {

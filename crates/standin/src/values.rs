@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
+use rankscope_mpi_api::{Binding, Kind};
 use rankscope_mpi_types::{self as types, *};
 
 use crate::call::Call;
 use crate::face::Dialect;
-use crate::signature::{Binding, Kind};
 
 pub trait Input {
     fn get(call: &Call, param: usize) -> Self;

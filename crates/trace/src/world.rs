@@ -1,6 +1,8 @@
 //! What every thread of a pass may look up.
 
-use rankscope_format::{Category, CommId, Group, GroupId, Nanos, Run, SiteId, WorldRank};
+use rankscope_format::{
+    Action, Category, CommId, Group, GroupId, Nanos, Property, Run, Site, SiteId, WorldRank,
+};
 use rustc_hash::FxHashMap;
 
 use crate::{Correction, Streams};
@@ -57,12 +59,10 @@ pub struct World<'a> {
 
 impl<'a> World<'a> {
     pub fn new(run: &'a Run, purpose: Purpose, corrections: Vec<Correction>, streams: Streams) -> Self {
-        let sites = run.sites.iter().map(|site| SiteTraits {
-            blocks: !["_Test", "_test", "_Iprobe", "_Improbe", "_Request_get_status", "_Parrived"]
-                .iter()
-                .any(|poll| site.function.contains(poll)),
-            one_sided: site.category() == Category::OneSided,
-            finalizes: site.function == "MPI_Finalize",
+        let sites = run.sites.iter().map(Site::spec).map(|function| SiteTraits {
+            blocks: !function.is(Property::Poll),
+            one_sided: function.category == Category::OneSided,
+            finalizes: function.action == Action::Finalize,
         });
         let shard_len = run.ranks.len().div_ceil(SHARDS).next_power_of_two();
         let mut world = Self {

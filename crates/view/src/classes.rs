@@ -39,7 +39,8 @@ pub struct Classes {
 
 impl Classes {
     pub fn of(run: &Run) -> Self {
-        let mut functions: Vec<_> = run.sites.iter().map(|it| (it.function.clone(), it.category())).collect();
+        let mut functions: Vec<_> =
+            run.sites.iter().map(|it| (it.function.clone(), it.spec().category)).collect();
         functions.sort();
         functions.dedup();
         let number = |name: &String| functions.partition_point(|(other, _)| other < name) as u32;

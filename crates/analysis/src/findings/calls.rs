@@ -73,8 +73,7 @@ fn gather<'a>(judge: &'a Judge) -> Vec<Calls<'a>> {
     let mut all = BTreeMap::new();
     for totals in sites.flat_map(|site| &site.paths) {
         let path = places.path(totals.site);
-        let (action, category) = Function::named(&path.function)
-            .map_or((Action::Other, Category::Management), |function| (function.action, function.category));
+        let &Function { action, category, .. } = Function::named(&path.function);
         let &PathTotals { site, totals, failed_polls } = totals;
         let (own, caused, epochs) = (totals.time, Nanos::ZERO, (0, 0));
         all.insert(site, Calls { site, path, action, category, totals, failed_polls, own, caused, epochs });

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankscope_format::{Nanos, Run, SiteId, WorldRank};
+use rankscope_format::{Action, Function, Nanos, Run, SiteId, WorldRank};
 use rankscope_trace::{Activity, Delay, Pattern, Trace, WaitTotal};
 
 use super::{Finding, Instance, Judge, Kind};
@@ -201,7 +201,7 @@ fn from_totals(judge: &Judge) -> Option<Finding> {
         };
         for (&site, totals) in &rank.totals.sites {
             let function = &places.path(site).function;
-            if function == "MPI_Finalize" || !is_outside_span(function) {
+            if Function::named(function).action == Action::Finalize || !is_outside_span(function) {
                 *surplus.entry(places.merged(site)).or_default() += weight * totals.time.seconds();
             }
         }

@@ -12,7 +12,7 @@ mod needs;
 mod partners;
 mod verdicts;
 
-use rankscope_format::{OpenCall, Rank, RankState, Run, WorldRank};
+use rankscope_format::{Action, Function, OpenCall, Rank, RankState, Run, WorldRank};
 use rankscope_trace::Trace;
 
 pub use collectives::Mismatch;
@@ -69,12 +69,12 @@ pub fn mismatches(run: &Run, trace: Option<&Trace>) -> Vec<Mismatch> {
     found
 }
 
-fn function<'run>(run: &'run Run, call: &OpenCall) -> &'run str {
-    &run.sites[call.site.index()].function
+fn function(run: &Run, call: &OpenCall) -> &'static Function {
+    run.sites[call.site.index()].spec()
 }
 
 /// Whether a rank has said that it will take part in nothing more.
 fn has_retired(run: &Run, rank: &Rank) -> bool {
     rank.state == RankState::Finalized
-        || rank.open_calls.iter().any(|call| function(run, call) == "MPI_Finalize")
+        || rank.open_calls.iter().any(|call| function(run, call).action == Action::Finalize)
 }

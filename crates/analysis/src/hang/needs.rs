@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use rankscope_format::{
-    Awaited, AwaitedKind, CollectiveKind, Flow, GroupId, MadeBy, Nanos, OpenCall, Rank, RankState, Run,
-    TrafficKind, WorldRank,
+    Action, Awaited, AwaitedKind, CollectiveKind, Flow, Function, GroupId, MadeBy, Nanos, OpenCall, Property,
+    Rank, RankState, Run, SiteId, SyncKind, TrafficKind, WorldRank, polling,
 };
 use rankscope_trace::Trace;
 
@@ -16,8 +16,6 @@ use super::{function, has_retired};
 const PATIENCE: Nanos = Nanos(500_000_000);
 /// Otherwise it may be moving data, and gets time for the run's largest message at this many bytes a second.
 const SLOWEST_NETWORK: f64 = 1e7;
-/// A loop that spends less of its time inside its polls is doing something else as well.
-const SPINNING: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Need {
@@ -91,14 +89,14 @@ pub(super) fn of<'run>(run: &'run Run, trace: Option<&Trace>, instances: &Instan
 }
 
 /// The rule, and the standings of the operations that it applies to.
-fn rule(function: &str, call: &OpenCall, standings: &[Standing]) -> (Rule, &'static [Standing]) {
+fn rule(function: &Function, call: &OpenCall, standings: &[Standing]) -> (Rule, &'static [Standing]) {
     use Standing::*;
     let has = |standing| standings.contains(&standing);
-    let polls_in_turn = call.polling && !function.ends_with("all");
-    let one_is_enough = polls_in_turn || function.ends_with("any") || function.ends_with("some");
+    let polls_in_turn = call.polling && !function.is(Property::NeedsAllRequests);
+    let one_is_enough = polls_in_turn || function.is(Property::NeedsAnyRequest);
     // Who holds a lock is not recorded, but an epoch's partners are.
     let waits_for_epoch =
-        matches!(function, "MPI_Win_start" | "MPI_Win_complete" | "MPI_Win_wait" | "MPI_Win_test");
+        matches!(function.action, Action::Sync(SyncKind::Start | SyncKind::Complete | SyncKind::Wait));
     let is_obscure = |awaited: &Awaited| {
         awaited.kind == AwaitedKind::Window
             && awaited.collective.is_none()
@@ -137,10 +135,9 @@ fn longest_transfer(run: &Run) -> Nanos {
 /// Once the job has been killed, neither has come to its rescue.
 fn is_helpless(run: &Run, rank: &Rank, call: &OpenCall) -> bool {
     if rank.state == RankState::Running {
-        let asks_for_threads = |name| matches!(name, "MPI_Init_thread" | "MPI_Session_init");
-        return !call.polling
-            && !rank.totals.sites.keys().any(|site| asks_for_threads(&run.sites[site.index()].function));
+        let allows_threads = |site: &SiteId| run.sites[site.index()].spec().is(Property::AllowsThreads);
+        return !call.polling && !rank.totals.sites.keys().any(allows_threads);
     }
     let polled = rank.totals.failed_polls.values().map(|polls| polls.time).sum();
-    !call.polling || crate::words::ratio(polled, rank.last_seen - call.enter) >= SPINNING
+    !call.polling || polling::only_waits(polled, rank.last_seen - call.enter)
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rankscope_format::{RankState, Run, SiteId, WorldRank};
-use rankscope_mpi_api::{Action, Function};
+use rankscope_mpi_api::Action;
 
 use super::collectives::Instances;
 use super::graph::{Cycle, Outcome};
@@ -82,9 +82,7 @@ fn callers(calls: &[&Blocked]) -> Vec<WorldRank> {
 
 /// A verdict for each place that called `MPI_Abort`. In MPICH 5 the call may return before the rank is killed.
 fn aborts(run: &Run, places: &Places) -> Vec<Verdict> {
-    let is_abort = |site: &SiteId| {
-        Function::named(&run.sites[site.index()].function).is_some_and(|it| it.action == Action::Abort)
-    };
+    let is_abort = |site: &SiteId| run.sites[site.index()].spec().action == Action::Abort;
     let abort_sites: Vec<_> = (0..run.sites.len() as u32).map(SiteId).filter(is_abort).collect();
     let mut callers = BTreeMap::<_, BTreeSet<_>>::new();
     for rank in run.ranks.iter().filter(|rank| rank.state != RankState::Finalized) {

@@ -179,11 +179,11 @@ impl Strings<'_> {
 
 /// A region's role and paradigm.
 fn role(name: &Name) -> (u8, u8) {
-    let role = match (name.role, Function::named(name.text).map(|function| function.action)) {
+    let role = match (name.role, Function::named(name.text).action) {
         (Role::User, _) => return (REGION_ROLE_CODE, PARADIGM_USER),
         (Role::Recording, _) => return (REGION_ROLE_ARTIFICIAL, PARADIGM_MEASUREMENT_SYSTEM),
-        (_, Some(Action::Collect(CollectiveKind::Barrier))) => REGION_ROLE_BARRIER,
-        (_, Some(Action::Collect(kind))) => match kind.flow() {
+        (_, Action::Collect(CollectiveKind::Barrier)) => REGION_ROLE_BARRIER,
+        (_, Action::Collect(kind)) => match kind.flow() {
             Flow::FromRoot => REGION_ROLE_COLL_ONE2ALL,
             Flow::ToRoot => REGION_ROLE_COLL_ALL2ONE,
             Flow::AllToAll => REGION_ROLE_COLL_ALL2ALL,

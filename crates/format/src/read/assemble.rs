@@ -13,6 +13,7 @@ use super::survey::{Blocks, Stored, Survey, in_file};
 use super::{Damage, OpenError, Rank, RankState, Run};
 use crate::block::ALL_RANKS;
 use crate::privacy::masked_command;
+use crate::span::Bound;
 use crate::stored::{Header, Progress};
 use crate::symbols::StoredSymbols;
 use crate::wire::{Malformed, Wire};
@@ -85,6 +86,7 @@ pub(super) fn assemble(path: &Path, survey: Survey) -> Result<Run, OpenError> {
         started_unix_ns: earliest.first.wall_ns,
         ranks,
         hosts: hosts.values,
+        bounds: tables.sites.values.iter().map(Bound::of).collect(),
         sites: tables.sites.values,
         modules: tables.modules.values,
         groups: tables.groups.values,

@@ -92,6 +92,8 @@ pub struct Run {
     pub scenario: Option<Scenario>,
     /// Includes missing ranks.
     pub damage: Vec<Damage>,
+    /// By site: whether its calls begin or end a rank's span.
+    bounds: Vec<Option<Bound>>,
     files: Vec<PathBuf>,
     /// The definitions blocks that all ranks share.
     shared_blocks: Vec<survey::Stored>,
@@ -229,7 +231,7 @@ pub struct Selection(Tally);
 impl Selection {
     pub fn add(&mut self, run: &Run, rank: &Rank, event: &Event) {
         if event.kind != EventKind::Lost {
-            let bound = run.sites.get(event.site.index()).and_then(|site| Bound::of(&site.function));
+            let bound = run.bounds.get(event.site.index()).copied().flatten();
             let in_span = span::contains((rank.began, rank.ended), event, bound);
             self.0.count(rank.rank, event, in_span, |comm| run.sized_peers(comm, rank.rank));
         }

@@ -51,6 +51,8 @@ pub struct RunWriter {
 #[derive(Default)]
 struct EventTables {
     sites: Interner<Site>,
+    /// By site: whether its calls begin or end a rank's span.
+    bounds: Vec<Option<Bound>>,
     groups: Interner<Group>,
     comms: Vec<Communicator>,
 }
@@ -161,9 +163,10 @@ impl RunWriter {
 
     pub fn site(&mut self, function: &str, frames: &[Frame]) -> SiteId {
         let site = Site { function: function.into(), frames: frames.into() };
-        SiteId(define(&mut self.tables.sites, site, &mut self.definitions, |id, it| {
-            Definition::Site(SiteId(id), it)
-        }))
+        let EventTables { sites, bounds, .. } = &mut self.tables;
+        let id = define(sites, site, &mut self.definitions, |id, it| Definition::Site(SiteId(id), it));
+        bounds.extend(sites.values[bounds.len()..].iter().map(Bound::of));
+        SiteId(id)
     }
 
     pub fn group(&mut self, group: Group) -> GroupId {
@@ -268,7 +271,7 @@ impl RankWriter {
         let progress = &mut self.progress;
         progress.last_exit = progress.last_exit.max(exit);
         let is_call = event.kind == EventKind::Call;
-        let bound = Bound::of(&tables.sites.values[event.site.index()].function).filter(|_| is_call);
+        let bound = tables.bounds[event.site.index()].filter(|_| is_call);
         match bound {
             Some(Bound::Init) if exit > progress.began => {
                 progress.began = exit;

@@ -10,16 +10,15 @@ mod unpaired;
 use std::rc::Rc;
 
 use rankscope_engine::Picos;
-use rankscope_format::{CommId, EventKind, Nanos, Op, Rank, RankState, Run, TimelineEnd, WorldRank};
+use rankscope_format::{
+    Action, CommId, EventKind, Nanos, Op, Rank, RankState, Run, TimelineEnd, WorldRank, polling,
+};
 
 use crate::Error;
 use crate::assumptions::{Assumption, Assumptions};
 use crate::script::{Call, Fate, Role, Script, Standing, Step};
 use threads::{Crossing, Interleaving};
 use unpaired::{ChannelCounts, Ledger, Skipped};
-
-/// A loop whose failed polls are further apart than this does work between them.
-const SPIN: Nanos = Nanos(2000);
 
 /// What all ranks' scripts know.
 struct Common<'a> {
@@ -66,9 +65,9 @@ pub fn scripts<'a>(run: &'a Run, counts_channels: bool) -> Result<Vec<Box<dyn Sc
 
 impl<'a> Common<'a> {
     fn new(run: &'a Run, skipped: Skipped) -> Self {
-        let roles = run.sites.iter().map(|site| match site.function.as_str() {
-            "MPI_Init" | "MPI_Init_thread" => Role::Init,
-            "MPI_Finalize" => Role::Finalize,
+        let roles = run.sites.iter().map(|site| match site.spec().action {
+            Action::Init => Role::Init,
+            Action::Finalize => Role::Finalize,
             _ => Role::Other,
         });
         let is_open: Vec<_> =
@@ -179,14 +178,7 @@ impl<'a> Recorded<'a> {
     /// A loop of failed polls takes no time but that of any work in it. The call that ends it does the waiting.
     fn pass_polls(&mut self, thread: usize) {
         let event = &self.calls.threads[thread].call.event;
-        let (polls, in_mpi) = event.ops.iter().fold((0, Nanos::ZERO), |(polls, in_mpi), op| match *op {
-            Op::Polls { count, time, .. } => (count.saturating_add(polls), in_mpi + time),
-            _ => (polls, in_mpi),
-        });
-        let between = event.exit - event.enter - in_mpi;
-        if between.0 / polls.saturating_sub(1).clamp(1, i64::MAX as u64) as i64 >= SPIN.0 {
-            self.owed += between.min(event.exit - self.reached).max(Nanos::ZERO);
-        }
+        self.owed += polling::work_between_polls(event).min(event.exit - self.reached).max(Nanos::ZERO);
         self.assumptions.add(Assumption::Polls);
     }
 }

@@ -1,7 +1,7 @@
 //! Turning messages and collectives into tickets and notes.
 
 use rankscope_format::{
-    AwaitedKind, Bytes, Channel, CollectiveKind, CommId, Op, OpenCall, RequestId, SendMode, WorldRank,
+    Action, AwaitedKind, Bytes, Channel, CollectiveKind, CommId, Op, OpenCall, RequestId, SendMode, WorldRank,
 };
 
 use super::scout::Ending;
@@ -261,17 +261,19 @@ impl Tracker {
         if world.site(open.site).finalizes {
             self.finalize(*seen, false, context);
         }
-        let function = &world.run.sites[open.site.index()].function;
-        if open.polling || function.starts_with("MPI_Wait") {
+        let function = world.run.sites[open.site.index()].spec();
+        if open.polling || function.action == Action::Complete {
             return;
         }
+        // A matched probe takes the message that it finds.
+        let only_peeks = function.action == Action::Probe && function.position("message").is_none();
         for awaited in open.awaited.iter().filter(|awaited| awaited.request.is_none()) {
             let Some(comm) = world.comm_with_key(awaited.comm_key) else { continue };
             let address = match (awaited.kind, awaited.peer, awaited.tag, awaited.collective) {
                 (AwaitedKind::Send, Some(peer), Some(tag), _) => {
                     Address::new(Class::Message, Role::Send, comm, peer, tag)
                 }
-                (AwaitedKind::Recv, Some(peer), Some(tag), _) if function == "MPI_Probe" => {
+                (AwaitedKind::Recv, Some(peer), Some(tag), _) if only_peeks => {
                     Address::new(Class::Message, Role::Peek, comm, peer, tag)
                 }
                 (AwaitedKind::Recv, peer, tag, _) => Address::receive(Class::Message, comm, peer, tag),

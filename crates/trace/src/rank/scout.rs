@@ -2,7 +2,8 @@
 //! channel when it is posted, and a cancelled operation takes none.
 
 use rankscope_format::{
-    Event, EventKind, Nanos, Op, OpenError, Rank, RankState, RequestId, Run, SiteId, Timeline, WorldRank,
+    Action, Event, EventKind, Nanos, Op, OpenError, Rank, RankState, RequestId, Run, SiteId, Timeline,
+    WorldRank,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -62,7 +63,7 @@ fn next<'t>(timeline: &'t mut Timeline) -> Result<Option<&'t Event>, OpenError> 
 
 impl<'a> Scout<'a> {
     pub fn new(run: &Run, rank: &Rank) -> Self {
-        let is_cancel = |site: &SiteId| run.sites[site.index()].function == "MPI_Cancel";
+        let is_cancel = |site: &SiteId| run.sites[site.index()].spec().action == Action::Cancel;
         let totals_miss_calls =
             rank.paused > Nanos::ZERO || matches!(rank.state, RankState::Lost | RankState::Unknown);
         let cancels = totals_miss_calls || rank.totals.sites.keys().any(is_cancel);

@@ -11,7 +11,7 @@ test_on!([abi, mpich5, openmpi5]: the_table_agrees_with_mpi_h);
 
 fn the_table_agrees_with_mpi_h(mpi: Mpi) {
     let column = 1 + [Mpi::Abi, Mpi::Mpich5, Mpi::OpenMpi5].iter().position(|&it| it == mpi).unwrap();
-    let table = fs::read_to_string(root().join("crates/standin/tables/constants.txt")).unwrap();
+    let table = fs::read_to_string(root().join("crates/mpi-api/constants.txt")).unwrap();
     // MPI 3 removed the first two, and MPICH keeps the others in variables.
     let mut done = BTreeSet::from(["LB", "UB"]);
     done.extend(["UNWEIGHTED", "WEIGHTS_EMPTY"].into_iter().filter(|_| mpi == Mpi::Mpich5));
