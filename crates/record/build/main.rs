@@ -34,6 +34,7 @@ fn main() {
                 if binding == Binding::C { ("c", 0) } else { ("fortran", hidden_arguments) };
             let arguments =
                 if function.is(Property::Opaque) { MAX_ARGUMENTS } else { function.params.len() + hidden };
+            let is_large = is_large && binding == Binding::C;
             let entry = arguments.max(6).next_multiple_of(2);
             let specialised = binding == Binding::C
                 && !is_large

@@ -14,7 +14,7 @@ pub struct Export {
     pub name: &'static str,
     /// An index into the table of functions.
     pub function: u16,
-    /// The form with 64-bit counts.
+    /// A C function with 64-bit counts.
     pub large: bool,
     /// A profiling name, which libraries call so as not to be seen.
     pub hidden: bool,

@@ -1,47 +1,41 @@
 //! A table as RFC 4180 text.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io;
+
+use csv::{Writer, WriterBuilder};
 
 use super::{Cell, Column, Table};
 use crate::names::printable;
 
-pub struct Csv(BufWriter<File>);
+pub struct Csv(Writer<File>);
 
 impl Table for Csv {
     const EXTENSION: &str = "csv";
 
     fn new(file: File, columns: &[Column]) -> io::Result<Self> {
-        let mut table = Self(BufWriter::with_capacity(1 << 16, file));
-        table.row(&Vec::from_iter(columns.iter().map(|column| Cell::Text(column.name()))))?;
-        Ok(table)
+        let mut writer = WriterBuilder::new().buffer_capacity(1 << 16).from_writer(file);
+        writer.write_record(columns.iter().map(|column| column.name()))?;
+        Ok(Self(writer))
     }
 
     fn row(&mut self, cells: &[Cell]) -> io::Result<()> {
-        for (index, cell) in cells.iter().enumerate() {
-            if index > 0 {
-                self.0.write_all(b",")?;
-            }
+        for cell in cells {
             match *cell {
-                Cell::Null => {}
-                Cell::Number(number) => self.0.write_all(itoa::Buffer::new().format(number).as_bytes())?,
-                Cell::Flag(flag) => self.0.write_all(if flag { b"true" } else { b"false" })?,
-                Cell::Text(text) => write_text(&mut self.0, text)?,
-            }
+                Cell::Null => self.0.write_field(""),
+                Cell::Number(number) => self.0.write_field(itoa::Buffer::new().format(number)),
+                Cell::Flag(flag) => self.0.write_field(if flag { "true" } else { "false" }),
+                // Spreadsheets run a cell that begins like this, quoted or not.
+                Cell::Text(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => {
+                    self.0.write_field(format!("'{}", printable(text)))
+                }
+                Cell::Text(text) => self.0.write_field(printable(text).as_bytes()),
+            }?;
         }
-        self.0.write_all(b"\n")
+        Ok(self.0.write_record(None::<&str>)?)
     }
 
     fn finish(mut self) -> io::Result<()> {
         self.0.flush()
     }
-}
-
-fn write_text(out: &mut impl Write, text: &str) -> io::Result<()> {
-    if text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
-        return out.write_all(text.as_bytes());
-    }
-    // Spreadsheets run a cell that begins like this, quoted or not.
-    let guard = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-    write!(out, "\"{guard}{}\"", printable(text).replace('"', "\"\""))
 }

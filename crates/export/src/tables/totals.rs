@@ -4,6 +4,7 @@ use std::io;
 
 use rankscope_analysis::Places;
 use rankscope_format::{RankState, SiteId};
+use rankscope_tables::totals::{self, traffic_kinds};
 
 use super::Column::{Flag, Number, Text};
 use super::{Table, row};
@@ -57,13 +58,8 @@ fn traffic<T: Table>(&Task { run, folder, collective_pairs, .. }: &Task) -> io::
     let numbers = ["origin", "target", "messages", "bytes_out", "bytes_in"].map(Number);
     let mut table = T::create(folder, "traffic", &[&[Text("kind")], &numbers[..]].concat())?;
     for rank in &run.ranks {
-        let collective = if collective_pairs { run.collective_traffic(rank) } else { Default::default() };
-        for (kind, peers) in
-            [("collective", &collective), ("p2p", &rank.totals.p2p), ("rma", &rank.totals.rma)]
-        {
-            for (&target, traffic) in peers {
-                row!(table; kind, rank.rank, target, traffic.messages, traffic.bytes_out, traffic.bytes_in)?;
-            }
+        for it in traffic_kinds(collective_pairs).flat_map(|kind| totals::traffic(run, rank, kind)) {
+            row!(table; it.kind, it.origin, it.target, it.messages, it.bytes_out, it.bytes_in)?;
         }
     }
     table.finish()

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use serde_json::Value;
+use serde::Serialize;
 
 pub(super) struct Object<W> {
     out: W,
@@ -15,12 +15,21 @@ impl<W: Write> Object<W> {
         Ok(Self { out, is_empty: true })
     }
 
-    pub fn value(&mut self, key: &str, value: impl Into<Value>) -> io::Result<()> {
+    pub fn value(&mut self, key: &str, value: impl Serialize) -> io::Result<()> {
         self.key(key)?;
-        Ok(serde_json::to_writer(&mut self.out, &value.into())?)
+        Ok(serde_json::to_writer(&mut self.out, &value)?)
     }
 
-    pub fn list(&mut self, key: &str, rows: impl IntoIterator<Item = Value>) -> io::Result<()> {
+    /// Writes each field of a row as a key of its own.
+    pub fn fields(&mut self, row: impl Serialize) -> io::Result<()> {
+        serde_json::to_value(row)?
+            .as_object()
+            .into_iter()
+            .flatten()
+            .try_for_each(|(key, value)| self.value(key, value))
+    }
+
+    pub fn list(&mut self, key: &str, rows: impl IntoIterator<Item = impl Serialize>) -> io::Result<()> {
         self.key(key)?;
         self.out.write_all(b"[")?;
         let mut any = false;

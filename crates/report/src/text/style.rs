@@ -27,11 +27,11 @@ impl Style {
         let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
         let columns = variable("COLUMNS").and_then(|columns| columns.parse().ok());
         let width = columns.or_else(|| terminal_size_of(stream).map(|(width, _)| width.0.into()));
-        let capable = stream.is_terminal() && variable("TERM").is_some_and(|term| term != "dumb");
-        let forced = variable("CLICOLOR_FORCE").is_some_and(|value| value != "0");
+        let capable = stream.is_terminal() && anstyle_query::term_supports_color();
+        let forced = anstyle_query::clicolor_force() && variable("CLICOLOR_FORCE").as_deref() != Some("0");
         let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().find_map(variable).unwrap_or_default();
         Self {
-            colour: (capable || forced) && variable("NO_COLOR").is_none(),
+            colour: (capable || forced) && !anstyle_query::no_color(),
             unicode: locale.to_ascii_lowercase().replace('-', "").contains("utf8"),
             ..Self::plain(width.unwrap_or(PIPE_WIDTH))
         }

@@ -3,7 +3,7 @@
 use rankscope_analysis::traffic::between_cells;
 use rankscope_analysis::{Analysis, Profile, is_outside_span};
 use rankscope_format::{Run, Traffic, TrafficKind, WorldRank};
-use rankscope_report::json::kind_name;
+use rankscope_tables::totals::kind_name;
 use rankscope_trace::Trace;
 use serde_json::{Value, json};
 

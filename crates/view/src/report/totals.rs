@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rankscope_analysis::{Analysis, SiteTotals, is_outside_span};
 use rankscope_format::{CallTotals, Nanos, RankState, SiteId};
-use rankscope_report::json::kind_name;
+use rankscope_tables::totals::kind_name;
 use serde_json::{Value, json};
 
 use super::instances::Instances;
