@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use rankscope_format::layout::{self, BLOCKS_EXTENSION, LIVE_EXTENSION, is_note};
+use rankscope_format::layout::{self, BLOCKS_EXTENSION, LIVE_EXTENSION};
 use rankscope_format::{Run, orphaned_live_files};
 
 /// How long to wait for another process that shows no progress. It may have been killed.
@@ -38,7 +38,7 @@ pub fn is_complete(run: &Path) -> bool {
 }
 
 pub fn is_ours(name: &str) -> bool {
-    use layout::*;
+    use layout::{ALL_RANKS, ALL_RANKS_DRAFT, ALL_RANKS_LIVE, JOB, SCENARIO, SYMBOLS, VIEW_INDEX, is_note};
     [JOB, SYMBOLS, SCENARIO, ALL_RANKS, ALL_RANKS_LIVE, ALL_RANKS_DRAFT, VIEW_INDEX].contains(&name)
         || is_rank_file(name, BLOCKS_EXTENSION)
         || is_rank_file(name, LIVE_EXTENSION)

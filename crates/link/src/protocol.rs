@@ -20,6 +20,8 @@ messages! {
     pub enum Command {
         /// The commands that follow are this thread's.
         Thread { number: u32 },
+        /// That thread has ended.
+        EndThread { number: u32 },
         /// Defines the next site. `module` is empty if no file holds the caller.
         Site { function: String, module: String, address: u64 },
         /// `None` for a hidden call.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rankscope_format::{Awaited, CollectiveKind, GroupId, Run, SiteId, WorldRank};
 
+use super::has_retired;
 use crate::{Places, words};
 
 /// Calls that take the same place in a communicator's sequence of collectives, and do not fit.
@@ -95,13 +96,17 @@ impl Instances {
     }
 
     /// The members that are not seen in this collective or a later one. Unless it is one that holds all
-    /// members until the last has come, some may have been through it already.
-    pub fn absent(&self, run: &Run, instance: Instance) -> Vec<WorldRank> {
+    /// members until the last has come, some may have been through it already. Those certainly have that
+    /// `have_begun` it and are in `MPI_Finalize` now.
+    pub fn absent(&self, run: &Run, instance: Instance, have_begun: bool) -> Vec<WorldRank> {
         let Instance { comm_key, number, kind, root, peers } = instance;
         let agrees = |side: &&Side| side.0 as u8 == kind && (root.is_none() || side.2 == root);
         let present: BTreeSet<_> =
             self.joined[&(comm_key, number)].iter().filter(agrees).map(|side| side.3).collect();
-        let is_past = |member| self.latest.get(&(comm_key, member)).is_some_and(|&latest| latest > number);
+        let is_past = |member| {
+            self.latest.get(&(comm_key, member)).is_some_and(|&latest| latest > number)
+                || have_begun && run.rank(member).is_some_and(|rank| has_retired(run, rank))
+        };
         run.groups[peers.index()]
             .members()
             .filter(|&member| !present.contains(&member) && !is_past(member))

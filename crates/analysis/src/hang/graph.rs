@@ -119,8 +119,8 @@ impl<'a> Graph<'a> {
             Need::Rank(rank) => return self.node(rank),
             _ if self.sets.contains_key(&need) => return self.sets[&need],
             Need::AnyMember(group) => (Rule::Any, self.run.groups[group.index()].members().collect()),
-            Need::Absent { instance, all } => {
-                (if all { Rule::All } else { Rule::Some }, instances.absent(self.run, instance))
+            Need::Absent { instance, all, have_begun } => {
+                (if all { Rule::All } else { Rule::Some }, instances.absent(self.run, instance, have_begun))
             }
         };
         let set = self.nodes.add_node(if members.is_empty() { Rule::Unknown } else { rule });

@@ -64,7 +64,7 @@ pub(super) fn needed(run: &Run, calls: &[&Blocked], instances: &Instances) -> BT
     let ranks = needs.into_iter().flat_map(|&need| match need {
         Need::Rank(rank) => vec![rank],
         Need::AnyMember(group) => run.groups[group.index()].members().collect(),
-        Need::Absent { instance, .. } => instances.absent(run, instance),
+        Need::Absent { instance, have_begun, .. } => instances.absent(run, instance, have_begun),
     });
     ranks.filter(|&rank| rank != WorldRank::OUTSIDE).collect()
 }

@@ -78,3 +78,47 @@ fn has_retired(run: &Run, rank: &Rank) -> bool {
     rank.state == RankState::Finalized
         || rank.open_calls.iter().any(|call| function(run, call).action == Action::Finalize)
 }
+
+#[cfg(test)]
+mod tests {
+    use rankscope_format::{
+        Awaited, AwaitedKind, Bytes, CollectiveKind, CommId, Communicator, Event, GroupId, MadeBy, Nanos, Op,
+        RunWriter,
+    };
+
+    use super::*;
+    use crate::Analysis;
+
+    /// The verdicts on a run in which rank 1 is killed in a broadcast whose root has finalized.
+    fn verdicts_when(root_has_broadcast: bool) -> Vec<VerdictKind> {
+        let folder = tempfile::tempdir().unwrap();
+        let mut writer = RunWriter::create(folder.path(), MadeBy::Simulate, 2).unwrap();
+        let (site, kind, root) = (writer.site("MPI_Bcast", &[]), CollectiveKind::Bcast, Some(WorldRank(0)));
+        if root_has_broadcast {
+            let (sent, received) = (Bytes(8), Bytes::ZERO);
+            let op = Op::Collective { comm: CommId(0), kind, root, sent, received, request: None };
+            writer.push(WorldRank(0), &Event::call(site, Nanos(1), Nanos(2), vec![op])).unwrap();
+        }
+        let awaited = vec![Awaited {
+            kind: AwaitedKind::Collective,
+            comm_key: Communicator::WORLD_KEY,
+            peers: GroupId(0),
+            peer: root,
+            tag: None,
+            collective: Some((kind, 0)),
+            request: None,
+        }];
+        let open = OpenCall { thread: 0, site, enter: Nanos(1), polling: false, awaited, unlisted: 0 };
+        writer.died(WorldRank(1), Nanos(10), vec![open]);
+        writer.finish().unwrap();
+        let run = Run::open(folder.path()).unwrap();
+        let standstill = Analysis::of_timelines(&run, |_| {}).unwrap().standstill.unwrap();
+        standstill.verdicts.iter().map(|verdict| verdict.kind).collect()
+    }
+
+    #[test]
+    fn a_finalized_rank_abandons_only_collectives_that_it_has_not_made() {
+        assert!(verdicts_when(false).contains(&VerdictKind::Abandoned));
+        assert!(!verdicts_when(true).contains(&VerdictKind::Abandoned));
+    }
+}

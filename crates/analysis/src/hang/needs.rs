@@ -26,6 +26,8 @@ pub(super) enum Need {
     Absent {
         instance: Instance,
         all: bool,
+        /// The timelines show that they have all begun it.
+        have_begun: bool,
     },
 }
 
@@ -67,7 +69,7 @@ pub(super) fn of<'run>(run: &'run Run, trace: Option<&Trace>, instances: &Instan
         let (rule, kept) = rule(function(run, call), call, &standings);
         let needed =
             || call.awaited.iter().zip(&standings).filter(|(_, is)| kept.contains(is)).map(|(each, _)| each);
-        let needs: BTreeSet<_> = needed().map(|awaited| need(awaited, instances)).collect();
+        let needs: BTreeSet<_> = needed().map(|each| need(each, partners.has_begun(rank, call, each) == Some(true), instances)).collect();
         let tags: BTreeSet<_> = needed().map(|awaited| awaited.tag).collect();
         let patience = match (run.made_by, kept) {
             (MadeBy::Replay | MadeBy::Simulate, _) => Nanos::ZERO,
@@ -114,11 +116,11 @@ fn rule(function: &Function, call: &OpenCall, standings: &[Standing]) -> (Rule, 
     }
 }
 
-fn need(awaited: &Awaited, instances: &Instances) -> Need {
+fn need(awaited: &Awaited, have_begun: bool, instances: &Instances) -> Need {
     match (awaited.collective.zip(instances.instance(awaited)), awaited.peer) {
         (Some(((kind, _), instance)), _) => {
             let holds_all = kind == CollectiveKind::Barrier || kind.flow() == Flow::AllToAll;
-            Need::Absent { instance, all: holds_all && awaited.request.is_none() }
+            Need::Absent { instance, all: holds_all && awaited.request.is_none(), have_begun }
         }
         (None, Some(peer)) => Need::Rank(peer),
         (None, None) => Need::AnyMember(awaited.peers),

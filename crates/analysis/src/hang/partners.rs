@@ -51,9 +51,14 @@ impl Partners {
         partners
     }
 
-    pub fn standing(&self, rank: &Rank, call: &OpenCall, awaited: &Awaited) -> Standing {
+    /// Whether an operation's partners have begun, if the timelines tell.
+    pub fn has_begun(&self, rank: &Rank, call: &OpenCall, awaited: &Awaited) -> Option<bool> {
         let is_send = awaited.kind == AwaitedKind::Send;
-        let posted = self.posted.get(&(rank.rank, awaited.request.ok_or((call.thread, is_send))));
+        self.posted.get(&(rank.rank, awaited.request.ok_or((call.thread, is_send)))).copied()
+    }
+
+    pub fn standing(&self, rank: &Rank, call: &OpenCall, awaited: &Awaited) -> Standing {
+        let posted = self.has_begun(rank, call, awaited);
         let looks_met = || match awaited.kind {
             AwaitedKind::Send => send_patterns(rank.rank, awaited).any(|each| self.receives.contains(&each)),
             _ => self.sends.contains(&receive_pattern(rank.rank, awaited)),

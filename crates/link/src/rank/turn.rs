@@ -139,6 +139,13 @@ pub(super) fn lock() -> Link {
     })
 }
 
+/// Tells the simulator, along with the rank's next command, that this thread is about to end.
+pub(super) fn end_thread() {
+    if let Some(number) = THREAD.with(|thread| thread.number.get()).filter(|_| process::is_rank()) {
+        Command::EndThread { number }.put(&mut lock().unposted);
+    }
+}
+
 impl Drop for Link {
     #[inline]
     fn drop(&mut self) {

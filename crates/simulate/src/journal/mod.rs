@@ -2,6 +2,7 @@
 
 mod marks;
 
+use std::collections::BTreeSet;
 use std::io;
 
 use rankscope_format::{
@@ -53,6 +54,8 @@ struct RankLog {
     sites: Vec<SiteId>,
     operations: Vec<Option<Operation>>,
     threads: Vec<ThreadLog>,
+    /// When threads ended whose numbers have no successor yet, and those numbers.
+    ended_threads: BTreeSet<(Nanos, u32)>,
     latest_request: u32,
     /// Set while the run is paused.
     gap: Option<Box<Gap>>,
@@ -100,6 +103,25 @@ impl Journal {
     pub fn define_site(&mut self, rank: WorldRank, function: &str, path: String, address: u64) {
         let site = self.sites.define(&mut self.writer, function, path, address);
         self.ranks[rank.index()].sites.push(site);
+    }
+
+    /// The number in the run of a thread whose first call is at `time`. As in a recorded run, it follows one that
+    /// has ended, so that threads which are started for each step add up to one timeline.
+    pub fn begin_thread(&mut self, rank: WorldRank, time: Nanos) -> u32 {
+        let log = &mut self.ranks[rank.index()];
+        let has_ended = log.ended_threads.first().is_some_and(|&(end, _)| end <= time);
+        let vacant = has_ended.then(|| log.ended_threads.pop_first()).flatten();
+        let number = vacant.map_or(log.threads.len() as u32, |(_, number)| number);
+        log.thread(number);
+        number
+    }
+
+    pub fn end_thread(&mut self, at: At) -> io::Result<()> {
+        let log = &mut self.ranks[at.rank.index()];
+        if log.thread(at.thread).calls.is_empty() {
+            log.ended_threads.insert((at.time, at.thread));
+        }
+        self.end_polls(at.rank, at.thread)
     }
 
     #[inline]

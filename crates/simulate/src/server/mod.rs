@@ -101,6 +101,8 @@ struct Rank {
 
 struct Thread {
     actor: Actor,
+    /// Its number in the run, from its first call to its end.
+    timeline: Option<u32>,
     stop: Option<Stop>,
     /// The request that the engine ends the stop with, if it is none of the rank's.
     signal: Option<rankscope_engine::Request>,
@@ -319,6 +321,7 @@ impl<'a> Server<'a> {
             let (actor, thread) = (self.engine.actor(rank), state.threads.len() as u32);
             state.threads.push(Thread {
                 actor,
+                timeline: None,
                 stop: None,
                 signal: None,
                 failures: [0; 2],
@@ -332,13 +335,25 @@ impl<'a> Server<'a> {
 
     #[inline]
     fn at(&self, who: Who) -> At {
-        At { rank: who.rank, thread: who.thread, time: self.engine.clock(who.actor).nanos() }
+        let thread = self.ranks[who.rank.index()].threads[who.thread as usize].timeline.unwrap_or(0);
+        At { rank: who.rank, thread, time: self.engine.clock(who.actor).nanos() }
+    }
+
+    fn end_thread(&mut self, rank: WorldRank, number: u32) -> std::io::Result<()> {
+        let Some(thread) = self.ranks[rank.index()].threads.get_mut(number as usize) else { return Ok(()) };
+        let time = self.engine.clock(thread.actor).nanos();
+        thread.timeline.take().map_or(Ok(()), |thread| self.journal.end_thread(At { rank, thread, time }))
     }
 
     #[inline]
     fn carry_out(&mut self, who: Who, command: Command) -> Result<Step, Halt> {
-        let at = self.at(who);
+        let mut at = self.at(who);
+        if matches!(command, Command::Enter { .. } | Command::Mark { .. } | Command::Record { .. }) {
+            let timeline = &mut self.ranks[who.rank.index()].threads[who.thread as usize].timeline;
+            at.thread = *timeline.get_or_insert_with(|| self.journal.begin_thread(who.rank, at.time));
+        }
         match command {
+            Command::EndThread { number } => self.end_thread(who.rank, number)?,
             Command::Site { function, module, address } => {
                 self.journal.define_site(who.rank, &function, module, address);
             }

@@ -63,6 +63,9 @@ impl Server<'_> {
         let mut calls = Vec::new();
         for thread in 0..self.ranks[rank.index()].threads.len() {
             let state = &self.ranks[rank.index()].threads[thread];
+            if state.timeline.is_none() {
+                continue;
+            }
             let who = Who { rank, thread: thread as u32, actor: state.actor };
             let stop = state.stop.as_ref().or(state.failed_poll.as_ref()).cloned();
             let awaited = stop.and_then(|stop| self.awaited_in(rank, stop)).unwrap_or_default();

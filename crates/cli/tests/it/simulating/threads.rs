@@ -64,3 +64,14 @@ fn threads_compute_at_their_hosts_speed_or_in_no_time() {
     assert_takes(&format!("{PLAIN} --cfg smpi/host-speed:3Gf"), &[("one_worker", 3.0)]);
     assert_takes(UNMEASURED, &[("one_worker", 0.0), ("joined_sleeper", 1.0)]);
 }
+
+#[test]
+fn a_thread_continues_the_timeline_of_one_that_has_ended() {
+    let program = Build::new(Mpi::OpenMpi4, ["thread_per_step.c"]).flags(["-pthread"]).executable();
+    let run = simulate(2, PLAIN, &program, "");
+    assert_eq!(run.report().count(0, "MPI_Sendrecv"), 100);
+    let stored = rankscope_format::Run::open(run.path()).unwrap();
+    for rank in &stored.ranks {
+        assert!(rank.totals.threads.len() <= 3, "{:?}", rank.totals.threads);
+    }
+}

@@ -22,7 +22,7 @@ use self::kernel::{CpuTimer, ThreadId};
 use self::registry::{RealThread, RegistryGuard, ScanDepth, ThreadRegistry};
 use self::schedule::ThreadActivity;
 use super::clock::{self, real_nanos};
-use super::turn::ThreadBell;
+use super::turn::{self, ThreadBell};
 use super::{meter, process};
 
 static ARE_TRACKED: AtomicBool = AtomicBool::new(false);
@@ -101,6 +101,7 @@ impl ThreadRegistry {
 fn exit_key() -> libc::pthread_key_t {
     static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
     extern "C" fn on_exit(_: *mut c_void) {
+        turn::end_thread();
         let RegistryPlace::Registered(id) = PLACE.replace(RegistryPlace::Ended) else { return };
         let Some(mut registry) = registry::lock() else { return };
         if are_tracked() && registry.schedule.clocks[id].activity == ThreadActivity::Program {
