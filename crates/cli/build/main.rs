@@ -11,20 +11,21 @@ use std::process::Command;
 use std::{env, fs};
 
 /// The packages to build as cdylibs. Each leaves `OUT_DIR/libNAME.so`, which `src/embedded.rs` includes.
-const LIBRARIES: &[&str] = &[RECORDER, "rankscope-standin"];
-const RECORDER: &str = "rankscope-record";
+const LIBRARIES: &[&str] = &[RECORDER, "rankscope-mpi-shim"];
+const RECORDER: &str = "rankscope-recorder";
 const DEMO: &str = "solver";
 
 /// Our packages that those depend on. Like them, each is a dependency of this one, has its own name
 /// as its `links` key, and prints `cargo::metadata=dir=FOLDER` from its build script.
 const SUPPORT: &[&str] = &[
     "rankscope-format",
-    "rankscope-libmpi",
-    "rankscope-link",
-    "rankscope-mpi-api",
+    "rankscope-sim-mpi",
+    "rankscope-sim-client",
+    "rankscope-mpi-spec",
     "rankscope-mpi-types",
-    "rankscope-spool",
-    "rankscope-ti",
+    "rankscope-sim-protocol",
+    "rankscope-rank-buffer",
+    "rankscope-simgrid-trace",
 ];
 
 /// Unwinding lets C++ exceptions pass through, and lets a library contain its own panics.
@@ -45,13 +46,13 @@ strip = "debuginfo"
 package.encoding_rs.opt-level = 0
 package.rankscope-format.opt-level = 0
 package.rustix.opt-level = 0
-package.rankscope-ti.opt-level = 0
+package.rankscope-simgrid-trace.opt-level = 0
 "#;
 
 fn main() {
     let out_dir = variable("OUT_DIR");
     println!("cargo::rerun-if-changed=build");
-    println!("cargo::rustc-env=STANDIN_FILES={}", variable("DEP_RANKSCOPE_STANDIN_FILES").display());
+    println!("cargo::rustc-env=MPI_SHIM_FILES={}", variable("DEP_RANKSCOPE_MPI_SHIM_FILES").display());
     if cfg!(clippy) {
         for library in LIBRARIES {
             write_if_changed(&out_dir.join(file_name(library)), b"");
@@ -60,7 +61,7 @@ fn main() {
         return;
     }
 
-    // The program, as a keeper, and the recorder run on the job's hosts and in its containers, whose glibc may be older than this one.
+    // The program, as a flush daemon, and the recorder run on the job's hosts and in its containers, whose glibc may be older than this one.
     let portable = old_glibc::link_arguments(&workspace_dir(&out_dir));
     portable.iter().for_each(|argument| println!("cargo::rustc-link-arg-bins={argument}"));
     let workspace = Workspace::generate(workspace_dir(&out_dir));
@@ -76,7 +77,7 @@ fn main() {
 /// Builds the program of `rankscope demo` for the simulated MPI.
 fn build_demo(out_dir: &Path) {
     println!("cargo::rerun-if-changed=demo");
-    let files = variable("DEP_RANKSCOPE_STANDIN_FILES");
+    let files = variable("DEP_RANKSCOPE_MPI_SHIM_FILES");
     fs::create_dir_all(out_dir.join("smpi")).expect("the target folder is writable");
     fs::copy(files.join("smpi.h"), out_dir.join("smpi/smpi.h")).expect("the target folder is writable");
     let status = c_compiler()
@@ -84,7 +85,7 @@ fn build_demo(out_dir: &Path) {
         .args(["-O1", "-g", "-fno-inline", "-fdebug-prefix-map=/proc/self/cwd=.", "solver.c", "-o"])
         .env("PWD", "/proc/self/cwd")
         .args([out_dir.join(DEMO), "-I".into(), files.clone(), "-I".into(), out_dir.into()])
-        .args([files.join("libmpi_abi.so.1"), out_dir.join(file_name("rankscope-standin"))])
+        .args([files.join("libmpi_abi.so.1"), out_dir.join(file_name("rankscope-mpi-shim"))])
         .status()
         .expect("the C compiler starts");
     assert!(status.success(), "building the demonstration failed");
@@ -140,7 +141,7 @@ impl Workspace {
             .status()
             .expect("cargo starts");
         assert!(status.success(), "building {package} failed");
-        self.dir.join(&self.target).join(folder).join(file_name(package))
+        self.dir.join(&self.target).join(folder).join(format!("lib{}.so", package.replace('-', "_")))
     }
 
     fn cargo(&self, subcommand: &str) -> Command {
@@ -183,8 +184,9 @@ fn workspace_dir(out_dir: &Path) -> PathBuf {
     out_dir.ancestors().nth(4).filter(|_| usual_layout).unwrap_or(out_dir).join("embedded")
 }
 
-fn file_name(package: &str) -> String {
-    format!("lib{}.so", package.replace('-', "_"))
+/// The name that a library is shipped under. Programs that `rankscope cc` has linked ask for it by this name.
+fn file_name(package: &str) -> &'static str {
+    if package == RECORDER { "librankscope_record.so" } else { "librankscope_standin.so" }
 }
 
 fn variable(name: &str) -> PathBuf {

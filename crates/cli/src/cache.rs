@@ -13,7 +13,7 @@ use anyhow::{Context, ensure};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::geteuid;
 
-use crate::embedded::Library;
+use crate::embedded::EmbeddedFile;
 
 /// Names the folder, for sites where compute nodes cannot read the home folder.
 pub const OVERRIDE: &str = "RANKSCOPE_CACHE";
@@ -34,13 +34,13 @@ fn folder(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).and_then(|value| path::absolute(value).ok())
 }
 
-pub struct Cache {
+pub struct LibraryCache {
     dir: PathBuf,
-    reach: Reach,
+    reach: CacheVisibility,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Reach {
+enum CacheVisibility {
     /// The user's own folder, presumably on every node.
     Own,
     /// Beside the run, which every node must reach anyway. Other users may write there.
@@ -49,14 +49,14 @@ enum Reach {
     ThisNode,
 }
 
-impl Cache {
+impl LibraryCache {
     /// Unpacks `library` in the first folder that will do, and returns that cache and the library's path.
-    pub fn unpack(library: &Library, run: &Path) -> anyhow::Result<(Self, PathBuf)> {
+    pub fn unpack(library: &EmbeddedFile, run: &Path) -> anyhow::Result<(Self, PathBuf)> {
         Self::first_to_take(library.file_name, run, |cache| cache.store(library.file_name, library.contents))
     }
 
     /// The same for files that must share a folder, whose path it returns.
-    pub fn unpack_together(files: &[Library], run: &Path) -> anyhow::Result<(Self, PathBuf)> {
+    pub fn unpack_together(files: &[EmbeddedFile], run: &Path) -> anyhow::Result<(Self, PathBuf)> {
         Self::first_to_take(files[0].file_name, run, |cache| cache.store_together(files))
     }
 
@@ -79,7 +79,7 @@ impl Cache {
     }
 
     pub fn is_node_local(&self) -> bool {
-        self.reach == Reach::ThisNode
+        self.reach == CacheVisibility::ThisNode
     }
 
     /// A path to this program that is good wherever the cache is: its own if it can be, else a copy's.
@@ -95,16 +95,16 @@ impl Cache {
 
     fn candidates(run: &Path) -> Vec<Self> {
         if let Some(dir) = folder(OVERRIDE) {
-            return vec![Self { dir, reach: Reach::Own }];
+            return vec![Self { dir, reach: CacheVisibility::Own }];
         }
         let name = format!(".rankscope-cache-{}", geteuid().as_raw());
         let [by_setting, at_home] = personal_folders();
         [
-            (by_setting, Reach::Own),
-            (at_home, Reach::Own),
-            (run.parent().map(|dir| dir.join(&name)), Reach::BesideRun),
-            (folder("TMPDIR").map(|dir| dir.join(&name)), Reach::ThisNode),
-            (Some(Path::new("/tmp").join(&name)), Reach::ThisNode),
+            (by_setting, CacheVisibility::Own),
+            (at_home, CacheVisibility::Own),
+            (run.parent().map(|dir| dir.join(&name)), CacheVisibility::BesideRun),
+            (folder("TMPDIR").map(|dir| dir.join(&name)), CacheVisibility::ThisNode),
+            (Some(Path::new("/tmp").join(&name)), CacheVisibility::ThisNode),
         ]
         .into_iter()
         .filter_map(|(dir, reach)| Some(Self { dir: dir?, reach }))
@@ -117,7 +117,7 @@ impl Cache {
             "LD_PRELOAD and launchers cannot take spaces, colons or the like in a path"
         );
         create_dir(&self.dir)?;
-        if self.reach != Reach::Own {
+        if self.reach != CacheVisibility::Own {
             let metadata = fs::symlink_metadata(&self.dir)?;
             let private = metadata.uid() == geteuid().as_raw() && metadata.mode() & 0o022 == 0;
             ensure!(private, "another user could replace what is in it");
@@ -132,7 +132,7 @@ impl Cache {
     }
 
     /// Returns their folder. A file's name may begin with a folder of its own.
-    pub fn store_together(&self, files: &[Library]) -> io::Result<PathBuf> {
+    pub fn store_together(&self, files: &[EmbeddedFile]) -> io::Result<PathBuf> {
         self.store_all(&files.iter().map(|file| (file.file_name, file.contents)).collect::<Vec<_>>())
     }
 

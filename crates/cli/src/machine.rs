@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::bail;
-use rankscope_engine::{Machine, Selector, Settings};
+use rankscope_engine::{CollectiveSelector, Machine, ModelSettings};
 use rankscope_platform::{HostId, Platform, Setting, place, units};
 
 #[derive(Clone, clap::Args)]
@@ -36,20 +36,21 @@ pub struct MachineArgs {
 
 impl MachineArgs {
     /// Places `ranks`, and prints any warnings. `selector` chooses collectives unless a setting does.
-    pub fn build(&self, ranks: u32, selector: Selector) -> anyhow::Result<Machine> {
+    pub fn build(&self, ranks: u32, selector: CollectiveSelector) -> anyhow::Result<Machine> {
         let (machine, warnings) = self.read(ranks, selector)?;
         warnings.iter().for_each(|warning| crate::say(format_args!("warning: {warning}")));
         Ok(machine)
     }
 
     /// As [`Self::build`], but returns the warnings.
-    pub fn read(&self, ranks: u32, selector: Selector) -> anyhow::Result<(Machine, Vec<String>)> {
+    pub fn read(&self, ranks: u32, selector: CollectiveSelector) -> anyhow::Result<(Machine, Vec<String>)> {
         let per_host = self.ranks_per_host.unwrap_or(1);
         let (mut platform, settings) = match (&self.platform, self.latency.zip(self.bandwidth)) {
-            (Some(path), _) => (Platform::read(path)?, Settings::simgrid()),
-            (None, Some((latency, bandwidth))) => {
-                (Platform::plain(ranks.div_ceil(per_host), per_host, latency, bandwidth), Settings::plain())
-            }
+            (Some(path), _) => (Platform::read(path)?, ModelSettings::simgrid()),
+            (None, Some((latency, bandwidth))) => (
+                Platform::plain(ranks.div_ceil(per_host), per_host, latency, bandwidth),
+                ModelSettings::plain(),
+            ),
             (None, None) => {
                 bail!("name a machine: --platform FILE.xml, or both --latency 2us and --bandwidth 25GBps")
             }

@@ -7,6 +7,7 @@ mod empty_run;
 mod interruption;
 mod launch;
 mod machine;
+mod mpi_shim;
 mod new_run;
 mod output;
 mod output_file;
@@ -16,7 +17,6 @@ mod run_folder;
 mod scenario;
 mod simulation;
 mod size;
-mod standin;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -39,7 +39,7 @@ Examples:
 #[command(version, max_term_width = 100, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
-    command: commands::Command,
+    command: commands::CliCommand,
 }
 
 fn main() -> ExitCode {

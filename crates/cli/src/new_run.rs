@@ -13,7 +13,7 @@ use crate::run_folder::{self, has_ranks, is_ours, names, wait_for_zero};
 use crate::{interruption, say};
 
 #[derive(Debug, thiserror::Error)]
-pub enum Unusable {
+pub enum RunFolderError {
     #[error("{0} already exists; choose another name with -o, or replace the run with --force")]
     Exists(PathBuf),
     #[error(
@@ -34,7 +34,7 @@ pub struct NewRun {
 
 impl NewRun {
     /// Makes `rankscope-1`, or the number after the highest in the working folder.
-    pub fn numbered() -> Result<Self, Unusable> {
+    pub fn numbered() -> Result<Self, RunFolderError> {
         let taken = names(".".as_ref());
         let highest =
             taken.iter().filter_map(|name| name.strip_prefix("rankscope-")?.parse::<u32>().ok()).max();
@@ -42,23 +42,23 @@ impl NewRun {
         loop {
             number += 1;
             match Self::create(format!("rankscope-{number}").as_ref(), false) {
-                Err(Unusable::Exists(_) | Unusable::NotARun(_)) => continue,
+                Err(RunFolderError::Exists(_) | RunFolderError::NotARun(_)) => continue,
                 outcome => return outcome,
             }
         }
     }
 
     /// Makes the folder for a job that is about to start.
-    pub fn create(run: &Path, force: bool) -> Result<Self, Unusable> {
-        let disk = |error| Unusable::Disk(run.into(), error);
+    pub fn create(run: &Path, force: bool) -> Result<Self, RunFolderError> {
+        let disk = |error| RunFolderError::Disk(run.into(), error);
         if let Some(parent) = run.parent() {
             fs::create_dir_all(parent).map_err(disk)?;
         }
         let new = match fs::create_dir(run) {
             Ok(()) => Self { folder: run.into(), replaces: None },
             Err(error) if run.symlink_metadata().is_err() => return Err(disk(error)),
-            Err(_) if !is_run(run) => return Err(Unusable::NotARun(run.into())),
-            Err(_) if !force => return Err(Unusable::Exists(run.into())),
+            Err(_) if !is_run(run) => return Err(RunFolderError::NotARun(run.into())),
+            Err(_) if !force => return Err(RunFolderError::Exists(run.into())),
             Err(_) if !has_ranks(run) => Self { folder: run.into(), replaces: None },
             Err(_) => Self { folder: create_beside(run).map_err(disk)?, replaces: Some(run.into()) },
         };
@@ -72,8 +72,8 @@ impl NewRun {
     ///
     /// It refuses nothing that it finds, since ranks would not all find the same and a job hangs if some exit.
     /// The recorder overwrites no file, and warns of an earlier run.
-    pub fn join(run: &Path, rank: u32, force: bool) -> Result<Self, Unusable> {
-        let disk = |error| Unusable::Disk(run.into(), error);
+    pub fn join(run: &Path, rank: u32, force: bool) -> Result<Self, RunFolderError> {
+        let disk = |error| RunFolderError::Disk(run.into(), error);
         fs::create_dir_all(run).map_err(disk)?;
         if !force || !run_folder::holds_earlier_job(run) {
             return Ok(Self { folder: run.into(), replaces: None });
@@ -138,7 +138,7 @@ fn replace(old: &Path, new: &Path) -> io::Result<()> {
     }
     interruption::remove_drafts()?;
     rankscope_staging::install_folder(new, old, &outdated)?;
-    // NFS keeps a deleted live file under another name until its keeper has closed it.
+    // NFS keeps a deleted live file under another name until its flush daemon has closed it.
     wait_for_zero(|| usize::from(fs::remove_dir(new).is_err()));
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::new_run::{NewRun, Unusable};
+use crate::new_run::{NewRun, RunFolderError};
 use crate::size;
 
 #[derive(Clone, clap::Args)]
@@ -18,7 +18,7 @@ pub struct OutputArgs {
 
 impl OutputArgs {
     /// Makes the run's folder.
-    pub fn create(&self) -> Result<NewRun, Unusable> {
+    pub fn create(&self) -> Result<NewRun, RunFolderError> {
         match &self.output {
             Some(run) => NewRun::create(run, self.force),
             None => NewRun::numbered(),

@@ -8,19 +8,19 @@ use anyhow::{Context, anyhow, ensure};
 use rankscope_analysis::words;
 use rankscope_format::{Nanos, layout};
 use rankscope_report::text::harmless;
-use rankscope_view::{Detail, Error, Index, Store, write_page};
+use rankscope_view::{Error, IndexStore, PageDetail, TimelineIndex, write_page};
 
 use crate::interruption;
 use crate::output_file::OutputFile;
 use crate::reading::{open, with_progress};
 
-fn store(run: &Path) -> Store {
+fn store(run: &Path) -> IndexStore {
     let cache = crate::cache::own_folder().map(|folder| folder.join("views"));
-    Store::new(run, cache.as_deref())
+    IndexStore::new(run, cache.as_deref())
 }
 
 /// The index that an earlier `view` kept, or else a new one, which is kept.
-pub fn kept_index(path: &Path) -> anyhow::Result<Index> {
+pub fn kept_index(path: &Path) -> anyhow::Result<TimelineIndex> {
     let store = store(path);
     if let Some(index) = store.find() {
         return Ok(index);
@@ -41,8 +41,8 @@ pub fn write(path: &Path, file: &Path, totals_only: bool, force: bool) -> anyhow
         None => {
             let (run, scratch) = (open(path)?, tempfile::tempfile().map_err(|error| explain(error.into()))?);
             let built = match totals_only {
-                true => Index::of_totals(&run, scratch).map_err(Error::from),
-                false => with_progress("Indexing", |progress| Index::build(&run, scratch, progress)),
+                true => TimelineIndex::of_totals(&run, scratch).map_err(Error::from),
+                false => with_progress("Indexing", |progress| TimelineIndex::build(&run, scratch, progress)),
             };
             built.map_err(explain)?
         }
@@ -50,7 +50,7 @@ pub fn write(path: &Path, file: &Path, totals_only: bool, force: bool) -> anyhow
     let mut page = Vec::new();
     let detail = write_page(&index, &mut page).context("cannot read the timeline's index")?;
     output.write(|out| out.write_all(&page))?;
-    if let Detail::Coarse(bin) = detail {
+    if let PageDetail::Coarse(bin) = detail {
         let bin = words::time(Nanos(bin as i64));
         let note = "`rankscope view` shows every call";
         _ = writeln!(

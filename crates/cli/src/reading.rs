@@ -18,7 +18,7 @@ pub const NOTICED: Duration = Duration::from_millis(300);
 
 /// Opens a run with its symbols.
 pub fn open(path: &Path) -> anyhow::Result<Run> {
-    rankscope_analysis::open(path).map_err(|error| unopened(path, &error))
+    rankscope_symbols::open(path).map_err(|error| unopened(path, &error))
 }
 
 /// Why `path` did not open, for the user.

@@ -11,8 +11,8 @@ use rankscope_format::{Run, orphaned_live_files};
 const PATIENCE: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(10);
 
-/// Waits until each rank's keeper has written all it has, or is dead. Returns how many are still at work.
-pub fn await_keepers(run: &Path) -> usize {
+/// Waits until each rank's flush daemon has written all it has, or is dead. Returns how many are still at work.
+pub fn await_flush_daemons(run: &Path) -> usize {
     wait_for_zero(|| {
         let files = live_files(run);
         files.len() - orphaned_live_files(files).len()
@@ -27,7 +27,7 @@ pub fn has_ranks(run: &Path) -> bool {
     names(run).iter().any(|name| name == layout::ALL_RANKS || is_rank_file(name, BLOCKS_EXTENSION))
 }
 
-/// Whether the folder has ranks of a job that is over. Every rank of a job asks this, so it looks at one keeper only.
+/// Whether the folder has ranks of a job that is over. Every rank of a job asks this, so it looks at one flush daemon only.
 pub fn holds_earlier_job(run: &Path) -> bool {
     has_ranks(run) && live_files(run).pop().is_none_or(|file| !orphaned_live_files([file]).is_empty())
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::cores::Cores;
-use crate::mpi::{Language, Mpi};
+use crate::mpi::{Mpi, SourceLanguage};
 use crate::paths::{profile, programs};
 use crate::process::output;
 
@@ -67,15 +67,15 @@ impl Build {
     fn command(&self) -> Command {
         let uses = |extensions: &[&str]| self.sources.iter().any(|source| has_extension(source, extensions));
         let (language, plain) = if uses(&["f90", "F90"]) {
-            (Language::Fortran, "gfortran")
+            (SourceLanguage::Fortran, "gfortran")
         } else if uses(&["cpp"]) {
-            (Language::Cxx, "g++")
+            (SourceLanguage::Cxx, "g++")
         } else {
-            (Language::C, "gcc")
+            (SourceLanguage::C, "gcc")
         };
         let mut command = self.mpi.map_or_else(|| Command::new(plain), |mpi| mpi.compiler(language));
         command.args(["-g", "-pthread"]).args(&self.sources).args(&self.flags);
-        if language == Language::Fortran {
+        if language == SourceLanguage::Fortran {
             // `mpif.h` declares no interfaces, so buffers of different types look like a mistake.
             command.arg("-fallow-argument-mismatch");
         }

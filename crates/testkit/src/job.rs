@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use crate::cores::Cores;
 use crate::mpi::Mpi;
 use crate::paths::{private_cache, rankscope, rankscope_binary};
-use crate::process::{Output, Process, TIMEOUT, wait_until};
+use crate::process::{ChildProcess, Output, TIMEOUT, wait_until};
 use crate::program::Program;
 use crate::report::Report;
 
@@ -126,7 +126,7 @@ impl Job {
 
     /// Runs under `rankscope run`, and expects success.
     #[track_caller]
-    pub fn record(&self) -> Run {
+    pub fn record(&self) -> FinishedJob {
         let run = self.start().finish();
         assert!(run.output.status.success(), "{}", run.output);
         run
@@ -134,13 +134,13 @@ impl Job {
 
     /// Runs under `rankscope simulate`, with a host for each rank and no time for computation. Expects success.
     #[track_caller]
-    pub fn simulate(&self) -> Run {
+    pub fn simulate(&self) -> FinishedJob {
         let run = self.start_simulation().finish();
         assert!(run.output.status.success(), "{}", run.output);
         run
     }
 
-    pub fn start_simulation(&self) -> Running {
+    pub fn start_simulation(&self) -> RunningJob {
         let options = format!(
             "simulate -o {RUN} -n {} --latency 2us --bandwidth 25GBps --cfg smpi/simulate-computation:no",
             self.ranks
@@ -151,12 +151,12 @@ impl Job {
         Job { ranks: 1, alone: false, ..self.clone() }.start_command(words)
     }
 
-    pub fn start_bare(&self) -> Running {
+    pub fn start_bare(&self) -> RunningJob {
         self.start_command(self.command_line())
     }
 
     /// Starts recording, for a test that acts on the job as it runs or expects it to fail.
-    pub fn start(&self) -> Running {
+    pub fn start(&self) -> RunningJob {
         let mut recorder = vec![rankscope_binary().into(), "run".into(), "-o".into(), RUN.into()];
         recorder.extend(self.run_options.iter().cloned().chain(["--".into()]));
         let (outer, inner) =
@@ -165,8 +165,8 @@ impl Job {
     }
 
     /// Starts a command line of the test's own with this job's environment, folder and claim on cores.
-    /// To read the result as a [`Run`], record into `run`.
-    pub fn start_command(&self, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Running {
+    /// To read the result as a [`FinishedJob`], record into `run`.
+    pub fn start_command(&self, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> RunningJob {
         let mut words = owned(words);
         let folder = TempDir::with_prefix("rankscope-test-").expect("a folder for the job");
         let mut command = Command::new(words.next().expect("a command"));
@@ -177,7 +177,12 @@ impl Job {
             .current_dir(&folder);
         let is_crowded = self.ranks > Cores::count() && !self.may_share;
         let cores = if self.alone || is_crowded { Cores::all() } else { Cores::one() };
-        Running { process: Process::spawn(&mut command), folder, timeout: self.timeout, _cores: cores }
+        RunningJob {
+            process: ChildProcess::spawn(&mut command),
+            folder,
+            timeout: self.timeout,
+            _cores: cores,
+        }
     }
 
     fn launcher(&self) -> Vec<OsString> {
@@ -193,14 +198,14 @@ fn owned(words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> impl Iterator<It
 }
 
 /// A job that has been started. Dropping it ends it.
-pub struct Running {
-    process: Process,
+pub struct RunningJob {
+    process: ChildProcess,
     folder: TempDir,
     timeout: Duration,
     _cores: Cores,
 }
 
-impl Running {
+impl RunningJob {
     /// The run that is being recorded.
     pub fn path(&self) -> PathBuf {
         self.folder.path().join(RUN)
@@ -230,18 +235,18 @@ impl Running {
 
     /// Waits for the end, whatever the exit status.
     #[track_caller]
-    pub fn finish(mut self) -> Run {
-        Run { output: self.process.wait(self.timeout), folder: self.folder }
+    pub fn finish(mut self) -> FinishedJob {
+        FinishedJob { output: self.process.wait(self.timeout), folder: self.folder }
     }
 }
 
 /// A job that has ended. Its files last as long as this value.
-pub struct Run {
+pub struct FinishedJob {
     pub output: Output,
     folder: TempDir,
 }
 
-impl Run {
+impl FinishedJob {
     /// The job's working directory.
     pub fn folder(&self) -> &Path {
         self.folder.path()

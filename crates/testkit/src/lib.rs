@@ -26,11 +26,11 @@ mod simgrid;
 
 pub use build::Build;
 pub use cores::Cores;
-pub use job::{Job, Run, Running};
+pub use job::{FinishedJob, Job, RunningJob};
 pub use mpi::Mpi;
 pub use paths::{programs, python, rankscope, root, tools};
 pub use process::{Output, output, wait_until};
 pub use program::{Program, line_of};
-pub use report::{Report, Traffic};
+pub use report::{Report, TrafficTuple};
 pub use rustix::process::Signal;
 pub use simgrid::Smpirun;

@@ -76,7 +76,7 @@ pub enum Mpi {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Language {
+pub(crate) enum SourceLanguage {
     C,
     Cxx,
     Fortran,
@@ -206,13 +206,13 @@ impl Mpi {
         if self == Mpi::Intel { Mpi::Mpich5 } else { self }
     }
 
-    pub(crate) fn compiler(self, language: Language) -> Command {
+    pub(crate) fn compiler(self, language: SourceLanguage) -> Command {
         let mut command = Command::new(self.tool(match (language, self) {
-            (Language::C, Mpi::Abi) => "mpicc_abi",
-            (Language::Cxx, Mpi::Abi) => "mpicxx_abi",
-            (Language::C, _) => "mpicc",
-            (Language::Cxx, _) => "mpicxx",
-            (Language::Fortran, _) => "mpifort",
+            (SourceLanguage::C, Mpi::Abi) => "mpicc_abi",
+            (SourceLanguage::Cxx, Mpi::Abi) => "mpicxx_abi",
+            (SourceLanguage::C, _) => "mpicc",
+            (SourceLanguage::Cxx, _) => "mpicxx",
+            (SourceLanguage::Fortran, _) => "mpifort",
         }));
         command.envs([("OMPI_CC", "gcc"), ("OMPI_CXX", "g++"), ("OMPI_FC", "gfortran")]);
         command.envs([("MPICH_CC", "gcc"), ("MPICH_CXX", "g++")]);

@@ -45,7 +45,7 @@ impl fmt::Display for Output {
 /// Runs a command to its end, under a timeout.
 #[track_caller]
 pub fn output(command: &mut Command) -> Output {
-    Process::spawn(command).wait(TIMEOUT)
+    ChildProcess::spawn(command).wait(TIMEOUT)
 }
 
 /// Polls until `probe` has a value, under a timeout.
@@ -67,15 +67,15 @@ fn poll<T>(timeout: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T>
 }
 
 /// A child in a process group of its own. Its output goes to files, which can be read while it runs.
-pub(crate) struct Process {
+pub(crate) struct ChildProcess {
     child: Child,
     description: String,
     stdout: NamedTempFile,
     stderr: NamedTempFile,
 }
 
-impl Process {
-    pub fn spawn(command: &mut Command) -> Process {
+impl ChildProcess {
+    pub fn spawn(command: &mut Command) -> ChildProcess {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().expect("a file for output"));
         let description = format!("{command:?}");
         let child = command
@@ -85,7 +85,7 @@ impl Process {
             .process_group(0)
             .spawn()
             .unwrap_or_else(|error| panic!("cannot start {description}: {error}"));
-        Process { child, description, stdout, stderr }
+        ChildProcess { child, description, stdout, stderr }
     }
 
     pub fn stdout(&self) -> String {
@@ -114,7 +114,7 @@ impl Process {
     }
 }
 
-impl Drop for Process {
+impl Drop for ChildProcess {
     fn drop(&mut self) {
         // SIGTERM first: launchers put ranks in other process groups, and only they can end those.
         for signal in [Signal::TERM, Signal::KILL] {

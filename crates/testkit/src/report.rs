@@ -10,7 +10,7 @@ use crate::paths::rankscope;
 use crate::process::output;
 
 /// A row of `traffic`: origin, target, messages, bytes out and bytes in.
-pub type Traffic = (u64, u64, u64, u64, u64);
+pub type TrafficTuple = (u64, u64, u64, u64, u64);
 
 /// A run's report. Index it like the JSON: `report["complete"]`.
 #[derive(Clone, Debug, PartialEq)]
@@ -59,7 +59,7 @@ impl Report {
     }
 
     /// The sorted rows of one kind: `p2p`, `rma` or `collective`.
-    pub fn traffic(&self, kind: &str) -> Vec<Traffic> {
+    pub fn traffic(&self, kind: &str) -> Vec<TrafficTuple> {
         let rows = self.rows("traffic").iter().filter(|row| row["kind"] == kind);
         let fields = ["origin", "target", "messages", "bytes_out", "bytes_in"];
         rows.map(|row| fields.map(|field| number(row, field)).into()).collect()

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use rankscope_analysis::words;
-use rankscope_calibrate::{Measurements, Model, measure, platform_file};
+use rankscope_calibrate::{FittedModel, Measurements, measure, platform_file};
 use rankscope_format::{Bytes, Nanos};
 use rankscope_report::text::harmless;
 
@@ -30,7 +30,7 @@ Examples:
 /// Measure an MPI and its network, and write a platform file that behaves like them
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct CalibrateArgs {
     /// The platform file to write
     #[arg(short, long, value_name = "PLATFORM.xml")]
     output: PathBuf,
@@ -62,10 +62,12 @@ pub struct RankArgs {
     library: Option<PathBuf>,
 }
 
-pub fn execute(Args { output, force, hosts, rank, launcher }: Args) -> anyhow::Result<ExitCode> {
+pub fn execute(
+    CalibrateArgs { output, force, hosts, rank, launcher }: CalibrateArgs,
+) -> anyhow::Result<ExitCode> {
     let file = OutputFile::claim(&output, force)?;
     let measurements = launch(&launcher, &rank)?;
-    let model = Model::fit(&measurements);
+    let model = FittedModel::fit(&measurements);
     file.write(|out| out.write_all(platform_file(&measurements, &model, hosts).as_bytes()))?;
     print(|out| summarise(out, &measurements, &model))?;
     if measurements.noise > NOISY {
@@ -111,7 +113,7 @@ fn launch(launcher: &[OsString], rank: &RankArgs) -> anyhow::Result<Measurements
     }
 }
 
-fn summarise(out: &mut dyn Write, measurements: &Measurements, model: &Model) -> std::io::Result<()> {
+fn summarise(out: &mut dyn Write, measurements: &Measurements, model: &FittedModel) -> std::io::Result<()> {
     let Measurements { mpi, hosts: [first, second], rendezvous_from, noise, timings, .. } = measurements;
     let place = if first == second { format!("within {first}") } else { format!("from {first} to {second}") };
     writeln!(out, "{}\n", harmless(&format!("{mpi}, {place}")))?;

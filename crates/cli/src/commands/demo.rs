@@ -5,10 +5,10 @@ use std::path;
 use std::process::ExitCode;
 
 use anyhow::bail;
-use rankscope_engine::Selector;
-use rankscope_report::text::{self, Detail, Style};
+use rankscope_engine::CollectiveSelector;
+use rankscope_report::text::{self, SummaryLength, TerminalStyle};
 
-use crate::cache::Cache;
+use crate::cache::LibraryCache;
 use crate::embedded::DEMO;
 use crate::machine::MachineArgs;
 use crate::output::OutputArgs;
@@ -24,12 +24,12 @@ const RANKS: u32 = 16;
 /// Simulate a small, imbalanced solver, print its diagnosis and write its page
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct DemoArgs {
     #[command(flatten)]
     output: OutputArgs,
 }
 
-pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+pub fn execute(args: DemoArgs) -> anyhow::Result<ExitCode> {
     let cluster = MachineArgs {
         platform: None,
         hostfile: None,
@@ -38,9 +38,9 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         ranks_per_host: Some(4),
         cfg: vec!["smpi/simulate-computation:no".into()],
     };
-    let machine = cluster.build(RANKS, Selector::OpenMpi)?;
+    let machine = cluster.build(RANKS, CollectiveSelector::OpenMpi)?;
     let new_run = args.output.create()?;
-    let unpacked = Cache::unpack_together(&DEMO, &path::absolute(&new_run.folder)?);
+    let unpacked = LibraryCache::unpack_together(&DEMO, &path::absolute(&new_run.folder)?);
     let (_, folder) = unpacked.inspect_err(|_| new_run.discard())?;
     let [solver, source] = DEMO.each_ref().map(|file| folder.join(file.file_name));
     let program = (&[solver.into()][..], "the demo's solver");
@@ -54,7 +54,8 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let run = new_run.finish(|_| true);
     let page = run.join("report.html");
     let opened = reading::open(&run)?;
-    let summary = text::summary(&reading::analyse(&opened), Style::of(&io::stdout()), Detail::Screen);
+    let summary =
+        text::summary(&reading::analyse(&opened), TerminalStyle::of(&io::stdout()), SummaryLength::Screen);
     page::write(&run, &page, false, args.output.force)?;
     reading::print(|out| {
         writeln!(out, "\n{summary}")?;

@@ -4,9 +4,9 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use rankscope_analysis::compare::{Comparison, Failure};
+use rankscope_analysis::compare::{Comparison, GateFailure};
 use rankscope_report::json;
-use rankscope_report::text::{self, Detail, Style};
+use rankscope_report::text::{self, SummaryLength, TerminalStyle};
 
 use crate::reading::{open, print, totals};
 use crate::say;
@@ -19,7 +19,7 @@ Examples:
 /// Compare runs with the first: by function, call site and efficiency, and as a scaling table
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct DiffArgs {
     /// Two or more runs; the first is the baseline
     #[arg(required = true, num_args = 2.., value_name = "RUN")]
     runs: Vec<PathBuf>,
@@ -44,7 +44,7 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected a percentage of 0 or more, such as 5")
 }
 
-pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+pub fn execute(args: DiffArgs) -> anyhow::Result<ExitCode> {
     let runs = args.runs.iter().map(|path| open(path)).collect::<Result<Vec<_>, _>>()?;
     let analyses: Vec<_> = runs.iter().map(totals).collect();
     let comparison = Comparison::of(&analyses);
@@ -52,16 +52,18 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     if args.json {
         print(|out| json::diff(&comparison, limit, out))?;
     } else {
-        let detail = if args.full { Detail::Full } else { Detail::Screen };
-        print(|out| out.write_all(text::diff(&comparison, Style::of(&io::stdout()), detail).as_bytes()))?;
+        let detail = if args.full { SummaryLength::Full } else { SummaryLength::Screen };
+        print(|out| {
+            out.write_all(text::diff(&comparison, TerminalStyle::of(&io::stdout()), detail).as_bytes())
+        })?;
     }
 
     let failures = limit.map(|limit| comparison.failures(limit)).unwrap_or_default();
     let name = |run: usize| text::harmless(&args.runs[run].to_string_lossy());
     for &(run, failure) in &failures {
         let why = match failure {
-            Failure::Slower(share) => format!("took {:.1}% longer than {}", share * 100.0, name(0)),
-            Failure::Unfinished => "did not finish".into(),
+            GateFailure::Slower(share) => format!("took {:.1}% longer than {}", share * 100.0, name(0)),
+            GateFailure::Unfinished => "did not finish".into(),
         };
         say(format_args!("{} {why}, which trips --fail-above", name(run)));
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::anyhow;
-use rankscope_export::{Format, Options, export};
+use rankscope_export::{ExportFormat, ExportOptions, export};
 use rankscope_report::text::harmless;
 
 use crate::reading::{open, with_progress};
@@ -18,12 +18,12 @@ Examples:
 /// Write a run in another tool's format
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct ExportArgs {
     /// A run's folder, or a packed run
     run: PathBuf,
 
     #[arg(long, value_name = "FORMAT", ignore_case = true)]
-    to: Target,
+    to: ExportTarget,
 
     /// The file, folder or prefix to write
     #[arg(short, long, value_name = "PATH")]
@@ -39,7 +39,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Target {
+enum ExportTarget {
     /// PATH/traces.otf2, for Vampir and other readers of Score-P's traces
     Otf2,
     /// One file, for ui.perfetto.dev
@@ -56,18 +56,18 @@ enum Target {
     SimgridTi,
 }
 
-pub fn execute(Args { run, to, output, force, all_traffic }: Args) -> anyhow::Result<ExitCode> {
+pub fn execute(ExportArgs { run, to, output, force, all_traffic }: ExportArgs) -> anyhow::Result<ExitCode> {
     let format = match to {
-        Target::Otf2 => Format::Otf2,
-        Target::Perfetto => Format::Perfetto,
-        Target::Paje => Format::Paje,
-        Target::OmpiProf => Format::Monitoring,
-        Target::Csv => Format::Csv,
-        Target::Parquet => Format::Parquet,
-        Target::SimgridTi => Format::SimGrid,
+        ExportTarget::Otf2 => ExportFormat::Otf2,
+        ExportTarget::Perfetto => ExportFormat::Perfetto,
+        ExportTarget::Paje => ExportFormat::Paje,
+        ExportTarget::OmpiProf => ExportFormat::Monitoring,
+        ExportTarget::Csv => ExportFormat::Csv,
+        ExportTarget::Parquet => ExportFormat::Parquet,
+        ExportTarget::SimgridTi => ExportFormat::SimGrid,
     };
     interruption::remove_drafts()?;
-    let (run, options) = (open(&run)?, Options { force, all_traffic });
+    let (run, options) = (open(&run)?, ExportOptions { force, all_traffic });
     let notes = with_progress("Exporting", |progress| export(&run, format, &output, options, progress));
     notes.map_err(|error| anyhow!(harmless(&error.to_string())))?.iter().for_each(say);
     Ok(ExitCode::SUCCESS)

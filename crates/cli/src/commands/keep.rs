@@ -5,27 +5,27 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use rankscope_spool::settings;
+use rankscope_rank_buffer::settings;
 
 use crate::new_run::NewRun;
 use crate::{run_folder, say};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct KeepArgs {
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     arguments: Vec<OsString>,
 }
 
-pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
-    rankscope_spool::keep(&args.arguments, conclude)?;
+pub fn execute(args: KeepArgs) -> anyhow::Result<ExitCode> {
+    rankscope_rank_buffer::keep(&args.arguments, conclude)?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// What `run` does after a job that it launched: it stores the symbols while the binaries are at hand, and replaces
 /// the earlier run.
 fn conclude(folder: &Path) {
-    run_folder::await_keepers(folder);
-    let opened = rankscope_analysis::open(folder).inspect_err(|error| say(error));
+    run_folder::await_flush_daemons(folder);
+    let opened = rankscope_symbols::open(folder).inspect_err(|error| say(error));
     let replaces = env::var_os(settings::REPLACES).map(Into::into);
     NewRun { folder: folder.into(), replaces }.finish(|_| opened.is_ok_and(|run| run.is_complete()));
 }

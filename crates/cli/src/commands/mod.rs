@@ -18,37 +18,37 @@ mod view;
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
-pub enum Command {
-    Demo(demo::Args),
-    Run(run::Args),
-    Report(report::Args),
-    View(view::Args),
-    Diff(diff::Args),
-    Pack(pack::Args),
-    Export(export::Args),
-    Calibrate(calibrate::Args),
-    Replay(replay::Args),
-    Simulate(simulate::Args),
+pub enum CliCommand {
+    Demo(demo::DemoArgs),
+    Run(run::RunArgs),
+    Report(report::ReportArgs),
+    View(view::ViewArgs),
+    Diff(diff::DiffArgs),
+    Pack(pack::PackArgs),
+    Export(export::ExportArgs),
+    Calibrate(calibrate::CalibrateArgs),
+    Replay(replay::ReplayArgs),
+    Simulate(simulate::SimulateArgs),
     /// Run mpicc with mpe.h and smpi/smpi.h at hand, or build for a simulation with no MPI
     #[command(after_help = compile::C_EXAMPLES)]
-    Cc(compile::Args),
+    Cc(compile::CompileArgs),
     /// The same with mpicxx
     #[command(name = "c++", after_help = compile::CXX_EXAMPLES)]
-    Cxx(compile::Args),
+    Cxx(compile::CompileArgs),
     /// The same with mpifort, and mpe_logf.h
     #[command(after_help = compile::FORTRAN_EXAMPLES)]
-    Fc(compile::Args),
+    Fc(compile::CompileArgs),
     Completions(help::CompletionsArgs),
     Manual(help::ManualArgs),
-    #[command(name = rankscope_spool::settings::SRUN_COMMAND, hide = true)]
-    Srun(srun::Args),
-    #[command(name = rankscope_spool::settings::KEEP_COMMAND, hide = true)]
-    Keep(keep::Args),
+    #[command(name = rankscope_rank_buffer::settings::SRUN_COMMAND, hide = true)]
+    Srun(srun::SrunArgs),
+    #[command(name = rankscope_rank_buffer::settings::KEEP_COMMAND, hide = true)]
+    Keep(keep::KeepArgs),
     #[command(name = calibrate::RANK_COMMAND, hide = true)]
     CalibrateRank(calibrate::RankArgs),
 }
 
-impl Command {
+impl CliCommand {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Demo(args) => demo::execute(args),

@@ -16,7 +16,7 @@ Examples:
 /// Put a run and its symbols into one file, which opens anywhere without MPI or the program
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct PackArgs {
     /// A run's folder, or a packed run
     run: PathBuf,
 
@@ -29,7 +29,7 @@ pub struct Args {
     force: bool,
 }
 
-pub fn execute(Args { run, output, force }: Args) -> anyhow::Result<ExitCode> {
+pub fn execute(PackArgs { run, output, force }: PackArgs) -> anyhow::Result<ExitCode> {
     let file = OutputFile::claim(&output, force)?;
     let run = open(&run)?;
     ensure!(

@@ -8,7 +8,7 @@ use anyhow::{bail, ensure};
 use rankscope_analysis::{Analysis, ideal, regions, timeline_bytes};
 use rankscope_format::{RegionId, Run};
 use rankscope_report::json;
-use rankscope_report::text::{self, Detail, Style};
+use rankscope_report::text::{self, SummaryLength, TerminalStyle};
 
 use crate::reading::{analyse, open, print, with_progress};
 
@@ -24,7 +24,7 @@ Examples:
 /// Tell where a run's time went and what to fix first, also while the job is running
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct ReportArgs {
     /// A run's folder, or a packed run
     run: PathBuf,
 
@@ -61,7 +61,7 @@ pub struct Args {
     all_traffic: bool,
 }
 
-pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+pub fn execute(args: ReportArgs) -> anyhow::Result<ExitCode> {
     if let Some(file) = &args.html {
         crate::page::write(&args.run, file, args.totals_only, args.force)?;
         if !args.json {
@@ -79,13 +79,15 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     if args.json {
         print(|out| json::report(&analysis, args.all_traffic, out))?;
     } else {
-        let detail = if args.full { Detail::Full } else { Detail::Screen };
-        print(|out| out.write_all(text::summary(&analysis, Style::of(&io::stdout()), detail).as_bytes()))?;
+        let detail = if args.full { SummaryLength::Full } else { SummaryLength::Screen };
+        print(|out| {
+            out.write_all(text::summary(&analysis, TerminalStyle::of(&io::stdout()), detail).as_bytes())
+        })?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn one_region(mut run: Run, name: &str, args: &Args) -> anyhow::Result<ExitCode> {
+fn one_region(mut run: Run, name: &str, args: &ReportArgs) -> anyhow::Result<ExitCode> {
     const NAMED: usize = 20;
     let path = text::harmless(&args.run.to_string_lossy());
     let states = || (0..).map(RegionId).zip(run.regions.all()).filter(|(_, region)| !region.is_instant);
@@ -103,9 +105,11 @@ fn one_region(mut run: Run, name: &str, args: &Args) -> anyhow::Result<ExitCode>
     if args.json {
         print(|out| json::region(&analysis, &region, args.all_traffic, out))?;
     } else {
-        let detail = if args.full { Detail::Full } else { Detail::Screen };
+        let detail = if args.full { SummaryLength::Full } else { SummaryLength::Screen };
         print(|out| {
-            out.write_all(text::region(&analysis, &region, Style::of(&io::stdout()), detail).as_bytes())
+            out.write_all(
+                text::region(&analysis, &region, TerminalStyle::of(&io::stdout()), detail).as_bytes(),
+            )
         })?;
     }
     Ok(ExitCode::SUCCESS)
@@ -116,7 +120,7 @@ pub fn summarise(path: &Path) -> anyhow::Result<()> {
     let run = open(path)?;
     let is_quick = timeline_bytes(&run) <= QUICK_BYTES;
     let analysis = if is_quick { analyse(&run) } else { Analysis::of_totals(&run) };
-    let mut summary = text::summary(&analysis, Style::of(&io::stderr()), Detail::Screen);
+    let mut summary = text::summary(&analysis, TerminalStyle::of(&io::stderr()), SummaryLength::Screen);
     if !is_quick {
         let path = text::harmless(&path.to_string_lossy());
         summary += &format!("\nThese are the totals. For waits and their causes: rankscope report {path}\n");

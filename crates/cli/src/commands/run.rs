@@ -7,12 +7,12 @@ use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::Context;
 use clap::builder::RangedU64ValueParser;
-use rankscope_spool::settings;
+use rankscope_rank_buffer::settings;
 
-use crate::cache::{self, Cache};
+use crate::cache::{self, LibraryCache};
 use crate::launch::program::{self, NotRunnable};
-use crate::launch::{self, Injection, Position, supervisor};
-use crate::new_run::{NewRun, Unusable};
+use crate::launch::{self, LaunchPosition, PreloadEnvironment, supervisor};
+use crate::new_run::{NewRun, RunFolderError};
 use crate::output::{OutputArgs, TimelineArgs};
 use crate::{embedded, empty_run, run_folder, say};
 
@@ -27,7 +27,7 @@ Every host must reach RUN. The summary goes to standard error. The exit status i
 /// Record an unmodified MPI program and print where its time went
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct RunArgs {
     #[command(flatten)]
     output: OutputArgs,
 
@@ -51,15 +51,15 @@ fn stack_depths() -> RangedU64ValueParser<usize> {
     (0..=settings::MAX_STACK_DEPTH as u64).into()
 }
 
-pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+pub fn execute(args: RunArgs) -> anyhow::Result<ExitCode> {
     program::find(&args.command[0])?;
-    match Position::detect(&args.command) {
-        Position::Around => around_launcher(&args),
-        Position::Inside { rank } => inside_launcher(&args, rank),
+    match LaunchPosition::detect(&args.command) {
+        LaunchPosition::Around => around_launcher(&args),
+        LaunchPosition::Inside { rank } => inside_launcher(&args, rank),
     }
 }
 
-fn around_launcher(args: &Args) -> anyhow::Result<ExitCode> {
+fn around_launcher(args: &RunArgs) -> anyhow::Result<ExitCode> {
     let (run, command) = match prepare_job(args) {
         Ok((run, command)) => (Some(run), command),
         Err(error) => (None, unrecorded(args, error, true)?),
@@ -73,15 +73,15 @@ fn around_launcher(args: &Args) -> anyhow::Result<ExitCode> {
     Ok(supervisor::exit_like(status?))
 }
 
-fn prepare_job(args: &Args) -> anyhow::Result<(NewRun, Command)> {
+fn prepare_job(args: &RunArgs) -> anyhow::Result<(NewRun, Command)> {
     let run = args.output.create()?;
     let command = job_command(args, &path::absolute(&run.folder)?).inspect_err(|_| run.discard())?;
     run.announce();
     Ok((run, command))
 }
 
-fn job_command(args: &Args, run: &Path) -> anyhow::Result<Command> {
-    let (cache, library) = Cache::unpack(&embedded::RECORDER, run)?;
+fn job_command(args: &RunArgs, run: &Path) -> anyhow::Result<Command> {
+    let (cache, library) = LibraryCache::unpack(&embedded::RECORDER, run)?;
     let rankscope = cache.this_program()?;
     if cache.is_node_local() {
         say(format_args!(
@@ -96,7 +96,7 @@ fn job_command(args: &Args, run: &Path) -> anyhow::Result<Command> {
 /// Nothing here may change the exit status, which is the job's.
 fn conclude(new_run: NewRun, words: &[OsString], status: ExitStatus) {
     let run = new_run.folder.as_path();
-    let unfinished = run_folder::await_keepers(run);
+    let unfinished = run_folder::await_flush_daemons(run);
     if !run_folder::has_ranks(run) {
         let why = match empty_run::why_empty(run, words) {
             _ if empty_run::has_only_warnings(run) => "see the warning on the job's standard error".into(),
@@ -119,7 +119,7 @@ fn conclude(new_run: NewRun, words: &[OsString], status: ExitStatus) {
     }
 }
 
-fn inside_launcher(args: &Args, rank: u32) -> anyhow::Result<ExitCode> {
+fn inside_launcher(args: &RunArgs, rank: u32) -> anyhow::Result<ExitCode> {
     let run = args.output.output.as_deref().context(
         "inside a launcher, -o RUN is required, so that all ranks record into one folder: \
          mpirun -n 4 rankscope run -o RUN -- ./app",
@@ -132,9 +132,9 @@ fn inside_launcher(args: &Args, rank: u32) -> anyhow::Result<ExitCode> {
     Err(NotRunnable::at_start(&args.command[0], command.exec()).into())
 }
 
-fn prepare_rank(args: &Args, run: &Path, rank: u32) -> anyhow::Result<Command> {
+fn prepare_rank(args: &RunArgs, run: &Path, rank: u32) -> anyhow::Result<Command> {
     let new_run = NewRun::join(run, rank, args.output.force)?;
-    let (_, library) = Cache::unpack(&embedded::RECORDER, &path::absolute(run)?)?;
+    let (_, library) = LibraryCache::unpack(&embedded::RECORDER, &path::absolute(run)?)?;
     let replaces = new_run.replaces.as_ref().map(path::absolute).transpose()?.unwrap_or_default();
     let (folder, mut command) = (path::absolute(&new_run.folder)?, launch::command(&args.command));
     args.injection(library, &folder, &std::env::current_exe()?, Some(&replaces)).apply(&mut command);
@@ -145,8 +145,8 @@ fn prepare_rank(args: &Args, run: &Path, rank: u32) -> anyhow::Result<Command> {
 }
 
 /// A job may have queued for days, so only a mistake on the command line keeps it from running.
-fn unrecorded(args: &Args, error: anyhow::Error, speaks: bool) -> anyhow::Result<Command> {
-    if let Some(Unusable::Exists(_) | Unusable::NotARun(_)) = error.downcast_ref() {
+fn unrecorded(args: &RunArgs, error: anyhow::Error, speaks: bool) -> anyhow::Result<Command> {
+    if let Some(RunFolderError::Exists(_) | RunFolderError::NotARun(_)) = error.downcast_ref() {
         return Err(error);
     }
     if speaks {
@@ -155,20 +155,26 @@ fn unrecorded(args: &Args, error: anyhow::Error, speaks: bool) -> anyhow::Result
     Ok(launch::command(&args.command))
 }
 
-impl Args {
+impl RunArgs {
     /// `inside` is given inside a launcher: the run to replace, or an empty path.
-    fn injection(&self, library: PathBuf, run: &Path, keeper: &Path, inside: Option<&Path>) -> Injection {
+    fn injection(
+        &self,
+        library: PathBuf,
+        run: &Path,
+        flush_daemon: &Path,
+        inside: Option<&Path>,
+    ) -> PreloadEnvironment {
         let switch = |on| OsString::from(if on { "1" } else { "" });
         let variables = [
             (settings::RUN, run.into()),
-            (settings::KEEPER, keeper.into()),
+            (settings::FLUSH_DAEMON, flush_daemon.into()),
             (settings::BUDGET, self.timeline.budget().to_string().into()),
             (settings::STACK_DEPTH, self.stack_depth.to_string().into()),
             (settings::TRANSPORT, switch(self.transport)),
             (settings::INSIDE, switch(inside.is_some())),
             (settings::REPLACES, inside.map(Into::into).unwrap_or_default()),
         ];
-        Injection {
+        PreloadEnvironment {
             library: library.into(),
             variables: variables.map(|(name, value)| (name.into(), value)).into(),
         }

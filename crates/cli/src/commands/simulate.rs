@@ -6,10 +6,10 @@ use std::time::Instant;
 
 use anyhow::bail;
 use rankscope_analysis::words;
-use rankscope_engine::Selector;
+use rankscope_engine::CollectiveSelector;
 use rankscope_format::privacy::masked_command;
 use rankscope_format::{Nanos, WorldRank};
-use rankscope_simulate::End;
+use rankscope_simulator::SimulationEnd;
 
 use crate::launch::{self, program, supervisor};
 use crate::machine::MachineArgs;
@@ -35,7 +35,7 @@ nothing was simulated: no rank called MPI_Init. The usual reasons:
 /// Run an unmodified MPI program on a simulated cluster, with real results and simulated time
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct SimulateArgs {
     /// How many ranks to start
     #[arg(short = 'n', long, alias = "np", value_name = "RANKS")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(WorldRank::LIMIT)))]
@@ -59,7 +59,7 @@ pub struct Args {
     machine: MachineArgs,
 }
 
-pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+pub fn execute(args: SimulateArgs) -> anyhow::Result<ExitCode> {
     if let Some(launcher) = launch::launcher_name(&args.command[0]) {
         bail!(
             "leave {launcher} out: `rankscope simulate -n {} ... -- ./app` starts the ranks itself",
@@ -67,8 +67,8 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
         );
     }
     program::find(&args.command[0])?;
-    rankscope_simulate::check_limits(args.ranks)?;
-    let machine = args.machine.build(args.ranks, Selector::OpenMpi)?;
+    rankscope_simulator::check_limits(args.ranks)?;
+    let machine = args.machine.build(args.ranks, CollectiveSelector::OpenMpi)?;
     let new_run = args.output.create()?;
     if !args.quiet {
         new_run.announce();
@@ -80,7 +80,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let (took, simulated) = (Nanos(began.elapsed().as_nanos() as i64), reached.now.nanos());
     let [took, simulated] = [took, simulated].map(words::time);
 
-    if let End::NoMpi { status } = end {
+    if let SimulationEnd::NoMpi { status } = end {
         match program::first_static(&args.command[..1]) {
             Some(program) => say(format_args!("nothing was simulated: {}", program::static_advice(&program))),
             None if status.success() => say(NO_MPI),
@@ -92,7 +92,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     let (fault, status) = judge(end);
     let run = new_run.finish(|_| fault.is_none() && status.success());
     let concluded = match args.quiet && fault.is_none() {
-        true => rankscope_analysis::store_symbols(&run).map_err(anyhow::Error::from),
+        true => rankscope_symbols::store_symbols(&run).map_err(anyhow::Error::from),
         false => super::report::summarise(&run),
     };
     concluded.unwrap_or_else(|error| say(format_args!("{error:#}")));

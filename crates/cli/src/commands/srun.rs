@@ -5,19 +5,19 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
 use crate::launch::program::NotRunnable;
-use crate::launch::{Injection, slurm};
+use crate::launch::{PreloadEnvironment, slurm};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub struct SrunArgs {
     program: OsString,
     /// The words that srun was started with, from its own name on.
     #[arg(required = true, last = true)]
     words: Vec<OsString>,
 }
 
-pub fn execute(Args { program, mut words }: Args) -> anyhow::Result<ExitCode> {
+pub fn execute(SrunArgs { program, mut words }: SrunArgs) -> anyhow::Result<ExitCode> {
     let mut command = Command::new(&program);
-    if let Some(injection) = Injection::inherited() {
+    if let Some(injection) = PreloadEnvironment::inherited() {
         slurm::adapt_export(Some(&mut words[1..]), &injection).apply(&mut command);
     }
     command.arg0(&words[0]).args(&words[1..]);

@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::thread;
 
 use anyhow::Context;
-use rankscope_view::Server;
+use rankscope_view::PageServer;
 
 use crate::reading::print;
 
@@ -19,7 +19,7 @@ Examples:
 /// Show a run's report and timeline in a browser, at full detail
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct ViewArgs {
     /// A run's folder, or a packed run
     run: PathBuf,
 
@@ -32,9 +32,10 @@ pub struct Args {
     no_open: bool,
 }
 
-pub fn execute(Args { run, port, no_open }: Args) -> anyhow::Result<ExitCode> {
+pub fn execute(ViewArgs { run, port, no_open }: ViewArgs) -> anyhow::Result<ExitCode> {
     // Before indexing, which may take minutes.
-    let server = Server::bind(port).with_context(|| format!("cannot listen on port {port} of 127.0.0.1"))?;
+    let server =
+        PageServer::bind(port).with_context(|| format!("cannot listen on port {port} of 127.0.0.1"))?;
     let index = crate::page::kept_index(&run)?;
     print(|out| writeln!(out, "{}", server.url()))?;
 

@@ -6,10 +6,10 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use super::injection::PRELOAD;
-use super::{Injection, base_name, is_mpirun};
+use super::{PreloadEnvironment, base_name, is_mpirun};
 
 /// `words`, changed where an option of `env` or Hydra would shut `injection` out.
-pub fn let_through(words: &[OsString], injection: &Injection) -> Vec<OsString> {
+pub fn let_through(words: &[OsString], injection: &PreloadEnvironment) -> Vec<OsString> {
     let mut repaired = Vec::new();
     for (index, word) in words.iter().enumerate() {
         let earlier = &words[..index];
@@ -58,7 +58,7 @@ mod tests {
 
     fn repaired(line: &str) -> String {
         let injection =
-            Injection { library: "/ours.so".into(), variables: vec![("RUN".into(), "/r".into())] };
+            PreloadEnvironment { library: "/ours.so".into(), variables: vec![("RUN".into(), "/r".into())] };
         let words: Vec<OsString> = line.split(' ').map(Into::into).collect();
         let_through(&words, &injection).join(OsStr::new(" ")).into_string().unwrap()
     }

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
-use rankscope_spool::settings;
+use rankscope_rank_buffer::settings;
 
 use super::base_name;
 use crate::embedded::RECORDER;
@@ -13,13 +13,13 @@ use crate::embedded::RECORDER;
 pub const PRELOAD: &str = "LD_PRELOAD";
 
 #[derive(Debug, PartialEq)]
-pub struct Injection {
+pub struct PreloadEnvironment {
     pub library: OsString,
     /// An empty value unsets the variable, so that none is inherited from another run.
     pub variables: Vec<(String, OsString)>,
 }
 
-impl Injection {
+impl PreloadEnvironment {
     /// The one that this process was started with.
     pub fn inherited() -> Option<Self> {
         let preload = env::var_os(PRELOAD)?;

@@ -13,11 +13,11 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::Command;
 
-pub use injection::Injection;
-pub use position::Position;
+pub use injection::PreloadEnvironment;
+pub use position::LaunchPosition;
 
 /// The command that runs `words` with `injection` in every rank that it starts, on any host.
-pub fn around_launcher(words: &[OsString], injection: &Injection) -> Command {
+pub fn around_launcher(words: &[OsString], injection: &PreloadEnvironment) -> Command {
     let mut words = arguments::let_through(words, injection);
     let agent_variables = open_mpi::install_agent(injection, &mut words);
     let srun = words.iter().position(|word| base_name(word) == "srun");

@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use super::{Injection, is_mpirun, program};
+use super::{PreloadEnvironment, is_mpirun, program};
 
 const BASH: &str = "/bin/bash";
 
@@ -19,7 +19,7 @@ const BECOME_RANK: &str = r#"IFS=:; [[ $1 == */* ]] || for rankscope_in in $OMPI
     [[ -f $rankscope_in/$1 && -x $rankscope_in/$1 ]] && exec -a "$1" "$rankscope_in/$1" "${@:2}"
 done; exec -a "$1" -- "$@""#;
 
-struct Parameter {
+struct AgentParameter {
     name: &'static str,
     variable: &'static str,
     /// Under the home folder.
@@ -29,14 +29,14 @@ struct Parameter {
 }
 
 /// The agent's parameter in version 4 and in version 5.
-const PARAMETERS: [Parameter; 2] = [
-    Parameter {
+const PARAMETERS: [AgentParameter; 2] = [
+    AgentParameter {
         name: "orte_fork_agent",
         variable: "OMPI_MCA_orte_fork_agent",
         user_file: ".openmpi/mca-params.conf",
         site_file: "openmpi-mca-params.conf",
     },
-    Parameter {
+    AgentParameter {
         name: "odls_base_exec_agent",
         variable: "PRTE_MCA_odls_base_exec_agent",
         user_file: ".prte/mca-params.conf",
@@ -45,7 +45,10 @@ const PARAMETERS: [Parameter; 2] = [
 ];
 
 /// Puts our agent before any that `words` name, and returns the variables that put it before any other.
-pub fn install_agent(injection: &Injection, words: &mut [OsString]) -> Vec<(&'static str, OsString)> {
+pub fn install_agent(
+    injection: &PreloadEnvironment,
+    words: &mut [OsString],
+) -> Vec<(&'static str, OsString)> {
     if !Path::new(BASH).exists() {
         return Vec::new();
     }
@@ -57,13 +60,14 @@ pub fn install_agent(injection: &Injection, words: &mut [OsString]) -> Vec<(&'st
             words[index] = before(&words[index]);
         }
     }
-    let value =
-        |parameter: &Parameter| parameter.configured(words).map_or(ours.clone(), |theirs| before(&theirs));
+    let value = |parameter: &AgentParameter| {
+        parameter.configured(words).map_or(ours.clone(), |theirs| before(&theirs))
+    };
     PARAMETERS.iter().map(|parameter| (parameter.variable, value(parameter))).collect()
 }
 
 /// The agent's script, which lets a host that cannot read the library run its ranks unrecorded.
-fn script(injection: &Injection) -> Vec<u8> {
+fn script(injection: &PreloadEnvironment) -> Vec<u8> {
     let quoted = |text: &OsStr| format!("$'{}'", in_octal(text.as_bytes()));
     let library = quoted(&injection.library);
     let variables = injection.variables.iter().map(|(name, value)| match value.is_empty() {
@@ -102,7 +106,7 @@ fn in_octal(bytes: &[u8]) -> String {
         .collect()
 }
 
-impl Parameter {
+impl AgentParameter {
     /// The value that mpirun would take from the environment or its files.
     fn configured(&self, words: &[OsString]) -> Option<OsString> {
         let user_file = env::home_dir().map(|home| home.join(self.user_file));
@@ -165,7 +169,7 @@ mod tests {
     fn any_path_and_argument_survive_the_agent_and_remote_shells() {
         let run = OsStr::from_bytes(b"/a b/$(x),y=\"z\";'%41\\n\n\xff!").to_owned();
         let variables = vec![("RUN".into(), run.clone()), ("OFF".into(), "".into())];
-        let agent = agent(&script(&Injection { library: "/dev/null".into(), variables }));
+        let agent = agent(&script(&PreloadEnvironment { library: "/dev/null".into(), variables }));
         let remote = Command::new("sh").arg("-c").arg(format!("printf %s \"{agent}\"")).output().unwrap();
         assert!(remote.stdout == agent.as_bytes() && !agent.contains(['$', '!', '`']), "{agent}");
 

@@ -20,12 +20,12 @@ const RANK_VARIABLES: &[&str] = &[
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
 
 #[derive(Debug, PartialEq)]
-pub enum Position {
+pub enum LaunchPosition {
     Around,
     Inside { rank: u32 },
 }
 
-impl Position {
+impl LaunchPosition {
     pub fn detect(words: &[OsString]) -> Self {
         let number = |name: &str| env::var(name).ok()?.parse().ok();
         Self::from_variables(words, number, number("SLURM_TASK_PID").is_none_or(may_be_interactive_shell))
@@ -66,11 +66,11 @@ fn may_be_interactive_shell(task: u32) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::Position::{self, Around, Inside};
+    use super::LaunchPosition::{self, Around, Inside};
 
-    fn position(program: &str, variables: &[(&str, u32)]) -> Position {
+    fn position(program: &str, variables: &[(&str, u32)]) -> LaunchPosition {
         let number = |name: &str| variables.iter().find(|(set, _)| *set == name).map(|(_, value)| *value);
-        Position::from_variables(&[program.into()], number, true)
+        LaunchPosition::from_variables(&[program.into()], number, true)
     }
 
     #[test]

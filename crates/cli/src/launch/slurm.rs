@@ -4,9 +4,9 @@ use std::env;
 use std::ffi::OsString;
 use std::process::Command;
 
-use rankscope_spool::settings::SRUN_EXPORT_VARIABLES;
+use rankscope_rank_buffer::settings::SRUN_EXPORT_VARIABLES;
 
-use super::Injection;
+use super::PreloadEnvironment;
 use super::injection::PRELOAD;
 
 /// srun's options whose value, if they have one, is never the next word. Others' may be.
@@ -16,7 +16,7 @@ const LONG_FLAGS: &str = "bcast compress contiguous disable-status exact exclusi
     oversubscribe preserve-env propagate pty quiet quit-on-interrupt reboot send-libs spread-job stepmgr \
     test-only unbuffered usage use-min-nodes verbose version wait-for-children x11";
 
-/// What srun's own environment needs, after [`Injection::apply`].
+/// What srun's own environment needs, after [`PreloadEnvironment::apply`].
 pub struct SrunEnvironment {
     lists: Vec<(&'static str, String)>,
     /// The list names the libraries to preload. Beside `ALL`, an `LD_PRELOAD` in srun's environment would displace them.
@@ -34,7 +34,7 @@ impl SrunEnvironment {
 
 /// Adapts each `--export` among the `words` that follow srun, if the command names srun, and the variables that stand
 /// for that option. `sbatch --export=NONE` leaves such a variable, for one.
-pub fn adapt_export(words: Option<&mut [OsString]>, injection: &Injection) -> SrunEnvironment {
+pub fn adapt_export(words: Option<&mut [OsString]>, injection: &PreloadEnvironment) -> SrunEnvironment {
     let variables = SRUN_EXPORT_VARIABLES.into_iter().filter_map(|name| Some((name, env::var(name).ok()?)));
     let lists: Vec<_> = variables.map(|(name, list)| (name, adapted_list(&list, injection))).collect();
     // The last option wins, or else the last variable.
@@ -48,7 +48,7 @@ pub fn adapt_export(words: Option<&mut [OsString]>, injection: &Injection) -> Sr
 }
 
 /// Returns the last list. The program's own arguments stay as they are.
-fn adapt_options(words: &mut [OsString], injection: &Injection) -> Option<String> {
+fn adapt_options(words: &mut [OsString], injection: &PreloadEnvironment) -> Option<String> {
     let mut last = None;
     // A colon begins the next part of a heterogeneous job.
     for part in words.split_mut(|word| word == ":") {
@@ -81,7 +81,7 @@ fn takes_next_word(option: &str) -> bool {
     }
 }
 
-fn adapted_list(list: &str, injection: &Injection) -> String {
+fn adapted_list(list: &str, injection: &PreloadEnvironment) -> String {
     let is_nothing = |item: &str| ["NONE", "NIL", ""].iter().any(|word| item.eq_ignore_ascii_case(word));
     let mut items: Vec<String> = list
         .split(',')
@@ -111,7 +111,7 @@ mod tests {
 
     fn adapted(line: &str) -> String {
         let injection =
-            Injection { library: "/ours.so".into(), variables: vec![("RUN".into(), "/r".into())] };
+            PreloadEnvironment { library: "/ours.so".into(), variables: vec![("RUN".into(), "/r".into())] };
         let mut words: Vec<OsString> = line.split(' ').map(Into::into).collect();
         adapt_options(&mut words, &injection);
         words.join(OsStr::new(" ")).into_string().unwrap()

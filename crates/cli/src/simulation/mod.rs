@@ -11,12 +11,12 @@ use anyhow::{Context, ensure};
 use nix::sys::signal::Signal;
 use rankscope_engine::Machine;
 use rankscope_report::text::harmless;
-use rankscope_simulate::{End, Error, Job, Progress, begin_run, simulate};
+use rankscope_simulator::{Error, SimulationEnd, SimulationJob, SimulationProgress, begin_run, simulate};
 
 use crate::launch::program::NotRunnable;
 use crate::machine::MachineArgs;
+use crate::mpi_shim::UnpackedShim;
 use crate::new_run::NewRun;
-use crate::standin::Standin;
 use crate::{BAD_INPUT, scenario};
 use status_line::StatusLine;
 
@@ -27,7 +27,7 @@ pub fn run_job(
     new_run: &NewRun,
     budget: u64,
     shows_progress: bool,
-) -> anyhow::Result<(End, Progress)> {
+) -> anyhow::Result<(SimulationEnd, SimulationProgress)> {
     let attempt = || {
         let run = new_run.folder.as_path();
         // It comes first, so that a signal at any later moment leaves a run that opens.
@@ -35,14 +35,16 @@ pub fn run_job(
         writer.set_budget(budget);
         let stored = scenario::describe(machine_args, machine).store(run);
         stored.with_context(|| format!("cannot write to {}", run.display()))?;
-        let environment = Standin::unpack(&path::absolute(run)?)?.environment();
-        let job = Job { machine, command, environment: &environment };
+        let environment = UnpackedShim::unpack(&path::absolute(run)?)?.environment();
+        let job = SimulationJob { machine, command, environment: &environment };
         let mut status = StatusLine::new(machine.hosts.len() as u32, shows_progress);
         match simulate(&job, writer, &mut |progress| status.show(progress))? {
-            (End::Failed(Error::Start(error)), _) => Err(NotRunnable::at_start(&command[0], error).into()),
-            (End::Failed(error), reached) => {
+            (SimulationEnd::Failed(Error::Start(error)), _) => {
+                Err(NotRunnable::at_start(&command[0], error).into())
+            }
+            (SimulationEnd::Failed(error), reached) => {
                 ensure!(reached.calls > 0, error);
-                Ok((End::Failed(error), reached))
+                Ok((SimulationEnd::Failed(error), reached))
             }
             outcome => Ok(outcome),
         }
@@ -51,27 +53,27 @@ pub fn run_job(
 }
 
 /// What went wrong, if anything, and the status to exit with.
-pub fn judge(end: End) -> (Option<String>, ExitStatus) {
+pub fn judge(end: SimulationEnd) -> (Option<String>, ExitStatus) {
     let code = |code: i32| ExitStatus::from_raw((code & 0xff) << 8);
     let (fault, status) = match end {
-        End::Finished { status } => return (None, status),
-        End::NoMpi { status } => (format!("the program {} before MPI_Init", ended(status)), status),
-        End::Deadlock => ("no rank can go on: the program is in a deadlock".into(), code(1)),
-        End::Died { rank, status } if status.success() => {
+        SimulationEnd::Finished { status } => return (None, status),
+        SimulationEnd::NoMpi { status } => (format!("the program {} before MPI_Init", ended(status)), status),
+        SimulationEnd::Deadlock => ("no rank can go on: the program is in a deadlock".into(), code(1)),
+        SimulationEnd::Died { rank, status } if status.success() => {
             (format!("rank {rank} exited without calling MPI_Finalize"), code(1))
         }
-        End::Died { rank, status } => {
+        SimulationEnd::Died { rank, status } => {
             let as_a_shell_gives_it = status.signal().map_or(status, |signal| code(128 + signal));
             (format!("rank {rank} {}", ended(status)), as_a_shell_gives_it)
         }
-        End::Aborted { rank, status, why } => {
+        SimulationEnd::Aborted { rank, status, why } => {
             let why = if why.is_empty() { why } else { format!(": {}", harmless(&why)) };
             (format!("rank {rank} aborted with status {status}{why}"), code(status))
         }
-        End::Interrupted { signal } => {
+        SimulationEnd::Interrupted { signal } => {
             (format!("{} ended the simulation", signal_name(signal)), ExitStatus::from_raw(signal))
         }
-        End::Failed(error) => (error.to_string(), code(BAD_INPUT.into())),
+        SimulationEnd::Failed(error) => (error.to_string(), code(BAD_INPUT.into())),
     };
     (Some(fault), status)
 }

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Instant;
 
 use rankscope_analysis::words;
-use rankscope_simulate::Progress;
+use rankscope_simulator::SimulationProgress;
 
 use crate::reading::NOTICED;
 
@@ -24,7 +24,7 @@ impl StatusLine {
         Self { ranks, from, is_drawn: false }
     }
 
-    pub fn show(&mut self, Progress { started, now, calls }: Progress) {
+    pub fn show(&mut self, SimulationProgress { started, now, calls }: SimulationProgress) {
         if self.from.is_some_and(|from| Instant::now() >= from) {
             self.draw(&match started < self.ranks {
                 true => format!("starting rank {started} of {}", self.ranks),

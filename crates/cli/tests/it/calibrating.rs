@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use rankscope_calibrate::{Measurements, Model, Timings, platform_file};
-use rankscope_testkit::{Job, Mpi, Run, Smpirun, rankscope};
+use rankscope_calibrate::{FittedModel, Measurements, SizeTimings, platform_file};
+use rankscope_testkit::{FinishedJob, Job, Mpi, Smpirun, rankscope};
 
-fn calibrate(job: Job, options: &[&str]) -> Run {
+fn calibrate(job: Job, options: &[&str]) -> FinishedJob {
     let mut launcher = job.command_line();
     launcher.pop();
     let mut words = vec![rankscope().get_program().to_owned()];
@@ -66,7 +66,7 @@ fn simgrid_gives_the_file_the_times_of_the_fit() {
     let timings = [1, 64, 4096, 4097, 1 << 20].map(|bytes| {
         let (one_way, overhead) = (1e-3 + bytes as f64 * 1e-7, if bytes <= 4096 { 3e-4 } else { 0.0 });
         let (exchange, burst) = (1.4 * one_way, 4.5 * one_way);
-        Timings {
+        SizeTimings {
             bytes,
             one_way,
             exchange,
@@ -86,7 +86,7 @@ fn simgrid_gives_the_file_the_times_of_the_fit() {
         noise: 0.0,
         timings: timings.into(),
     };
-    let model = Model::fit(&measurements);
+    let model = FittedModel::fit(&measurements);
     let simgrid = Smpirun::new(&platform_file(&measurements, &model, 2), ["host0", "host1"]);
     fs::write(simgrid.folder().join("list"), "all\n").unwrap();
     for bytes in [1, 1000, 4096, 4097, 3_000_000] {

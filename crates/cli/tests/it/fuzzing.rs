@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use rankscope_format::block::{self, Head};
+use rankscope_format::block::{self, BlockHead};
 use rankscope_format::{
     Bytes, CollectiveKind, Event, MadeBy, Nanos, Op, RequestId, RmaKind, Run, RunWriter, SendMode, SyncKind,
     WorldRank,
@@ -61,11 +61,11 @@ fn write_sample(path: &Path) {
     writer.finish().unwrap();
 }
 
-fn blocks_of(run: &Path) -> Vec<(Head, Vec<u8>)> {
+fn blocks_of(run: &Path) -> Vec<(BlockHead, Vec<u8>)> {
     let (mut packed, mut blocks) = (Vec::new(), Vec::new());
     Run::open(run).unwrap().pack(&mut packed).unwrap();
     let mut rest = &packed[block::PREAMBLE_LEN..];
-    while let Some(head) = Head::parse(rest) {
+    while let Some(head) = BlockHead::parse(rest) {
         blocks.push((head, head.expand(&rest[block::HEAD_LEN..head.block_len()]).unwrap().into_owned()));
         rest = &rest[head.block_len()..];
     }

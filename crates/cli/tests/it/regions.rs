@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use rankscope_testkit::{Job, Mpi, Output, Report, Run, output, programs, rankscope, test_on};
+use rankscope_testkit::{FinishedJob, Job, Mpi, Output, Report, output, programs, rankscope, test_on};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -51,11 +51,11 @@ fn fields(report: &Report, name: &str, keys: &[&str]) -> Value {
     keys.iter().map(|&key| region.unwrap_or_else(|| panic!("no region {name:?}"))[key].clone()).collect()
 }
 
-fn report(run: &Run, options: &[&str]) -> Output {
+fn report(run: &FinishedJob, options: &[&str]) -> Output {
     output(run.command("report").args(options))
 }
 
-fn inside(run: &Run, region: &str) -> Report {
+fn inside(run: &FinishedJob, region: &str) -> Report {
     Report::parse(&report(run, &["--json", "--region", region]).expect_success().stdout)
 }
 

@@ -83,11 +83,11 @@ fn a_prediction_names_its_machine_and_options() {
 
 /// The payloads of a file's blocks, expanded.
 fn stored_text(file: &Path) -> String {
-    use rankscope_format::block::{HEAD_LEN, Head, PREAMBLE_LEN};
+    use rankscope_format::block::{BlockHead, HEAD_LEN, PREAMBLE_LEN};
     let (bytes, mut text) = (fs::read(file).unwrap(), String::new());
     let mut rest = &bytes[PREAMBLE_LEN..];
     while !rest.is_empty() {
-        let head = Head::parse(rest).unwrap();
+        let head = BlockHead::parse(rest).unwrap();
         text += &String::from_utf8_lossy(&head.expand(&rest[HEAD_LEN..head.block_len()]).unwrap());
         rest = &rest[head.block_len()..];
     }

@@ -13,10 +13,10 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, bail};
 
-use crate::cache::Cache;
+use crate::cache::LibraryCache;
 use crate::embedded::{MPI_HEADERS, SMPI_HEADERS};
 use crate::launch::program::{self, NotRunnable};
-use crate::standin::Standin;
+use crate::mpi_shim::UnpackedShim;
 
 pub const C_EXAMPLES: &str = "\
 Examples:
@@ -41,27 +41,27 @@ const SHOW: [&str; 3] = ["-show", "-showme", "--showme"];
 struct Compilers(&'static str, &'static [&'static str]);
 
 #[derive(PartialEq)]
-pub struct Language {
+pub struct CompilerLanguage {
     with_mpi: Compilers,
     plain: Compilers,
 }
 
-pub const C: Language = Language {
+pub const C: CompilerLanguage = CompilerLanguage {
     with_mpi: Compilers("MPICC", &["mpicc"]),
     plain: Compilers("RANKSCOPE_CC", &["cc", "gcc", "clang"]),
 };
-pub const CXX: Language = Language {
+pub const CXX: CompilerLanguage = CompilerLanguage {
     with_mpi: Compilers("MPICXX", &["mpicxx", "mpic++"]),
     plain: Compilers("RANKSCOPE_CXX", &["c++", "g++", "clang++"]),
 };
-pub const FORTRAN: Language = Language {
+pub const FORTRAN: CompilerLanguage = CompilerLanguage {
     with_mpi: Compilers("MPIFC", &["mpifort", "mpif90"]),
     plain: Compilers("RANKSCOPE_FC", &["gfortran"]),
 };
 
 #[derive(clap::Args)]
 #[command(arg_required_else_help = true)]
-pub struct Args {
+pub struct CompileArgs {
     /// The compiler's arguments. With --simulated among them, or with no MPI installed, the program is built
     /// for `rankscope simulate` alone. MPICC, MPICXX and MPIFC name other MPI compilers than those in PATH, and
     /// RANKSCOPE_CC, RANKSCOPE_CXX and RANKSCOPE_FC other plain ones
@@ -69,7 +69,10 @@ pub struct Args {
     arguments: Vec<OsString>,
 }
 
-pub fn execute(language: Language, Args { mut arguments }: Args) -> anyhow::Result<ExitCode> {
+pub fn execute(
+    language: CompilerLanguage,
+    CompileArgs { mut arguments }: CompileArgs,
+) -> anyhow::Result<ExitCode> {
     let wrapper = if has_any(&arguments, &[SIMULATED]) { None } else { language.with_mpi.find()? };
     let is_simulated = wrapper.is_none();
     let compiler = wrapper.map_or_else(|| language.plain.require(), Ok)?;
@@ -78,7 +81,7 @@ pub fn execute(language: Language, Args { mut arguments }: Args) -> anyhow::Resu
     arguments.retain(|it| it != SIMULATED && !is_any(it, &mpe::FLAGS) && !(shows && is_any(it, &SHOW)));
 
     let here = env::current_dir()?.join("program");
-    let (cache, mpe) = Cache::unpack_together(&mpe::FILES, &here)?;
+    let (cache, mpe) = LibraryCache::unpack_together(&mpe::FILES, &here)?;
     let unpack = |files| cache.store_together(files).context("cannot unpack the headers");
     let mut includes = vec![mpe.clone(), unpack(&SMPI_HEADERS)?];
     let mut objects = if links { vec![mpe::object(&mpe)?] } else { Vec::new() };
@@ -96,7 +99,7 @@ pub fn execute(language: Language, Args { mut arguments }: Args) -> anyhow::Resu
     let mut command = Command::new(&compiler);
     command.args(includes.iter().map(|folder| include_flag(folder))).args(objects).args(arguments);
     if links && (is_simulated || !is_static) {
-        let unpack = if is_simulated { Standin::unpack } else { Standin::unpack_beside_real_mpi };
+        let unpack = if is_simulated { UnpackedShim::unpack } else { UnpackedShim::unpack_beside_real_mpi };
         command.args(unpack(&here)?.link_flags(is_simulated));
     }
     if links {

@@ -6,19 +6,19 @@ use std::{env, fs};
 
 use anyhow::{Context, ensure};
 
-use crate::embedded::Library;
+use crate::embedded::EmbeddedFile;
 
 const HEADER: &[u8] = include_bytes!("../../../mpe/mpe.h");
 const FORTRAN_HEADER: &[u8] = include_bytes!("../../../mpe/mpe_logf.h");
 const SOURCE: &str = "mpe.c";
 
 /// The headers have each name under which programs include them.
-pub static FILES: [Library; 5] = [
-    Library { file_name: "mpe.h", contents: HEADER },
-    Library { file_name: "mpe_log.h", contents: HEADER },
-    Library { file_name: "mpe_logf.h", contents: FORTRAN_HEADER },
-    Library { file_name: "mpef.h", contents: FORTRAN_HEADER },
-    Library { file_name: SOURCE, contents: include_bytes!("../../../mpe/mpe.c") },
+pub static FILES: [EmbeddedFile; 5] = [
+    EmbeddedFile { file_name: "mpe.h", contents: HEADER },
+    EmbeddedFile { file_name: "mpe_log.h", contents: HEADER },
+    EmbeddedFile { file_name: "mpe_logf.h", contents: FORTRAN_HEADER },
+    EmbeddedFile { file_name: "mpef.h", contents: FORTRAN_HEADER },
+    EmbeddedFile { file_name: SOURCE, contents: include_bytes!("../../../mpe/mpe.c") },
 ];
 
 /// What makefiles written for MPE pass to get its libraries, which ours replaces.

@@ -9,18 +9,18 @@ use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, ensure};
 use rankscope_analysis::{Analysis, words};
-use rankscope_engine::{Machine, Selector};
+use rankscope_engine::{CollectiveSelector, Machine};
 use rankscope_format::{OpenError, Run, Scenario};
-use rankscope_replay::{Change, IndependentTrace, Input, Prediction, Replay};
+use rankscope_replay::{IndependentTrace, Prediction, Replay, ReplayInput, WhatIf};
 use rankscope_report::json;
-use rankscope_report::text::{self, Style};
+use rankscope_report::text::{self, TerminalStyle};
 use rankscope_staging::Draft;
 
 use crate::interruption;
 use crate::machine::MachineArgs;
 use crate::output::OutputArgs;
 use crate::reading::{print, totals, unopened, with_progress};
-use sweep::Sweep;
+use sweep::ParameterSweep;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,7 +31,7 @@ Examples:
 /// Predict what a run would take on another machine, or with other computation
 #[derive(Clone, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Args {
+pub struct ReplayArgs {
     /// A run's folder, a packed run, or the list file of a time-independent trace of SimGrid's
     run: PathBuf,
 
@@ -49,7 +49,7 @@ pub struct Args {
     /// Replay once for each value, and plot the times. KEY is latency, bandwidth, ranks-per-host,
     /// compute-scale, platform, hostfile, or a key of --cfg
     #[arg(long, value_name = "KEY=V,V,...", conflicts_with = "output")]
-    sweep: Option<Sweep>,
+    sweep: Option<ParameterSweep>,
 
     /// Print the prediction as one JSON object
     #[arg(long)]
@@ -64,16 +64,16 @@ fn scale(text: &str) -> Result<f64, String> {
     scale.ok_or_else(|| "expected a number that is not negative".into())
 }
 
-pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
+pub fn execute(args: ReplayArgs) -> anyhow::Result<ExitCode> {
     let (trace, run);
-    let input = match rankscope_analysis::open(&args.run) {
+    let input = match rankscope_symbols::open(&args.run) {
         Err(OpenError::NotARun { .. }) if args.run.is_file() => {
             trace = IndependentTrace::open(&args.run)?;
-            Input::Trace(&trace)
+            ReplayInput::Trace(&trace)
         }
         opened => {
             run = opened.map_err(|error| unopened(&args.run, &error))?;
-            Input::Run(&run)
+            ReplayInput::Run(&run)
         }
     };
     match &args.sweep {
@@ -82,7 +82,7 @@ pub fn execute(args: Args) -> anyhow::Result<ExitCode> {
     }
 }
 
-fn once(args: &Args, input: &Input) -> anyhow::Result<ExitCode> {
+fn once(args: &ReplayArgs, input: &ReplayInput) -> anyhow::Result<ExitCode> {
     let machine = args.machine.build(input.ranks(), selector(input))?;
     if let Some(folder) = &args.output.output {
         let is_input = fs::canonicalize(folder).ok() == Some(fs::canonicalize(&args.run)?);
@@ -97,7 +97,7 @@ fn once(args: &Args, input: &Input) -> anyhow::Result<ExitCode> {
         print(|out| json::prediction(&prediction, &folder, out))?;
     } else {
         let replayed = Run::open(&folder)?;
-        let original = if let Input::Run(run) = input { Some(*run) } else { None };
+        let original = if let ReplayInput::Run(run) = input { Some(*run) } else { None };
         let mut runs: Vec<_> = original.into_iter().map(totals).collect();
         // The timelines tell which of the stuck ranks' operations have met their partners.
         let explained = (!prediction.is_complete()).then(|| Analysis::of_timelines(&replayed, |_| {}).ok());
@@ -106,7 +106,7 @@ fn once(args: &Args, input: &Input) -> anyhow::Result<ExitCode> {
             &prediction,
             &describe(args, &machine, &scenario),
             &runs,
-            Style::of(&io::stdout()),
+            TerminalStyle::of(&io::stdout()),
         );
         print(|out| out.write_all(summary.as_bytes()))?;
     }
@@ -115,8 +115,8 @@ fn once(args: &Args, input: &Input) -> anyhow::Result<ExitCode> {
 
 /// Replays into `folder`, which an interrupt removes.
 fn play_into(
-    args: &Args,
-    input: &Input,
+    args: &ReplayArgs,
+    input: &ReplayInput,
     (machine, scenario): (&Machine, &Scenario),
     folder: &Path,
 ) -> anyhow::Result<Prediction> {
@@ -129,7 +129,7 @@ fn play_into(
     Ok(prediction)
 }
 
-fn scenario(args: &Args, machine: &Machine) -> Scenario {
+fn scenario(args: &ReplayArgs, machine: &Machine) -> Scenario {
     let mut scenario = crate::scenario::describe(&args.machine, machine);
     scenario
         .options
@@ -146,23 +146,28 @@ fn status(path: &Path, prediction: &Prediction) -> anyhow::Result<ExitCode> {
     }
 }
 
-fn play(args: &Args, input: &Input, machine: &Machine, output: Option<&Path>) -> anyhow::Result<Prediction> {
-    let change = if args.balance { Change::Balance } else { Change::None };
+fn play(
+    args: &ReplayArgs,
+    input: &ReplayInput,
+    machine: &Machine,
+    output: Option<&Path>,
+) -> anyhow::Result<Prediction> {
+    let change = if args.balance { WhatIf::Balance } else { WhatIf::None };
     let replay = Replay { machine, compute_scale: args.compute_scale, change, output };
     Ok(with_progress("Replaying", |progress| replay.play(input, progress))?)
 }
 
 /// Collectives are chosen as the MPI of the original would. Most others derive from MPICH.
-fn selector(input: &Input) -> Selector {
+fn selector(input: &ReplayInput) -> CollectiveSelector {
     match input {
-        Input::Run(run) if ["MPICH", "Intel", "MVAPICH"].iter().any(|name| run.mpi.contains(name)) => {
-            Selector::Mpich
+        ReplayInput::Run(run) if ["MPICH", "Intel", "MVAPICH"].iter().any(|name| run.mpi.contains(name)) => {
+            CollectiveSelector::Mpich
         }
-        _ => Selector::OpenMpi,
+        _ => CollectiveSelector::OpenMpi,
     }
 }
 
-fn describe(args: &Args, machine: &Machine, scenario: &Scenario) -> String {
+fn describe(args: &ReplayArgs, machine: &Machine, scenario: &Scenario) -> String {
     let mut facts = vec![
         format!("{} replayed on {}", words::counted(machine.hosts.len() as u64, "rank"), scenario.machine),
         format!("collectives chosen as by {}", machine.settings.selector().name()),

@@ -7,20 +7,20 @@ use std::str::FromStr;
 
 use anyhow::anyhow;
 use rankscope_platform::units;
-use rankscope_replay::Input;
+use rankscope_replay::ReplayInput;
 use rankscope_report::json;
-use rankscope_report::text::{self, Style};
+use rankscope_report::text::{self, TerminalStyle};
 
-use super::{Args, play, scale, selector, status};
+use super::{ReplayArgs, play, scale, selector, status};
 use crate::reading::print;
 
 #[derive(Clone)]
-pub struct Sweep {
+pub struct ParameterSweep {
     key: String,
     values: Vec<String>,
 }
 
-impl FromStr for Sweep {
+impl FromStr for ParameterSweep {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -32,8 +32,8 @@ impl FromStr for Sweep {
     }
 }
 
-impl Sweep {
-    pub fn execute(&self, args: &Args, input: &Input) -> anyhow::Result<ExitCode> {
+impl ParameterSweep {
+    pub fn execute(&self, args: &ReplayArgs, input: &ReplayInput) -> anyhow::Result<ExitCode> {
         // Every value is checked before the first replay.
         let (mut all, mut warnings) = (Vec::new(), BTreeSet::new());
         for value in &self.values {
@@ -51,12 +51,14 @@ impl Sweep {
         if args.json {
             print(|out| json::sweep(&self.key, &points, out))?;
         } else {
-            print(|out| out.write_all(text::sweep(&self.key, &points, Style::of(&io::stdout())).as_bytes()))?;
+            print(|out| {
+                out.write_all(text::sweep(&self.key, &points, TerminalStyle::of(&io::stdout())).as_bytes())
+            })?;
         }
         points.iter().try_fold(ExitCode::SUCCESS, |_, (_, prediction)| status(&args.run, prediction))
     }
 
-    fn with(&self, args: &Args, value: &str) -> Result<Args, String> {
+    fn with(&self, args: &ReplayArgs, value: &str) -> Result<ReplayArgs, String> {
         let mut args = args.clone();
         let machine = &mut args.machine;
         match self.key.to_ascii_lowercase().replace('_', "-").as_str() {

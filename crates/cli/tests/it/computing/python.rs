@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::time::Duration;
 
-use rankscope_testkit::{Job, Run, tools};
+use rankscope_testkit::{FinishedJob, Job, tools};
 
 use crate::recording::python::{results, with_source_build};
 
@@ -23,7 +23,7 @@ fn suite(ranks: u32) -> Job {
 }
 
 /// The tests that pass on every rank that does not skip them, and each test's worst outcome.
-fn outcomes(run: &Run, ranks: u32) -> (Vec<String>, BTreeMap<String, String>) {
+fn outcomes(run: &FinishedJob, ranks: u32) -> (Vec<String>, BTreeMap<String, String>) {
     let mut worst = BTreeMap::new();
     for (test, outcome) in (0..ranks).flat_map(|rank| results(run, rank)) {
         let known: &mut String = worst.entry(test).or_insert_with(|| "skipped".into());

@@ -1,5 +1,5 @@
 use rankscope_testkit::{
-    Build, Job, Mpi, Report, Running, Signal, line_of, output, rankscope, test_on, wait_until,
+    Build, Job, Mpi, Report, RunningJob, Signal, line_of, output, rankscope, test_on, wait_until,
 };
 use serde_json::json;
 
@@ -14,19 +14,19 @@ fn hangs(mpi: Mpi, how: &str) -> Job {
     Job::of(mpi, 2, Build::new(mpi, ["hangs.c"]).executable()).args([how])
 }
 
-fn report_when(job: &Running, what: &str, mut holds: impl FnMut(&Report) -> bool) -> Report {
+fn report_when(job: &RunningJob, what: &str, mut holds: impl FnMut(&Report) -> bool) -> Report {
     wait_until(what, || {
         let printed = output(rankscope().arg("report").arg(job.path()).arg("--json"));
         printed.status.success().then(|| Report::parse(&printed.stdout)).filter(&mut holds)
     })
 }
 
-fn verdict(job: &Running, kind: &str) -> Report {
+fn verdict(job: &RunningJob, kind: &str) -> Report {
     report_when(job, kind, |report| report.rows("verdicts").iter().any(|verdict| verdict["kind"] == kind))
 }
 
 /// Kills the job, and returns the summary that `run` prints.
-fn kill(job: Running) -> (String, Report) {
+fn kill(job: RunningJob) -> (String, Report) {
     job.signal(Signal::TERM);
     let run = job.finish();
     (unwrapped(&run.output.stderr), run.report())

@@ -2,18 +2,18 @@
 
 use std::fs;
 
-use rankscope_testkit::{Job, Mpi, Run, output};
+use rankscope_testkit::{FinishedJob, Job, Mpi, output};
 
 use super::export;
 
 /// One rank's lines of some kinds, without the bins, which in Open MPI include its own traffic.
-fn lines(run: &Run, file: &str, kinds: &[&str]) -> Vec<String> {
+fn lines(run: &FinishedJob, file: &str, kinds: &[&str]) -> Vec<String> {
     let text = fs::read_to_string(run.folder().join(file)).unwrap();
     let lines = text.lines().map(|line| line.split('\t').take(5).collect::<Vec<_>>());
     lines.filter(|fields| kinds.contains(&fields[0])).map(|fields| fields.join(" ")).collect()
 }
 
-fn exported(job: &Job) -> (Run, String) {
+fn exported(job: &Job) -> (FinishedJob, String) {
     let job = job
         .clone()
         .env("OMPI_MCA_pml_monitoring_enable", "2")

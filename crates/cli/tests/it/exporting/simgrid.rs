@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::PathBuf;
 
-use rankscope_testkit::{Job, Mpi, Program, Run, Smpirun, output};
+use rankscope_testkit::{FinishedJob, Job, Mpi, Program, Smpirun, output};
 
 use super::{assert_refused, export};
 
 /// The run, each rank's actions but for computation, and SimGrid's time for them at 1 MB/s.
-fn replayed(program: &str) -> (Run, Vec<Vec<String>>, f64) {
+fn replayed(program: &str) -> (FinishedJob, Vec<Vec<String>>, f64) {
     let run = Job::new(Mpi::OpenMpi4, program).record();
     let list = run.folder().join("trace");
     output(&mut export(&run.path(), "simgrid-ti", &list)).expect_success();

@@ -1,6 +1,6 @@
 //! Each fault gets a message with its cause, and the job runs if it can.
 
-use rankscope_testkit::{Mpi, Run};
+use rankscope_testkit::{FinishedJob, Mpi};
 
 use super::{RING_OUTPUT, assert_ring_recorded, assert_says, script};
 
@@ -45,7 +45,7 @@ fn a_program_without_mpi() {
 }
 
 /// Runs `commands` with a small file system of their own, mounted with `options` on `disk`.
-fn with_disk(options: &str, commands: &str) -> Run {
+fn with_disk(options: &str, commands: &str) -> FinishedJob {
     let mount = format!("mount -t tmpfs -o {options} tmpfs disk");
     script(MPI, &format!("mkdir disk; exec unshare --map-root-user --mount sh -ec '{mount}; {commands}'"))
 }
@@ -54,7 +54,7 @@ const BOTH_WAYS: [&str; 2] =
     ["$RANKSCOPE run -o disk/run -- $MPIRUN -n 2 $RING", "$MPIRUN -n 2 $RANKSCOPE run -o disk/run -- $RING"];
 
 #[track_caller]
-fn assert_unharmed(run: &Run, cause: &str) {
+fn assert_unharmed(run: &FinishedJob, cause: &str) {
     assert_says(&run.output, 0, cause);
     assert_eq!(run.output.sorted_lines(), RING_OUTPUT);
 }

@@ -1,12 +1,12 @@
 //! Jobs across two hosts, which `tests/cluster` makes from namespaces.
 
-use rankscope_testkit::{Mpi, Report, Run, test_on};
+use rankscope_testkit::{FinishedJob, Mpi, Report, test_on};
 use serde_json::json;
 
 use super::{RING_OUTPUT, assert_laps, assert_ring_recorded, assert_says, script};
 
 /// Runs `commands` on the first host. `./rank` prints its host and what is preloaded, then becomes `ring`.
-fn on_cluster(mpi: Mpi, wrapper: &str, commands: &str) -> Run {
+fn on_cluster(mpi: Mpi, wrapper: &str, commands: &str) -> FinishedJob {
     script(
         mpi,
         &format!(
@@ -20,7 +20,7 @@ fn on_cluster(mpi: Mpi, wrapper: &str, commands: &str) -> Run {
 }
 
 #[track_caller]
-fn assert_both_hosts_recorded(run: &Run, preloaded: &str) {
+fn assert_both_hosts_recorded(run: &FinishedJob, preloaded: &str) {
     assert_ring_recorded(run, 10);
     let hosts: Vec<_> =
         run.output.sorted_lines().into_iter().filter(|line| line.starts_with("host")).collect();

@@ -15,7 +15,7 @@ fn around_the_launcher(mpi: Mpi) {
 
 fn inside_the_launcher(mpi: Mpi) {
     let run = Job::new(mpi, "ring").inside_launcher().record();
-    rankscope_testkit::wait_until("rank 0's keeper stores symbols", || {
+    rankscope_testkit::wait_until("rank 0's flush daemon stores symbols", || {
         run.path().join("symbols.rsc").metadata().ok()
     });
     assert_ring_recorded(&run, 10);

@@ -9,14 +9,14 @@ mod output_folder;
 mod step_end;
 mod transparency;
 
-use rankscope_testkit::{Job, Mpi, Output, Report, Run, Running};
+use rankscope_testkit::{FinishedJob, Job, Mpi, Output, Report, RunningJob};
 
 /// What `ring` prints on two ranks.
 const RING_OUTPUT: [&str; 2] = ["rank 0 of 2: sum 1", "rank 1 of 2: sum 1"];
 
 /// Starts a shell script in a new folder. In it, `$RANKSCOPE` is the program under test, `$MPIRUN` the
 /// launcher, `$RING` the test program `ring` and `$CLUSTER` the folder `tests/cluster`.
-fn start_script(mpi: Mpi, script: &str) -> Running {
+fn start_script(mpi: Mpi, script: &str) -> RunningJob {
     let job = Job::new(mpi, "ring");
     let ring = job.command_line().pop().unwrap();
     let job =
@@ -24,13 +24,13 @@ fn start_script(mpi: Mpi, script: &str) -> Running {
     job.env("CLUSTER", rankscope_testkit::root().join("tests/cluster")).start_command(["sh", "-ec", script])
 }
 
-fn script(mpi: Mpi, script: &str) -> Run {
+fn script(mpi: Mpi, script: &str) -> FinishedJob {
     start_script(mpi, script).finish()
 }
 
 /// The job ran as it does bare, and both ranks' `laps` are in the run.
 #[track_caller]
-fn assert_ring_recorded(run: &Run, laps: u64) {
+fn assert_ring_recorded(run: &FinishedJob, laps: u64) {
     assert!(run.output.status.success(), "{}", run.output);
     assert_laps(&run.report(), laps);
 }

@@ -1,11 +1,13 @@
-//! Slurm kills whatever is left in a step's control group, the keepers too: when a host's last rank has exited, at
-//! `MPI_Abort` and at the time limit. Here each keeper is killed at the worst such moment.
+//! Slurm kills whatever is left in a step's control group, the flush daemons too: when a host's last rank has exited, at
+//! `MPI_Abort` and at the time limit. Here each flush daemon is killed at the worst such moment.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use rankscope_testkit::{Build, Job, Mpi, Report, Run, Running, Signal, output, rankscope, root, wait_until};
+use rankscope_testkit::{
+    Build, FinishedJob, Job, Mpi, Report, RunningJob, Signal, output, rankscope, root, wait_until,
+};
 use serde_json::json;
 
 use super::{assert_laps, assert_ring_recorded, script};
@@ -16,8 +18,8 @@ fn both_ways(job: Job) -> [Job; 2] {
     [job.clone(), job.inside_launcher()]
 }
 
-/// Starts `bad_end.c`, and kills its keepers once their snapshots show this many calls that have long been open.
-fn without_keepers(job: &Job, open_calls: usize) -> Running {
+/// Starts `bad_end.c`, and kills its flush daemons once their snapshots show this many calls that have long been open.
+fn without_flush_daemons(job: &Job, open_calls: usize) -> RunningJob {
     let job = job.start();
     wait_until("the ranks wait", || {
         let printed = output(rankscope().arg("report").arg(job.path()).arg("--json"));
@@ -27,7 +29,7 @@ fn without_keepers(job: &Job, open_calls: usize) -> Running {
     });
     for rank in 0..2 {
         let pid = job.wait_for_line(&format!("rank {rank} pid "));
-        output(Command::new(root().join("tests/cluster/kill-keeper")).arg(pid)).expect_success();
+        output(Command::new(root().join("tests/cluster/kill-flush-daemon")).arg(pid)).expect_success();
     }
     job
 }
@@ -38,7 +40,7 @@ fn bad_end(end: &str) -> Job {
 
 /// Checks the verdict at once, ten minutes later, and on a copy packed then.
 #[track_caller]
-fn assert_verdict(run: &Run, kind: &str, ranks: &[u64]) {
+fn assert_verdict(run: &FinishedJob, kind: &str, ranks: &[u64]) {
     let later = |arguments: &[&str]| {
         let mut command = Command::new("faketime");
         command.args(["-f", "+10m", env!("CARGO_BIN_EXE_rankscope")]).args(arguments);
@@ -61,7 +63,7 @@ fn assert_verdict(run: &Run, kind: &str, ranks: &[u64]) {
 #[test]
 fn a_clean_job_is_whole_and_has_its_symbols() {
     for (around, inside) in [("$RANKSCOPE run -o run --", ""), ("", "$RANKSCOPE run -o run --")] {
-        let task = r#"sh -c '"$@" & rank=$!; wait $rank; $CLUSTER/kill-keeper $rank || true' task"#;
+        let task = r#"sh -c '"$@" & rank=$!; wait $rank; $CLUSTER/kill-flush-daemon $rank || true' task"#;
         let run =
             script(MPI, &format!("cp $RING ring; {around} $MPIRUN -n 2 {task} {inside} ./ring; rm ring"));
         assert_ring_recorded(&run, 10);
@@ -78,7 +80,7 @@ fn has_live_file(run: &Path) -> bool {
 #[test]
 fn an_aborted_job_is_called_aborted() {
     for job in both_ways(bad_end("abort")) {
-        let job = without_keepers(&job, 1);
+        let job = without_flush_daemons(&job, 1);
         fs::write(job.path().with_file_name("go"), "").unwrap();
         assert_verdict(&job.finish(), "aborted", &[0]);
     }
@@ -87,7 +89,7 @@ fn an_aborted_job_is_called_aborted() {
 #[test]
 fn a_job_that_hung_until_its_time_limit_is_called_deadlocked() {
     for job in both_ways(bad_end("deadlock")) {
-        let job = without_keepers(&job, 2);
+        let job = without_flush_daemons(&job, 2);
         job.signal_rank(0, Signal::KILL);
         assert_verdict(&job.finish(), "deadlock", &[0, 1]);
     }

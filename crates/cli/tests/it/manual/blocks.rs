@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 use rankscope_format::block::VERSION;
-use rankscope_testkit::{Job, Mpi, Running, output, python, rankscope, root};
+use rankscope_testkit::{Job, Mpi, RunningJob, output, python, rankscope, root};
 use tempfile::TempDir;
 
 use super::{Block, Page};
@@ -101,7 +101,7 @@ impl Desk {
         Desk(copy)
     }
 
-    fn start(&self, script: &str) -> Running {
+    fn start(&self, script: &str) -> RunningJob {
         let (mpi, inherited) = (Mpi::OpenMpi4, env::var_os("PATH").unwrap_or_default());
         let ours = [self.path().join("bin"), Path::new(rankscope().get_program()).parent().unwrap().into()];
         let path = env::join_paths(ours.into_iter().chain(env::split_paths(&inherited))).unwrap();

@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use rankscope_engine::{Machine, Settings};
+use rankscope_engine::{Machine, ModelSettings};
 use rankscope_format::{Rank, Run, layout};
 use rankscope_platform::{Platform, place};
-use rankscope_replay::{Input, Replay};
+use rankscope_replay::{Replay, ReplayInput};
 
 /// The run replays to its end, to the same bytes twice, and with its calls and traffic.
 #[track_caller]
@@ -22,11 +22,11 @@ pub fn assert_replays(path: &Path) {
     }
     let platform = Platform::plain(original.world_size, 1, 2e-6, 1e9);
     let hosts = place(&platform, original.world_size, None).unwrap();
-    let machine = Machine { platform: platform.into(), hosts, settings: Settings::simgrid() };
+    let machine = Machine { platform: platform.into(), hosts, settings: ModelSettings::simgrid() };
     let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let [first, second] = folders.each_ref().map(|folder| {
         let replay = Replay { output: Some(folder.path()), ..Replay::of(&machine) };
-        let prediction = replay.play(&Input::Run(&original), &mut |_| {}).unwrap();
+        let prediction = replay.play(&ReplayInput::Run(&original), &mut |_| {}).unwrap();
         assert!(prediction.is_complete(), "{prediction:?}");
         fs::read(folder.path().join(layout::ALL_RANKS)).unwrap()
     });

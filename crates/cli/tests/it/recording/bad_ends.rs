@@ -4,7 +4,7 @@ use std::fs;
 
 use rankscope_format::RankState;
 use rankscope_testkit::{
-    Build, Job, Mpi, Report, Running, Signal, line_of, output, rankscope, test_on, wait_until,
+    Build, Job, Mpi, Report, RunningJob, Signal, line_of, output, rankscope, test_on, wait_until,
 };
 use serde_json::{Value, json};
 
@@ -14,12 +14,12 @@ test_on!(All: a_deadlock_ended_by_sigterm, an_abort);
 test_on!(EachAbi: a_deadlock_ended_by_sigkill, a_segfault, an_exit_without_finalize, a_kill_inside_finalize);
 test_on!([openmpi4]: a_report_while_the_job_runs);
 
-fn start(mpi: Mpi, end: &str) -> Running {
+fn start(mpi: Mpi, end: &str) -> RunningJob {
     Job::of(mpi, 2, Build::new(mpi, ["bad_end.c"]).executable()).args([end]).start()
 }
 
 /// Waits until a report on the running job shows this many ranks in their last receive.
-fn wait_for_receives(job: &Running, ranks: usize) -> Report {
+fn wait_for_receives(job: &RunningJob, ranks: usize) -> Report {
     for rank in 0..2 {
         job.wait_for_line(&format!("rank {rank} pid "));
     }
@@ -39,7 +39,7 @@ fn run_to(mpi: Mpi, end: &str) -> Recorded {
     finish(job)
 }
 
-fn go(job: &Running) {
+fn go(job: &RunningJob) {
     fs::write(job.path().with_file_name("go"), "").unwrap();
 }
 
@@ -57,7 +57,7 @@ fn rank_0_waits() -> Option<Value> {
     Some(json!([0, "MPI_Recv", 1, null, line_of("bad_end.c", "rank 0 waits")]))
 }
 
-fn finish(job: Running) -> Recorded {
+fn finish(job: RunningJob) -> Recorded {
     Recorded::unchecked(job.finish())
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rankscope_format::{Op, WorldRank};
-use rankscope_testkit::{Mpi, Traffic, test_on};
+use rankscope_testkit::{Mpi, TrafficTuple, test_on};
 
 use super::recorded::Recorded;
 
@@ -163,7 +163,7 @@ fn check(recorded: &Recorded, mpi: Mpi, form: Form, models: &[Model], other_call
     assert_eq!(recorded.report.traffic("p2p"), []);
 }
 
-fn matrix(models: &[Model], form: Form) -> Vec<Traffic> {
+fn matrix(models: &[Model], form: Form) -> Vec<TrafficTuple> {
     let row = |(origin, target): (usize, usize)| {
         let runs = models.iter().flat_map(|model| (0..model.times(form)).map(move |_| model));
         let sizes = runs.map(|model| model.matrix[2 - origin][2 - target]).filter(|&size| size > 0);

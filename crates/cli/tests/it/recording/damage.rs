@@ -4,12 +4,12 @@ use std::fs;
 use std::path::PathBuf;
 
 use rankscope_format::{self as format, WorldRank, block, layout};
-use rankscope_testkit::{Job, Mpi, Report, Run, output};
+use rankscope_testkit::{FinishedJob, Job, Mpi, Report, output};
 
 /// Enough laps for a timeline of several blocks.
 const LONG: u64 = 100_000;
 
-fn ring(laps: u64) -> (Run, PathBuf) {
+fn ring(laps: u64) -> (FinishedJob, PathBuf) {
     let run = Job::new(Mpi::OpenMpi4, "ring").args([laps.to_string()]).record();
     let file = run.path().join(layout::rank_file(WorldRank(1)));
     (run, file)
@@ -17,7 +17,7 @@ fn ring(laps: u64) -> (Run, PathBuf) {
 
 /// Rank 0 is reported in full, and the text report names what is wrong.
 #[track_caller]
-fn assert_rest_is_reported(run: &Run, laps: u64, named: &str) {
+fn assert_rest_is_reported(run: &FinishedJob, laps: u64, named: &str) {
     let report = run.report();
     assert_eq!((&report["complete"], &report["ranks"]), (&false.into(), &2.into()));
     assert_eq!(report.count(0, "MPI_Sendrecv"), laps);

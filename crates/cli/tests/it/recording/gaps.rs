@@ -4,7 +4,7 @@ use rankscope_format::{Channel, EventKind, Op, TimelineEnd};
 use rankscope_testkit::{Build, Job, Mpi, test_on};
 
 use super::recorded::Recorded;
-use crate::standing_in::parity::assert_same_simulated;
+use crate::shim::parity::assert_same_simulated;
 
 test_on!(All: a_pause_on_one_rank);
 test_on!(EachAbi: requests_across_a_pause, one_rank_past_its_budget, totals_only, pcontrol_2_flushes);

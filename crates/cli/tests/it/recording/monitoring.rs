@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use rankscope_testkit::{Job, Mpi, Run, test_on};
+use rankscope_testkit::{FinishedJob, Job, Mpi, test_on};
 
 use super::recorded::Recorded;
 
 test_on!([openmpi4, openmpi5]: matrices_equal_open_mpis);
 
 /// Messages and bytes by origin and target, from the lines of one kind.
-fn monitored(run: &Run, kind: &str) -> BTreeMap<(u64, u64), (u64, u64)> {
+fn monitored(run: &FinishedJob, kind: &str) -> BTreeMap<(u64, u64), (u64, u64)> {
     let text: String = (0..3)
         .map(|rank| fs::read_to_string(run.folder().join(format!("seen.{rank}.prof"))).unwrap())
         .collect();

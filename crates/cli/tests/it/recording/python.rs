@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 use std::{env, fs};
 
-use rankscope_testkit::{Job, Mpi, Run, programs, python, test_on, tools};
+use rankscope_testkit::{FinishedJob, Job, Mpi, programs, python, test_on, tools};
 
 use super::recorded::Recorded;
 
@@ -91,7 +91,7 @@ fn mpi4pys_own_suite_has_the_same_results() {
 
 /// Each test's outcome, from lines like `testSend (module.Class.testSend) ... ok`. What a test prints can push its
 /// outcome on to a later line.
-pub fn results(run: &Run, rank: u32) -> BTreeMap<String, String> {
+pub fn results(run: &FinishedJob, rank: u32) -> BTreeMap<String, String> {
     let log = fs::read(run.folder().join(format!("results.{rank}"))).unwrap();
     let (mut results, mut test) = (BTreeMap::new(), None);
     for line in String::from_utf8_lossy(&log).lines() {

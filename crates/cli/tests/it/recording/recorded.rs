@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rankscope_format::{self as format, CommId, Event, Op, Rank, Totals, WorldRank};
-use rankscope_testkit::{Job, Mpi, Report, Run};
+use rankscope_testkit::{FinishedJob, Job, Mpi, Report};
 
-use crate::standing_in::parity::assert_same_simulated;
+use crate::shim::parity::assert_same_simulated;
 
 pub struct Recorded {
-    pub job: Run,
+    pub job: FinishedJob,
     pub report: Report,
     pub run: format::Run,
 }
@@ -39,7 +39,7 @@ impl Recorded {
     }
 
     #[track_caller]
-    pub fn unchecked(job: Run) -> Recorded {
+    pub fn unchecked(job: FinishedJob) -> Recorded {
         let run = format::Run::open(job.path()).unwrap_or_else(|error| panic!("{error}\n{}", job.output));
         Recorded { report: job.report(), job, run }
     }

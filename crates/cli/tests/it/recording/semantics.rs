@@ -4,7 +4,7 @@ use rankscope_format::{EventKind, WorldRank};
 use rankscope_testkit::{Build, Job, Mpi, test_on};
 
 use super::recorded::Recorded;
-use crate::standing_in::parity::assert_same_simulated;
+use crate::shim::parity::assert_same_simulated;
 
 test_on!(All: states_codes_and_errno, calls_from_callbacks_count, children_are_not_ranks);
 test_on!([openmpi4, mpich4, mpich5]: exceptions_pass_through);

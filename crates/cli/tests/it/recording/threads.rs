@@ -3,7 +3,7 @@
 use rankscope_testkit::{Job, Mpi, test_on};
 
 use super::recorded::Recorded;
-use crate::standing_in::parity::assert_same_simulated;
+use crate::shim::parity::assert_same_simulated;
 
 test_on!(All: eight_threads_at_once);
 test_on!(EachAbi: lower_levels);

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 
-use rankscope_testkit::{Build, Mpi, Run, Running, Signal, line_of, wait_until};
+use rankscope_testkit::{Build, FinishedJob, Mpi, RunningJob, Signal, line_of, wait_until};
 use serde_json::json;
 
 use super::{UNMEASURED, command_line, start, start_command};
@@ -14,7 +14,7 @@ fn build(source: &str) -> PathBuf {
 }
 
 #[track_caller]
-fn assert_fails(run: &Run, status: i32, said: &[&str]) {
+fn assert_fails(run: &FinishedJob, status: i32, said: &[&str]) {
     let text = run.output.stderr.split_whitespace().collect::<Vec<_>>().join(" ");
     assert!(
         run.output.status.code() == Some(status) && said.iter().all(|it| text.contains(it)),
@@ -45,7 +45,7 @@ fn mismatched_collectives_end_the_simulation() {
 }
 
 /// Rank 1 waits for a message, and rank 0 for the file `go`.
-fn bad_end(how: &str) -> Running {
+fn bad_end(how: &str) -> RunningJob {
     start(2, UNMEASURED, build("bad_end.c"), how)
 }
 

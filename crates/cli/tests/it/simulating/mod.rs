@@ -10,7 +10,7 @@ mod time;
 
 use std::ffi::{OsStr, OsString};
 
-use rankscope_testkit::{Job, Mpi, Run, Running, rankscope};
+use rankscope_testkit::{FinishedJob, Job, Mpi, RunningJob, rankscope};
 use tempfile::TempDir;
 
 const PLAIN: &str = "--latency 2us --bandwidth 1GBps";
@@ -34,16 +34,16 @@ fn command_line(ranks: u32, options: &str, program: impl AsRef<OsStr>, arguments
         .concat()
 }
 
-fn start_command(words: Vec<OsString>) -> Running {
+fn start_command(words: Vec<OsString>) -> RunningJob {
     Job::of(Mpi::OpenMpi4, 1, &words[0]).start_command(words)
 }
 
-fn start(ranks: u32, options: &str, program: impl AsRef<OsStr>, arguments: &str) -> Running {
+fn start(ranks: u32, options: &str, program: impl AsRef<OsStr>, arguments: &str) -> RunningJob {
     start_command(command_line(ranks, options, program, arguments))
 }
 
 #[track_caller]
-fn simulate(ranks: u32, options: &str, program: impl AsRef<OsStr>, arguments: &str) -> Run {
+fn simulate(ranks: u32, options: &str, program: impl AsRef<OsStr>, arguments: &str) -> FinishedJob {
     let run = start(ranks, options, program, arguments).finish();
     assert!(run.output.status.success(), "{}", run.output);
     run

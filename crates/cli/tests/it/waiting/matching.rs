@@ -1,16 +1,17 @@
 //! Real programs leave nothing unmatched, and the programs that mislead a matcher get the right pairs.
 
 use rankscope_testkit::{Job, Mpi, programs, python, test_on, tools};
-use rankscope_trace::{Matching, Message, Pattern, Trace};
+use rankscope_wait_states::{MatchedMessage, MatchingResults, WaitAnalysis, WaitPattern};
 
 use super::analyse;
 
 /// Also checks what must hold for any correct program whose ranks share a clock.
 #[track_caller]
-fn matched(job: &Job) -> (rankscope_format::Run, Trace, Vec<Message>) {
+fn matched(job: &Job) -> (rankscope_format::Run, WaitAnalysis, Vec<MatchedMessage>) {
     let recorded = job.record();
     let (run, trace, messages) = analyse(&recorded.path());
-    let Matching { unmatched, unmatched_others, clock_violations, ref mismatches, .. } = trace.matching;
+    let MatchingResults { unmatched, unmatched_others, clock_violations, ref mismatches, .. } =
+        trace.matching;
     let faults = (unmatched, unmatched_others, clock_violations, mismatches.len());
     assert_eq!(faults, (0, 0, 0, 0), "{:?}: {:?}", job.command_line(), trace.matching);
     (run, trace, messages)
@@ -18,7 +19,7 @@ fn matched(job: &Job) -> (rankscope_format::Run, Trace, Vec<Message>) {
 
 /// Every message that the totals count is matched, and the path and the costs add up.
 #[track_caller]
-fn wholly_matched(job: &Job) -> (rankscope_format::Run, Trace, Vec<Message>) {
+fn wholly_matched(job: &Job) -> (rankscope_format::Run, WaitAnalysis, Vec<MatchedMessage>) {
     let (run, trace, messages) = matched(job);
     let sent =
         run.ranks.iter().flat_map(|rank| rank.totals.p2p.values()).map(|traffic| traffic.messages).sum();
@@ -54,7 +55,7 @@ fn hpc_challenge() {
 fn mpi4py_waits_in_its_matched_probe() {
     let job = Job::of(Mpi::OpenMpi4, 2, python()).env("PYTHONPATH", tools().join("mpi4py/openmpi4"));
     let (run, trace, _) = wholly_matched(&job.args([programs().join("matched_probe.py")]));
-    let wait = trace.waits.iter().find(|wait| wait.pattern == Pattern::LateSender).unwrap();
+    let wait = trace.waits.iter().find(|wait| wait.pattern == WaitPattern::LateSender).unwrap();
     assert_eq!((wait.rank.0, wait.cause.unwrap().0.0), (1, 0));
     assert_eq!(run.sites[wait.site.index()].function, "MPI_Mprobe");
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rankscope_testkit::{Job, Mpi, Program, Report, Run, programs, test_on};
+use rankscope_testkit::{FinishedJob, Job, Mpi, Program, Report, programs, test_on};
 
 /// A case of the program and the pattern that it plants.
 pub type Case = (&'static str, &'static str);
@@ -33,7 +33,7 @@ pub const OTHERS: &[Case] = &[
     ("free", "wait_at_free"),
 ];
 
-pub fn record(mpi: Mpi, cases: &str) -> Run {
+pub fn record(mpi: Mpi, cases: &str) -> FinishedJob {
     Job::of(mpi, 3, Program::named("planted").build(mpi)).args([cases]).alone().record()
 }
 
@@ -43,7 +43,7 @@ fn line(site: &str) -> Option<usize> {
 }
 
 /// By how much one rank made its call after another, on the program's own clock. A sleep may overrun.
-fn lateness(run: &Run, case: &str, late: u32, early: u32) -> f64 {
+fn lateness(run: &FinishedJob, case: &str, late: u32, early: u32) -> f64 {
     let moment = |rank| {
         let prefix = format!("{case} {rank} ");
         let printed = run.output.stdout.lines().find_map(|line| line.strip_prefix(&prefix));
@@ -57,7 +57,7 @@ fn is_near(found: &serde_json::Value, expected: f64) -> bool {
 }
 
 /// `report` may be of a copy of `run`.
-pub fn assert_recovered(run: &Run, report: &Report, cases: &[Case]) {
+pub fn assert_recovered(run: &FinishedJob, report: &Report, cases: &[Case]) {
     let is_missed = |&&(case, pattern): &&Case| {
         let (own, cause) = (line(case).unwrap(), line(&format!("{case} cause")));
         !report.rows("waits").iter().any(|row| {

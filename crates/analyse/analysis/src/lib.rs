@@ -1,0 +1,138 @@
+//! What a run means: where its time went, who talked to whom, and what to fix first.
+//!
+//! ```
+//! use rankscope_analysis::Analysis;
+//! use rankscope_format::{Event, MadeBy, Nanos, Run, RunWriter, WorldRank};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let mut writer = RunWriter::create(folder.path(), MadeBy::Simulate, 2)?;
+//! let barrier = writer.site("MPI_Barrier", &[]);
+//! writer.push(WorldRank(0), &Event::call(barrier, Nanos(50), Nanos(100), vec![]))?;
+//! writer.push(WorldRank(1), &Event::call(barrier, Nanos(100), Nanos(100), vec![]))?;
+//! writer.finish()?;
+//!
+//! let run = Run::open(folder.path())?;
+//! let analysis = Analysis::of_totals(&run);
+//! assert_eq!(analysis.efficiency.unwrap().load_balance, 0.75);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+#![forbid(unsafe_code)]
+
+pub mod causes;
+pub mod compare;
+mod efficiency;
+pub mod findings;
+pub mod hang;
+pub mod ideal;
+pub mod network;
+mod places;
+mod profile;
+pub mod regions;
+pub mod traffic;
+pub mod transport;
+pub mod words;
+
+use rankscope_format::{Nanos, Rank, Run};
+use rankscope_wait_states::{ClockAlignment, WaitAnalysis};
+
+pub use efficiency::Efficiency;
+use findings::Finding;
+use hang::HangReport;
+pub use places::{CallPath, CallPaths, SourcePlace};
+pub use profile::{FunctionTotals, PathTotals, RankTime, RunProfile, SiteTotals, is_outside_span};
+use regions::RegionTotals;
+
+/// All that a report tells of one run.
+pub struct Analysis<'run> {
+    pub run: &'run Run,
+    pub places: CallPaths,
+    pub profile: RunProfile,
+    pub efficiency: Option<Efficiency>,
+    /// `None` if the timelines were not read.
+    pub trace: Option<WaitAnalysis>,
+    /// `None` if the run has regions and the timelines were not read.
+    pub regions: Option<Vec<RegionTotals>>,
+    /// `None` if every recorded rank finalized.
+    pub hang_report: Option<HangReport>,
+    /// The costliest first.
+    pub findings: Vec<Finding>,
+}
+
+impl<'run> Analysis<'run> {
+    /// What the totals tell. It reads no timeline.
+    pub fn of_totals(run: &'run Run) -> Self {
+        Self::new(run, None)
+    }
+
+    /// The same, but with the hosts' clocks aligned, for which a run with several has its timelines read.
+    pub fn of_aligned_totals(
+        run: &'run Run,
+        progress: impl FnMut(f64),
+    ) -> Result<Self, rankscope_wait_states::Error> {
+        let clocks = (timeline_bytes(run) > 0)
+            .then(|| rankscope_wait_states::align_clocks(run, progress))
+            .transpose()?;
+        let duration = clocks.and_then(|clocks| aligned_duration(run, &clocks));
+        Ok(Self::assemble(run, None, duration))
+    }
+
+    /// Reads the timelines too, if there are any. `progress` gets the share that is done, from 0 to 1.
+    pub fn of_timelines(
+        run: &'run Run,
+        progress: impl FnMut(f64),
+    ) -> Result<Self, rankscope_wait_states::Error> {
+        let trace = (timeline_bytes(run) > 0).then(|| rankscope_wait_states::analyse(run, progress));
+        Ok(Self::new(run, trace.transpose()?))
+    }
+
+    /// The totals of a run that [`regions::narrow`] has narrowed to `region`.
+    pub fn of_region(run: &'run Run, region: &RegionTotals) -> Self {
+        let mut analysis = Self::of_totals(run);
+        analysis.profile.ranks = region.ranks.iter().map(RankTime::from).collect();
+        analysis
+    }
+
+    /// For a caller that has made its own pass over the timelines.
+    pub fn new(run: &'run Run, trace: Option<WaitAnalysis>) -> Self {
+        let duration = trace.as_ref().and_then(|trace| aligned_duration(run, &trace.clocks));
+        Self::assemble(run, trace, duration)
+    }
+
+    /// Whether the waits that were found are all that there were. They are not if a timeline is missing or breaks
+    /// off, if an operation's partner was not recorded, or if a call never returned.
+    pub fn knows_all_waiting(&self) -> bool {
+        let is_covered = |trace: &WaitAnalysis| trace.matching.not_covered == 0;
+        self.run.is_complete()
+            && self.run.ranks.iter().all(Rank::has_whole_timeline)
+            && self.trace.as_ref().is_some_and(is_covered)
+    }
+
+    fn assemble(run: &'run Run, trace: Option<WaitAnalysis>, aligned_duration: Option<Nanos>) -> Self {
+        let places = CallPaths::of(run);
+        let mut profile = RunProfile::of(run, &places);
+        profile.duration = aligned_duration.unwrap_or(profile.duration);
+        let efficiency = Efficiency::of(run, &profile);
+        let hang_report = HangReport::of(run, &places, trace.as_ref());
+        let regions = (trace.is_some() || run.regions.is_empty()).then(|| regions::of(run).ok()).flatten();
+        let mut analysis =
+            Self { regions, run, places, profile, efficiency, trace, hang_report, findings: Vec::new() };
+        analysis.findings = findings::of(&analysis);
+        if analysis.trace.is_some() && ideal::is_quick(&analysis) {
+            ideal::replay(&mut analysis, &mut |_| {});
+        }
+        analysis
+    }
+}
+
+/// `None` for a run with one clock.
+fn aligned_duration(run: &Run, clocks: &ClockAlignment) -> Option<Nanos> {
+    let align = |rank: &Rank, moment| clocks.corrections[rank.clock].apply(moment);
+    let began = run.ranks.iter().map(|rank| align(rank, rank.began)).min()?;
+    let ended = run.ranks.iter().map(|rank| align(rank, rank.ended)).fold(began, Nanos::max);
+    (clocks.corrections.len() > 1).then(|| ended - began)
+}
+
+/// The size on disk of all timelines, which the time to analyse them follows.
+pub fn timeline_bytes(run: &Run) -> u64 {
+    run.ranks.iter().map(Rank::timeline_bytes).sum()
+}

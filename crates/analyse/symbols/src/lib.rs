@@ -1,0 +1,60 @@
+//! Turns a run's return addresses into functions, files and lines.
+#![forbid(unsafe_code)]
+
+mod elf;
+mod names;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use rankscope_format::{Frame, ModuleId, OpenError, RankState, Run, privacy};
+
+use elf::ModuleSymbols;
+
+/// Opens a run and resolves the symbols that it lacks. It stores them too, unless the job is still running
+/// or the folder is not writable. A binary that cannot be used adds a note, and is tried again next time.
+/// Home folders are concealed, as whatever is made of the run may be sent on.
+pub fn open(path: &Path) -> Result<Run, OpenError> {
+    let mut run = Run::open(path)?;
+    let known = run.symbols.len();
+    let notes = resolve(&mut run);
+    let running = run.ranks.iter().any(|rank| rank.state == RankState::Running);
+    if run.symbols.len() > known && !running && path.is_dir() {
+        // Someone else's run, or one on a full disk, still deserves its report.
+        let _ = run.save_symbols();
+    }
+    run.conceal_homes();
+    let notes = notes.iter().map(|note| privacy::without_homes(note));
+    let fresh: Vec<_> = notes.filter(|note| !run.notes.contains(note)).collect();
+    run.notes.extend(fresh);
+    Ok(run)
+}
+
+/// Resolves a run's symbols while its binaries are at hand, and keeps them in its folder.
+pub fn store_symbols(path: &Path) -> Result<(), OpenError> {
+    open(path).map(drop)
+}
+
+/// Returns a sentence for each module that could not be used.
+fn resolve(run: &mut Run) -> Vec<String> {
+    let mut wanted = BTreeMap::<ModuleId, BTreeSet<u64>>::new();
+    for frame in run.sites.iter().flat_map(|site| &site.frames) {
+        if !run.symbols.contains_key(frame) {
+            wanted.entry(frame.module).or_default().insert(frame.address);
+        }
+    }
+    let mut notes = Vec::new();
+    for (module, addresses) in wanted {
+        let described = &run.modules[module.index()];
+        match ModuleSymbols::open(described, run.started_unix_ns) {
+            Ok(lookup) => run.symbols.extend(addresses.into_iter().map(|address| {
+                // A return address may belong to the next line, or even to the next function.
+                (Frame { module, address }, lookup.locations(address.saturating_sub(1)))
+            })),
+            Err(why) => {
+                notes.push(format!("{} {why}, so its call sites are shown as addresses", described.path))
+            }
+        }
+    }
+    notes
+}

@@ -1,0 +1,90 @@
+//! Groups of fields that several tables share.
+
+use rankscope_analysis::{CallPath, Efficiency, SourcePlace};
+use rankscope_format::{CallTotals, WorldRank};
+use serde::Serialize;
+
+/// A place in the program. It has a module and an address only if nothing else is known.
+#[derive(Serialize)]
+pub struct PlaceFields<'a> {
+    pub caller: Option<&'a str>,
+    pub file: Option<&'a str>,
+    pub line: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub module: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<u64>,
+}
+
+impl<'a> From<&'a SourcePlace> for PlaceFields<'a> {
+    fn from(SourcePlace { caller, file, line, address }: &'a SourcePlace) -> Self {
+        let (module, address) = address.as_ref().map(|(module, address)| (module.as_str(), *address)).unzip();
+        Self { caller: caller.as_deref(), file: file.as_deref(), line: *line, module, address }
+    }
+}
+
+/// An MPI function and where it was called.
+#[derive(Serialize)]
+pub struct SiteFields<'a> {
+    pub function: &'a str,
+    #[serde(flatten)]
+    pub place: PlaceFields<'a>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub called_from: Vec<PlaceFields<'a>>,
+}
+
+impl<'a> SiteFields<'a> {
+    pub fn without_callers(function: &'a str, place: &'a SourcePlace) -> Self {
+        Self { function, place: place.into(), called_from: Vec::new() }
+    }
+}
+
+impl<'a> From<&'a CallPath> for SiteFields<'a> {
+    fn from(path: &'a CallPath) -> Self {
+        let called_from = path.callers.iter().map(Into::into).collect();
+        Self { called_from, ..Self::without_callers(&path.function, &path.place) }
+    }
+}
+
+#[derive(Serialize)]
+pub struct TotalFields {
+    pub count: u64,
+    pub time_s: f64,
+    pub bytes: u64,
+}
+
+impl From<CallTotals> for TotalFields {
+    fn from(totals: CallTotals) -> Self {
+        Self { count: totals.count, time_s: totals.time.seconds(), bytes: totals.bytes.0 }
+    }
+}
+
+#[derive(Serialize)]
+pub struct EfficiencyFields {
+    pub parallel: Option<f64>,
+    pub load_balance: Option<f64>,
+    pub communication: Option<f64>,
+    pub serialisation: Option<f64>,
+    pub transfer: Option<f64>,
+}
+
+impl From<Option<Efficiency>> for EfficiencyFields {
+    fn from(efficiency: Option<Efficiency>) -> Self {
+        Self {
+            parallel: efficiency.map(|known| known.parallel),
+            load_balance: efficiency.map(|known| known.load_balance),
+            communication: efficiency.map(|known| known.communication),
+            serialisation: efficiency.and_then(|known| known.serialisation()),
+            transfer: efficiency.and_then(|known| known.transfer),
+        }
+    }
+}
+
+/// `None` for a wildcard, and for a process outside the world.
+pub(crate) fn peer(peer: Option<WorldRank>) -> Option<u32> {
+    peer.filter(|&peer| peer != WorldRank::OUTSIDE).map(|peer| peer.0)
+}
+
+pub fn numbers(ranks: &[WorldRank]) -> Vec<u32> {
+    ranks.iter().map(|rank| rank.0).collect()
+}

@@ -1,0 +1,119 @@
+//! Everything that takes a pass over a run's timelines: matching, clock alignment, waits, delay costs and
+//! the critical path. `docs/analysis.md` defines the results.
+//!
+//! [`analyse`] returns the sums. Viewers call [`observe`], and exporters [`stream`], with an [`Observer`].
+//! That gets the [`ObservedStreams`] that it asks for: every event, message, one-sided epoch, wait and segment of the
+//! critical path, on the aligned clock. A stream that is not asked for is never built.
+//!
+//! ```
+//! use rankscope_format::{Bytes, Event, MadeBy, Nanos, Op, Run, RunWriter, SendMode, WorldRank};
+//! use rankscope_wait_states::{MatchedMessage, Observer, WaitPattern, ObservedStreams};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let mut writer = RunWriter::create(folder.path(), MadeBy::Simulate, 2)?;
+//! let (comm, tag, bytes, request) = (writer.world(), 7, Bytes(800), None);
+//! let send = Op::Send { comm, peer: WorldRank(1), tag, bytes, mode: SendMode::Standard, request };
+//! let site = writer.site("MPI_Send", &[]);
+//! writer.push(WorldRank(0), &Event::call(site, Nanos(40), Nanos(45), vec![send]))?;
+//! let receive = Op::Recv { comm, peer: WorldRank(0), tag, bytes, request };
+//! let site = writer.site("MPI_Recv", &[]);
+//! writer.push(WorldRank(1), &Event::call(site, Nanos(10), Nanos(50), vec![receive]))?;
+//! writer.finish()?;
+//!
+//! struct Arrows(Vec<(Nanos, Nanos)>);
+//! impl Observer for Arrows {
+//!     fn streams(&self) -> ObservedStreams {
+//!         ObservedStreams { messages: true, ..ObservedStreams::default() }
+//!     }
+//!     fn message(&mut self, message: &MatchedMessage) -> std::io::Result<()> {
+//!         self.0.push((message.send.enter, message.received));
+//!         Ok(())
+//!     }
+//! }
+//!
+//! let mut arrows = Arrows(Vec::new());
+//! let trace = rankscope_wait_states::observe(&Run::open(folder.path())?, &mut arrows)?;
+//! assert_eq!(arrows.0, [(Nanos(40), Nanos(50))]);
+//! assert_eq!((trace.waits[0].pattern, trace.waits[0].time), (WaitPattern::LateSender, Nanos(30)));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Inside
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `passes` | the order of the work, and what goes on side by side |
+//! | `forward_pass` | moves through all timelines together, in rounds, with the ranks split into shards |
+//! | `rank` | turns one rank's events into notes for the matchers, and their answers into waits |
+//! | `matching` | pairs up messages, collectives and epochs |
+//! | `pending_calls`, `history` | one thread's undecided calls, and what it did before them |
+//! | `delay` | records each wait, one batch of rounds behind the forward pass, then follows the waits backwards |
+//! | `clocks` | a forward pass of its own beforehand, if the ranks read more than one clock |
+#![forbid(unsafe_code)]
+
+mod clocks;
+mod delay;
+mod forward_pass;
+mod history;
+mod mailboxes;
+mod matching;
+mod observer;
+mod observer_batch;
+mod output;
+mod pass_context;
+mod passes;
+mod pending_calls;
+mod predicting_map;
+mod rank;
+mod results;
+mod slab;
+mod summary;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+
+use rankscope_format::{OpenError, Run};
+
+pub use clocks::{ClockAlignment, ClockCorrection};
+pub use observer::{EpochKind, MatchedMessage, ObservedStreams, Observer, PathSegment, RmaEpoch, Wait};
+pub use rank::lookahead::{ForeseenEnding, Lookahead};
+pub use results::*;
+
+use forward_pass::PassTuning;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Read(#[from] OpenError),
+    #[error("cannot use a temporary file in {folder} (TMPDIR names another folder): {cause}")]
+    Spill { folder: String, cause: io::Error },
+    #[error(transparent)]
+    Observer(io::Error),
+}
+
+impl Error {
+    fn spill(cause: io::Error) -> Self {
+        Self::Spill { folder: std::env::temp_dir().display().to_string(), cause }
+    }
+}
+
+/// Analyses a run on all cores. `progress` gets the share of the work that is done, from 0 to 1.
+pub fn analyse(run: &Run, progress: impl FnMut(f64)) -> Result<WaitAnalysis, Error> {
+    observe(run, &mut observer::ProgressObserver(progress))
+}
+
+/// Like [`analyse`], and passes the details to `observer` on the way.
+pub fn observe(run: &Run, observer: &mut dyn Observer) -> Result<WaitAnalysis, Error> {
+    passes::analyse(run, observer, PassTuning::DEFAULT)
+}
+
+/// Like [`observe`], for those who need neither the sums nor the critical path. It takes no temporary file.
+pub fn stream(run: &Run, observer: &mut dyn Observer) -> Result<(), Error> {
+    passes::stream(run, observer, PassTuning::DEFAULT)
+}
+
+/// Only the first step of [`analyse`], for those who then read the timelines themselves.
+pub fn align_clocks(run: &Run, progress: impl FnMut(f64)) -> Result<ClockAlignment, Error> {
+    Ok(clocks::align(run, PassTuning::DEFAULT, progress)?)
+}

@@ -1,0 +1,179 @@
+//! One thread's calls whose wait is still undecided.
+
+use rankscope_format::{GroupId, Nanos, SiteId, WorldRank};
+
+use crate::history::HistoryStep;
+use crate::output::{CallSeries, DecidedCalls, FoundWait};
+use crate::pass_context::PassContext;
+use crate::{TimedCall, Wait, WaitPattern};
+
+/// For how many groups a thread remembers its last synchronising collective.
+const MEETINGS: usize = 8;
+
+/// A rank, and the number of one of its threads.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadKey(pub WorldRank, pub u32);
+
+impl ThreadKey {
+    pub fn of(call: TimedCall) -> Self {
+        Self(call.rank, call.thread)
+    }
+}
+
+/// A reason for a call to have waited until `end`.
+#[derive(Clone, Copy)]
+pub struct WaitCandidate {
+    pub pattern: WaitPattern,
+    pub end: Nanos,
+    pub cause: TimedCall,
+}
+
+impl WaitCandidate {
+    /// The longest wins, but a late receiver counts only if nothing else was late.
+    fn strength(&self) -> (bool, Nanos, TimedCall) {
+        (self.pattern != WaitPattern::LateReceiver, self.end, self.cause)
+    }
+}
+
+struct UndecidedCall {
+    enter: Nanos,
+    exit: Nanos,
+    site: SiteId,
+    /// How many of the operations that it ended must have a partner, and have not heard of one yet.
+    holds: u32,
+    best: Option<WaitCandidate>,
+    /// All members of this group were in the call when its wait ended.
+    met: Option<GroupId>,
+}
+
+pub struct PendingCalls {
+    /// The first `stale` of them have been decided, and are dropped once they are the majority.
+    calls: Vec<UndecidedCall>,
+    stale: usize,
+    /// The number of `calls[0]`.
+    first: u64,
+    end: Nanos,
+    /// The latest first.
+    meetings: Vec<(GroupId, Nanos)>,
+}
+
+impl PendingCalls {
+    pub fn new(origin: Nanos) -> Self {
+        Self { calls: Vec::new(), stale: 0, first: 0, end: origin, meetings: Vec::new() }
+    }
+
+    /// The exit of its last call.
+    pub fn end(&self) -> Nanos {
+        self.end
+    }
+
+    pub fn undecided(&self) -> usize {
+        self.calls.len() - self.stale
+    }
+
+    /// Returns the call's number.
+    #[inline(always)]
+    pub fn push(&mut self, call: TimedCall, exit: Nanos) -> u64 {
+        self.end = exit;
+        self.calls.push(UndecidedCall {
+            enter: call.enter,
+            exit,
+            site: call.site,
+            holds: 0,
+            best: None,
+            met: None,
+        });
+        self.first + self.calls.len() as u64 - 1
+    }
+
+    #[inline(always)]
+    fn get(&mut self, number: u64) -> Option<&mut UndecidedCall> {
+        let index = number.wrapping_sub(self.first) as usize;
+        self.calls.get_mut(index).filter(|_| index >= self.stale)
+    }
+
+    #[inline]
+    pub fn hold(&mut self, number: u64) {
+        self.get(number).into_iter().for_each(|call| call.holds += 1);
+    }
+
+    #[inline]
+    pub fn release(&mut self, number: u64) {
+        self.get(number).into_iter().for_each(|call| call.holds -= 1);
+    }
+
+    pub fn synchronise(&mut self, number: u64, group: GroupId) {
+        self.get(number).into_iter().for_each(|call| call.met = Some(group));
+    }
+
+    /// Returns false if the call has been decided already.
+    #[inline(always)]
+    pub fn propose(&mut self, number: u64, candidate: WaitCandidate) -> bool {
+        let Some(call) = self.get(number) else { return false };
+        if call.best.is_none_or(|best| best.strength() < candidate.strength()) {
+            call.best = Some(candidate);
+        }
+        true
+    }
+
+    /// The undecided call that began before `moment` and had not ended earlier.
+    pub fn call_at(&self, moment: Nanos) -> Option<(u64, SiteId)> {
+        let index = self.stale + self.calls[self.stale..].partition_point(|call| call.exit < moment);
+        let call = self.calls.get(index).filter(|call| call.enter < moment)?;
+        Some((self.first + index as u64, call.site))
+    }
+
+    /// The latest moment, up to `until`, by which no call has ended that still awaits an answer.
+    pub fn settled(&self, until: Nanos) -> Nanos {
+        let held =
+            self.calls[self.stale..].iter().take_while(|call| call.exit <= until).find(|call| call.holds > 0);
+        held.map_or(until, |call| call.exit - Nanos(1))
+    }
+
+    /// Moves the calls that ended by `until` to `decided`.
+    pub fn decide(&mut self, me: ThreadKey, until: Nanos, pass: &PassContext, decided: &mut DecidedCalls) {
+        let before = decided.steps.len();
+        let ended = self.calls[self.stale..].iter().take_while(|call| call.exit <= until);
+        for &UndecidedCall { enter, exit, site, ref best, met, .. } in ended {
+            let mut waited_until = enter;
+            if let Some(WaitCandidate { pattern, end, cause }) = *best {
+                let meeting = self.meetings.iter().find(|(group, _)| pass.is_member(cause.rank, *group));
+                let wait =
+                    Wait { pattern, call: TimedCall { enter, rank: me.0, thread: me.1, site }, end, cause };
+                decided
+                    .waits
+                    .push(FoundWait { wait, since: meeting.map_or(pass.origin, |&(_, moment)| moment) });
+                waited_until = end;
+            }
+            match (met, self.meetings.first_mut()) {
+                (None, _) => {}
+                (Some(group), Some((latest, moment))) if *latest == group => *moment = waited_until,
+                (Some(group), _) => {
+                    self.meetings.retain(|&(other, _)| other != group);
+                    self.meetings.truncate(MEETINGS - 1);
+                    self.meetings.insert(0, (group, waited_until));
+                }
+            }
+            decided.steps.push(HistoryStep::new(site, enter, waited_until, exit));
+        }
+        let count = decided.steps.len() - before;
+        self.stale += count;
+        let next = self.calls.get(self.stale).map(|call| (call.site, call.enter));
+        decided.series.push(CallSeries { thread: me, len: count, next });
+        if self.stale > self.undecided() {
+            self.first += self.stale as u64;
+            self.calls.drain(..std::mem::take(&mut self.stale));
+        }
+        if self.calls.capacity() > 8 * (self.calls.len() + count) + 64 {
+            self.calls.shrink_to(2 * (self.calls.len() + count));
+        }
+    }
+
+    /// Where a later wait's interval may start in its own history. Also, a call may go on for long after its
+    /// wait has ended, and will then ask about its cause's past.
+    pub fn pins(&self, me: ThreadKey) -> impl Iterator<Item = (ThreadKey, Nanos)> {
+        let overdue = self.calls.get(self.stale).and_then(|call| call.best);
+        let meetings = self.meetings.iter().map(move |&(_, moment)| (me, moment));
+        meetings.chain(overdue.map(|wait| (ThreadKey::of(wait.cause), wait.end)))
+    }
+}

@@ -1,0 +1,254 @@
+//! Following one rank's timeline.
+
+mod epochs;
+pub mod lookahead;
+mod operations;
+mod pending_ops;
+mod requests;
+mod totals;
+
+use std::collections::VecDeque;
+
+use rankscope_format::{
+    CommId, Event, EventKind, Nanos, Op, OpenError, Rank, RankState, SiteId, Timeline, WorldRank,
+};
+use rustc_hash::FxHashMap;
+
+use crate::matching::{MatchNotes, MissingArrival, NoPartner};
+use crate::output::{DecidedCalls, ShardOutput};
+use crate::pass_context::{FIRST_MOMENT, NEVER, PassContext, PassPurpose};
+use crate::pending_calls::{PendingCalls, ThreadKey};
+use crate::predicting_map::PredictingMap;
+use crate::slab::Slab;
+use crate::{FailedPolls, TimedCall};
+
+/// A rank is read in chunks of about this many events.
+pub const CHUNK: usize = 16;
+/// Threads with higher numbers count as the last.
+const LANES: u32 = 1 << 12;
+
+/// What a rank needs while it is read.
+pub struct ReadContext<'a> {
+    pub pass: &'a PassContext<'a>,
+    pub notes: &'a mut MatchNotes,
+    pub output: &'a mut ShardOutput,
+}
+
+/// An event on the aligned clock. Functions that `RankReader::take` does not inline get a copy, which lets the
+/// original stay in registers.
+#[derive(Clone, Copy)]
+struct AlignedEvent {
+    call: TimedCall,
+    exit: Nanos,
+    /// Its number among its thread's pending calls, unless it is nested or cannot wait.
+    number: Option<u64>,
+    /// False for a gap.
+    timed: bool,
+}
+
+pub struct RankReader<'a> {
+    pub rank: &'a Rank,
+    timeline: Timeline<'a>,
+    lookahead: lookahead::Lookahead<'a>,
+    pub events: u64,
+    /// How many of them were the program's own marks, which play no part in the analysis.
+    pub user_marks: u64,
+    /// The position after each chunk that may still lie ahead of the other ranks.
+    marks: VecDeque<Nanos>,
+    finished: bool,
+    /// When it sent its last note, and what that means for those who still await one.
+    pub closed: Option<(Nanos, NoPartner)>,
+    pub tracker: RankTracker,
+}
+
+/// What is known about a rank at the point that its timeline has been read to.
+#[derive(Default)]
+pub struct RankTracker {
+    me: WorldRank,
+    /// The latest entry so far. Notes are dated with it, which keeps them in order even between threads.
+    position: Nanos,
+    pub lanes: Vec<PendingCalls>,
+    pending_ops: Slab<pending_ops::PendingOp>,
+    requests: requests::RequestIndex,
+    /// The pending ops of its open calls' own operations.
+    blocked: Vec<u32>,
+    memberships: PredictingMap<CommId, operations::CommMembership>,
+    windows: FxHashMap<CommId, epochs::RankWindow>,
+    pub waits: totals::WaitTotals,
+    pub polling: FxHashMap<SiteId, FailedPolls>,
+    pub paused: Nanos,
+}
+
+impl<'a> RankReader<'a> {
+    pub fn new(pass: &PassContext<'a>, rank: &'a Rank) -> Self {
+        let timeline = pass.run.timeline(rank);
+        Self {
+            rank,
+            timeline: if pass.streams.marks { timeline.with_marks() } else { timeline },
+            lookahead: lookahead::Lookahead::new(pass.run, rank),
+            events: 0,
+            user_marks: 0,
+            marks: VecDeque::new(),
+            finished: false,
+            closed: None,
+            tracker: RankTracker { me: rank.rank, position: FIRST_MOMENT, ..RankTracker::default() },
+        }
+    }
+
+    /// The calls that began before this have been read, apart from those that other threads overtook.
+    pub fn position(&self) -> Nanos {
+        if self.finished { NEVER } else { self.tracker.position }
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        self.timeline.bytes_read()
+    }
+
+    /// Reads until `chunks` of them lie beyond `frontier`, and returns how many it read.
+    pub fn top_up(
+        &mut self,
+        frontier: Nanos,
+        chunks: usize,
+        context: &mut ReadContext,
+    ) -> Result<usize, OpenError> {
+        self.marks.drain(..self.marks.partition_point(|&mark| mark <= frontier));
+        let before = self.marks.len();
+        while !self.finished && self.marks.len() < chunks {
+            self.read_chunk(context)?;
+        }
+        Ok(self.marks.len() - before)
+    }
+
+    pub fn read_chunk(&mut self, context: &mut ReadContext) -> Result<(), OpenError> {
+        let mut weight = 0;
+        while weight < CHUNK {
+            let Some(event) = self.timeline.next_event()? else {
+                self.finished = true;
+                self.close(context);
+                break;
+            };
+            weight += 1 + event.ops.len() / 4;
+            self.events += 1;
+            self.take(context)?;
+        }
+        self.marks.push_back(self.tracker.position);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn take(&mut self, context: &mut ReadContext) -> Result<(), OpenError> {
+        let (pass, event) = (context.pass, self.timeline.current());
+        let (enter, exit) =
+            (pass.align(self.rank.clock, event.enter), pass.align(self.rank.clock, event.exit));
+        if pass.streams.events {
+            context.output.observer_batch.add_event(self.rank.rank, event, enter, exit);
+        }
+        if event.kind == EventKind::Mark {
+            self.user_marks += 1;
+            return Ok(());
+        }
+        if event.kind == EventKind::Lost {
+            self.close_as(NoPartner::Hidden, context);
+            return Ok(());
+        }
+        let tracker = &mut self.tracker;
+        if self.closed.is_some() {
+            tracker.position = tracker.position.max(enter);
+            return Ok(());
+        }
+        let seen = tracker.see(event, enter, exit, pass);
+        if event.kind == EventKind::Gap {
+            tracker.paused += exit - enter;
+            tracker.abandon_epochs(seen, context);
+        } else if pass.site(event.site).finalizes && !event.nested {
+            tracker.finalize(seen, true, context);
+        }
+        for (index, op) in event.ops.iter().enumerate() {
+            let ending = self.lookahead.foresee(op, &self.timeline, self.events)?;
+            tracker.apply(op, &event.ops[index + 1..], ending, &seen, context);
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, context: &mut ReadContext) {
+        let absence = match self.rank.state {
+            _ if !self.rank.has_whole_timeline() || self.closed.is_some() => NoPartner::Hidden,
+            RankState::Finalized | RankState::Died => NoPartner::Never,
+            RankState::Running | RankState::Lost => NoPartner::NotYet,
+            RankState::Unknown => NoPartner::Hidden,
+        };
+        if absence != NoPartner::Hidden {
+            for open in &self.rank.open_calls {
+                let enter = context.pass.align(self.rank.clock, open.enter);
+                let event = Event { site: open.site, thread: open.thread, ..Event::default() };
+                let seen = self.tracker.see(&event, enter, enter, context.pass);
+                self.tracker.open_call(open, &seen, context);
+            }
+        }
+        self.close_as(absence, context);
+    }
+
+    fn close_as(&mut self, why: NoPartner, context: &mut ReadContext) {
+        if self.closed.is_some() {
+            return;
+        }
+        self.closed = Some((self.tracker.position, why));
+        // A rank that finalized has joined all its collectives, unless the program is wrong. The last
+        // round finds that out without a note for each communicator.
+        if why != NoPartner::Never || self.rank.state != RankState::Finalized {
+            for comm in context.pass.comms_of(self.rank.rank) {
+                let number = self.tracker.memberships.get(comm).map_or(0, |membership| membership.begun);
+                let note = (comm, MissingArrival::Gone { number, why });
+                context.notes.missing_arrivals.post(context.pass.home_of_comm(comm), note);
+            }
+        }
+    }
+}
+
+impl RankTracker {
+    /// Adds an event to its thread's pending calls. Only nonsense makes a thread's calls overlap; it is clipped.
+    #[inline(always)]
+    fn see(&mut self, event: &Event, mut enter: Nanos, exit: Nanos, pass: &PassContext) -> AlignedEvent {
+        if event.kind == EventKind::Polls {
+            // What lay between the polls is the program's own work.
+            let inside = self.count_polls(&event.ops);
+            enter = exit - inside.clamp(Nanos::ZERO, (exit - enter).max(Nanos::ZERO));
+        }
+        let thread = event.thread.min(LANES - 1);
+        if self.lanes.len() <= thread as usize {
+            self.lanes.resize_with(thread as usize + 1, || PendingCalls::new(pass.origin));
+        }
+        let lane = &mut self.lanes[thread as usize];
+        let enter = enter.max(lane.end());
+        let (call, exit) = (TimedCall { enter, rank: self.me, thread, site: event.site }, exit.max(enter));
+        self.position = self.position.max(enter);
+        let timed = event.kind != EventKind::Gap;
+        let number = (!event.nested && pass.purpose == PassPurpose::Waits).then(|| lane.push(call, exit));
+        AlignedEvent { call, exit, number: number.filter(|_| timed && pass.site(event.site).blocks), timed }
+    }
+
+    fn count_polls(&mut self, ops: &[Op]) -> Nanos {
+        let mut inside = Nanos::ZERO;
+        for op in ops {
+            if let Op::Polls { site, count, time } = *op {
+                let none = FailedPolls { rank: self.me, site, count: 0, time: Nanos::ZERO };
+                let total = self.polling.entry(site).or_insert(none);
+                total.count = total.count.saturating_add(count);
+                total.time += time;
+                inside += time;
+            }
+        }
+        inside
+    }
+
+    /// Decides the waits of the calls that ended by `until`.
+    pub fn decide(&mut self, until: Nanos, pass: &PassContext, decided: &mut DecidedCalls) {
+        let before = decided.waits.len();
+        for (thread, lane) in (0..).zip(&mut self.lanes) {
+            lane.decide(ThreadKey(self.me, thread), until, pass, decided);
+        }
+        for found in &decided.waits[before..] {
+            self.waits.add(&found.wait, pass);
+        }
+    }
+}

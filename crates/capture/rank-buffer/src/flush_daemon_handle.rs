@@ -1,0 +1,54 @@
+//! What a rank does for its flush daemon as it ends. Slurm kills the flush daemon as soon as the host's last rank has exited, so
+//! a job that ends well must not count on it afterwards.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::{Duration, Instant};
+
+use crate::BufferLayout;
+use crate::process::WatchedProcess;
+
+/// How often a flush daemon that concludes the job, and its rank, look at each other's flag.
+pub(crate) const HANDSHAKE_POLL: Duration = Duration::from_millis(10);
+/// The longest that a rank's exit waits for its flush daemon.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+/// A rank's side of its flush daemon.
+pub struct FlushDaemonHandle {
+    pub(crate) pid: libc::pid_t,
+    pub(crate) live_file: PathBuf,
+    pub(crate) shared: &'static BufferLayout,
+    pub(crate) concludes_job: bool,
+}
+
+impl FlushDaemonHandle {
+    /// Removes the live file, once the rank has finalized and its own file has everything.
+    pub fn stop_publishing(&self) {
+        if self.shared.is_published() {
+            let _ = fs::remove_file(&self.live_file);
+            self.shared.publishing_changes.fetch_add(1, Release);
+        }
+    }
+
+    /// Has the flush daemon make a new live file, for a rank that starts another session.
+    pub fn resume_publishing(&self) {
+        if !self.shared.is_published() {
+            self.shared.publishing_changes.fetch_add(1, Release);
+        }
+    }
+
+    /// Keeps a finalized rank from exiting while its flush daemon concludes the job.
+    pub fn await_conclusion(&self) {
+        if !self.concludes_job || !self.shared.finalized.load(Relaxed) {
+            return;
+        }
+        self.shared.is_exiting.store(true, Release);
+        let (flush_daemon, began) = (WatchedProcess::new(self.pid), Instant::now());
+        while !self.shared.is_concluded.load(Acquire) && began.elapsed() < LONGEST_WAIT {
+            if flush_daemon.ends_within(HANDSHAKE_POLL) {
+                break;
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The unsealed block of one kind.
+
+use std::cell::UnsafeCell;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, fence};
+
+/// Bytes that one writer appends to. Another process can copy them at any moment, also after its death.
+#[repr(C)]
+pub struct UnsealedBlock<const CAPACITY: usize> {
+    /// The block's sequence number, above its committed length: one store changes both.
+    position: AtomicU64,
+    bytes: UnsafeCell<[u8; CAPACITY]>,
+}
+
+// SAFETY: the bytes are written only through `buffer`, whose caller is the one writer, and `copy` throws
+// away whatever may have been overwritten while it read.
+unsafe impl<const CAPACITY: usize> Sync for UnsealedBlock<CAPACITY> {}
+
+impl<const CAPACITY: usize> UnsealedBlock<CAPACITY> {
+    /// # Safety
+    /// Call this once for each log, and leave committed bytes alone until the block is sealed.
+    #[expect(clippy::mut_from_ref, reason = "the cell is in shared memory, which no process owns")]
+    pub unsafe fn buffer(&self) -> &mut [u8; CAPACITY] {
+        // SAFETY: the caller promises that this is the only such reference.
+        unsafe { &mut *self.bytes.get() }
+    }
+
+    /// Changes whenever something is committed or sealed.
+    #[inline(always)]
+    pub fn position(&self) -> u64 {
+        self.position.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn committed(&self) -> usize {
+        self.position() as u32 as usize
+    }
+
+    /// Makes the first `len` bytes part of the block.
+    #[inline(always)]
+    pub fn commit(&self, len: usize) {
+        self.position.store(self.position() >> 32 << 32 | len as u64, Release);
+    }
+
+    /// The block's sequence number and committed bytes.
+    pub(crate) fn copy(&self) -> (u32, Vec<u8>) {
+        loop {
+            let position = self.position.load(Acquire);
+            let mut copy = vec![0; (position as u32 as usize).min(CAPACITY)];
+            // SAFETY: both ranges are in bounds and apart. Committed bytes change only after a seal, which
+            // the check below notices.
+            unsafe { copy.as_mut_ptr().copy_from_nonoverlapping(self.bytes.get().cast(), copy.len()) };
+            fence(Acquire);
+            if self.position() >> 32 == position >> 32 {
+                return ((position >> 32) as u32, copy);
+            }
+        }
+    }
+
+    /// Starts the next block, once this one is in the file.
+    pub(crate) fn sealed(&self) {
+        self.position.store(((self.position() >> 32) + 1) << 32, Relaxed);
+        fence(Release);
+    }
+}

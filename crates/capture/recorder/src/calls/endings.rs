@@ -1,0 +1,159 @@
+//! Writing the ends of requests' operations, in an event that has begun.
+
+use rankscope_format::{Channel, Op};
+
+use crate::comms::RecordedComms;
+use crate::journal::RecorderJournal;
+use crate::library::{MpiLibrary, RawHandle};
+use crate::recorder::Recorder;
+use crate::requests::{ActiveRequest, BegunOperation, RecordedRequest, RecordedRequestRole};
+
+/// The requests of a Wait or Test call that has returned.
+#[derive(Clone, Copy)]
+pub struct ReturnedRequests<'a> {
+    /// As the call was given them, at this generation.
+    pub handles: &'a [RawHandle],
+    pub generation: u64,
+    /// The addresses of the program's handles, which MPI has changed since, and of the statuses.
+    pub requests: usize,
+    pub statuses: usize,
+}
+
+/// Ends the requests that were `reported`: the place of each one's status, and that of its handle.
+///
+/// # Safety
+/// The program has as many handles as `returned`, and MPI has filled those statuses.
+#[inline(never)]
+pub unsafe fn end_reported(
+    Recorder { requests, journal, comms, .. }: &mut Recorder,
+    mpi: &MpiLibrary,
+    returned: ReturnedRequests,
+    reported: impl Iterator<Item = (usize, usize)>,
+) {
+    for (nth, index) in reported {
+        let Some(&handle) = returned.handles.get(index) else { continue };
+        let Some(found) = requests.find(handle, returned.generation) else { continue };
+        // SAFETY: the caller's promise.
+        let is_kept = unsafe {
+            end(journal, comms, mpi, &requests[found], returned.statuses + nth * mpi.constants.status.size);
+            mpi.handle_at(returned.requests, index) == handle
+        };
+        // Only a persistent request keeps its handle.
+        if is_kept {
+            requests[found].active = None;
+        } else {
+            requests.remove(found);
+        }
+    }
+}
+
+/// # Safety
+/// `status` is the address of the status that MPI has filled for the request.
+#[inline(always)]
+unsafe fn end(
+    journal: &mut RecorderJournal,
+    comms: &RecordedComms,
+    mpi: &MpiLibrary,
+    request: &RecordedRequest,
+    status: usize,
+) {
+    let RecordedRequest { operation, active: Some(active), .. } = request else { return };
+    match (active, operation) {
+        (&ActiveRequest { id: Some(request), companion: None, cancel_requested: false, .. }, _)
+            if !operation.is_receive() =>
+        {
+            journal.lone_op(&Op::Completed { request });
+        }
+        (
+            &ActiveRequest { id: Some(request), companion: None, cancel_requested: false, .. },
+            &BegunOperation { peer: Some(peer), tag: Some(tag), unreported_size: None, .. },
+        ) => {
+            // SAFETY: the caller's promise.
+            let (.., bytes) = unsafe { mpi.envelope(status) };
+            journal.lone_op(&Op::Received { request, peer, tag, bytes });
+        }
+        // SAFETY: the caller's promise.
+        _ => unsafe { end_in_full(journal, comms, mpi, (operation, active), status) },
+    }
+}
+
+/// For wildcards, cancelling, pauses and `MPI_Isendrecv`.
+///
+/// # Safety
+/// As for [`end`].
+#[inline(never)]
+unsafe fn end_in_full(
+    journal: &mut RecorderJournal,
+    comms: &RecordedComms,
+    mpi: &MpiLibrary,
+    (operation, active): (&BegunOperation, &ActiveRequest),
+    status: usize,
+) {
+    let message = operation.is_receive().then(|| {
+        let (source, tag, bytes) = match operation.unreported_size {
+            Some(room) => (-1, -1, room),
+            // SAFETY: the caller's promise.
+            None => unsafe { mpi.envelope(status) },
+        };
+        let peer = operation.peer.or_else(|| comms.world_rank(&operation.scope, source));
+        (peer, operation.tag.or((tag >= 0).then_some(tag)), bytes)
+    });
+    write(journal, active.companion.map(|request| Op::Completed { request }));
+    let op = match (active.id, message) {
+        _ if active.cancel_requested && mpi.was_cancelled(status) => {
+            return end_cancelled(journal, operation, active);
+        }
+        (Some(request), None) => Some(Op::Completed { request }),
+        (Some(request), Some((Some(peer), Some(tag), bytes))) => {
+            Some(Op::Received { request, peer, tag, bytes })
+        }
+        (Some(request), Some(_)) => Some(Op::Freed { request }),
+        (None, Some((peer, tag, _))) if journal.is_paused() => {
+            skipped(&BegunOperation { peer, tag, ..*operation })
+        }
+        (None, _) => None,
+    };
+    write(journal, op);
+}
+
+/// Ends the operation of a request that the program frees.
+pub fn end_unseen(journal: &mut RecorderJournal, request: &RecordedRequest) {
+    let RecordedRequest { operation, active: Some(active), .. } = request else { return };
+    match *active {
+        // Nobody will learn whether the cancelling worked. For a receive it nearly always does.
+        ActiveRequest { cancel_requested: true, .. } if operation.is_receive() => {
+            end_cancelled(journal, operation, active)
+        }
+        ActiveRequest { id: None, .. } if operation.is_receive() && journal.is_paused() => {
+            write(journal, skipped(operation))
+        }
+        ActiveRequest { id, companion, .. } => {
+            for request in [companion, id] {
+                write(journal, request.map(|request| Op::Freed { request }));
+            }
+        }
+    }
+}
+
+fn end_cancelled(journal: &mut RecorderJournal, operation: &BegunOperation, active: &ActiveRequest) {
+    write(journal, active.id.map(|request| Op::Cancelled { request }));
+    if let (RecordedRequestRole::Send, Some(site), Some(peer)) = (operation.role, active.site, operation.peer)
+    {
+        write(journal, Some(Op::Withdrawn { site, peer, bytes: operation.bytes }));
+    }
+}
+
+/// Counts a receive that began and ended in a pause.
+fn skipped(&BegunOperation { role, scope, peer, tag, .. }: &BegunOperation) -> Option<Op> {
+    let channel =
+        if role == RecordedRequestRole::PartitionedRecv { Channel::PartitionedRecv } else { Channel::Recv };
+    Some(Op::Skipped { comm: scope.id, channel, peer: peer?, tag: tag?, count: 1 })
+}
+
+/// One copy of the encoder for all the rarer ops.
+#[inline(never)]
+fn write(journal: &mut RecorderJournal, op: Option<Op>) {
+    if let Some(op) = op {
+        journal.lone_op(&op);
+    }
+}

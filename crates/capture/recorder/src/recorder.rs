@@ -1,0 +1,164 @@
+//! Everything behind the lock, and how a process becomes a rank of the run.
+
+use std::env;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rankscope_format::stored::{Header, Reading};
+use rankscope_format::{Communicator, MadeBy, Op, WorldRank, host_name, layout};
+use rankscope_rank_buffer::{RankBuffer, RankFile, settings, spawn_flush_daemon, warn_once};
+
+use crate::comms::RecordedComms;
+use crate::datatypes::DatatypeSizes;
+use crate::job;
+use crate::journal::RecorderJournal;
+use crate::library::WorldModel;
+use crate::lock::BiasedGuard;
+use crate::marks::RegionMarks;
+use crate::requests::RecordedRequests;
+use crate::sites::RecordedSites;
+use crate::tool::{self, AttachedRecorder};
+use crate::transport::{self, VariableSampler};
+
+pub struct Recorder {
+    pub journal: RecorderJournal,
+    pub sites: RecordedSites,
+    pub comms: RecordedComms,
+    pub datatypes: DatatypeSizes,
+    pub marks: RegionMarks,
+    pub requests: RecordedRequests,
+    /// What matched probes have taken and no receive has yet.
+    pub messages: RecordedRequests,
+    /// `MPI_COMM_WORLD` and the sessions, as far as they are alive.
+    pub worlds: Vec<WorldModel>,
+    /// Some thread is in `MPI_Init` or `MPI_Session_init`.
+    pub initializing: bool,
+    pub sampler: Option<VariableSampler>,
+    /// Room for the shares of a collective.
+    pub shares: Vec<Op>,
+    rank_buffer: RankBuffer,
+    first_reading: Reading,
+}
+
+pub type LockedRecorder = BiasedGuard<'static, Recorder>;
+
+/// Counts registrations and frees. MPI may give a handle to another thread before the call that freed it is
+/// back here; the generation at a call's start says which object that call meant.
+static GENERATION: AtomicU64 = AtomicU64::new(0);
+
+#[inline(always)]
+pub fn generation() -> u64 {
+    GENERATION.load(Relaxed)
+}
+
+/// Only under the lock.
+#[inline(always)]
+pub fn next_generation() -> u64 {
+    let next = generation() + 1;
+    GENERATION.store(next, Relaxed);
+    next
+}
+
+fn number<T: std::str::FromStr>(variable: &str) -> Option<T> {
+    env::var(variable).ok()?.parse().ok()
+}
+
+impl Recorder {
+    pub fn new(rank_buffer: RankBuffer) -> Self {
+        Self {
+            first_reading: rank_buffer.shared().clock().reading(),
+            journal: RecorderJournal::new(
+                rank_buffer.shared(),
+                number(settings::BUDGET).unwrap_or(settings::DEFAULT_BUDGET),
+            ),
+            sites: RecordedSites::new(number(settings::STACK_DEPTH).unwrap_or(1)),
+            comms: RecordedComms::default(),
+            datatypes: DatatypeSizes::default(),
+            marks: RegionMarks::default(),
+            requests: RecordedRequests::default(),
+            messages: RecordedRequests::default(),
+            worlds: Vec::new(),
+            initializing: false,
+            sampler: None,
+            shares: Vec::new(),
+            rank_buffer,
+        }
+    }
+
+    /// Opens the rank's file and starts its flush daemon. Returns false, with a warning, if the run is not for it.
+    fn open(&mut self, tool: &AttachedRecorder, rank: WorldRank, world_size: u32, mpi: String) -> bool {
+        let (folder, host) = (&tool.folder, host_name());
+        let clock = Communicator::key_of_name((tool.clock.identity() + &host).as_bytes());
+        let header = Header {
+            made_by: MadeBy::Run,
+            world_size,
+            job: job::id(),
+            host,
+            clock,
+            first: self.first_reading,
+            second: tool.clock.reading(),
+            mpi,
+            command: job::command_line(),
+        };
+        let created = job::claim(folder, &header.job, world_size).and_then(|ours| match ours {
+            true => RankFile::create(folder, rank, &header, self.rank_buffer.shared()),
+            false => Err(io::Error::from(ErrorKind::AlreadyExists)),
+        });
+        let Ok(file) = created.inspect_err(|error| explain_refusal(folder, rank, error)) else {
+            return false;
+        };
+        let flush_daemon =
+            env::var_os(settings::FLUSH_DAEMON).ok_or_else(|| io::Error::other("no flush daemon is named"));
+        let flush_daemon = flush_daemon.and_then(|flush_daemon| {
+            spawn_flush_daemon(flush_daemon.as_ref(), folder, &mut self.rank_buffer, &file)
+        });
+        if let Err(error) = &flush_daemon {
+            let text = format!(
+                "cannot start the flush daemon of rank {rank}, so a crash would lose its last calls: {error}"
+            );
+            warn_once(folder, "flush_daemon", &text);
+        }
+        self.journal.open(file, flush_daemon.ok(), rank);
+        true
+    }
+}
+
+fn explain_refusal(folder: &Path, rank: WorldRank, error: &io::Error) {
+    if error.kind() == ErrorKind::AlreadyExists {
+        let text = format!(
+            "{} already exists or belongs to another job, so a later job ran unrecorded",
+            folder.join(layout::rank_file(rank)).display()
+        );
+        warn_once(folder, "second-job", &text);
+    } else {
+        warn_once(
+            folder,
+            "write",
+            &format!("cannot write in {}, so rank {rank} runs unrecorded: {error}", folder.display()),
+        );
+    }
+}
+
+/// Takes note that MPI is usable through `world`. The first time, that makes this process a rank.
+pub fn add_world(recorder: &mut LockedRecorder, tool: &AttachedRecorder, world: WorldModel) {
+    recorder.worlds.push(world);
+    if !tool.joined.swap(true, Relaxed) {
+        let mpi = &tool.mpi;
+        // A spawned child has a world of its own, whose ranks would be taken for the job's.
+        let asked = recorder.unlocked(|| {
+            Some((mpi.place(world).filter(|_| world != WorldModel::Comm || !mpi.was_spawned())?, mpi.name()))
+        });
+        let Some(((rank, size), name)) = asked else { return tool::stop() };
+        if !recorder.open(tool, rank, size, name) {
+            return tool::stop();
+        }
+        recorder.comms.set_world_size(size);
+    }
+    if world == WorldModel::Comm {
+        let Recorder { comms, journal, .. } = &mut **recorder;
+        comms.add_world(tool.mpi.comm_world, journal);
+        transport::start(recorder, tool);
+    }
+}

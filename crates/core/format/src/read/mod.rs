@@ -1,0 +1,245 @@
+//! Opening a run. Totals and definitions are read at once; timelines are streamed on demand.
+
+mod assemble;
+mod clock;
+mod ids;
+mod live;
+mod pack;
+mod scan;
+mod survey;
+mod timeline;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, io};
+
+pub(crate) use ids::{Interner, peers};
+pub use live::{host_name, orphaned_live_files};
+pub use timeline::Timeline;
+
+use crate::block::VERSION;
+use crate::counters::count_op;
+use crate::span::{self, SpanBound};
+use crate::totals::Tally;
+use crate::{
+    Audience, Bytes, CommId, Communicator, Event, EventKind, Group, GroupId, MadeBy, Module, Nanos,
+    NetworkProfile, Op, OpenCall, Regions, Scenario, Site, Symbols, TimelineEnd, Totals, Traffic, WorldRank,
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("cannot read {}: {cause}", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error(
+        "{} has format version {version}, from a newer rankscope; this one reads up to version {VERSION}",
+        path.display()
+    )]
+    Newer { path: PathBuf, version: u32 },
+    #[error("{} is not a rankscope run", path.display())]
+    NotARun { path: PathBuf },
+    /// `reasons` are the recorder's notes and the damage that was found.
+    #[error("{} holds no recorded rank{}", path.display(), reasons.iter().map(|reason| format!("; {reason}")).collect::<String>())]
+    NoRanks { path: PathBuf, reasons: Vec<String> },
+}
+
+/// Something that is missing from a run or wrong with it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Damage {
+    /// The name of the file concerned, if there is one.
+    pub file: Option<String>,
+    pub what: String,
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.file {
+            Some(file) => write!(f, "{file}: {}", self.what),
+            None => f.write_str(&self.what),
+        }
+    }
+}
+
+/// One job. Ids in its events and totals index its tables, and mean the same on every rank. Moments
+/// count from the earliest rank's first call. They are exact between ranks with the same
+/// [`Rank::clock`], and otherwise only as good as the hosts' wall clocks.
+pub struct Run {
+    pub path: PathBuf,
+    pub made_by: MadeBy,
+    pub world_size: u32,
+    /// The MPI library's name for itself.
+    pub mpi: String,
+    /// The command line of the lowest rank, with secrets masked.
+    pub command: String,
+    /// When it began, in nanoseconds since 1970; 0 unless it was recorded.
+    pub started_unix_ns: u64,
+    /// The ranks that left a record, in order.
+    pub ranks: Vec<Rank>,
+    pub hosts: Vec<String>,
+    pub sites: Vec<Site>,
+    pub modules: Vec<Module>,
+    pub groups: Vec<Group>,
+    pub comms: Vec<Communicator>,
+    /// The names of the MPI_T variables that were sampled.
+    pub variables: Vec<String>,
+    pub regions: Regions,
+    pub symbols: Symbols,
+    /// Remarks by whatever made the run.
+    pub notes: Vec<String>,
+    /// What the simulated network saw; `None` for a recorded run.
+    pub network: Option<NetworkProfile>,
+    /// What a replayed or simulated run predicts, if it says so.
+    pub scenario: Option<Scenario>,
+    /// Includes missing ranks.
+    pub damage: Vec<Damage>,
+    /// By site: whether its calls begin or end a rank's span.
+    bounds: Vec<Option<SpanBound>>,
+    files: Vec<PathBuf>,
+    /// The definitions blocks that all ranks share.
+    shared_blocks: Vec<survey::StoredBlock>,
+    /// How much of `damage` was found in the files, rather than inferred from what they lack.
+    file_damage: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RankState {
+    Finalized,
+    /// It ended without returning from `MPI_Finalize`.
+    Died,
+    Running,
+    /// It was killed together with its flush daemon, or its node was lost. The record holds its flush daemon's last snapshot.
+    Lost,
+    /// Its record breaks off: its file was damaged, or its recorder gave up.
+    Unknown,
+}
+
+pub struct Rank {
+    pub rank: WorldRank,
+    /// An index into [`Run::hosts`].
+    pub host: usize,
+    /// Ranks with the same number read the same clock. Numbers count from 0.
+    pub clock: usize,
+    pub state: RankState,
+    /// The return from `MPI_Init`, or from the first `MPI_Session_init`.
+    pub began: Nanos,
+    /// The entry into `MPI_Finalize`, or else its last event.
+    pub ended: Nanos,
+    /// When it was last heard of: an open call has lasted until then.
+    pub last_seen: Nanos,
+    /// How long `MPI_Pcontrol` kept its recording off.
+    pub paused: Nanos,
+    /// Why and when its timeline stopped, while the totals went on.
+    pub timeline_end: Option<(TimelineEnd, Nanos)>,
+    pub totals: Totals,
+    pub open_calls: Vec<OpenCall>,
+    blocks: survey::RankBlocks,
+    ids: Arc<ids::RankIds>,
+    time: clock::TickConverter,
+}
+
+impl Rank {
+    /// The size of its timeline on disk.
+    pub fn timeline_bytes(&self) -> u64 {
+        self.blocks.timeline.values().map(|block| u64::from(block.head.len)).sum()
+    }
+
+    /// Whether its timeline holds every call that its totals count.
+    pub fn has_whole_timeline(&self) -> bool {
+        self.timeline_end.is_none() && self.blocks.lost_timeline_blocks() == 0
+    }
+}
+
+impl Run {
+    /// Opens a run's folder or a packed run, and checks every block. Damage is no error while a rank remains.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
+        assemble::assemble(path.as_ref(), survey::FileSurvey::of(path.as_ref())?)
+    }
+
+    /// Whether every rank finalized and every block is intact.
+    pub fn is_complete(&self) -> bool {
+        self.damage.is_empty() && self.ranks.iter().all(|rank| rank.state == RankState::Finalized)
+    }
+
+    /// From the first rank's return from `MPI_Init` to the last one's entry into `MPI_Finalize`, or to
+    /// the last event.
+    pub fn span(&self) -> (Nanos, Nanos) {
+        let began = self.ranks.iter().map(|rank| rank.began).min().unwrap_or_default();
+        (began, self.ranks.iter().map(|rank| rank.ended).fold(began, Nanos::max))
+    }
+
+    pub fn rank(&self, rank: WorldRank) -> Option<&Rank> {
+        self.ranks.binary_search_by_key(&rank, |each| each.rank).ok().map(|index| &self.ranks[index])
+    }
+
+    /// Streams a rank's events. It holds one block at a time, and no file open.
+    pub fn timeline<'a>(&'a self, rank: &'a Rank) -> Timeline<'a> {
+        Timeline::new(self, rank)
+    }
+
+    /// The group that the peers of `rank` come from: on an intercommunicator, the one it is not in.
+    pub fn peers(&self, comm: CommId, rank: WorldRank) -> GroupId {
+        peers(&self.comms[comm.index()], &self.groups, rank)
+    }
+
+    /// What an op of `rank` sent or wrote, as the totals count it.
+    #[inline]
+    pub fn bytes_of(&self, rank: WorldRank, op: &Op) -> Bytes {
+        count_op(&mut (), rank, op, |comm| self.sized_peers(comm, rank))
+    }
+
+    fn sized_peers(&self, comm: CommId, rank: WorldRank) -> (GroupId, u32) {
+        let group = self.peers(comm, rank);
+        (group, self.groups[group.index()].len())
+    }
+
+    /// A rank's collective contributions to each other rank.
+    pub fn collective_traffic(&self, rank: &Rank) -> BTreeMap<WorldRank, Traffic> {
+        let mut by_peer = BTreeMap::<_, Traffic>::new();
+        for (&audience, &traffic) in &rank.totals.collective {
+            let mut add = |peer| {
+                if peer != rank.rank && peer != WorldRank::OUTSIDE {
+                    *by_peer.entry(peer).or_default() += traffic;
+                }
+            };
+            match audience {
+                Audience::One(peer) => add(peer),
+                Audience::All(group) => self.groups[group.index()].members().for_each(add),
+                Audience::Higher(group) => {
+                    self.groups[group.index()].members().skip_while(|&peer| peer != rank.rank).for_each(add);
+                }
+            }
+        }
+        by_peer
+    }
+
+    /// The totals of those events in a rank's timeline that `wanted` picks. It sees all, in order.
+    pub fn tally(&self, rank: &Rank, mut wanted: impl FnMut(&Event) -> bool) -> Result<Totals, OpenError> {
+        let (mut selection, mut timeline) = (Selection::default(), self.timeline(rank));
+        while let Some(event) = timeline.next_event()? {
+            if wanted(event) {
+                selection.add(self, rank, event);
+            }
+        }
+        Ok(selection.totals())
+    }
+}
+
+/// Counts some of one rank's events, by the rules of its totals.
+#[derive(Default)]
+pub struct Selection(Tally);
+
+impl Selection {
+    pub fn add(&mut self, run: &Run, rank: &Rank, event: &Event) {
+        if event.kind != EventKind::Lost {
+            let bound = run.bounds.get(event.site.index()).copied().flatten();
+            let in_span = span::contains((rank.began, rank.ended), event, bound);
+            self.0.count(rank.rank, event, in_span, |comm| run.sized_peers(comm, rank.rank));
+        }
+    }
+
+    pub fn totals(&self) -> Totals {
+        let mut totals = Totals::default();
+        self.0.counters().into_iter().for_each(|counter| totals.add(counter, |ns| Nanos(ns as i64)));
+        totals
+    }
+}

@@ -1,0 +1,41 @@
+//! What to fix first.
+
+use rankscope_analysis::Analysis;
+use rankscope_analysis::findings::SHORTEST_RUN;
+use rankscope_analysis::words::{self, percent, ratio};
+
+use super::SummaryLength;
+use super::overview::ACCEPTABLE;
+use super::page::{TextColour, TextLine, TextPage};
+
+pub(super) fn write(page: &mut TextPage, analysis: &Analysis, detail: SummaryLength) {
+    for (finding, number) in analysis.findings.iter().take(detail.rows(5)).zip(1..) {
+        page.paragraph(
+            TextLine::new(TextColour::Warning, format!("{number}. ")),
+            TextColour::Plain,
+            &finding.text(),
+        );
+    }
+    if let Some((is_healthy, text)) = verdict(analysis) {
+        page.paragraph("", if is_healthy { TextColour::Good } else { TextColour::Plain }, &text);
+    }
+}
+
+/// What there is to say of a complete run without findings, and whether it is healthy.
+pub fn verdict(analysis: &Analysis) -> Option<(bool, String)> {
+    let Analysis { run, profile, findings, efficiency, trace, .. } = analysis;
+    if !findings.is_empty() || !run.is_complete() {
+        return None;
+    }
+    let has_errors = trace
+        .as_ref()
+        .is_some_and(|trace| trace.matching.unmatched > 0 || !trace.matching.mismatches.is_empty());
+    let in_mpi = percent(ratio(profile.mpi(), profile.recorded()));
+    Some(if profile.duration < SHORTEST_RUN {
+        (false, format!("The run is too short to judge: under {}.", words::time(SHORTEST_RUN)))
+    } else if !has_errors && efficiency.is_some_and(|efficiency| efficiency.parallel >= ACCEPTABLE) {
+        (true, "This run is healthy: no use of MPI stands out as worth fixing.".into())
+    } else {
+        (false, format!("No single cause stands out in the {in_mpi} spent in MPI."))
+    })
+}

@@ -1,0 +1,129 @@
+//! The numbers of the classes of each track, and their names for the page.
+
+use rankscope_format::{Category, Region, RegionId, Run, SiteId};
+use rankscope_wait_states::{EpochKind, WaitPattern};
+use serde_json::{Value, json};
+
+use crate::span::{SpanTrack, TRACKS};
+
+/// An arrow is kept where it ends if it is a message, and at its origin if it is one-sided.
+#[derive(Clone, Copy)]
+pub enum TimelineArrow {
+    Message,
+    Put,
+    Get,
+    /// An accumulate that also fetches.
+    Exchange,
+}
+
+const ARROWS: [&str; 4] = ["message", "put", "get", "exchange"];
+
+#[derive(Clone, Copy)]
+pub enum TimelineAbsence {
+    Paused,
+    Damaged,
+    Stopped,
+}
+
+const ABSENCES: [&str; 3] = ["paused", "damaged", "stopped"];
+
+pub struct SpanClasses {
+    /// In the order of their names.
+    functions: Vec<(String, Category)>,
+    of_site: Vec<u32>,
+    patterns: Vec<&'static str>,
+    epochs: Vec<&'static str>,
+    /// By region: the least and the greatest depth at which it was seen.
+    depths: Vec<Option<(u32, u32)>>,
+}
+
+impl SpanClasses {
+    pub fn of(run: &Run) -> Self {
+        let mut functions: Vec<_> =
+            run.sites.iter().map(|it| (it.function.clone(), it.spec().category)).collect();
+        functions.sort();
+        functions.dedup();
+        let number = |name: &String| functions.partition_point(|(other, _)| other < name) as u32;
+        let of_site = run.sites.iter().map(|site| number(&site.function)).collect();
+        Self {
+            functions,
+            of_site,
+            patterns: Vec::new(),
+            epochs: Vec::new(),
+            depths: vec![None; run.regions.all().len()],
+        }
+    }
+
+    pub fn function(&self, site: SiteId) -> u32 {
+        self.of_site[site.index()]
+    }
+
+    pub fn pattern(&mut self, pattern: WaitPattern) -> u32 {
+        named(&mut self.patterns, pattern as usize, pattern.name())
+    }
+
+    pub fn epoch(&mut self, kind: EpochKind) -> u32 {
+        let name = match kind {
+            EpochKind::Fence => "fence",
+            EpochKind::Access => "access",
+            EpochKind::Exposure => "exposure",
+            EpochKind::SharedLock => "shared_lock",
+            EpochKind::ExclusiveLock => "exclusive_lock",
+        };
+        named(&mut self.epochs, kind as usize, name)
+    }
+
+    pub fn region(&mut self, region: RegionId, depth: u32) -> u32 {
+        let (least, most) = self.depths[region.index()].get_or_insert((depth, depth));
+        (*least, *most) = (depth.min(*least), depth.max(*most));
+        region.0
+    }
+
+    /// How each region is drawn.
+    pub fn regions(&self, run: &Run) -> Value {
+        let look = |(region, depths): (&Region, &Option<_>)| {
+            let (depth, deepest) = depths.unwrap_or_default();
+            let colour = region.colour.map(|colour| format!("#{:06x}", colour & 0xff_ffff));
+            json!({ "colour": colour, "instant": region.is_instant, "depth": depth, "deepest": deepest })
+        };
+        run.regions.all().iter().zip(&self.depths).map(look).collect()
+    }
+
+    /// For each track, the names of its classes.
+    pub fn names(&self, run: &Run) -> Value {
+        let mut names = vec![json!([]); TRACKS];
+        let functions: Value = self.functions.iter().map(|(name, _)| name.as_str()).collect();
+        names[SpanTrack::Nested as usize] = functions.clone();
+        names[SpanTrack::Calls as usize] = functions;
+        names[SpanTrack::Waits as usize] = json!(self.patterns);
+        names[SpanTrack::Arrows as usize] = json!(ARROWS);
+        names[SpanTrack::Copies as usize] = json!(ARROWS);
+        names[SpanTrack::Regions as usize] = run.regions.all().iter().map(|it| it.name.as_str()).collect();
+        names[SpanTrack::Epochs as usize] = json!(self.epochs);
+        names[SpanTrack::Path as usize] = json!(["critical_path"]);
+        names[SpanTrack::Absent as usize] = json!(ABSENCES);
+        names.into()
+    }
+
+    /// Each function's category, by its name.
+    pub fn categories(&self) -> Value {
+        let name = |category| match category {
+            Category::PointToPoint => "p2p",
+            Category::Collective => "collective",
+            Category::OneSided => "rma",
+            Category::Io => "io",
+            Category::Management => "management",
+            Category::Query => "query",
+        };
+        self.functions.iter().map(|(function, category)| (function.clone(), name(*category))).collect()
+    }
+}
+
+#[inline]
+fn named(names: &mut Vec<&'static str>, number: usize, name: &'static str) -> u32 {
+    if names.len() <= number {
+        names.resize(number + 1, "");
+    }
+    names[number] = name;
+    number as u32
+}

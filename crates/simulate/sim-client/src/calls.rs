@@ -1,0 +1,131 @@
+//! The beginnings and ends of MPI calls, and of the rank's use of MPI.
+
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::clock::MeterPause;
+use super::process::{self, this};
+use super::turn::{THREAD, lock};
+use super::{ClientComm, clock};
+use crate::WorldRank;
+use rankscope_sim_protocol::protocol::{RankCommand, StopReason};
+
+/// An MPI call that lasts until this is dropped.
+#[must_use]
+pub struct CallGuard {
+    is_counted: bool,
+    _pause: MeterPause,
+}
+
+/// Begins a call of `function` (the C name, `_c` forms under their base name) that returns to
+/// `return_address`. It charges the computation since the last call. A call inside another, made from a
+/// callback, is recorded as nested. Before [`init`] and after [`finalize`] it does no harm.
+#[inline]
+pub fn enter(function: &'static str, return_address: usize) -> CallGuard {
+    begin(Some((function, return_address)))
+}
+
+/// Begins a call that takes its time but is left out of the run, as one straight to `PMPI_` is.
+pub fn enter_hidden() -> CallGuard {
+    begin(None)
+}
+
+/// Whether this thread is in an MPI call, or in this crate.
+pub fn is_in_call() -> bool {
+    THREAD.with(|thread| thread.depth.get() > 0 || thread.is_inside.get())
+}
+
+fn begin(site: Option<(&'static str, usize)>) -> CallGuard {
+    let _pause = clock::pause();
+    if !process::is_simulated() {
+        return CallGuard { is_counted: false, _pause };
+    }
+    if let Some((function, _)) = site.filter(|_| clock::is_sampling()) {
+        clock::end_sample();
+        abort(1, &format!("{function} was called in the body of an SMPI_SAMPLE, which is skipped at times"));
+    }
+    let is_outermost = THREAD.with(|thread| thread.depth.replace(thread.depth.get() + 1)) == 0;
+    let mut link = lock();
+    if is_outermost {
+        link.charge_bursts();
+    }
+    let site = site.map(|(function, caller)| link.site(function, caller));
+    link.note(RankCommand::Enter { site });
+    CallGuard { is_counted: true, _pause }
+}
+
+impl Drop for CallGuard {
+    fn drop(&mut self) {
+        if !self.is_counted {
+            return;
+        }
+        let is_outermost = THREAD.with(|thread| thread.depth.replace(thread.depth.get() - 1)) == 1;
+        let mut link = lock();
+        link.note(RankCommand::Leave);
+        if is_outermost && process::is_rank() {
+            link.make_way();
+        }
+    }
+}
+
+/// Who this rank is.
+#[derive(Clone, Debug)]
+pub struct RankIdentity {
+    pub rank: WorldRank,
+    pub size: u32,
+    pub world: ClientComm,
+    /// `MPI_COMM_SELF`.
+    pub alone: ClientComm,
+    /// The same for the ranks of one simulated host.
+    pub host: u32,
+    pub host_name: String,
+}
+
+/// Joins the simulation and stops. Later calls give the same answer at once. Outside a simulation it
+/// ends the process, with a message that says how to run it.
+pub fn init() -> RankIdentity {
+    let (process, mut link) = (this(), lock());
+    let (rank, size) = identity();
+    if link.host.is_none() {
+        process.join();
+        link.assume_turn();
+        link.define_first(rank, size);
+        link.stop(StopReason::Init);
+        link.start_clock();
+    }
+    let host = link.host.clone().expect("it comes with the answer");
+    RankIdentity {
+        rank,
+        size,
+        world: ClientComm::WORLD,
+        alone: ClientComm::ALONE,
+        host: host.number,
+        host_name: host.name,
+    }
+}
+
+/// This rank and the size of the world, which are known before [`init`].
+pub fn identity() -> (WorldRank, u32) {
+    (this().rank, this().memory.header().ranks.load(Relaxed))
+}
+
+/// Stops until all ranks have called it.
+pub fn finalize() {
+    lock().stop(StopReason::Finalize);
+}
+
+/// Ends the simulation with this exit status. `why` is shown to the user, unless it is empty.
+pub fn abort(status: i32, why: &str) -> ! {
+    // SAFETY: a null stream stands for all.
+    unsafe { libc::fflush(ptr::null_mut()) };
+    if process::is_rank() {
+        let mut link = lock();
+        if link.host.is_some() {
+            link.last_words(RankCommand::Abort { status, why: why.into() });
+        }
+    }
+    if !why.is_empty() {
+        process::say(why);
+    }
+    process::exit(status)
+}
