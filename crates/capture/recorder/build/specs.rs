@@ -76,7 +76,7 @@ impl HandlerSpec {
             indices: at(&["array_of_indices"]),
             callbacks: callbacks.map(|index| 1 << index).sum(),
             makes_error_handler: function.position("errhandler").is_some(),
-            forms_call_cache: CACHED.contains(&function.name),
+            is_cacheable: CACHED.contains(&function.name),
             is_poll: function.is(Property::Poll),
         }
     }

@@ -50,6 +50,7 @@ pub struct RecordedComm {
     pub collectives: u32,
     /// How many communicators and windows have been made from it.
     pub children: u64,
+    persistent_collectives: u32,
     pub neighbors: Option<Arc<TopologyNeighbors>>,
 }
 
@@ -57,7 +58,6 @@ pub struct RecordedComm {
 pub struct RecordedComms {
     by_handle: [FxHashMap<RawHandle, RecordedComm>; 2],
     recent: [LookupCache<CommScope>; 2],
-    handles: FxHashMap<CommId, RawHandle>,
     /// The program's own groups, as far as one-sided epochs have used them.
     pub group_handles: FxHashMap<RawHandle, GroupId>,
     groups: Vec<Group>,
@@ -156,6 +156,29 @@ impl RecordedComms {
         shape: CommShape,
         journal: &mut RecorderJournal,
     ) -> &mut RecordedComm {
+        let scope = self.define(object, key, shape, journal);
+        self.recent[object as usize].forget(handle.0);
+        if self.get(object, handle).is_some() {
+            call_cache::forget_all();
+        }
+        let comm = RecordedComm {
+            scope,
+            shape,
+            collectives: 0,
+            children: 0,
+            persistent_collectives: 0,
+            neighbors: None,
+        };
+        self.by_handle[object as usize].entry(handle).insert_entry(comm).into_mut()
+    }
+
+    fn define(
+        &mut self,
+        object: CommOrWindow,
+        key: u64,
+        shape: CommShape,
+        journal: &mut RecorderJournal,
+    ) -> CommScope {
         let scope = CommScope { id: CommId(self.count), key, peers: shape.remote.unwrap_or(shape.local) };
         self.count = self.count.wrapping_add(1);
         if journal.has_timeline() {
@@ -165,32 +188,22 @@ impl RecordedComms {
                 Communicator { key, group: shape.local, other_group: shape.remote, is_window },
             ));
         }
-        self.recent[object as usize].forget(handle.0);
-        if self.get(object, handle).is_some() {
-            call_cache::forget_all();
-        }
-        self.handles.insert(scope.id, handle);
-        let comm = RecordedComm { scope, shape, collectives: 0, children: 0, neighbors: None };
-        self.by_handle[object as usize].entry(handle).insert_entry(comm).into_mut()
+        scope
     }
 
-    /// Numbers the start of a persistent collective, whose request knows no handle.
-    pub fn begin_collective(&mut self, id: CommId) -> u32 {
-        let comm = self
-            .handles
-            .get(&id)
-            .and_then(|handle| self.by_handle[CommOrWindow::Comm as usize].get_mut(handle));
-        comm.map_or(0, |comm| {
-            let instance = comm.collectives;
-            comm.collectives = instance.wrapping_add(1);
-            instance
-        })
+    /// Defines the communicator that the run gives to a new persistent collective on `handle`.
+    #[inline(never)]
+    pub fn add_persistent(&mut self, handle: RawHandle, journal: &mut RecorderJournal) -> Option<CommScope> {
+        let comm = self.get(CommOrWindow::Comm, handle)?;
+        comm.persistent_collectives = comm.persistent_collectives.wrapping_add(1);
+        let (key, shape) =
+            (Communicator::key_of_persistent(comm.scope.key, comm.persistent_collectives), comm.shape);
+        Some(self.define(CommOrWindow::Comm, key, shape, journal))
     }
 
     /// Forgets an object, unless another thread's new one has its handle by now.
     pub fn remove(&mut self, object: CommOrWindow, handle: RawHandle, id: CommId) {
         call_cache::forget_all();
-        self.handles.remove(&id);
         self.recent[object as usize].forget(handle.0);
         if self.get(object, handle).is_some_and(|comm| comm.scope.id == id) {
             self.by_handle[object as usize].remove(&handle);

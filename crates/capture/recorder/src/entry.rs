@@ -89,7 +89,7 @@ pub unsafe fn from_c<const F: usize>(number: usize, caller: usize, arguments: &m
 /// As for [`from_c`].
 #[inline(always)]
 unsafe fn specialised<const F: usize>(route: CallRoute, arguments: &mut RawArguments) -> usize {
-    if const { F != ANY && !SPECS[F].forms_call_cache } {
+    if const { F != ANY && !SPECS[F].is_cacheable } {
         let mut call = InterceptedCall::<F>::new(route, arguments);
         calls::record_specialised(&mut call);
         return call.result();

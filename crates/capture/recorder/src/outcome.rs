@@ -192,7 +192,7 @@ impl<'a, 'b, const F: usize> ReturnedCall<'a, 'b, F> {
     #[inline(never)]
     fn prepare(&mut self, op: Op, shares: &[Op], scope: CommScope) {
         if let Some(request) = self.register(BegunOperation::of(&op, scope), None) {
-            request.persistent = Some([&[op], shares].concat().into());
+            (request.persistent, request.starts) = (Some([&[op], shares].concat().into()), 0);
         }
     }
 

@@ -102,6 +102,8 @@ pub struct RecordedRequest {
     pub active: Option<ActiveRequest>,
     /// If it is persistent, what each start does: an op, and any shares that follow it.
     pub persistent: Option<Box<[Op]>>,
+    /// How often it has been started, if it is persistent.
+    pub starts: u32,
     handle: usize,
     generation: u64,
     /// The next in its bucket, or in the list of free entries; 0 at the end.

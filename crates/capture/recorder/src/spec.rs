@@ -66,7 +66,7 @@ pub struct HandlerSpec {
     pub callbacks: u16,
     pub makes_error_handler: bool,
     /// Its op follows from the arguments in a cached call's signature, or it is a Test call.
-    pub forms_call_cache: bool,
+    pub is_cacheable: bool,
     /// It returns at once, and says whether it found anything.
     pub is_poll: bool,
 }

@@ -64,6 +64,12 @@ impl Communicator {
         parts.iter().fold(key, |key, &part| crate::group::mix(key, part))
     }
 
+    /// The key of the `number`th persistent collective that was made on the communicator with `key`. Its members may
+    /// start it in any order with others, so a run gives it a communicator of its own.
+    pub fn key_of_persistent(key: u64, number: u32) -> u64 {
+        Self::derive_key(key, &[u64::MAX, number.into()])
+    }
+
     /// The key of something that its members know by a name.
     pub fn key_of_name(name: &[u8]) -> u64 {
         name.iter().fold(0, |key, &byte| Self::derive_key(key, &[byte.into()]))

@@ -101,7 +101,11 @@ pub fn collect(call: &mut InterceptedCall, kind: CollectiveKind) {
     call.after_success(
         #[inline(always)]
         |outcome| {
-            let begun = begun(outcome, known, CommOrWindow::Comm, handle)?;
+            let mut begun = begun(outcome, known, CommOrWindow::Comm, handle)?;
+            if outcome.call.spec().form == Form::Persistent {
+                let Recorder { comms, journal, .. } = &mut **outcome;
+                begun.scope = comms.add_persistent(handle, journal)?;
+            }
             let (place, root) = place(outcome, outcome.call, &begun, kind);
             let mut shares = std::mem::take(&mut outcome.shares);
             shares.clear();

@@ -14,7 +14,7 @@ use crate::exports::SPECS;
 use crate::library::{MpiLibrary, RawHandle};
 use crate::outcome::ReturnedCall;
 use crate::recorder::{Recorder, generation};
-use crate::requests::{ActiveRequest, BegunOperation, RecordedRequestRole, RecordedRequests};
+use crate::requests::{ActiveRequest, RecordedRequests};
 use crate::spec::HandlerSpec;
 use crate::thread::RecorderThread;
 use crate::tool::AttachedRecorder;
@@ -237,17 +237,14 @@ pub fn start(call: &mut InterceptedCall) {
 fn start_one(outcome: &mut ReturnedCall, index: usize) -> Option<()> {
     let call = outcome.call;
     let found = outcome.requests.find(call.handle_in(call.spec().request, index)?, call.generation)?;
-    let BegunOperation { role, scope, .. } = outcome.requests[found].operation;
+    let scope = outcome.requests[found].operation.scope;
     let ops = outcome.requests[found].persistent.take()?;
-    let instance = if matches!(role, RecordedRequestRole::Collective(_)) {
-        outcome.comms.begin_collective(scope.id)
-    } else {
-        0
-    };
+    let instance = outcome.requests[found].starts;
     let active = ActiveRequest { instance, ..outcome.start(ops[0], &scope) };
     outcome.shares(&ops[1..]);
     let request = &mut outcome.requests[found];
-    (request.active, request.persistent) = (Some(active), Some(ops));
+    (request.active, request.persistent, request.starts) =
+        (Some(active), Some(ops), instance.wrapping_add(1));
     Some(())
 }
 

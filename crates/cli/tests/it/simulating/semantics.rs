@@ -1,13 +1,19 @@
 //! Programs whose results depend on how the simulator matches and grants. Each checks its own.
 
-use rankscope_testkit::{Build, Job, Mpi};
+use rankscope_testkit::{Build, Job, Mpi, output, rankscope};
+use serde_json::json;
 
-use super::{UNMEASURED, simulate};
+use super::{PLAIN, UNMEASURED, simulate};
 
 #[test]
 fn persistent_collectives_meet_in_the_order_of_their_making() {
-    let run = simulate(3, UNMEASURED, Build::new(Mpi::Mpich5, ["persistent_order.c"]).executable(), "");
-    assert_eq!(run.report().count(2, "MPI_Start"), 21);
+    let program = Build::new(Mpi::Mpich5, ["persistent_order.c"]).executable();
+    for run in [simulate(3, UNMEASURED, &program, ""), Job::of(Mpi::Mpich5, 3, &program).record()] {
+        let report = run.report();
+        assert_eq!(report.count(2, "MPI_Start"), 21);
+        assert_eq!([&report["mismatched_collectives"], &report["unmatched_others"]], [&json!([]), &json!(0)]);
+        output(rankscope().arg("replay").arg(run.path()).args(PLAIN.split(' '))).expect_success();
+    }
 }
 
 #[test]

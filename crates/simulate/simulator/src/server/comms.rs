@@ -20,6 +20,8 @@ pub(super) struct ServerCommTable {
     /// The collectives that some members have yet to begin, by communicator and number. The starts of a persistent
     /// one are numbered apart.
     gathering: FxHashMap<(u32, Option<u32>, u64), PendingCollective>,
+    /// The run's ids for persistent collectives, by key.
+    persistent_ids: FxHashMap<u64, CommId>,
     /// How many members have yet to release each contribution list.
     readers: FxHashMap<u64, u32>,
 }
@@ -149,6 +151,19 @@ impl SimulationServer<'_> {
             (id, [group, other_group.unwrap_or(group)])
         });
         Ok((id, groups[usize::from(peers)]))
+    }
+
+    /// The run's id for the communicator that it gives to a persistent collective on `comm`.
+    pub(super) fn persistent_id(&mut self, rank: WorldRank, comm: u32, number: u32) -> Result<CommId, Error> {
+        let comm = self.seat(rank, comm)?.comm;
+        let (ServerComm { key, groups, .. }, writer) =
+            (&self.comms.all[comm as usize], &mut self.journal.writer);
+        let key = Communicator::key_of_persistent(*key, number);
+        Ok(*self.comms.persistent_ids.entry(key).or_insert_with(|| {
+            let (group, other_group) =
+                (writer.group(groups[0].clone()), groups.get(1).map(|other| writer.group(other.clone())));
+            writer.comm(Communicator { key, group, other_group, is_window: false })
+        }))
     }
 
     /// An operation on `comm`, as an open call lists it.

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use rankscope_engine::MatchSpace;
-use rankscope_format::{Awaited, AwaitedKind, OpenCall, SyncKind, WorldRank};
+use rankscope_format::{Awaited, AwaitedKind, Communicator, OpenCall, SyncKind, WorldRank};
 use rankscope_sim_protocol::protocol::StopReason;
 
 use super::operations::ServerRequestRole;
@@ -127,7 +127,10 @@ impl SimulationServer<'_> {
             ServerRequestRole::Collective { kind, number, .. } => Some((kind, number)),
             _ => None,
         };
-        let awaited = self.awaited(rank, operation.comm, kind, (operation.peer, operation.tag))?;
+        let mut awaited = self.awaited(rank, operation.comm, kind, (operation.peer, operation.tag))?;
+        if let ServerRequestRole::Collective { persistent: Some(number), .. } = operation.role {
+            awaited.comm_key = Communicator::key_of_persistent(awaited.comm_key, number);
+        }
         Some(Awaited { collective, request: self.journal.id(rank, number), ..awaited })
     }
 }

@@ -35,6 +35,8 @@ pub(super) enum ServerRequestRole {
     Collective {
         kind: CollectiveKind,
         number: u32,
+        /// Its number among the communicator's persistent collectives, if it is one.
+        persistent: Option<u32>,
         ending: RequestEnding,
     },
     Access {
@@ -209,11 +211,19 @@ impl SimulationServer<'_> {
             Some(start) => self.engine.persistent_collective(who.actor, &part, start.number),
             None => self.engine.collective(who.actor, &part),
         };
-        let op = Op::Collective { comm: self.ids(rank, comm)?.0, kind, root, sent, received, request: None };
-        let role =
-            ServerRequestRole::Collective { kind, number: self.seat(rank, comm)?.shown_collectives, ending };
+        let (id, number) = match persistent {
+            Some(start) => (self.persistent_id(rank, comm, start.number)?, start.earlier as u32),
+            None => (self.ids(rank, comm)?.0, self.seat(rank, comm)?.shown_collectives),
+        };
+        let op = Op::Collective { comm: id, kind, root, sent, received, request: None };
+        let role = ServerRequestRole::Collective {
+            kind,
+            number,
+            persistent: persistent.map(|start| start.number),
+            ending,
+        };
         if self.begin(who, request, (op, form), ServerRequest::new(Some(begun), comm, op, role))? {
-            self.seat(rank, comm)?.shown_collectives += 1;
+            self.seat(rank, comm)?.shown_collectives += u32::from(persistent.is_none());
             let at = self.at(who);
             for engine::PeerShare { peer, sent, received } in shares {
                 self.journal.op(at, Op::Share { peer, sent, received });
