@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use rankscope_format::{Audience, Bytes, Group, GroupId, Rank, Run, Traffic, TrafficKind, WorldRank};
+use rankscope_format::{
+    Bytes, CollectiveRecipients, Group, GroupId, Rank, Run, Traffic, TrafficKind, WorldRank,
+};
 
 /// The most ranks for which collective traffic is listed pair by pair unasked. It grows with their square.
 pub const COLLECTIVE_RANKS: u32 = 256;
@@ -97,9 +99,13 @@ pub fn between_cells(
             TrafficKind::P2p => totals.p2p.iter().for_each(|(&peer, &traffic)| add(peer, traffic)),
             TrafficKind::Rma => totals.rma.iter().for_each(|(&peer, &traffic)| add(peer, traffic)),
             TrafficKind::Collective => totals.collective.iter().for_each(|(&audience, &it)| match audience {
-                Audience::One(peer) => add(peer, it),
-                Audience::All(group) => _ = groups.entry(group).or_default().to_all.insert(*me, it),
-                Audience::Higher(group) => _ = groups.entry(group).or_default().to_higher.insert(*me, it),
+                CollectiveRecipients::One(peer) => add(peer, it),
+                CollectiveRecipients::All(group) => {
+                    _ = groups.entry(group).or_default().to_all.insert(*me, it)
+                }
+                CollectiveRecipients::Higher(group) => {
+                    _ = groups.entry(group).or_default().to_higher.insert(*me, it)
+                }
             }),
             TrafficKind::Io => {}
         }

@@ -54,21 +54,21 @@ pub fn exchange<S, T>(shards: &mut [S], mail: impl Fn(&mut S) -> &mut ShardMailb
     }
 }
 
-/// Holds notes until their time has come.
-pub struct TimedInbox<T> {
+/// What other shards have sent to one, held until the pass reaches its time.
+pub struct ShardInbox<T> {
     held: Vec<(Nanos, T)>,
     spare: Vec<(Nanos, T)>,
     /// The time of each note that is due, its box and its place there.
     order: Vec<(Nanos, u32, u32)>,
 }
 
-impl<T> Default for TimedInbox<T> {
+impl<T> Default for ShardInbox<T> {
     fn default() -> Self {
         Self { held: Vec::new(), spare: Vec::new(), order: Vec::new() }
     }
 }
 
-impl<T> TimedInbox<T> {
+impl<T> ShardInbox<T> {
     /// Passes on the notes that are due by `frontier`, by time and then in the order of their posting.
     pub fn deliver(
         &mut self,

@@ -12,7 +12,7 @@ pub fn source(function: &Function) -> String {
         Action::Collect(kind) => format!("Collect(CollectiveKind::{kind:?})"),
         Action::NewComm(derivation) => format!("NewComm(Derivation::{derivation:?})"),
         Action::Rma(kind) => format!("Rma(RmaKind::{kind:?})"),
-        Action::Sync(kind) => format!("Sync(SyncKind::{kind:?})"),
+        Action::Sync(kind) => format!("Sync(RmaSyncKind::{kind:?})"),
         plain => format!("{plain:?}"),
     };
     let printed = format!("{:?}", HandlerSpec::of(function));

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicUsize;
 
-use rankscope_mpi_spec::{Action, CollectiveKind, Derivation, Form, RmaKind, SendMode, SyncKind};
+use rankscope_mpi_spec::{Action, CollectiveKind, Derivation, Form, RmaKind, RmaSyncKind, SendMode};
 
 use crate::arch::thunk;
 use crate::call::ANY;

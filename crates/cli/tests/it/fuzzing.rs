@@ -8,8 +8,8 @@ use std::{env, fs};
 
 use rankscope_format::block::{self, BlockHead};
 use rankscope_format::{
-    Bytes, CollectiveKind, Event, MadeBy, Nanos, Op, RequestId, RmaKind, Run, RunWriter, SendMode, SyncKind,
-    WorldRank,
+    Bytes, CollectiveKind, Event, MadeBy, Nanos, Op, RequestId, RmaKind, RmaSyncKind, Run, RunWriter,
+    SendMode, WorldRank,
 };
 use rankscope_testkit::{output, rankscope};
 
@@ -49,9 +49,12 @@ fn write_sample(path: &Path) {
             ("MPI_Wait", vec![Op::Received { request, peer: previous, tag, bytes }]),
             ("MPI_Bcast", vec![collective(CollectiveKind::Bcast, Some(WorldRank(1)))]),
             ("MPI_Alltoallv", [&[collective(CollectiveKind::Alltoallv, None)], &shares[..]].concat()),
-            ("MPI_Win_lock", vec![Op::Sync { window: comm, kind: SyncKind::LockShared, peer: Some(next) }]),
+            (
+                "MPI_Win_lock",
+                vec![Op::Sync { window: comm, kind: RmaSyncKind::LockShared, peer: Some(next) }],
+            ),
             ("MPI_Put", vec![put]),
-            ("MPI_Win_unlock", vec![Op::Sync { window: comm, kind: SyncKind::Unlock, peer: Some(next) }]),
+            ("MPI_Win_unlock", vec![Op::Sync { window: comm, kind: RmaSyncKind::Unlock, peer: Some(next) }]),
         ];
         for (at, (function, ops)) in (0..).step_by(1000).zip(calls) {
             let site = writer.site(function, &[]);

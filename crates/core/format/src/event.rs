@@ -3,7 +3,7 @@
 use rankscope_mpi_spec::numbered_enum;
 
 use crate::{
-    Bytes, CollectiveKind, CommId, Nanos, RequestId, RmaKind, SendMode, SiteId, SyncKind, VariableId,
+    Bytes, CollectiveKind, CommId, Nanos, RequestId, RmaKind, RmaSyncKind, SendMode, SiteId, VariableId,
     WorldRank,
 };
 
@@ -147,7 +147,7 @@ pub enum Op {
     /// each member of their group, or once with `None` if it is empty.
     Sync {
         window: CommId,
-        kind: SyncKind,
+        kind: RmaSyncKind,
         peer: Option<WorldRank>,
     },
     /// File access, with the sizes asked for.

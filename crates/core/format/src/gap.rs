@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Channel, CommId, Op, SendMode, SiteId, SyncKind, WorldRank};
+use crate::{Channel, CommId, Op, RmaSyncKind, SendMode, SiteId, WorldRank};
 
 /// How many channels a gap counts before it is written out and another begun.
 const CHANNELS: usize = 8192;
@@ -37,8 +37,12 @@ impl Gap {
             Op::Recv { comm, peer, tag, .. } => (comm, Channel::Recv, peer, tag),
             Op::Skipped { comm, channel, peer, tag, .. } => (comm, channel, peer, tag),
             Op::Collective { comm, .. } => (comm, Channel::Collective, WorldRank(0), 0),
-            Op::Sync { window, kind: SyncKind::Post, peer: Some(peer) } => (window, Channel::Post, peer, 0),
-            Op::Sync { window, kind: SyncKind::Start, peer: Some(peer) } => (window, Channel::Start, peer, 0),
+            Op::Sync { window, kind: RmaSyncKind::Post, peer: Some(peer) } => {
+                (window, Channel::Post, peer, 0)
+            }
+            Op::Sync { window, kind: RmaSyncKind::Start, peer: Some(peer) } => {
+                (window, Channel::Start, peer, 0)
+            }
             _ => return,
         };
         *self.skipped.entry(channel).or_default() += 1;

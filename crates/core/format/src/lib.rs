@@ -53,7 +53,7 @@ pub use network::{
     Algorithm, HostSlowdowns, LinkLoad, Matches, Messages, Moved, NetworkProfile, Protocol, Purpose,
 };
 pub use rankscope_mpi_spec::{
-    Action, Category, CollectiveKind, Flow, Function, Property, RmaKind, SendMode, SyncKind,
+    Action, Category, CollectiveKind, Flow, Function, Property, RmaKind, RmaSyncKind, SendMode,
 };
 pub use read::{
     Damage, OpenError, Rank, RankState, Run, Selection, Timeline, host_name, orphaned_live_files,
@@ -62,7 +62,7 @@ pub use regions::{Label, Region, Regions};
 pub use scenario::Scenario;
 pub use stored::{Awaited, AwaitedKind, MadeBy, OpenCall, TimelineEnd};
 pub use symbols::{Location, Symbols};
-pub use totals::{Audience, CallTotals, SizeBin, Totals, Traffic, TrafficKind, VariableTotals};
+pub use totals::{CallTotals, CollectiveRecipients, SizeBin, Totals, Traffic, TrafficKind, VariableTotals};
 pub use units::{
     Bytes, CommId, CommRank, GroupId, ModuleId, Nanos, RegionId, RequestId, SiteId, VariableId, WorldRank,
 };

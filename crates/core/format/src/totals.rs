@@ -20,7 +20,7 @@ pub struct Totals {
     pub p2p: BTreeMap<WorldRank, Traffic>,
     pub rma: BTreeMap<WorldRank, Traffic>,
     /// [`Run::collective_traffic`](crate::Run::collective_traffic) spells this out by peer.
-    pub collective: BTreeMap<Audience, Traffic>,
+    pub collective: BTreeMap<CollectiveRecipients, Traffic>,
     pub sizes: BTreeMap<(TrafficKind, SizeBin), CallTotals>,
     pub variables: BTreeMap<VariableId, VariableTotals>,
 }
@@ -40,6 +40,7 @@ pub struct Traffic {
     pub bytes_in: Bytes,
 }
 
+/// The samples of one MPI_T variable on one rank.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct VariableTotals {
     pub samples: u64,
@@ -47,9 +48,9 @@ pub struct VariableTotals {
     pub last: u64,
 }
 
-/// Those who each got a collective contribution.
+/// The ranks that each got a rank's contribution to a collective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Audience {
+pub enum CollectiveRecipients {
     One(WorldRank),
     /// Every member but the rank itself.
     All(GroupId),
@@ -120,9 +121,9 @@ impl Totals {
             CounterTable::Thread => *self.threads.entry(index).or_default() += calls,
             CounterTable::P2p => *self.p2p.entry(WorldRank(index)).or_default() += traffic,
             CounterTable::Rma => *self.rma.entry(WorldRank(index)).or_default() += traffic,
-            CounterTable::Collective => collective(Audience::One(WorldRank(index))),
-            CounterTable::CollectiveToAll => collective(Audience::All(GroupId(index))),
-            CounterTable::CollectiveToHigher => collective(Audience::Higher(GroupId(index))),
+            CounterTable::Collective => collective(CollectiveRecipients::One(WorldRank(index))),
+            CounterTable::CollectiveToAll => collective(CollectiveRecipients::All(GroupId(index))),
+            CounterTable::CollectiveToHigher => collective(CollectiveRecipients::Higher(GroupId(index))),
             CounterTable::Size => {
                 if let Some(kind) = u8::try_from(index / SIZE_BINS).ok().and_then(TrafficKind::from_number) {
                     *self.sizes.entry((kind, SizeBin((index % SIZE_BINS) as u8))).or_default() +=

@@ -33,7 +33,7 @@ fn any_op() -> impl Strategy<Value = Op> {
                 read: bytes,
                 request,
             },
-            9 => Op::Sync { window: comm, kind: SyncKind::Unlock, peer: maybe_peer },
+            9 => Op::Sync { window: comm, kind: RmaSyncKind::Unlock, peer: maybe_peer },
             10 => Op::Skipped { comm, channel: Channel::Recv, peer, tag, count: bytes.0 },
             _ => Op::Io { written: bytes, read: more, request },
         }

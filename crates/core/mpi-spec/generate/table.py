@@ -19,7 +19,7 @@ PREAMBLE = """\
 use crate::Action::*;
 use crate::Category::*;
 use crate::function::function;
-use crate::{CollectiveKind, Derivation, Function, RmaKind, SendMode, SyncKind};
+use crate::{CollectiveKind, Derivation, Function, RmaKind, SendMode, RmaSyncKind};
 
 /// Every function, sorted by name.
 #[rustfmt::skip]

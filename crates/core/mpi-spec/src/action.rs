@@ -31,7 +31,7 @@ pub enum Action {
     FreeWindow,
     Fence,
     Rma(RmaKind),
-    Sync(SyncKind),
+    Sync(RmaSyncKind),
     Read,
     Write,
     CommitType,
@@ -75,7 +75,7 @@ numbered_enum! {
 
 numbered_enum! {
     /// One-sided synchronisation other than the fence, which is a collective.
-    pub enum SyncKind {
+    pub enum RmaSyncKind {
         Post = 0,
         Start = 1,
         Complete = 2,

@@ -19,7 +19,7 @@ mod param;
 mod table;
 
 pub use abi::{Abi, AbiConstants, ConstantValue, StatusLayout};
-pub use action::{Action, Derivation, RmaKind, SendMode, SyncKind};
+pub use action::{Action, Derivation, RmaKind, RmaSyncKind, SendMode};
 pub use collective::{CollectiveKind, CollectivePlace, Flow};
 pub use constants::{CONSTANTS, ConstantRow};
 pub use function::{Category, Form, Function, Property};

@@ -3,7 +3,7 @@
 use crate::Action::*;
 use crate::Category::*;
 use crate::function::function;
-use crate::{CollectiveKind, Derivation, Function, RmaKind, SendMode, SyncKind};
+use crate::{CollectiveKind, Derivation, Function, RmaKind, RmaSyncKind, SendMode};
 
 /// Every function, sorted by name.
 #[rustfmt::skip]
@@ -598,7 +598,7 @@ pub static FUNCTIONS: &[Function] = &[
     function!("MPI_Win_attach", "win_attach", Management, Other, [], ErrorCode, ["win" Win In All, "base" Buffer Out All, "size" Aint In All]),
     function!("MPI_Win_c2f", "handle_to_int", Management, Other, [COnly ReturnsValue Untouched], Int, ["win" Win In All]),
     function!("MPI_Win_call_errhandler", "win_call_errhandler", Management, Other, [], ErrorCode, ["win" Win In All, "errorcode" ErrorCode In All]),
-    function!("MPI_Win_complete", "win_complete", OneSided, Sync(SyncKind::Complete), [], ErrorCode, ["win" Win In All]),
+    function!("MPI_Win_complete", "win_complete", OneSided, Sync(RmaSyncKind::Complete), [], ErrorCode, ["win" Win In All]),
     function!("MPI_Win_create", "win_create", OneSided, NewWindow, [LargeForm], ErrorCode, ["base" Buffer Out All, "size" Aint In All, "disp_unit" IntOrAint In All, "info" Info In All, "comm" Comm In All, "win" Win Out All]),
     function!("MPI_Win_create_dynamic", "win_create_dynamic", OneSided, NewWindow, [], ErrorCode, ["info" Info In All, "comm" Comm In All, "win" Win Out All]),
     function!("MPI_Win_create_errhandler", "win_create_errhandler", Management, Other, [], ErrorCode, ["win_errhandler_fn" HandleError In All, "errhandler" Errhandler Out All]),
@@ -607,10 +607,10 @@ pub static FUNCTIONS: &[Function] = &[
     function!("MPI_Win_detach", "win_detach", Management, Other, [], ErrorCode, ["win" Win In All, "base" Buffer In All]),
     function!("MPI_Win_f2c", "handle_from_int", Management, Other, [COnly ReturnsValue Untouched], Win, ["win" Int In All]),
     function!("MPI_Win_fence", "win_fence", OneSided, Fence, [], ErrorCode, ["assert" Assertion In All, "win" Win In All]),
-    function!("MPI_Win_flush", "win_flush", OneSided, Sync(SyncKind::Flush), [], ErrorCode, ["rank" Rank In All, "win" Win In All]),
-    function!("MPI_Win_flush_all", "win_flush_all", OneSided, Sync(SyncKind::Flush), [], ErrorCode, ["win" Win In All]),
-    function!("MPI_Win_flush_local", "win_flush_local", OneSided, Sync(SyncKind::FlushLocal), [], ErrorCode, ["rank" Rank In All, "win" Win In All]),
-    function!("MPI_Win_flush_local_all", "win_flush_local_all", OneSided, Sync(SyncKind::FlushLocal), [], ErrorCode, ["win" Win In All]),
+    function!("MPI_Win_flush", "win_flush", OneSided, Sync(RmaSyncKind::Flush), [], ErrorCode, ["rank" Rank In All, "win" Win In All]),
+    function!("MPI_Win_flush_all", "win_flush_all", OneSided, Sync(RmaSyncKind::Flush), [], ErrorCode, ["win" Win In All]),
+    function!("MPI_Win_flush_local", "win_flush_local", OneSided, Sync(RmaSyncKind::FlushLocal), [], ErrorCode, ["rank" Rank In All, "win" Win In All]),
+    function!("MPI_Win_flush_local_all", "win_flush_local_all", OneSided, Sync(RmaSyncKind::FlushLocal), [], ErrorCode, ["win" Win In All]),
     function!("MPI_Win_free", "win_free", OneSided, FreeWindow, [], ErrorCode, ["win" Win InOut All]),
     function!("MPI_Win_free_keyval", "win_free_keyval", Management, Other, [], ErrorCode, ["win_keyval" Keyval InOut All]),
     function!("MPI_Win_fromint", "handle_from_int", Management, Other, [COnly ReturnsValue Untouched], Win, ["win" Int In All]),
@@ -619,21 +619,21 @@ pub static FUNCTIONS: &[Function] = &[
     function!("MPI_Win_get_group", "win_get_group", Query, Other, [], ErrorCode, ["win" Win In All, "group" Group Out All]),
     function!("MPI_Win_get_info", "win_get_info", Query, Other, [], ErrorCode, ["win" Win In All, "info_used" Info Out All]),
     function!("MPI_Win_get_name", "win_get_name", Query, Other, [], ErrorCode, ["win" Win In All, "win_name" ObjectName Out All, "resultlen" TextLength Out All]),
-    function!("MPI_Win_lock", "win_lock", OneSided, Sync(SyncKind::LockShared), [], ErrorCode, ["lock_type" LockType In All, "rank" Rank In All, "assert" Assertion In All, "win" Win In All]),
-    function!("MPI_Win_lock_all", "win_lock_all", OneSided, Sync(SyncKind::LockShared), [], ErrorCode, ["assert" Assertion In All, "win" Win In All]),
-    function!("MPI_Win_post", "win_post", OneSided, Sync(SyncKind::Post), [], ErrorCode, ["group" Group In All, "assert" Assertion In All, "win" Win In All]),
+    function!("MPI_Win_lock", "win_lock", OneSided, Sync(RmaSyncKind::LockShared), [], ErrorCode, ["lock_type" LockType In All, "rank" Rank In All, "assert" Assertion In All, "win" Win In All]),
+    function!("MPI_Win_lock_all", "win_lock_all", OneSided, Sync(RmaSyncKind::LockShared), [], ErrorCode, ["assert" Assertion In All, "win" Win In All]),
+    function!("MPI_Win_post", "win_post", OneSided, Sync(RmaSyncKind::Post), [], ErrorCode, ["group" Group In All, "assert" Assertion In All, "win" Win In All]),
     function!("MPI_Win_set_attr", "win_set_attr", Management, Other, [], ErrorCode, ["win" Win In All, "win_keyval" Keyval In All, "attribute_val" Attribute In All]),
     function!("MPI_Win_set_errhandler", "win_set_errhandler", Management, Other, [], ErrorCode, ["win" Win In All, "errhandler" Errhandler In All]),
     function!("MPI_Win_set_info", "win_set_info", Management, Other, [], ErrorCode, ["win" Win In All, "info" Info In All]),
     function!("MPI_Win_set_name", "win_set_name", Management, Other, [], ErrorCode, ["win" Win In All, "win_name" Text In All]),
     function!("MPI_Win_shared_query", "win_shared_query", Query, Other, [LargeForm], ErrorCode, ["win" Win In All, "rank" Rank In All, "size" Aint Out All, "disp_unit" IntOrAint Out All, "baseptr" Address Out All]),
-    function!("MPI_Win_start", "win_start", OneSided, Sync(SyncKind::Start), [], ErrorCode, ["group" Group In All, "assert" Assertion In All, "win" Win In All]),
+    function!("MPI_Win_start", "win_start", OneSided, Sync(RmaSyncKind::Start), [], ErrorCode, ["group" Group In All, "assert" Assertion In All, "win" Win In All]),
     function!("MPI_Win_sync", "win_sync", OneSided, Other, [], ErrorCode, ["win" Win In All]),
-    function!("MPI_Win_test", "win_test", OneSided, Sync(SyncKind::Wait), [Poll], ErrorCode, ["win" Win In All, "flag" Logical Out All]),
+    function!("MPI_Win_test", "win_test", OneSided, Sync(RmaSyncKind::Wait), [Poll], ErrorCode, ["win" Win In All, "flag" Logical Out All]),
     function!("MPI_Win_toint", "handle_to_int", Management, Other, [COnly ReturnsValue Untouched], Int, ["win" Win In All]),
-    function!("MPI_Win_unlock", "win_unlock", OneSided, Sync(SyncKind::Unlock), [], ErrorCode, ["rank" Rank In All, "win" Win In All]),
-    function!("MPI_Win_unlock_all", "win_unlock_all", OneSided, Sync(SyncKind::Unlock), [], ErrorCode, ["win" Win In All]),
-    function!("MPI_Win_wait", "win_wait", OneSided, Sync(SyncKind::Wait), [], ErrorCode, ["win" Win In All]),
+    function!("MPI_Win_unlock", "win_unlock", OneSided, Sync(RmaSyncKind::Unlock), [], ErrorCode, ["rank" Rank In All, "win" Win In All]),
+    function!("MPI_Win_unlock_all", "win_unlock_all", OneSided, Sync(RmaSyncKind::Unlock), [], ErrorCode, ["win" Win In All]),
+    function!("MPI_Win_wait", "win_wait", OneSided, Sync(RmaSyncKind::Wait), [], ErrorCode, ["win" Win In All]),
     function!("MPI_Wtick", "wtick", Management, Other, [ReturnsValue Untouched], Seconds, []),
     function!("MPI_Wtime", "wtime", Management, Other, [ReturnsValue Untouched], Seconds, []),
     function!("OMPI_Affinity_str", "ompi_affinity_str", Management, Other, [COnly Helper Untouched], ErrorCode, []),

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rankscope_format::WorldRank;
 
-use crate::{Engine, Error, MessageEnvelope, Picos, ReceivePattern};
+use crate::{Engine, Error, MessageStatus, Picos, ReceivePattern};
 
 /// The most operations that an actor may hold back before it has to stop for the engine.
 const MOST_HELD: usize = 256;
@@ -36,7 +36,7 @@ pub enum RequestOutcome {
     Done,
     Cancelled,
     /// Of a receive or a probe.
-    Message(MessageEnvelope),
+    Message(MessageStatus),
 }
 
 pub(crate) struct ActorState {
@@ -68,7 +68,8 @@ pub(crate) enum RequestSubject {
     Receive(WorldRank, ReceivePattern),
 }
 
-pub(crate) struct RequestState {
+/// All that the engine knows of a request, from its beginning to its release.
+pub(crate) struct RequestRecord {
     pub subject: RequestSubject,
     pub outcome: Option<RequestOutcome>,
     /// The receive overhead that whoever waits for it has yet to pay.
@@ -182,7 +183,7 @@ impl Engine {
     #[inline]
     pub(crate) fn request(&mut self, subject: RequestSubject) -> EngineRequest {
         let state =
-            RequestState { subject, outcome: None, toll: Picos::ZERO, waiter: None, is_released: false };
+            RequestRecord { subject, outcome: None, toll: Picos::ZERO, waiter: None, is_released: false };
         EngineRequest(self.requests.insert(state) as u32)
     }
 

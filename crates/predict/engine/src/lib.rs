@@ -50,7 +50,7 @@ use rankscope_format::{HostSlowdowns, NetworkProfile};
 use slab::Slab;
 
 pub use actors::{Actor, EngineRequest, RequestOutcome};
-use actors::{ActorState, RequestState};
+use actors::{ActorState, RequestRecord};
 use collective::{AlgorithmSelection, ContextTable};
 pub use collective::{CollectivePart, CollectiveSelector, ContextId, PeerShare};
 use cores::HostCores;
@@ -60,7 +60,7 @@ use machine::RankPlacement;
 use matching::MessageMatcher;
 pub use matching::{MatchSpace, ReceivePattern};
 use messages::MessageInFlight;
-pub use messages::{MessageEnvelope, SendOperation};
+pub use messages::{MessageStatus, SendOperation};
 use one_sided::WindowTable;
 pub use settings::{ModelSettings, SharedMalloc};
 use tasks::EngineTask;
@@ -93,7 +93,7 @@ pub struct Engine {
     /// When each actor that has held something back is to be looked at.
     event_queue: EventQueue<Actor>,
     ready: VecDeque<Actor>,
-    requests: Slab<RequestState>,
+    requests: Slab<RequestRecord>,
     messages: Slab<MessageInFlight>,
     matching: MessageMatcher,
     /// By actor; empty for the driver's.

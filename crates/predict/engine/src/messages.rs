@@ -21,8 +21,9 @@ pub struct SendOperation {
     pub token: u64,
 }
 
+/// What a receive or a probe learns of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct MessageEnvelope {
+pub struct MessageStatus {
     pub source: WorldRank,
     pub tag: i32,
     pub bytes: Bytes,
@@ -30,7 +31,7 @@ pub struct MessageEnvelope {
 }
 
 pub(crate) struct MessageInFlight {
-    envelope: MessageEnvelope,
+    envelope: MessageStatus,
     inbox: InboxKey,
     purpose: Purpose,
     protocol: Protocol,
@@ -72,7 +73,7 @@ impl Engine {
         let id = self.messages.vacant_key() as u32;
         let request = self.request(RequestSubject::Message(id));
         self.messages.insert(MessageInFlight {
-            envelope: MessageEnvelope { source, tag, bytes, token },
+            envelope: MessageStatus { source, tag, bytes, token },
             inbox: InboxKey { owner: peer, context, space },
             purpose,
             protocol,
@@ -108,7 +109,7 @@ impl Engine {
     }
 
     /// The message that a receive would match at [`Self::now`].
-    pub fn peek(&mut self, rank: WorldRank, pattern: ReceivePattern) -> Option<MessageEnvelope> {
+    pub fn peek(&mut self, rank: WorldRank, pattern: ReceivePattern) -> Option<MessageStatus> {
         self.matching.peek(rank, pattern).map(|id| self.messages[id as usize].envelope)
     }
 
@@ -156,7 +157,7 @@ impl Engine {
     ) -> EngineRequest {
         let request = self.request(RequestSubject::None);
         let id = self.messages.insert(MessageInFlight {
-            envelope: MessageEnvelope { source, tag: 0, bytes, token: 0 },
+            envelope: MessageStatus { source, tag: 0, bytes, token: 0 },
             inbox: InboxKey { owner, context, space: MatchSpace::Hidden },
             purpose,
             protocol: Protocol::Rendezvous,
@@ -216,8 +217,7 @@ impl Engine {
         if self.is_copy(message) {
             return self.deliver(id);
         }
-        let MessageInFlight { envelope: MessageEnvelope { source, bytes, .. }, inbox, purpose, .. } =
-            *message;
+        let MessageInFlight { envelope: MessageStatus { source, bytes, .. }, inbox, purpose, .. } = *message;
         let (from, to) = (self.ranks[source.index()].host, self.ranks[inbox.owner.index()].host);
         let transfer = HostTransfer { id, from, to, bytes, purpose };
         let started = match purpose {

@@ -27,7 +27,7 @@ impl ExportDestination {
         force: bool,
     ) -> Result<Self, ExportFailure> {
         let refuse = |path: &Path, why| Err(Error::Refused { path: path.to_owned(), why }.into());
-        let is_folder = matches!(format, ExportFormat::Otf2 | ExportFormat::Csv | ExportFormat::Parquet);
+        let is_folder = format.is_folder();
         let is_new_folder = is_folder && !output.is_dir();
         let names_folder = output.as_os_str().as_encoded_bytes().ends_with(b"/");
         let (folder, name) = match (output.parent(), output.file_name()) {

@@ -53,6 +53,22 @@ pub enum ExportFormat {
     Parquet,
 }
 
+impl ExportFormat {
+    fn needs_timeline(self) -> bool {
+        match self {
+            Self::Otf2 | Self::Perfetto | Self::Paje | Self::SimGrid => true,
+            Self::Monitoring | Self::Csv | Self::Parquet => false,
+        }
+    }
+
+    fn is_folder(self) -> bool {
+        match self {
+            Self::Otf2 | Self::Csv | Self::Parquet => true,
+            Self::Perfetto | Self::Paje | Self::Monitoring | Self::SimGrid => false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ExportOptions {
     /// Replace an earlier export.
@@ -124,11 +140,7 @@ pub fn export(
     options: ExportOptions,
     progress: &mut dyn FnMut(f64),
 ) -> Result<Vec<String>, Error> {
-    let is_timeline = matches!(
-        format,
-        ExportFormat::Otf2 | ExportFormat::Perfetto | ExportFormat::Paje | ExportFormat::SimGrid
-    );
-    if is_timeline && timeline_bytes(run) == 0 {
+    if format.needs_timeline() && timeline_bytes(run) == 0 {
         let why = "has no timeline; its totals can be exported to csv, parquet or ompi-prof";
         return Err(Error::Refused { path: run.path.clone(), why });
     }
@@ -155,7 +167,7 @@ pub fn export(
         ExportFailure::Write(cause) => Error::Write { path: output.to_owned(), cause },
         ExportFailure::Other(error) => error,
     })?;
-    if !is_timeline && !collective_pairs {
+    if !format.needs_timeline() && !collective_pairs {
         notes.push(format!(
             "collective traffic is left out past {COLLECTIVE_RANKS} ranks; --all-traffic lists it"
         ));

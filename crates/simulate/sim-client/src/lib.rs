@@ -58,7 +58,9 @@ pub use one_sided::{
     RmaAccess, RmaHandler, access, fetch_replies, file_access, serve, synchronise, synchronise_unchecked,
     test_exposure,
 };
-pub use rankscope_format::{Bytes, CollectiveKind, CommRank, Group, RmaKind, SendMode, SyncKind, WorldRank};
+pub use rankscope_format::{
+    Bytes, CollectiveKind, CommRank, Group, RmaKind, RmaSyncKind, SendMode, WorldRank,
+};
 pub use rankscope_sim_protocol::protocol::{OperationForm, PeerSizes, PersistentStart};
 pub use requests::{
     ClientRequest, RequestCompletion, WaitUntil, cancel, free, is_done, next_freed, peek, take, test, wait,

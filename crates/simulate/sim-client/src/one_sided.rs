@@ -3,7 +3,7 @@
 use super::requests::ClientRequestRole;
 use super::turn::lock;
 use super::{ClientComm, ClientRequest, SharedBuffer};
-use crate::{Bytes, CommRank, RmaKind, SyncKind};
+use crate::{Bytes, CommRank, RmaKind, RmaSyncKind};
 use rankscope_sim_protocol::protocol::{OperationForm, RankCommand, StopReason};
 
 /// A one-sided transfer, with the sizes of [`rankscope_format::Op::Rma`].
@@ -48,12 +48,12 @@ pub fn fetch_replies(requests: &[ClientRequest]) {
 /// Stops until the synchronisation is done; then the transfers that it ends have been carried out.
 /// `peers` has the target of a lock, unlock or flush, and is empty for their `_all` forms. It has the group,
 /// as ranks of the window, for `Post` and `Start`, and is empty for `Complete` and `Wait`.
-pub fn synchronise(window: ClientComm, kind: SyncKind, peers: &[CommRank]) {
+pub fn synchronise(window: ClientComm, kind: RmaSyncKind, peers: &[CommRank]) {
     lock().stop(StopReason::Synchronise { window: window.0, kind, peers: peers.into(), is_checked: true });
 }
 
 /// As [`synchronise`], for a lock with `MPI_MODE_NOCHECK`. Real MPIs take no such lock, so it keeps nobody out.
-pub fn synchronise_unchecked(window: ClientComm, kind: SyncKind, peers: &[CommRank]) {
+pub fn synchronise_unchecked(window: ClientComm, kind: RmaSyncKind, peers: &[CommRank]) {
     lock().stop(StopReason::Synchronise { window: window.0, kind, peers: peers.into(), is_checked: false });
 }
 

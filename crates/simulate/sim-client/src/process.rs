@@ -137,7 +137,7 @@ impl SimulatedProcess {
         IS_RANK.store(true, Relaxed);
     }
 
-    /// Sleeps until the simulator rings.
+    /// Sleeps until the simulator wakes the rank.
     pub fn await_wake_signal(&self) {
         super::threads::pacing::while_away(|| await_wake_signal(self.memory, self.rank));
     }

@@ -30,13 +30,13 @@ pub const PAGE: u64 = 4096;
 const MAILBOX_WORDS: u64 = 1 << 23;
 const SLOTS: u64 = PAGE + 8 * MAILBOX_WORDS;
 
-/// Wakes one sleeper. A ring that comes early is kept.
+/// A futex that wakes one sleeper. A notification that comes before the sleep is kept.
 #[repr(transparent)]
 pub struct WakeSignal(AtomicU32);
 
 impl WakeSignal {
     const QUIET: u32 = 0;
-    const RUNG: u32 = 1;
+    const NOTIFIED: u32 = 1;
     const AWAITED: u32 = 2;
 
     pub const fn quiet() -> Self {
@@ -44,14 +44,14 @@ impl WakeSignal {
     }
 
     pub fn notify(&self) {
-        if self.0.swap(Self::RUNG, AcqRel) == Self::AWAITED {
+        if self.0.swap(Self::NOTIFIED, AcqRel) == Self::AWAITED {
             self.futex(libc::FUTEX_WAKE, 1, ptr::null());
         }
     }
 
-    /// Whether a ring has not been heard yet.
-    pub fn is_rung(&self) -> bool {
-        self.0.load(Acquire) == Self::RUNG
+    /// Whether a notification is pending.
+    pub fn is_notified(&self) -> bool {
+        self.0.load(Acquire) == Self::NOTIFIED
     }
 
     /// Whether it was notified. It may give up early, on a signal.
@@ -63,7 +63,7 @@ impl WakeSignal {
             });
             self.futex(libc::FUTEX_WAIT, Self::AWAITED, timeout.as_ref().map_or(ptr::null(), ptr::from_ref));
         }
-        self.0.swap(Self::QUIET, AcqRel) == Self::RUNG
+        self.0.swap(Self::QUIET, AcqRel) == Self::NOTIFIED
     }
 
     fn futex(&self, operation: i32, value: u32, timeout: *const libc::timespec) {

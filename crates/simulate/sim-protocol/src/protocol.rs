@@ -13,7 +13,7 @@ use crate::heap::{HeapBlock, SharedHeap};
 use crate::memory::SharedMemory;
 pub use crate::words::WordCodec;
 use crate::words::messages;
-use rankscope_format::{Bytes, CollectiveKind, CommRank, Group, RmaKind, SendMode, SyncKind, WorldRank};
+use rankscope_format::{Bytes, CollectiveKind, CommRank, Group, RmaKind, RmaSyncKind, SendMode, WorldRank};
 
 messages! {
     #[derive(Clone, Debug, PartialEq)]
@@ -113,7 +113,7 @@ messages! {
         TestWatched { set: u32, needed: u64 },
         /// With a `request`, it begins to receive what it finds.
         Probe { pattern: MatchPattern, blocks: bool, request: Option<u32> },
-        Synchronise { window: u32, kind: SyncKind, peers: Vec<CommRank>, is_checked: bool },
+        Synchronise { window: u32, kind: RmaSyncKind, peers: Vec<CommRank>, is_checked: bool },
         TestExposure { window: u32 },
     }
 

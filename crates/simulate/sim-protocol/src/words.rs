@@ -4,7 +4,7 @@ use rankscope_format::wire::{self, Cursor};
 
 use crate::contribution_list::ContributionList;
 use crate::heap::HeapBlock;
-use rankscope_format::{Bytes, CollectiveKind, CommRank, Group, RmaKind, SendMode, SyncKind};
+use rankscope_format::{Bytes, CollectiveKind, CommRank, Group, RmaKind, RmaSyncKind, SendMode};
 
 pub trait WordCodec: Sized {
     fn put(&self, out: &mut Vec<u64>);
@@ -43,7 +43,7 @@ one_word! {
     CommRank: |value| value.0.into(), |word| Some(CommRank(word as u32));
     SendMode: |value| value as u64, |word| SendMode::from_number(word as u8);
     RmaKind: |value| value as u64, |word| RmaKind::from_number(word as u8);
-    SyncKind: |value| value as u64, |word| SyncKind::from_number(word as u8);
+    RmaSyncKind: |value| value as u64, |word| RmaSyncKind::from_number(word as u8);
     CollectiveKind: |value| value as u64, |word| CollectiveKind::from_number(word as u8);
 }
 

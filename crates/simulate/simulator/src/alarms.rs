@@ -17,7 +17,7 @@ static WAKE_SIGNAL: AtomicPtr<WakeSignal> = AtomicPtr::new(ptr::null_mut());
 static INTERRUPTION: AtomicI32 = AtomicI32::new(0);
 static HAS_TICKED: AtomicBool = AtomicBool::new(false);
 
-/// Notifies a wake signal for each of these, until it is dropped. A process can have one at a time.
+/// Wakes the simulator for each signal and each tick of the timer, until it is dropped. A process can have one at a time.
 pub struct SignalAlarms {
     previous: Vec<(Signal, SigAction)>,
     _ends_ticker: Sender<()>,

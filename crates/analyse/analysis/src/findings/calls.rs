@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rankscope_format::{Bytes, CallTotals, Category, Nanos, SiteId, SyncKind, TrafficKind};
+use rankscope_format::{Bytes, CallTotals, Category, Nanos, RmaSyncKind, SiteId, TrafficKind};
 use rankscope_mpi_spec::{Action, Function};
 use rankscope_wait_states::Activity;
 
@@ -167,7 +167,7 @@ fn needless_sync(judge: &CostScale, calls: &CallPathCost) -> Option<Finding> {
     }
     let completes = matches!(
         calls.action,
-        Action::Fence | Action::Sync(SyncKind::Flush | SyncKind::FlushLocal | SyncKind::Unlock)
+        Action::Fence | Action::Sync(RmaSyncKind::Flush | RmaSyncKind::FlushLocal | RmaSyncKind::Unlock)
     );
     let accesses = messages(judge, TrafficKind::Rma);
     let one_by_one = completes && calls.are_many_and_brief() && calls.totals.count >= accesses / 2;

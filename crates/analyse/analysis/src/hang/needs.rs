@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rankscope_format::{
     Action, Awaited, AwaitedKind, CollectiveKind, Flow, Function, GroupId, MadeBy, Nanos, OpenCall, Property,
-    Rank, RankState, Run, SiteId, SyncKind, TrafficKind, WorldRank, polling,
+    Rank, RankState, RmaSyncKind, Run, SiteId, TrafficKind, WorldRank, polling,
 };
 use rankscope_wait_states::WaitAnalysis;
 
@@ -107,8 +107,10 @@ fn rule(
     let polls_in_turn = call.polling && !function.is(Property::NeedsAllRequests);
     let one_is_enough = polls_in_turn || function.is(Property::NeedsAnyRequest);
     // Who holds a lock is not recorded, but an epoch's partners are.
-    let waits_for_epoch =
-        matches!(function.action, Action::Sync(SyncKind::Start | SyncKind::Complete | SyncKind::Wait));
+    let waits_for_epoch = matches!(
+        function.action,
+        Action::Sync(RmaSyncKind::Start | RmaSyncKind::Complete | RmaSyncKind::Wait)
+    );
     let is_obscure = |awaited: &Awaited| {
         awaited.kind == AwaitedKind::Window
             && awaited.collective.is_none()

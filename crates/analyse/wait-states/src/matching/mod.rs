@@ -13,7 +13,7 @@ pub use collectives::MissingArrival;
 pub use instance::{CollectiveArrival, MemberPosition};
 pub use locks::{LockNote, LockRelease};
 
-use crate::mailboxes::{ShardMailboxes, TimedInbox};
+use crate::mailboxes::{ShardInbox, ShardMailboxes};
 use crate::output::ShardOutput;
 use crate::pass_context::{NEVER, PassContext};
 use crate::{QueueStatistics, TimedCall};
@@ -105,10 +105,10 @@ impl MatchReplies<'_> {
 
 /// Matches the messages to one shard's ranks, and the collectives and locks of its communicators.
 pub struct ShardMatcher {
-    endpoints: TimedInbox<MatchEndpoint>,
+    endpoints: ShardInbox<MatchEndpoint>,
     channels: channels::ChannelMatcher,
     collectives: collectives::CollectiveMatcher,
-    lock_notes: TimedInbox<LockNote>,
+    lock_notes: ShardInbox<LockNote>,
     locks: locks::LockMatcher,
 }
 

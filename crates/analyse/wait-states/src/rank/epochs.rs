@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem::take;
 
-use rankscope_format::{Bytes, CollectiveKind, CommId, Nanos, SyncKind, WorldRank};
+use rankscope_format::{Bytes, CollectiveKind, CommId, Nanos, RmaSyncKind, WorldRank};
 
 use super::operations::{ChannelEnd, operation};
 use super::pending_ops::PendingOp;
@@ -94,7 +94,7 @@ impl RankTracker {
     pub(super) fn synchronise(
         &mut self,
         id: CommId,
-        kind: SyncKind,
+        kind: RmaSyncKind,
         peer: Option<WorldRank>,
         seen: AlignedEvent,
         context: &mut ReadContext,
@@ -104,7 +104,7 @@ impl RankTracker {
         let address = |class, role, peer| ChannelEnd::new(class, role, id, peer, 0);
         let length = seen.exit - seen.call.enter;
         match (kind, peer) {
-            (SyncKind::Post, Some(origin)) => {
+            (RmaSyncKind::Post, Some(origin)) => {
                 let post = self.begin(
                     address(ChannelClass::Post, EndpointRole::Send, origin),
                     Bytes::ZERO,
@@ -121,7 +121,7 @@ impl RankTracker {
                 let epoch = (OpenEpoch::new(EpochKind::Exposure, &seen), wait);
                 self.windows.entry(id).or_default().exposure.insert(origin, epoch);
             }
-            (SyncKind::Start, Some(target)) => {
+            (RmaSyncKind::Start, Some(target)) => {
                 let start = self.begin(
                     address(ChannelClass::Post, EndpointRole::Recv, target),
                     Bytes::ZERO,
@@ -131,8 +131,8 @@ impl RankTracker {
                 let epoch = (OpenEpoch::new(EpochKind::Access, &seen), start);
                 self.windows.entry(id).or_default().access.insert(target, epoch);
             }
-            (SyncKind::Post | SyncKind::Start, None) => {}
-            (SyncKind::Complete, _) => {
+            (RmaSyncKind::Post | RmaSyncKind::Start, None) => {}
+            (RmaSyncKind::Complete, _) => {
                 let share = Nanos(length.0 / window.access.len().max(1) as i64);
                 for (target, (epoch, start)) in take(&mut window.access) {
                     self.end(start, Some(&seen), context);
@@ -147,14 +147,14 @@ impl RankTracker {
                     epoch.close(id, Some(target), &seen, context);
                 }
             }
-            (SyncKind::Wait, _) => {
+            (RmaSyncKind::Wait, _) => {
                 for (origin, (epoch, wait)) in take(&mut window.exposure) {
                     self.end(wait, Some(&seen), context);
                     epoch.close(id, Some(origin), &seen, context);
                 }
             }
-            (SyncKind::LockShared | SyncKind::LockExclusive, _) => {
-                let exclusive = kind == SyncKind::LockExclusive;
+            (RmaSyncKind::LockShared | RmaSyncKind::LockExclusive, _) => {
+                let exclusive = kind == RmaSyncKind::LockExclusive;
                 let epoch = OpenEpoch::new(
                     if exclusive { EpochKind::ExclusiveLock } else { EpochKind::SharedLock },
                     &seen,
@@ -162,12 +162,12 @@ impl RankTracker {
                 window.locks.insert(peer, epoch);
                 self.ask_about_lock(id, peer, &epoch, &seen, context);
             }
-            (SyncKind::Flush | SyncKind::FlushLocal, _) => {
+            (RmaSyncKind::Flush | RmaSyncKind::FlushLocal, _) => {
                 if let Some(&epoch) = window.locks.get(&peer).or(window.locks.get(&None)) {
                     self.ask_about_lock(id, peer, &epoch, &seen, context);
                 }
             }
-            (SyncKind::Unlock, _) => {
+            (RmaSyncKind::Unlock, _) => {
                 let Some(epoch) = window.locks.remove(&peer) else { return };
                 self.ask_about_lock(id, peer, &epoch, &seen, context);
                 release(id, peer, &epoch, &seen, context);

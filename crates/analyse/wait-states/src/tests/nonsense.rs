@@ -41,7 +41,7 @@ fn op() -> impl Strategy<Value = Op> {
                 request: None,
             },
             11 | 12 => {
-                Op::Sync { window: WORLD, kind: SyncKind::from_number(variant % 9).unwrap(), peer: maybe }
+                Op::Sync { window: WORLD, kind: RmaSyncKind::from_number(variant % 9).unwrap(), peer: maybe }
             }
             _ => {
                 let (channel, count) =

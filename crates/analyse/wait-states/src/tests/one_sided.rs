@@ -1,11 +1,11 @@
-use rankscope_format::SyncKind::*;
+use rankscope_format::RmaSyncKind::*;
 use rankscope_format::*;
 
 use super::script::*;
 use crate::EpochKind;
 use crate::WaitPattern::*;
 
-fn sync(kind: SyncKind, peer: Option<u32>) -> [Op; 1] {
+fn sync(kind: RmaSyncKind, peer: Option<u32>) -> [Op; 1] {
     [Op::Sync { window: WORLD, kind, peer: peer.map(WorldRank) }]
 }
 
@@ -66,7 +66,12 @@ fn fences_count_only_if_they_overlap_and_are_empty_only_if_nobody_accessed() {
 }
 
 /// Rank 0 holds a lock on rank 2 until an unlock at `release`; rank 1 makes its two calls at `calls`.
-fn contention(kinds: [SyncKind; 2], target: Option<u32>, release: (i64, i64), calls: [(i64, i64); 2]) -> i64 {
+fn contention(
+    kinds: [RmaSyncKind; 2],
+    target: Option<u32>,
+    release: (i64, i64),
+    calls: [(i64, i64); 2],
+) -> i64 {
     let mut script = RunScript::new(3);
     script.call(0, "Win_lock", (0, 1), &sync(kinds[0], Some(2)));
     script.call(0, "Win_unlock", release, &sync(Unlock, Some(2)));

@@ -1,6 +1,6 @@
 //! One-sided transfers and their synchronisation.
 
-use rankscope_format::{AwaitedKind, Bytes, CollectiveKind, CommRank, GroupId, Op, RmaKind, SyncKind};
+use rankscope_format::{AwaitedKind, Bytes, CollectiveKind, CommRank, GroupId, Op, RmaKind, RmaSyncKind};
 
 use super::collective;
 use crate::call::InterceptedCall;
@@ -79,7 +79,7 @@ pub fn fence(call: &mut InterceptedCall) {
     );
 }
 
-pub fn synchronise(call: &mut InterceptedCall, kind: SyncKind) {
+pub fn synchronise(call: &mut InterceptedCall, kind: RmaSyncKind) {
     let known = begin(call);
     call.forward();
     if call.succeeded() && !call.flag() {
@@ -104,7 +104,7 @@ pub fn synchronise(call: &mut InterceptedCall, kind: SyncKind) {
             outcome.perform(
                 Op::Sync {
                     window: scope.id,
-                    kind: if exclusive { SyncKind::LockExclusive } else { kind },
+                    kind: if exclusive { RmaSyncKind::LockExclusive } else { kind },
                     peer,
                 },
                 &[],
@@ -118,7 +118,7 @@ pub fn synchronise(call: &mut InterceptedCall, kind: SyncKind) {
 
 /// `MPI_Win_post` and `MPI_Win_start`.
 #[inline(never)]
-fn open_epoch(outcome: &mut ReturnedCall, scope: &CommScope, kind: SyncKind) -> Option<()> {
+fn open_epoch(outcome: &mut ReturnedCall, scope: &CommScope, kind: RmaSyncKind) -> Option<()> {
     let group = group(outcome)?;
     for index in 0..outcome.comms.group(group).len().max(1) {
         let peer = outcome.comms.group(group).member(CommRank(index));

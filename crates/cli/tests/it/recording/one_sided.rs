@@ -1,6 +1,6 @@
 //! Windows and files.
 
-use rankscope_format::{Op, SyncKind, WorldRank};
+use rankscope_format::{Op, RmaSyncKind, WorldRank};
 use rankscope_testkit::{Job, Mpi, test_on};
 
 use super::recorded::Recorded;
@@ -65,18 +65,18 @@ fn check_windows(recorded: &Recorded) {
     assert_eq!(
         epochs,
         [
-            (SyncKind::Post, other),
-            (SyncKind::Start, other),
-            (SyncKind::Complete, None),
-            (SyncKind::Wait, None),
-            (SyncKind::LockExclusive, other),
-            (SyncKind::Flush, other),
-            (SyncKind::FlushLocal, other),
-            (SyncKind::Unlock, other),
-            (SyncKind::LockShared, None),
-            (SyncKind::FlushLocal, None),
-            (SyncKind::Flush, None),
-            (SyncKind::Unlock, None),
+            (RmaSyncKind::Post, other),
+            (RmaSyncKind::Start, other),
+            (RmaSyncKind::Complete, None),
+            (RmaSyncKind::Wait, None),
+            (RmaSyncKind::LockExclusive, other),
+            (RmaSyncKind::Flush, other),
+            (RmaSyncKind::FlushLocal, other),
+            (RmaSyncKind::Unlock, other),
+            (RmaSyncKind::LockShared, None),
+            (RmaSyncKind::FlushLocal, None),
+            (RmaSyncKind::Flush, None),
+            (RmaSyncKind::Unlock, None),
         ]
     );
 }

@@ -2,7 +2,7 @@
 
 use crate::wire::{Cursor, Malformed, unzigzag, write_varint, zigzag};
 use crate::{
-    Bytes, Channel, CollectiveKind, CommId, Nanos, Op, RequestId, RmaKind, SendMode, SiteId, SyncKind,
+    Bytes, Channel, CollectiveKind, CommId, Nanos, Op, RequestId, RmaKind, RmaSyncKind, SendMode, SiteId,
     VariableId, WorldRank,
 };
 
@@ -134,7 +134,9 @@ impl TimelineEntry {
                 let kind = RmaKind::from_number(self.variant)?;
                 Op::Rma { window, kind, target: peer, written: bytes, read: more, request }
             }
-            code::SYNC => Op::Sync { window, kind: SyncKind::from_number(self.variant)?, peer: maybe_peer },
+            code::SYNC => {
+                Op::Sync { window, kind: RmaSyncKind::from_number(self.variant)?, peer: maybe_peer }
+            }
             code::IO => Op::Io { written: bytes, read: more, request },
             code::POLLS => Op::Polls { site, count: self.first, time: Nanos(self.second as i64) },
             code::SKIPPED => Op::Skipped {

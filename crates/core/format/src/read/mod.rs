@@ -23,8 +23,9 @@ use crate::counters::count_op;
 use crate::span::{self, SpanBound};
 use crate::totals::Tally;
 use crate::{
-    Audience, Bytes, CommId, Communicator, Event, EventKind, Group, GroupId, MadeBy, Module, Nanos,
-    NetworkProfile, Op, OpenCall, Regions, Scenario, Site, Symbols, TimelineEnd, Totals, Traffic, WorldRank,
+    Bytes, CollectiveRecipients, CommId, Communicator, Event, EventKind, Group, GroupId, MadeBy, Module,
+    Nanos, NetworkProfile, Op, OpenCall, Regions, Scenario, Site, Symbols, TimelineEnd, Totals, Traffic,
+    WorldRank,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -202,9 +203,9 @@ impl Run {
                 }
             };
             match audience {
-                Audience::One(peer) => add(peer),
-                Audience::All(group) => self.groups[group.index()].members().for_each(add),
-                Audience::Higher(group) => {
+                CollectiveRecipients::One(peer) => add(peer),
+                CollectiveRecipients::All(group) => self.groups[group.index()].members().for_each(add),
+                CollectiveRecipients::Higher(group) => {
                     self.groups[group.index()].members().skip_while(|&peer| peer != rank.rank).for_each(add);
                 }
             }

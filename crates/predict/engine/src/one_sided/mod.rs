@@ -2,7 +2,7 @@
 
 mod locks;
 
-use rankscope_format::{Bytes, Purpose, SyncKind, WorldRank};
+use rankscope_format::{Bytes, Purpose, RmaSyncKind, WorldRank};
 use rustc_hash::FxHashMap;
 
 use crate::actors::RequestSubject;
@@ -91,40 +91,40 @@ impl Engine {
         &mut self,
         actor: Actor,
         window: ContextId,
-        kind: SyncKind,
+        kind: RmaSyncKind,
         peers: &[WorldRank],
     ) -> EngineRequest {
         let (me, target) = (self.actors[actor.index()].rank, peers.first().copied());
         self.start_task(actor, |engine, steps| {
             let member = engine.windows.members.entry((window, me)).or_default();
             match kind {
-                SyncKind::Post => {
+                RmaSyncKind::Post => {
                     member.origins = peers.into();
                     steps.extend(peers.iter().copied().map(notice));
                 }
-                SyncKind::Start => {
+                RmaSyncKind::Start => {
                     member.targets = peers.into();
                     steps.extend(peers.iter().copied().map(TaskStep::Receive));
                 }
-                SyncKind::Complete => {
+                RmaSyncKind::Complete => {
                     member.unacknowledged = None;
                     steps.extend([TaskStep::Drain(None), TaskStep::Wait]);
                     steps.extend(member.targets.drain(..).map(notice));
                 }
-                SyncKind::Wait => steps.extend(member.origins.drain(..).map(TaskStep::Receive)),
-                SyncKind::LockShared | SyncKind::LockExclusive => {
-                    let lock = WindowLock::new(target, kind == SyncKind::LockExclusive);
+                RmaSyncKind::Wait => steps.extend(member.origins.drain(..).map(TaskStep::Receive)),
+                RmaSyncKind::LockShared | RmaSyncKind::LockExclusive => {
+                    let lock = WindowLock::new(target, kind == RmaSyncKind::LockExclusive);
                     member.held.insert(target, lock);
                     signal(steps, me, target.unwrap_or(me));
                     steps.extend([TaskStep::Acquire(lock), TaskStep::Wait]);
                     signal(steps, target.unwrap_or(me), me);
                 }
-                SyncKind::FlushLocal => steps.push(TaskStep::Drain(target)),
-                SyncKind::Flush | SyncKind::Unlock => {
+                RmaSyncKind::FlushLocal => steps.push(TaskStep::Drain(target)),
+                RmaSyncKind::Flush | RmaSyncKind::Unlock => {
                     steps.extend([TaskStep::Drain(target), TaskStep::Wait]);
                     let mut answers = member.unacknowledged.take().map(|last| target.unwrap_or(last));
                     if let Some(lock) =
-                        (kind == SyncKind::Unlock).then(|| member.held.remove(&target)).flatten()
+                        (kind == RmaSyncKind::Unlock).then(|| member.held.remove(&target)).flatten()
                     {
                         signal(steps, me, target.unwrap_or(me));
                         steps.push(TaskStep::Release(lock));
@@ -133,7 +133,7 @@ impl Engine {
                     signal(steps, answers.unwrap_or(me), me);
                 }
             }
-            let opens = matches!(kind, SyncKind::Post | SyncKind::Start);
+            let opens = matches!(kind, RmaSyncKind::Post | RmaSyncKind::Start);
             let space = if opens { MatchSpace::EpochOpens } else { MatchSpace::EpochCloses };
             TaskLabel { context: window, space, tag: 0, purpose: Purpose::Control }
         })

@@ -1,7 +1,7 @@
 //! From a call's ops to the engine's operations.
 
 use rankscope_engine::{CollectivePart, EngineRequest, MatchSpace, PeerShare, ReceivePattern, SendOperation};
-use rankscope_format::{CommId, Op, SendMode, SyncKind, WorldRank};
+use rankscope_format::{CommId, Op, RmaSyncKind, SendMode, WorldRank};
 
 use super::{PlayedRank, PlayerState};
 use crate::script::{OpFate, ScriptCall};
@@ -118,8 +118,8 @@ impl PlayerState<'_> {
                 if own_fate == OpFate::Unpaired && peers.is_empty() {
                     return None;
                 }
-                let kind = if kind == SyncKind::LockExclusive && self.shares_locks() {
-                    SyncKind::LockShared
+                let kind = if kind == RmaSyncKind::LockExclusive && self.shares_locks() {
+                    RmaSyncKind::LockShared
                 } else {
                     kind
                 };

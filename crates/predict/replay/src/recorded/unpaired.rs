@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use rankscope_format::{Channel, CommId, Op, SendMode, SyncKind, WorldRank};
+use rankscope_format::{Channel, CommId, Op, RmaSyncKind, SendMode, WorldRank};
 use rustc_hash::FxHashMap;
 
 use crate::script::OpFate;
@@ -118,10 +118,10 @@ impl ChannelLedger {
                 (comm, receives(partitioned), peer, tag, 1)
             }
             (Op::Collective { comm, .. }, _) => (comm, Channel::Collective, me, 0, 1),
-            (Op::Sync { window, kind: SyncKind::Post, peer: Some(peer) }, _) => {
+            (Op::Sync { window, kind: RmaSyncKind::Post, peer: Some(peer) }, _) => {
                 (window, Channel::Post, peer, 0, 1)
             }
-            (Op::Sync { window, kind: SyncKind::Start, peer: Some(peer) }, _) => {
+            (Op::Sync { window, kind: RmaSyncKind::Start, peer: Some(peer) }, _) => {
                 (window, Channel::Start, peer, 0, 1)
             }
             (Op::Skipped { comm, channel, peer, tag, count }, _) => (comm, channel, peer, tag, count),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 
-use rankscope_format::{Op, RequestId, RmaKind, SyncKind, WorldRank};
+use rankscope_format::{Op, RequestId, RmaKind, RmaSyncKind, WorldRank};
 use rustc_hash::FxHashMap;
 
 use super::constants::*;
@@ -109,26 +109,29 @@ impl Otf2Windows {
         let Some(window) = catalogue.window(comm) else { return Ok(()) };
         let target = peer.and_then(|peer| catalogue.position(comm, me, peer));
         let remote = target.unwrap_or(UNDEFINED);
-        if matches!(kind, SyncKind::Complete | SyncKind::Unlock | SyncKind::Flush | SyncKind::FlushLocal) {
+        if matches!(
+            kind,
+            RmaSyncKind::Complete | RmaSyncKind::Unlock | RmaSyncKind::Flush | RmaSyncKind::FlushLocal
+        ) {
             self.complete(events, at, window, target)?;
         }
         match kind {
-            SyncKind::Post | SyncKind::Start => {
+            RmaSyncKind::Post | RmaSyncKind::Start => {
                 let member = |op: &Op| if let Op::Sync { peer, .. } = *op { peer } else { None };
                 let group = catalogue.group(ops.iter().filter_map(member).collect());
                 self.epochs.insert((window, kind as u8), group);
                 record!(events.group_sync(at, RMA_SYNC_LEVEL_NONE, window, group));
             }
-            SyncKind::Complete | SyncKind::Wait => {
-                let opener = if kind == SyncKind::Wait { SyncKind::Post } else { SyncKind::Start };
+            RmaSyncKind::Complete | RmaSyncKind::Wait => {
+                let opener = if kind == RmaSyncKind::Wait { RmaSyncKind::Post } else { RmaSyncKind::Start };
                 if let Some(group) = self.epochs.remove(&(window, opener as u8)) {
                     record!(events.group_sync(at, RMA_SYNC_LEVEL_PROCESS_AND_MEMORY, window, group));
                 }
             }
-            SyncKind::LockShared => record!(events.request_lock(at, window, remote, 0, LOCK_SHARED)),
-            SyncKind::LockExclusive => record!(events.request_lock(at, window, remote, 0, LOCK_EXCLUSIVE)),
-            SyncKind::Unlock => record!(events.release_lock(at, window, remote, 0)),
-            SyncKind::Flush | SyncKind::FlushLocal => {}
+            RmaSyncKind::LockShared => record!(events.request_lock(at, window, remote, 0, LOCK_SHARED)),
+            RmaSyncKind::LockExclusive => record!(events.request_lock(at, window, remote, 0, LOCK_EXCLUSIVE)),
+            RmaSyncKind::Unlock => record!(events.release_lock(at, window, remote, 0)),
+            RmaSyncKind::Flush | RmaSyncKind::FlushLocal => {}
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! The epochs of windows.
 
 use rankscope_mpi_types::*;
-use rankscope_sim_client::{self as client, CollectiveCall, CollectiveKind, OperationForm, SyncKind};
+use rankscope_sim_client::{self as client, CollectiveCall, CollectiveKind, OperationForm, RmaSyncKind};
 
 use crate::group;
 use crate::request::progress;
@@ -39,7 +39,7 @@ pub fn win_post(group: GroupHandle, assertion: i32, win: Win) -> Result<()> {
     check_assertion(assertion)?;
     let origins = group::ranks_in(&window.members, &*group::get(group)?)?;
     update(&window, "an exposure epoch is open", |epochs| !std::mem::replace(&mut epochs.is_posted, true))?;
-    window.synchronise(SyncKind::Post, &origins);
+    window.synchronise(RmaSyncKind::Post, &origins);
     Ok(())
 }
 
@@ -48,7 +48,7 @@ pub fn win_start(group: GroupHandle, assertion: i32, win: Win) -> Result<()> {
     check_assertion(assertion)?;
     let mut targets = group::ranks_in(&window.members, &*group::get(group)?)?;
     update(&window, "an access epoch is open", |epochs| !epochs.is_accessing())?;
-    window.synchronise(SyncKind::Start, &targets);
+    window.synchronise(RmaSyncKind::Start, &targets);
     targets.sort_unstable();
     lock(&window.epochs).started = Some(targets);
     Ok(())
@@ -57,13 +57,13 @@ pub fn win_start(group: GroupHandle, assertion: i32, win: Win) -> Result<()> {
 pub fn win_complete(win: Win) -> Result<()> {
     let window = window::get(win)?;
     update(&window, "MPI_Win_start has not been called", |epochs| epochs.started.take().is_some())?;
-    window.complete(SyncKind::Complete, None)
+    window.complete(RmaSyncKind::Complete, None)
 }
 
 pub fn win_wait(win: Win) -> Result<()> {
     let window = window::get(win)?;
     update(&window, "MPI_Win_post has not been called", |epochs| std::mem::take(&mut epochs.is_posted))?;
-    window.synchronise(SyncKind::Wait, &[]);
+    window.synchronise(RmaSyncKind::Wait, &[]);
     Ok(())
 }
 
@@ -79,8 +79,8 @@ pub fn win_test(win: Win) -> Result<bool> {
 pub fn win_lock(kind: i32, rank: i32, assertion: i32, win: Win) -> Result<()> {
     let window = window::get(win)?;
     let kind = match kind {
-        LOCK_SHARED => SyncKind::LockShared,
-        LOCK_EXCLUSIVE => SyncKind::LockExclusive,
+        LOCK_SHARED => RmaSyncKind::LockShared,
+        LOCK_EXCLUSIVE => RmaSyncKind::LockExclusive,
         _ => return refuse!(ERR_LOCKTYPE, "{kind} is no type of lock"),
     };
     check_assertion(assertion)?;
@@ -98,7 +98,7 @@ pub fn win_unlock(rank: i32, win: Win) -> Result<()> {
     update(&window, "that rank is not locked", |epochs| epochs.locked.remove(&target))?;
     // MPICH takes a lock as the sign that the last fence opened no epoch.
     lock(&window.epochs).is_fenced &= !RealMpi::Mpich.is_current();
-    window.complete(SyncKind::Unlock, Some(target))
+    window.complete(RmaSyncKind::Unlock, Some(target))
 }
 
 pub fn win_lock_all(assertion: i32, win: Win) -> Result<()> {
@@ -106,7 +106,7 @@ pub fn win_lock_all(assertion: i32, win: Win) -> Result<()> {
     check_assertion(assertion)?;
     update(&window, "an access epoch is open", |epochs| !epochs.is_accessing())?;
     lock(&window.epochs).is_all_locked = true;
-    window.lock(SyncKind::LockShared, &[], assertion);
+    window.lock(RmaSyncKind::LockShared, &[], assertion);
     Ok(())
 }
 
@@ -115,36 +115,36 @@ pub fn win_unlock_all(win: Win) -> Result<()> {
     update(&window, "MPI_Win_lock_all has not been called", |epochs| {
         std::mem::take(&mut epochs.is_all_locked)
     })?;
-    window.complete(SyncKind::Unlock, None)
+    window.complete(RmaSyncKind::Unlock, None)
 }
 
-fn flush(kind: SyncKind, rank: i32, win: Win) -> Result<()> {
+fn flush(kind: RmaSyncKind, rank: i32, win: Win) -> Result<()> {
     let window = window::get(win)?;
     let Some(target) = window.peer(rank)? else { return Ok(()) };
     update(&window, "that rank is not locked", |epochs| epochs.is_locked(target))?;
     window.complete(kind, Some(target))
 }
 
-fn flush_all(kind: SyncKind, win: Win) -> Result<()> {
+fn flush_all(kind: RmaSyncKind, win: Win) -> Result<()> {
     let window = window::get(win)?;
     update(&window, "no rank is locked", |epochs| epochs.is_passive())?;
     window.complete(kind, None)
 }
 
 pub fn win_flush(rank: i32, win: Win) -> Result<()> {
-    flush(SyncKind::Flush, rank, win)
+    flush(RmaSyncKind::Flush, rank, win)
 }
 
 pub fn win_flush_local(rank: i32, win: Win) -> Result<()> {
-    flush(SyncKind::FlushLocal, rank, win)
+    flush(RmaSyncKind::FlushLocal, rank, win)
 }
 
 pub fn win_flush_all(win: Win) -> Result<()> {
-    flush_all(SyncKind::Flush, win)
+    flush_all(RmaSyncKind::Flush, win)
 }
 
 pub fn win_flush_local_all(win: Win) -> Result<()> {
-    flush_all(SyncKind::FlushLocal, win)
+    flush_all(RmaSyncKind::FlushLocal, win)
 }
 
 pub fn win_sync(win: Win) -> Result<()> {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use rankscope_mpi_types::*;
-use rankscope_sim_client::{self as client, Bytes, CommRank, OperationForm, RmaKind, SyncKind, WaitUntil};
+use rankscope_sim_client::{self as client, Bytes, CommRank, OperationForm, RmaKind, RmaSyncKind, WaitUntil};
 
 use self::memory::WindowMemory;
 use self::order::RmaOrder;
@@ -217,17 +217,17 @@ impl WindowObject {
     }
 
     /// Synchronises with one target or all, and completes the transfers to them.
-    pub fn complete(&self, kind: SyncKind, target: Option<CommRank>) -> Result<()> {
+    pub fn complete(&self, kind: RmaSyncKind, target: Option<CommRank>) -> Result<()> {
         self.synchronise(kind, target.as_slice());
         self.collect_replies(target)
     }
 
-    pub fn synchronise(&self, kind: SyncKind, peers: &[CommRank]) {
+    pub fn synchronise(&self, kind: RmaSyncKind, peers: &[CommRank]) {
         client::synchronise(self.link, kind, peers);
         progress::deliver_freed();
     }
 
-    pub fn lock(&self, kind: SyncKind, peers: &[CommRank], assertion: i32) {
+    pub fn lock(&self, kind: RmaSyncKind, peers: &[CommRank], assertion: i32) {
         let synchronise =
             if assertion & MODE_NOCHECK == 0 { client::synchronise } else { client::synchronise_unchecked };
         synchronise(self.link, kind, peers);

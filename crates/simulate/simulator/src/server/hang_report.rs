@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use rankscope_engine::MatchSpace;
-use rankscope_format::{Awaited, AwaitedKind, Communicator, OpenCall, SyncKind, WorldRank};
+use rankscope_format::{Awaited, AwaitedKind, Communicator, OpenCall, RmaSyncKind, WorldRank};
 use rankscope_sim_protocol::protocol::StopReason;
 
 use super::operations::ServerRequestRole;
@@ -96,7 +96,7 @@ impl SimulationServer<'_> {
                     (wanted.peer, wanted.tag),
                 )?]);
             }
-            StopReason::Synchronise { window, kind: SyncKind::Wait, .. }
+            StopReason::Synchronise { window, kind: RmaSyncKind::Wait, .. }
             | StopReason::TestExposure { window } => (window, self.seat(rank, window).ok()?.origins.to_vec()),
             StopReason::Synchronise { window, peers, .. } => {
                 let group = self.view(rank, window).ok()?.peers;

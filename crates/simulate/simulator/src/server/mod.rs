@@ -270,7 +270,7 @@ impl<'a> SimulationServer<'a> {
         let state = &mut self.ranks[rank.index()];
         self.memory.collect(std::mem::take(&mut state.overheard), &mut state.queue);
         // One that was killed in its sleep has left its notices in the mailbox.
-        if exit.is_some() && self.memory.slot(rank).wake_signal.is_rung() {
+        if exit.is_some() && self.memory.slot(rank).wake_signal.is_notified() {
             state.queue.clear();
         }
         state.exit = exit;

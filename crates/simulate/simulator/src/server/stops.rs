@@ -4,7 +4,7 @@
 //! So a test or a probe sees exactly what has happened by that simulated moment.
 
 use rankscope_engine::{EngineRequest, MatchSpace, Picos};
-use rankscope_format::{CommRank, Op, SyncKind, WorldRank};
+use rankscope_format::{CommRank, Op, RmaSyncKind, WorldRank};
 use rankscope_sim_protocol::protocol::OperationForm;
 use rankscope_sim_protocol::protocol::{
     DoneNotice, HostDescription, MatchPattern, ProbeResult, SimulatorNotice, StopReason, WordCodec,
@@ -141,7 +141,7 @@ impl SimulationServer<'_> {
         &mut self,
         who: RankThread,
         window: u32,
-        (kind, is_checked): (SyncKind, bool),
+        (kind, is_checked): (RmaSyncKind, bool),
         peers: &[CommRank],
     ) -> Result<Option<EngineRequest>, Error> {
         let view = self.view(who.rank, window)?;
@@ -149,9 +149,9 @@ impl SimulationServer<'_> {
         let (context, peers) = (view.comm.context, peers.collect::<Result<Vec<_>, _>>()?);
         self.record_sync(who, window, kind, &peers)?;
         match kind {
-            SyncKind::LockShared | SyncKind::LockExclusive if !is_checked => return Ok(None),
-            SyncKind::Wait => return self.end_exposure(who, window).map(Some),
-            SyncKind::Post => self.seat(who.rank, window)?.origins = peers.as_slice().into(),
+            RmaSyncKind::LockShared | RmaSyncKind::LockExclusive if !is_checked => return Ok(None),
+            RmaSyncKind::Wait => return self.end_exposure(who, window).map(Some),
+            RmaSyncKind::Post => self.seat(who.rank, window)?.origins = peers.as_slice().into(),
             _ => {}
         }
         Ok(Some(self.engine.synchronise(who.actor, context, kind, &peers)))
@@ -161,7 +161,7 @@ impl SimulationServer<'_> {
         &mut self,
         who: RankThread,
         window: u32,
-        kind: SyncKind,
+        kind: RmaSyncKind,
         peers: &[WorldRank],
     ) -> Result<(), Error> {
         let (at, window) = (self.at(who), self.ids(who.rank, window)?.0);
@@ -175,7 +175,7 @@ impl SimulationServer<'_> {
     fn end_exposure(&mut self, who: RankThread, window: u32) -> Result<EngineRequest, Error> {
         let context = self.view(who.rank, window)?.comm.context;
         let begun = self.seat(who.rank, window)?.exposure.take();
-        Ok(begun.unwrap_or_else(|| self.engine.synchronise(who.actor, context, SyncKind::Wait, &[])))
+        Ok(begun.unwrap_or_else(|| self.engine.synchronise(who.actor, context, RmaSyncKind::Wait, &[])))
     }
 
     /// Answers a thread's stop, unless it has to wait further.
@@ -234,7 +234,7 @@ impl SimulationServer<'_> {
                 found = self.engine.outcome(request).is_some();
                 if found {
                     self.engine.release(request);
-                    self.record_sync(who, window, SyncKind::Wait, &[])?;
+                    self.record_sync(who, window, RmaSyncKind::Wait, &[])?;
                 } else {
                     self.seat(rank, window)?.exposure = Some(request);
                 }
