@@ -1,7 +1,7 @@
 //! A streaming reader of SimGrid's time-independent traces. `docs/traces.md` lists the actions.
 //!
-//! A trace is a list of one file for each rank, or one file with every rank's lines. A [`ActionReader`] holds a
-//! buffer and no open file, so any number of them can be read in turns.
+//! A trace is a list of one file for each rank, or one file with every rank's lines. An [`ActionReader`] holds a
+//! buffer and no open file, so any number of them can be read in turns. A [`TracePlayer`] makes MPI calls of its actions.
 //!
 //! ```
 //! use rankscope_simgrid_trace::{TraceAction, SimgridTrace};
@@ -28,6 +28,7 @@ mod list;
 mod merged;
 mod parse;
 mod pending;
+mod player;
 
 use std::path::Path;
 
@@ -36,6 +37,7 @@ pub use crate::cursor::ActionReader;
 pub use crate::error::Error;
 use crate::lines::LineReader;
 pub use crate::pending::PendingRequests;
+pub use crate::player::{TracePlayer, TraceStep};
 
 /// The most ranks that a trace may have.
 pub const MAX_RANKS: u32 = 1 << 22;

@@ -214,7 +214,10 @@ fn overheads_polls_and_shared_cores() {
         ),
         ("0 isend 3 0 1e6;0 isend 3 1 9;3 irecv 0 0 1e6;3 irecv 0 1 9;3 waitall;0 waitall", &overheads),
         ("0 sendRecv 1e6 3 1e6 3 6 6;3 sendRecv 1e5 0 1e6 0 6 6", &overheads),
-        ("0 sleep 2e-4;0 send 3 0 9;3 irecv 0 0 9;3 test 0 3 0;3 test 0 3 0;3 wait 0 3 0;3 sleep 1e-3", &[]),
+        (
+            "0 sleep 2e-4;0 send 3 0 9;3 irecv 0 0 9;3 test 0 3 0;3 test 0 3 0;3 wait 0 3 0;3 test 1 3 0;3 sleep 1e-3",
+            &[],
+        ),
         ("0 send 1 0 1e7;1 recv 0 0 1e7", &[]),
     ] {
         faults.extend(disagreement(actions, &machine, &trace(&machine, 4, actions), settings));

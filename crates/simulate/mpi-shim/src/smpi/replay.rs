@@ -1,17 +1,19 @@
 //! Playing a time-independent trace from within a rank.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use rankscope_format::{Op, RequestId};
 use rankscope_sim_client::clock::{self, ChargedWork};
 use rankscope_sim_client::{
-    self as client, Bytes, ClientComm, ClientRequest, CollectiveRoot, CommRank, OperationForm, PeerSizes,
-    SendMode, SharedBuffer, WaitUntil,
+    self as client, ClientComm, ClientRequest, CollectiveRoot, CommRank, OperationForm, PeerSizes,
+    SharedBuffer, WaitUntil, WorldRank,
 };
 use rankscope_sim_mpi::api;
-use rankscope_simgrid_trace::{ActionReader, Error, PendingRequests, TraceAction, TraceCollective};
+use rankscope_simgrid_trace::{ActionReader, Error, TracePlayer, TraceStep};
 
 use super::bytes;
 
@@ -50,8 +52,8 @@ unsafe extern "C" fn smpi_action_trace_run(path: *const c_char) {
     init();
     let me = client::init();
     let play = || {
-        TracePlayer { world: me.world, pending: PendingRequests::default() }
-            .play(ActionReader::open(&path, me.rank.0, me.size)?)
+        let player = TracePlayer::new(ActionReader::open(&path, me.rank.0, me.size)?);
+        TraceExecutor { world: me.world, requests: BTreeMap::new() }.run(player)
     };
     clock::unmeasured(play).unwrap_or_else(|error| client::abort(2, &error.to_string()));
 }
@@ -87,105 +89,82 @@ unsafe extern "C" fn smpi_replay_run(
     unsafe { smpi_replay_main(rank, path) }
 }
 
-struct TracePlayer {
+/// Carries out a trace's steps through the simulator.
+struct TraceExecutor {
     world: ClientComm,
-    /// `None` for a request that needs no waiting.
-    pending: PendingRequests<Option<ClientRequest>>,
+    /// Those that have not ended. A send to `MPI_PROC_NULL` never is one.
+    requests: BTreeMap<RequestId, ClientRequest>,
 }
 
-impl TracePlayer {
-    fn play(mut self, mut cursor: ActionReader) -> Result<(), Error> {
-        while let Some(action) = cursor.next_action()? {
-            let function =
-                action.function().filter(|_| !matches!(action, TraceAction::Init | TraceAction::Finalize));
-            let call = function.map(|function| client::enter(function, 0));
-            self.act(&action).map_err(|cause| cursor.error(cause))?;
-            drop(call);
-            match action {
-                TraceAction::Compute { flops } => compute(flops),
-                TraceAction::Collective(collective) => compute(collective.flops),
-                _ => {}
+impl TraceExecutor {
+    fn run(mut self, mut player: TracePlayer) -> Result<(), Error> {
+        let mut ops = Vec::new();
+        while let Some(step) = player.next_step(&mut ops)? {
+            match step {
+                TraceStep::Compute { flops } => compute(flops),
+                TraceStep::Sleep { seconds } => {
+                    clock::sleep(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
+                }
+                TraceStep::Call { function, wildcard } => {
+                    let _call = client::enter(function, 0);
+                    let awaited: Vec<_> =
+                        (0..ops.len()).filter_map(|at| self.begin(&ops[at..], wildcard)).collect();
+                    finish(&awaited);
+                }
+                TraceStep::Test => {
+                    let _call = client::enter("MPI_Test", 0);
+                    let has_ended = |id: &RequestId| {
+                        self.requests.get(id).is_some_and(|&request| client::test(&[request], WaitUntil::All))
+                    };
+                    let ended = ops[0].ends().filter(has_ended);
+                    finish(ended.and_then(|id| self.requests.remove(&id)).as_slice());
+                }
             }
-        }
-        let left: Vec<_> = self.pending.drain().flatten().collect();
-        if !left.is_empty() {
-            let _call = client::enter("MPI_Waitall", 0);
-            finish(&left);
         }
         Ok(())
     }
 
-    fn act(&mut self, action: &TraceAction) -> Result<(), &'static str> {
-        let form =
-            |is_blocking| if is_blocking { OperationForm::Blocking } else { OperationForm::Nonblocking };
-        // The buffers are never touched, so they take no memory.
-        let send = |target, tag, bytes: u64, mode, form| {
-            client::send(self.world, CommRank(target), tag, mode, form, SharedBuffer::new(bytes as usize))
+    /// Begins the first of `ops`, and returns what its call must wait for.
+    fn begin(
+        &mut self,
+        ops: &[Op],
+        wildcard: Option<(Option<WorldRank>, Option<i32>)>,
+    ) -> Option<ClientRequest> {
+        let (world, id, place) = (self.world, ops[0].begins(), |rank: WorldRank| CommRank(rank.0));
+        let form = if id.is_some() { OperationForm::Nonblocking } else { OperationForm::Blocking };
+        let begun = match ops[0] {
+            // The buffers are never touched, so they take no memory.
+            Op::Send { peer, tag, bytes, mode, .. } => {
+                client::send(world, place(peer), tag, mode, form, SharedBuffer::new(bytes.0 as usize))
+            }
+            Op::Recv { peer, tag, .. } => {
+                let (source, tag) = wildcard.unwrap_or((Some(peer), Some(tag)));
+                client::receive(world, source.map(place), tag, form)
+            }
+            Op::PostRecv { peer, tag, .. } => client::receive(world, peer.map(place), tag, form),
+            Op::Collective { kind, root, sent, received, .. } => {
+                let share = |op: &Op| match *op {
+                    Op::Share { peer, sent, received } => {
+                        Some(PeerSizes { peer: place(peer), sent, received })
+                    }
+                    _ => None,
+                };
+                let shares: Vec<_> = ops.iter().filter_map(share).collect();
+                let root = root.map_or(CollectiveRoot::None, |root| CollectiveRoot::Peer(place(root)));
+                let part = client::CollectiveCall {
+                    comm: world,
+                    kind,
+                    root,
+                    sent,
+                    received,
+                    shares: &shares,
+                    persistent: None,
+                };
+                client::collective(&part, form, SharedBuffer::default())
+            }
+            other => return self.requests.remove(&other.ends()?),
         };
-        let (begun, key) = match *action {
-            TraceAction::Init | TraceAction::Finalize | TraceAction::Compute { .. } => (None, None),
-            TraceAction::Sleep { seconds } => {
-                clock::sleep(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
-                (None, None)
-            }
-            TraceAction::Send { target, tag, bytes, mode, request } => {
-                (target.map(|target| send(target, tag, bytes, mode, form(request.is_none()))), request)
-            }
-            TraceAction::Recv { source, tag, request } => (
-                Some(client::receive(self.world, source.map(CommRank), tag, form(request.is_none()))),
-                request,
-            ),
-            TraceAction::SendRecv { target, bytes, source } => {
-                let received =
-                    client::receive(self.world, source.map(CommRank), Some(0), OperationForm::Blocking);
-                finish(&[send(target, 0, bytes, SendMode::Standard, OperationForm::Blocking), received]);
-                (None, None)
-            }
-            TraceAction::Wait(key) => {
-                (self.pending.take(key).ok_or("no pending request has these ranks and this tag")?, None)
-            }
-            TraceAction::Test(key) => {
-                let Some(request) = self.pending.take(key) else { return Ok(()) };
-                let has_ended = request.is_some_and(|request| client::test(&[request], WaitUntil::All));
-                self.pending.add(key, request.filter(|_| !has_ended));
-                (request.filter(|_| has_ended), None)
-            }
-            TraceAction::WaitAll => {
-                finish(&self.pending.drain().flatten().collect::<Vec<_>>());
-                (None, None)
-            }
-            TraceAction::Collective(ref collective) => (Some(self.collective(collective)), None),
-        };
-        match key {
-            Some(key) => self.pending.add(key, begun),
-            None => finish(begun.as_slice()),
-        }
-        Ok(())
-    }
-
-    fn collective(
-        &self,
-        TraceCollective { kind, root, sent, received, sent_to, received_from, .. }: &TraceCollective,
-    ) -> ClientRequest {
-        let size = |sizes: &[u64], peer: usize| Bytes(sizes.get(peer).copied().unwrap_or(0));
-        let share = |peer| PeerSizes {
-            peer: CommRank(peer as u32),
-            sent: size(sent_to, peer),
-            received: size(received_from, peer),
-        };
-        let shares: Vec<_> = (0..sent_to.len().max(received_from.len())).map(share).collect();
-        let root = root.map_or(CollectiveRoot::None, |root| CollectiveRoot::Peer(CommRank(root)));
-        let (comm, sent, received) = (self.world, Bytes(*sent), Bytes(*received));
-        let part = client::CollectiveCall {
-            comm,
-            kind: *kind,
-            root,
-            sent,
-            received,
-            shares: &shares,
-            persistent: None,
-        };
-        client::collective(&part, OperationForm::Blocking, SharedBuffer::default())
+        id.map_or(Some(begun), |id| self.requests.insert(id, begun))
     }
 }
 
