@@ -199,6 +199,12 @@ numbered_enum! {
     }
 }
 
+impl Channel {
+    pub fn of_receive(is_partitioned: bool) -> Self {
+        if is_partitioned { Self::PartitionedRecv } else { Self::Recv }
+    }
+}
+
 impl Op {
     /// The peer and the tag, if the op is of a kind that may have them.
     pub fn partner(&self) -> Option<(Option<WorldRank>, Option<i32>)> {
@@ -210,6 +216,22 @@ impl Op {
             Self::PostRecv { peer, tag, .. } => (peer, tag),
             Self::Collective { root: peer, .. } | Self::Sync { peer, .. } => (peer, None),
             Self::Rma { target, .. } => (Some(target), None),
+            _ => return None,
+        })
+    }
+
+    /// The channel on which the op takes the next number, with its communicator, peer and tag. Partners have the same
+    /// number. A posted receive has none yet, as its wildcards are open until it ends.
+    #[inline]
+    pub fn channel(&self) -> Option<(CommId, Channel, WorldRank, i32)> {
+        Some(match *self {
+            Self::Send { comm, peer, tag, mode: SendMode::Partitioned, .. } => (comm, Channel::PartitionedSend, peer, tag),
+            Self::Send { comm, peer, tag, .. } => (comm, Channel::Send, peer, tag),
+            Self::Recv { comm, peer, tag, .. } => (comm, Channel::Recv, peer, tag),
+            Self::Collective { comm, .. } => (comm, Channel::Collective, WorldRank(0), 0),
+            Self::Sync { window, kind: RmaSyncKind::Post, peer: Some(peer) } => (window, Channel::Post, peer, 0),
+            Self::Sync { window, kind: RmaSyncKind::Start, peer: Some(peer) } => (window, Channel::Start, peer, 0),
+            Self::Skipped { comm, channel, peer, tag, .. } => (comm, channel, peer, tag),
             _ => return None,
         })
     }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::{Channel, CommId, Op, RmaSyncKind, SendMode, SiteId, WorldRank};
+use crate::{Channel, CommId, Op, SiteId, WorldRank};
 
 /// How many channels a gap counts before it is written out and another begun.
 const CHANNELS: usize = 8192;
@@ -26,26 +26,12 @@ impl Gap {
 
     #[inline(never)]
     pub fn pass(&mut self, op: Op) {
-        let channel = match op {
-            Op::Withdrawn { .. } => return self.endings.push(op),
-            _ if !self.has_timeline => return,
-            _ if op.ends().is_some() => return self.endings.push(op),
-            Op::Send { comm, peer, tag, mode: SendMode::Partitioned, .. } => {
-                (comm, Channel::PartitionedSend, peer, tag)
-            }
-            Op::Send { comm, peer, tag, .. } => (comm, Channel::Send, peer, tag),
-            Op::Recv { comm, peer, tag, .. } => (comm, Channel::Recv, peer, tag),
-            Op::Skipped { comm, channel, peer, tag, .. } => (comm, channel, peer, tag),
-            Op::Collective { comm, .. } => (comm, Channel::Collective, WorldRank(0), 0),
-            Op::Sync { window, kind: RmaSyncKind::Post, peer: Some(peer) } => {
-                (window, Channel::Post, peer, 0)
-            }
-            Op::Sync { window, kind: RmaSyncKind::Start, peer: Some(peer) } => {
-                (window, Channel::Start, peer, 0)
-            }
-            _ => return,
-        };
-        *self.skipped.entry(channel).or_default() += 1;
+        match op {
+            Op::Withdrawn { .. } => self.endings.push(op),
+            _ if !self.has_timeline => {}
+            _ if op.ends().is_some() => self.endings.push(op),
+            _ => op.channel().into_iter().for_each(|channel| *self.skipped.entry(channel).or_default() += 1),
+        }
     }
 
     pub fn is_full(&self) -> bool {

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use rankscope_format::{Channel, CommId, Op, RmaSyncKind, SendMode, WorldRank};
+use rankscope_format::{Channel, CommId, Op, WorldRank};
 use rustc_hash::FxHashMap;
 
 use crate::script::OpFate;
@@ -104,28 +104,20 @@ pub struct ChannelLedger {
 impl ChannelLedger {
     /// Counts an op, and returns whether a partner of it is among the `skipped`.
     pub fn count(&mut self, me: WorldRank, op: &Op, fate: OpFate, skipped: &SkippedOperations) -> bool {
-        let receives = |partitioned| if partitioned { Channel::PartitionedRecv } else { Channel::Recv };
-        let (comm, channel, peer, tag, count) = match (*op, fate) {
-            (_, OpFate::Void) => return false,
-            (Op::Send { comm, peer, tag, mode: SendMode::Partitioned, .. }, _) => {
-                (comm, Channel::PartitionedSend, peer, tag, 1)
+        let (comm, channel, peer, tag) = match (*op, fate, op.channel()) {
+            (_, OpFate::Void, _) => return false,
+            (_, _, Some(channel)) => channel,
+            (Op::Probe { comm, peer, tag, .. }, ..) => (comm, Channel::Recv, peer, tag),
+            (Op::PostRecv { comm, partitioned, .. }, OpFate::Accepts(Some(peer), Some(tag)), _)
+            | (Op::PostRecv { comm, partitioned, peer: Some(peer), tag: Some(tag), .. }, ..) => {
+                (comm, Channel::of_receive(partitioned), peer, tag)
             }
-            (Op::Send { comm, peer, tag, .. }, _) => (comm, Channel::Send, peer, tag, 1),
-            (Op::Recv { comm, peer, tag, .. }, _) => (comm, Channel::Recv, peer, tag, 1),
-            (Op::Probe { comm, peer, tag, .. }, _) => (comm, Channel::Recv, peer, tag, 0),
-            (Op::PostRecv { comm, partitioned, .. }, OpFate::Accepts(Some(peer), Some(tag)))
-            | (Op::PostRecv { comm, partitioned, peer: Some(peer), tag: Some(tag), .. }, _) => {
-                (comm, receives(partitioned), peer, tag, 1)
-            }
-            (Op::Collective { comm, .. }, _) => (comm, Channel::Collective, me, 0, 1),
-            (Op::Sync { window, kind: RmaSyncKind::Post, peer: Some(peer) }, _) => {
-                (window, Channel::Post, peer, 0, 1)
-            }
-            (Op::Sync { window, kind: RmaSyncKind::Start, peer: Some(peer) }, _) => {
-                (window, Channel::Start, peer, 0, 1)
-            }
-            (Op::Skipped { comm, channel, peer, tag, count }, _) => (comm, channel, peer, tag, count),
             _ => return false,
+        };
+        let count = match *op {
+            Op::Skipped { count, .. } => count,
+            Op::Probe { .. } => 0,
+            _ => 1,
         };
         let key = ChannelId::new(me, comm, channel, peer, tag);
         let next = self.counts.entry((key, channel as u8)).or_default();

@@ -196,7 +196,7 @@ impl SimulationJournal {
                 Op::Recv { comm, peer, tag, bytes, request: None }
             }
             (Op::PostRecv { comm, partitioned, .. }, OperationEnd::Received { peer, tag, .. }, None) => {
-                let channel = if partitioned { Channel::PartitionedRecv } else { Channel::Recv };
+                let channel = Channel::of_receive(partitioned);
                 Op::Skipped { comm, channel, peer, tag, count: 1 }
             }
             (_, _, None) => return,
