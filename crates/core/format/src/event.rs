@@ -225,12 +225,18 @@ impl Op {
     #[inline]
     pub fn channel(&self) -> Option<(CommId, Channel, WorldRank, i32)> {
         Some(match *self {
-            Self::Send { comm, peer, tag, mode: SendMode::Partitioned, .. } => (comm, Channel::PartitionedSend, peer, tag),
+            Self::Send { comm, peer, tag, mode: SendMode::Partitioned, .. } => {
+                (comm, Channel::PartitionedSend, peer, tag)
+            }
             Self::Send { comm, peer, tag, .. } => (comm, Channel::Send, peer, tag),
             Self::Recv { comm, peer, tag, .. } => (comm, Channel::Recv, peer, tag),
             Self::Collective { comm, .. } => (comm, Channel::Collective, WorldRank(0), 0),
-            Self::Sync { window, kind: RmaSyncKind::Post, peer: Some(peer) } => (window, Channel::Post, peer, 0),
-            Self::Sync { window, kind: RmaSyncKind::Start, peer: Some(peer) } => (window, Channel::Start, peer, 0),
+            Self::Sync { window, kind: RmaSyncKind::Post, peer: Some(peer) } => {
+                (window, Channel::Post, peer, 0)
+            }
+            Self::Sync { window, kind: RmaSyncKind::Start, peer: Some(peer) } => {
+                (window, Channel::Start, peer, 0)
+            }
             Self::Skipped { comm, channel, peer, tag, .. } => (comm, channel, peer, tag),
             _ => return None,
         })

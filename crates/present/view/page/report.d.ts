@@ -1,186 +1,196 @@
-// The data that src/report/ writes. Times are nanoseconds, and moments count from the run's first call.
+// Generated from src/report/types.rs by `UPDATE=1 cargo test --package rankscope-view`.
 
-export interface Report {
-  command: string;
-  /** For a replayed or simulated run: the sentence that names the machine and the options. */
-  prediction: string | null;
-  /** Null if the job finished properly and its record is whole. */
-  outcome: { title: string; grave: boolean; text: string | null } | null;
-  facts: string[];
-  worldSize: number;
-  hosts: string[];
-  duration: number;
-  /** The time of all ranks together. */
-  recorded: number;
-  efficiency: {
-    parallel: number;
-    loadBalance: number;
-    communication: number;
-    serialisation: number | null;
-    transfer: number | null;
-  } | null;
-  remarks: Rows<{ grave: boolean; text: string }>;
-  /** Ranks, where they are, whom they wait for, and since when. */
-  hangReport: Rows<[string, string, string, string]>;
-  findings: {
-    observation: string;
-    advice: string;
-    prospect: string | null;
-    time: number;
-    /** Null if the timeline lacks it. */
-    worst: Instance | null;
-  }[];
-  /** Stands in for findings. */
-  verdict: string | null;
-  /** By function. */
-  categories: Record<string, string>;
-  /** By site. */
-  paths: { function: string; place: Place; callers: string[] }[];
-  ranks: RankRow[];
-  regions: Rows<RegionRow> | null;
-  functions: Rows<CallRow & { busiest: { rank: number; time: number } }>;
-  sites: Rows<CallRow & { place: Place }>;
-  sizes: { kind: string; bits: number; count: number; bytes: number }[];
-  traffic: { kind: string; rank: TrafficMap; host: TrafficMap | null }[];
-  /** Cells are by function, then by rank. */
-  functionMap: HeatMap<"time" | "waiting"> & { functions: string[] };
-  network: Network | null;
-  waiting: Waiting | null;
-  timeline: Manifest | null;
-}
+export type Activity = {
+/**
+ * Inside the call, or else computing before it.
+ */
+inside: boolean, path: number, };
 
-/** What a simulated network saw. */
-export interface Network {
-  links: Rows<{ name: string; load: number | null; messages: number; bytes: number; bandwidth: number }>;
-  messages: { purpose: string; count: number; bytes: number }[];
-}
+export type CallPath = { function: string, place: Place, callers: Array<string>, };
 
-/** The first of `count` rows. */
-export interface Rows<Row> {
-  count: number;
-  rows: Row[];
-}
+export type CallRow = { function: string,
+/**
+ * Whether it begins or ends MPI, and so lies outside the run's duration.
+ */
+outside: boolean, count: number, time: number, bytes: number, longest: Instance | null, };
 
-export interface Instance {
-  rank: number;
-  thread: number;
-  from: number;
-  to: number;
-  /** Whether a longer one may be among the calls that the timeline lacks. */
-  partial?: boolean;
-}
+export type CriticalRow = { time: number, imbalance: number,
+/**
+ * Inside the call, or else computing before it.
+ */
+inside: boolean, path: number, };
 
-export interface Place {
-  /** `halo.c:88`. */
-  source: string | null;
-  /** The caller, or a module and an address. */
-  code: string | null;
-  file: string | null;
-}
+export type DelayRow = { rank: number, cost: number, direct: number, time: number, othersTime: number | null,
+/**
+ * Inside the call, or else computing before it.
+ */
+inside: boolean, path: number, };
 
-export interface RankRow {
-  rank: number;
-  state: "finalized" | "died" | "running" | "lost" | "unknown";
-  host: number;
-  computation: number;
-  mpi: number;
-  paused: number;
-  waiting: number | null;
-}
+export type Efficiency = { parallel: number, loadBalance: number, communication: number, serialisation: number | null, transfer: number | null, };
 
-export interface RegionRow {
-  /** Its kind in the timeline. */
-  id: number;
-  count: number;
-  time: number;
-  mpi: number;
-  calls: number;
-  bytes: number;
-  busiest: { rank: number; time: number } | null;
-}
+/**
+ * The tiles of a one-file page, packed, and the length of their bins unless they hold every call.
+ */
+export type Excerpt = { bin: number | null, tiles: { [key in string]: string }, };
 
-export interface CallRow {
-  function: string;
-  /** Whether it begins or ends MPI, and so lies outside the run's duration. */
-  outside: boolean;
-  count: number;
-  time: number;
-  bytes: number;
-  longest: Instance | null;
-}
+export type Finding = { observation: string, advice: string, prospect: string | null, time: number,
+/**
+ * Absent if the timeline lacks it.
+ */
+worst: Instance | null, };
 
-/** There are `side` cells across, each of which covers `perCell` of the ranks or hosts. */
-export interface HeatMap<Measure extends string = never> {
-  units: number;
-  perCell: number;
-  side: number;
-  layers: Record<Measure, number[]>;
-}
+/**
+ * Cells are by function, then by rank.
+ */
+export type FunctionLayers = { time: Array<number>, waiting: Array<number>, };
 
-/** Cells are by origin, then by target. */
-export type TrafficMap = HeatMap<"messages" | "bytes">;
+export type FunctionMap = { functions: Array<string>, units: number, perCell: number, side: number, layers: FunctionLayers, };
 
-export interface Activity {
-  /** Inside the call, or else computing before it. */
-  inside: boolean;
-  path: number;
-}
+export type FunctionRow = { busiest: RankTime, function: string,
+/**
+ * Whether it begins or ends MPI, and so lies outside the run's duration.
+ */
+outside: boolean, count: number, time: number, bytes: number, longest: Instance | null, };
 
-export interface Waiting {
-  time: number;
-  /** Whether there may have been more, which the timelines do not show. */
-  partial: boolean;
-  /** Cells are by who waited, then by whom for. */
-  maps: Record<"rank" | "host", HeatMap<"time" | "waits">>;
-  patterns: Record<string, number>;
-  waits: Rows<{
-    pattern: string;
-    path: number;
-    ranks: string;
-    causePath: number | null;
-    culprit: { rank: number; time: number } | null;
-    count: number;
-    time: number;
-    longest: Instance | null;
-  }>;
-  delays: Rows<
-    Activity & { rank: number; cost: number; direct: number; time: number; othersTime: number | null }
-  >;
-  criticalLength: number;
-  critical: Rows<Activity & { time: number; imbalance: number }>;
-}
+/**
+ * There are `side` cells across, each of which covers `perCell` of the ranks or hosts.
+ */
+export type HeatMap<Layers> = { units: number, perCell: number, side: number, layers: Layers, };
 
-export interface Manifest {
-  from: number;
-  to: number;
-  /** From the end of `MPI_Init` to the beginning of `MPI_Finalize`. */
-  home: [number, number];
-  /** Whether every rank finalized. */
-  finished: boolean;
-  top: number;
-  strides: number[];
-  tileBins: number;
-  tileRanks: number;
-  frameRanks: number;
-  /** Each with the time during which its thread is known to have existed. */
-  lanes: [rank: number, thread: number, from: number, to: number][];
-  /** By track, the name of each kind of span. */
-  classes: string[][];
-  regions: { colour: string | null; instant: boolean; depth: number; deepest: number }[];
-  /** Of the whole timeline. */
-  sums: Sum[];
-}
+/**
+ * A stretch of one thread's timeline.
+ */
+export type Instance = { rank: number, thread: number, from: number, to: number,
+/**
+ * Whether a longer one may be among the calls that the timeline lacks.
+ */
+partial?: boolean, };
 
-export interface Sum {
-  track: number;
-  kind: number;
-  time: number;
-  count: number;
-  bytes: number;
-}
+export type LinkRow = { name: string, load: number | null, messages: number, bytes: number, bandwidth: number, };
 
-/** The tiles of a one-file page, packed, and the length of their bins unless they hold every call. */
-export interface Excerpt {
-  bin: number | null;
-  tiles: Record<string, string>;
-}
+/**
+ * What the page must know of the timeline before it has any tile.
+ */
+export type Manifest = { from: number, to: number,
+/**
+ * From the end of `MPI_Init` to the beginning of `MPI_Finalize`.
+ */
+home: [number, number],
+/**
+ * Whether every rank finalized.
+ */
+finished: boolean, top: number, strides: Array<number>, tileBins: number, tileRanks: number, frameRanks: number,
+/**
+ * Each row's rank and thread, and from when to when that thread is known to have existed.
+ */
+lanes: Array<[number, number, number, number]>,
+/**
+ * By track, the name of each kind of span.
+ */
+classes: Array<Array<string>>, regions: Array<RegionLook>,
+/**
+ * Of the whole timeline.
+ */
+sums: Array<Sum>, };
+
+export type MessageRow = { purpose: string, count: number, bytes: number, };
+
+/**
+ * What a simulated network saw.
+ */
+export type Network = { links: Rows<LinkRow>, messages: Array<MessageRow>, };
+
+export type Outcome = { title: string, grave: boolean, text: string | null, };
+
+export type Place = {
+/**
+ * `halo.c:88`.
+ */
+source: string | null,
+/**
+ * The caller, or a module and an address.
+ */
+code: string | null, file: string | null, };
+
+export type RankRow = { rank: number, state: RankState, host: number, computation: number, mpi: number, paused: number, waiting: number | null, };
+
+export type RankState = "finalized" | "died" | "running" | "lost" | "unknown";
+
+export type RankTime = { rank: number, time: number, };
+
+export type RegionLook = { colour: string | null, instant: boolean, depth: number, deepest: number, };
+
+export type RegionRow = {
+/**
+ * Its kind in the timeline.
+ */
+id: number, count: number, time: number, mpi: number, calls: number, bytes: number, busiest: RankTime | null, };
+
+export type Remark = { grave: boolean, text: string, };
+
+export type Report = { command: string,
+/**
+ * For a replayed or simulated run: the sentence that names the machine and the options.
+ */
+prediction: string | null,
+/**
+ * Absent if the job finished properly and its record is whole.
+ */
+outcome: Outcome | null, facts: Array<string>, worldSize: number, hosts: Array<string>, duration: number,
+/**
+ * The time of all ranks together.
+ */
+recorded: number, efficiency: Efficiency | null, remarks: Rows<Remark>,
+/**
+ * Ranks, where they are, whom they wait for, and since when.
+ */
+hangReport: Rows<[string, string, string, string]>, findings: Array<Finding>,
+/**
+ * Shown in place of findings.
+ */
+verdict: string | null,
+/**
+ * By function.
+ */
+categories: { [key in string]: string },
+/**
+ * By site.
+ */
+paths: Array<CallPath>, ranks: Array<RankRow>, regions: Rows<RegionRow> | null, functions: Rows<FunctionRow>, sites: Rows<SiteRow>, sizes: Array<SizeRow>, traffic: Array<Traffic>, functionMap: FunctionMap, network: Network | null, waiting: Waiting | null, timeline: Manifest | null, };
+
+/**
+ * The first of `count` rows.
+ */
+export type Rows<Row> = { count: number, rows: Array<Row>, };
+
+export type SiteRow = { place: Place, function: string,
+/**
+ * Whether it begins or ends MPI, and so lies outside the run's duration.
+ */
+outside: boolean, count: number, time: number, bytes: number, longest: Instance | null, };
+
+export type SizeRow = { kind: string, bits: number, count: number, bytes: number, };
+
+export type Sum = { track: number, kind: number, time: number, count: number, bytes: number, };
+
+export type Traffic = { kind: string, rank: HeatMap<TrafficLayers>, host: HeatMap<TrafficLayers> | null, };
+
+/**
+ * Cells are by origin, then by target.
+ */
+export type TrafficLayers = { messages: Array<number>, bytes: Array<number>, };
+
+export type WaitRow = { pattern: string, path: number, ranks: string, causePath: number | null, culprit: RankTime | null, count: number, time: number, longest: Instance | null, };
+
+export type Waiting = { time: number,
+/**
+ * Whether there may have been more, which the timelines do not show.
+ */
+partial: boolean, maps: WaitingMaps, patterns: { [key in string]: number }, waits: Rows<WaitRow>, delays: Rows<DelayRow>, criticalLength: number, critical: Rows<CriticalRow>, };
+
+/**
+ * Cells are by who waited, then by whom for.
+ */
+export type WaitingLayers = { time: Array<number>, waits: Array<number>, };
+
+export type WaitingMaps = { rank: HeatMap<WaitingLayers>, host: HeatMap<WaitingLayers>, };

@@ -1,9 +1,11 @@
 //! The numbers of the classes of each track, and their names for the page.
 
+use std::collections::BTreeMap;
+
 use rankscope_format::{Category, Region, RegionId, Run, SiteId};
 use rankscope_wait_states::{EpochKind, WaitPattern};
-use serde_json::{Value, json};
 
+use crate::report::types::PageRegionLook;
 use crate::span::{SpanTrack, TRACKS};
 
 /// An arrow is kept where it ends if it is a message, and at its origin if it is one-sided.
@@ -80,33 +82,34 @@ impl SpanClasses {
     }
 
     /// How each region is drawn.
-    pub fn regions(&self, run: &Run) -> Value {
+    pub fn regions(&self, run: &Run) -> Vec<PageRegionLook> {
         let look = |(region, depths): (&Region, &Option<_>)| {
             let (depth, deepest) = depths.unwrap_or_default();
             let colour = region.colour.map(|colour| format!("#{:06x}", colour & 0xff_ffff));
-            json!({ "colour": colour, "instant": region.is_instant, "depth": depth, "deepest": deepest })
+            PageRegionLook { colour, instant: region.is_instant, depth, deepest }
         };
         run.regions.all().iter().zip(&self.depths).map(look).collect()
     }
 
     /// For each track, the names of its classes.
-    pub fn names(&self, run: &Run) -> Value {
-        let mut names = vec![json!([]); TRACKS];
-        let functions: Value = self.functions.iter().map(|(name, _)| name.as_str()).collect();
+    pub fn names(&self, run: &Run) -> Vec<Vec<String>> {
+        let owned = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect::<Vec<_>>();
+        let mut names = vec![Vec::new(); TRACKS];
+        let functions: Vec<_> = self.functions.iter().map(|(name, _)| name.clone()).collect();
         names[SpanTrack::Nested as usize] = functions.clone();
         names[SpanTrack::Calls as usize] = functions;
-        names[SpanTrack::Waits as usize] = json!(self.patterns);
-        names[SpanTrack::Arrows as usize] = json!(ARROWS);
-        names[SpanTrack::Copies as usize] = json!(ARROWS);
-        names[SpanTrack::Regions as usize] = run.regions.all().iter().map(|it| it.name.as_str()).collect();
-        names[SpanTrack::Epochs as usize] = json!(self.epochs);
-        names[SpanTrack::Path as usize] = json!(["critical_path"]);
-        names[SpanTrack::Absent as usize] = json!(ABSENCES);
-        names.into()
+        names[SpanTrack::Waits as usize] = owned(&self.patterns);
+        names[SpanTrack::Arrows as usize] = owned(&ARROWS);
+        names[SpanTrack::Copies as usize] = owned(&ARROWS);
+        names[SpanTrack::Regions as usize] = run.regions.all().iter().map(|it| it.name.clone()).collect();
+        names[SpanTrack::Epochs as usize] = owned(&self.epochs);
+        names[SpanTrack::Path as usize] = owned(&["critical_path"]);
+        names[SpanTrack::Absent as usize] = owned(&ABSENCES);
+        names
     }
 
     /// Each function's category, by its name.
-    pub fn categories(&self) -> Value {
+    pub fn categories(&self) -> BTreeMap<String, &'static str> {
         let name = |category| match category {
             Category::PointToPoint => "p2p",
             Category::Collective => "collective",

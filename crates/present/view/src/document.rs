@@ -3,7 +3,9 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use miniz_oxide::deflate::compress_to_vec_zlib;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
+
+use crate::report::types::PageExcerpt;
 
 const TEMPLATE: &str = include_str!("../page/index.html");
 /// The files of `page/` by their names there.
@@ -15,7 +17,7 @@ pub fn pack(bytes: &[u8]) -> String {
 }
 
 /// `report` is packed. Without an `excerpt` of tiles, the page asks its server for them.
-pub fn html(report: &str, excerpt: Option<&Value>) -> String {
+pub fn html(report: &str, excerpt: Option<&PageExcerpt>) -> String {
     let of_kind = |extension| SOURCES.iter().filter(move |(name, _)| name.ends_with(extension));
     // An import map lets the scripts stay modules without a bundler.
     let module = |&(name, source): &(&str, &str)| {

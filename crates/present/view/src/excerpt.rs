@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use rayon::prelude::*;
-use serde_json::json;
 
 use crate::TimelineIndex;
 use crate::document::{html, pack};
+use crate::report::types::PageExcerpt;
 use crate::tile::{RANKS, TileKey, TiledTimeline};
 
 /// The most that a page takes, in bytes.
@@ -38,9 +38,9 @@ fn write_within(index: &TimelineIndex, limit: usize, out: &mut dyn Write) -> io:
         excerpt.add_highlight(highlight, room / 5)?;
     }
     let detail = excerpt.add_levels(room)?;
-    let tiles = excerpt.tiles.into_iter().map(|(key, (packed, _))| (key.to_string(), packed.into()));
+    let tiles = excerpt.tiles.into_iter().map(|(key, (packed, _))| (key.to_string(), packed));
     let bin = if let PageDetail::Coarse(bin) = detail { Some(bin) } else { None };
-    let excerpt = json!({ "bin": bin, "tiles": tiles.collect::<serde_json::Map<_, _>>() });
+    let excerpt = PageExcerpt { bin, tiles: tiles.collect() };
     out.write_all(html(&report, Some(&excerpt)).as_bytes())?;
     Ok(detail)
 }

@@ -65,7 +65,7 @@ impl TimelineIndex {
         let analysis = Analysis::new(run, Some(trace));
         let instances = report::WorstInstances::new(&analysis, &timeline, &sites);
         let manifest = report::manifest(&analysis, &timeline, &classes)?;
-        let report = report::json(&analysis, &classes, &instances, manifest)?;
+        let report = report::json(&analysis, &classes, &instances, Some(manifest))?;
         let mut highlights = Vec::new();
         for finding in &analysis.findings {
             highlights.extend(instances.worst(finding)?.map(|(it, _)| (it.rank, it.from, it.to)));
@@ -78,7 +78,7 @@ impl TimelineIndex {
         let (analysis, classes) = (Analysis::of_totals(run), crate::classes::SpanClasses::of(run));
         let timeline = TiledTimeline::new(file, Vec::new());
         let instances = report::WorstInstances::new(&analysis, &timeline, &[]);
-        let report = report::json(&analysis, &classes, &instances, serde_json::Value::Null)?;
+        let report = report::json(&analysis, &classes, &instances, None)?;
         Self { timeline, report, highlights: Vec::new() }.seal(0)
     }
 

@@ -145,8 +145,7 @@ fn end_cancelled(journal: &mut RecorderJournal, operation: &BegunOperation, acti
 
 /// Counts a receive that began and ended in a pause.
 fn skipped(&BegunOperation { role, scope, peer, tag, .. }: &BegunOperation) -> Option<Op> {
-    let channel =
-        Channel::of_receive(role == RecordedRequestRole::PartitionedRecv);
+    let channel = Channel::of_receive(role == RecordedRequestRole::PartitionedRecv);
     Some(Op::Skipped { comm: scope.id, channel, peer: peer?, tag: tag?, count: 1 })
 }
 

@@ -15,7 +15,7 @@ import { rankRange, roundStep } from "#format.js";
 
 /**
  * @param {Report} report
- * @param {HeatMap} map
+ * @param {HeatMap<unknown>} map
  * @param {"rank" | "host"} unit
  * @param {string} title
  * @returns {MapAxis}

@@ -1,7 +1,7 @@
 // For each kind of traffic, who sent it to whom and in what sizes.
 
 /** @import { Show } from "#links.js" */
-/** @import { Report, TrafficMap } from "#report.d.ts" */
+/** @import { HeatMap, Report, TrafficLayers } from "#report.d.ts" */
 import { choice } from "#choice.js";
 import { element, faint, section } from "#dom.js";
 import { atLeast, count, counted, size } from "#format.js";
@@ -20,7 +20,7 @@ export function traffic(report, show) {
   const unit = choice("traffic.unit", { rank: "By rank", host: "By host" }, () => update());
   const scale = choice("traffic.scale", { linear: "Linear", log: "Logarithmic" }, () => update());
 
-  /** @param {TrafficMap} map @param {number} room */
+  /** @param {HeatMap<TrafficLayers>} map @param {number} room */
   function matrix(map, room) {
     const [rows, columns] = ["origin", "target"].map((end) =>
       unitAxis(report, map, unit.value, `${end} ${unit.value}`),

@@ -5,7 +5,11 @@ use rankscope_analysis::{Analysis, RunProfile, is_outside_span};
 use rankscope_format::{Run, Traffic, TrafficKind, WorldRank};
 use rankscope_tables::totals::kind_name;
 use rankscope_wait_states::WaitAnalysis;
-use serde_json::{Value, json};
+
+use super::types::{
+    PageFunctionLayers, PageFunctionMap, PageHeatMap, PageTraffic, PageTrafficLayers, PageWaitingLayers,
+    PageWaitingMaps,
+};
 
 /// The most cells along a side. More ranks or hosts than that share them.
 const SIDE: u32 = 256;
@@ -37,13 +41,13 @@ impl<'a> MapAxis<'a> {
     }
 
     /// A map with a layer of values for each measure.
-    fn map(&self, layers: Value) -> Value {
-        json!({ "units": self.units, "perCell": self.per_cell, "side": self.side, "layers": layers })
+    fn map<Layers>(&self, layers: Layers) -> PageHeatMap<Layers> {
+        PageHeatMap { units: self.units, per_cell: self.per_cell, side: self.side, layers }
     }
 }
 
-/// A map by rank and one by host, for each kind of traffic that there was. Cells are by origin, then by target.
-pub fn traffic(run: &Run) -> Value {
+/// A map by rank and one by host, for each kind of traffic that there was.
+pub fn traffic(run: &Run) -> Vec<PageTraffic> {
     let kinds = [TrafficKind::P2p, TrafficKind::Collective, TrafficKind::Rma];
     let maps = kinds.into_iter().filter_map(|kind| {
         let [by_rank, by_host] = MapAxis::both(run).map(|axis| {
@@ -51,15 +55,15 @@ pub fn traffic(run: &Run) -> Value {
             let layer = |value: fn(&Traffic) -> u64| cells.iter().flatten().map(value).collect::<Vec<_>>();
             let (messages, bytes) = (layer(|it| it.messages), layer(|it| (it.bytes_out + it.bytes_in).0));
             let is_empty = messages.iter().all(|&count| count == 0);
-            (!is_empty).then(|| axis.map(json!({ "messages": messages, "bytes": bytes })))
+            (!is_empty).then(|| axis.map(PageTrafficLayers { messages, bytes }))
         });
-        Some(json!({ "kind": kind_name(kind), "rank": by_rank?, "host": by_host }))
+        Some(PageTraffic { kind: kind_name(kind), rank: by_rank?, host: by_host })
     });
     maps.collect()
 }
 
-/// A map by rank and one by host. Cells are by who waited, then by whom for.
-pub fn waiting(run: &Run, trace: &WaitAnalysis) -> Value {
+/// A map by rank and one by host.
+pub fn waiting(run: &Run, trace: &WaitAnalysis) -> PageWaitingMaps {
     let [by_rank, by_host] = MapAxis::both(run).map(|axis| {
         let (mut time, mut waits) = (vec![0i64; axis.side * axis.side], vec![0u64; axis.side * axis.side]);
         for wait in &trace.waits {
@@ -69,13 +73,12 @@ pub fn waiting(run: &Run, trace: &WaitAnalysis) -> Value {
                 waits[cell] += wait.count;
             }
         }
-        axis.map(json!({ "time": time, "waits": waits }))
+        axis.map(PageWaitingLayers { time, waits })
     });
-    json!({ "rank": by_rank, "host": by_host })
+    PageWaitingMaps { rank: by_rank, host: by_host }
 }
 
-/// Cells are by function, then by rank.
-pub fn functions(Analysis { run, profile, trace, .. }: &Analysis) -> Value {
+pub fn functions(Analysis { run, profile, trace, .. }: &Analysis) -> PageFunctionMap {
     let names = profile.functions.iter().map(|row| row.function.as_str());
     let names: Vec<_> = names.filter(|name| !is_outside_span(name)).take(FUNCTIONS).collect();
     let [axis, _] = MapAxis::both(run);
@@ -95,7 +98,6 @@ pub fn functions(Analysis { run, profile, trace, .. }: &Analysis) -> Value {
             waiting[cell] = waiting[cell].saturating_add(wait.time.0);
         }
     }
-    let mut map = axis.map(json!({ "time": time, "waiting": waiting }));
-    map["functions"] = json!(names);
-    map
+    let functions = names.into_iter().map(String::from).collect();
+    PageFunctionMap { map: axis.map(PageFunctionLayers { time, waiting }), functions }
 }

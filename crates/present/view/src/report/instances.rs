@@ -9,8 +9,8 @@ use rankscope_analysis::Analysis;
 use rankscope_analysis::findings::{Finding, WorstInstance};
 use rankscope_format::SiteId;
 use rustc_hash::FxHashMap;
-use serde_json::{Value, json};
 
+use super::types::PageInstance;
 use crate::tile::TiledTimeline;
 
 /// Calls that the timelines lack are of another kind than those they hold if their mean is this many times as long.
@@ -31,9 +31,9 @@ impl ThreadInstance {
     }
 
     /// `is_partial` says that a longer one may be missing from the timelines.
-    pub fn json(self, is_partial: bool) -> Value {
+    pub fn for_page(self, is_partial: bool) -> PageInstance {
         let Self { rank, thread, from, to } = self;
-        json!({ "rank": rank, "thread": thread, "from": from, "to": to, "partial": is_partial })
+        PageInstance { rank, thread, from, to, partial: is_partial }
     }
 }
 
@@ -110,15 +110,15 @@ impl<'a> WorstInstances<'a> {
     }
 
     /// The longest call at some sites.
-    pub fn longest_call(&self, sites: impl Iterator<Item = SiteId>) -> Option<Value> {
+    pub fn longest_call(&self, sites: impl Iterator<Item = SiteId>) -> Option<PageInstance> {
         let paths: Vec<_> = sites.map(|site| self.path(site)).collect();
         let call = paths.iter().filter_map(|path| path.held.longest).max_by_key(|call| call.length())?;
-        Some(call.json(paths.iter().any(|path| path.may_lack_longer(call))))
+        Some(call.for_page(paths.iter().any(|path| path.may_lack_longer(call))))
     }
 
     /// A wait that the analysis found to be the longest of its kind.
-    pub fn longest_wait(&self, wait: WorstInstance) -> io::Result<Option<Value>> {
-        Ok(self.locate(wait)?.map(|(wait, path)| wait.json(path.may_lack_longer(wait))))
+    pub fn longest_wait(&self, wait: WorstInstance) -> io::Result<Option<PageInstance>> {
+        Ok(self.locate(wait)?.map(|(wait, path)| wait.for_page(path.may_lack_longer(wait))))
     }
 
     /// The analysis names a wait's rank and time. This adds its thread, and the calls at its site.

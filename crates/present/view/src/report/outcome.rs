@@ -4,10 +4,11 @@ use rankscope_analysis::Analysis;
 use rankscope_analysis::hang::{VerdictKind, mismatches};
 use rankscope_format::{MadeBy, RankState};
 use rankscope_report::text;
-use serde_json::{Value, json};
+
+use super::types::PageOutcome;
 
 /// `None` if every rank finalized, the record is intact, and the ranks agree on their collectives.
-pub fn of(analysis: &Analysis) -> Option<Value> {
+pub fn of(analysis: &Analysis) -> Option<PageOutcome> {
     let Analysis { run, hang_report, trace, .. } = analysis;
     let verdict = hang_report.as_ref().and_then(|job| job.verdicts.first());
     let any = |state| run.ranks.iter().any(|rank| rank.state == state);
@@ -27,5 +28,5 @@ pub fn of(analysis: &Analysis) -> Option<Value> {
     };
     let first_remark = || text::remarks(analysis).into_iter().next().map(|(_, text)| text);
     let text = verdict.map(|verdict| verdict.text.clone()).or_else(first_remark);
-    Some(json!({ "title": title, "grave": is_grave, "text": text }))
+    Some(PageOutcome { title, grave: is_grave, text })
 }

@@ -58,10 +58,11 @@ impl<'a> PageRoutes<'a> {
             return None;
         };
         let sums = self.timeline.sums(first.try_into().ok()?..end.try_into().ok()?, from, to.max(from));
-        Some(
-            sums.map(|sums| {
-                HttpResponse::ok("application/json", report::sums(&sums).to_string().into_bytes())
-            }),
-        )
+        Some(sums.map(|sums| {
+            HttpResponse::ok(
+                "application/json",
+                serde_json::json!(report::sums(&sums)).to_string().into_bytes(),
+            )
+        }))
     }
 }
