@@ -2,7 +2,8 @@
 
 use rankscope_engine::{ContextId, EngineRequest};
 use rankscope_format::{
-    Awaited, AwaitedKind, CollectiveKind, CommId, CommRank, Communicator, Group, GroupId, WorldRank,
+    Awaited, AwaitedKind, CollectiveKind, CommId, CommRank, Communicator, Group, GroupId, RunWriter,
+    WorldRank,
 };
 use rankscope_sim_protocol::contribution_list::ContributionList;
 use rankscope_sim_protocol::heap::HeapBlock;
@@ -34,6 +35,19 @@ pub(super) struct ServerComm {
     groups: Vec<Group>,
     /// The run learns of it at its first use, as most ranks never use their `MPI_COMM_SELF`.
     in_run: Option<(CommId, [GroupId; 2])>,
+}
+
+impl ServerComm {
+    /// Defines a communicator with these members and `key` in the run. Returns its id and those of its groups.
+    fn add_to_run(&self, key: u64, writer: &mut RunWriter) -> (CommId, [GroupId; 2]) {
+        let group = writer.group(self.groups[0].clone());
+        let other_group = self.groups.get(1).map(|other| writer.group(other.clone()));
+        let id = match key {
+            Communicator::WORLD_KEY => writer.world(),
+            key => writer.comm(Communicator { key, group, other_group, is_window: self.is_window }),
+        };
+        (id, [group, other_group.unwrap_or(group)])
+    }
 }
 
 /// A rank's place in a communicator or a window.
@@ -139,31 +153,18 @@ impl SimulationServer<'_> {
     #[inline]
     pub(super) fn ids(&mut self, rank: WorldRank, comm: u32) -> Result<(CommId, GroupId), Error> {
         let &mut CommMember { comm, peers, .. } = self.seat(rank, comm)?;
-        let (ServerComm { key, is_window, groups, in_run, .. }, writer) =
-            (&mut self.comms.all[comm as usize], &mut self.journal.writer);
-        let (id, groups) = *in_run.get_or_insert_with(|| {
-            let (group, other_group) =
-                (writer.group(groups[0].clone()), groups.get(1).map(|other| writer.group(other.clone())));
-            let id = match *key {
-                Communicator::WORLD_KEY => writer.world(),
-                key => writer.comm(Communicator { key, group, other_group, is_window: *is_window }),
-            };
-            (id, [group, other_group.unwrap_or(group)])
-        });
+        let (comm, writer) = (&mut self.comms.all[comm as usize], &mut self.journal.writer);
+        let (id, groups) = comm.in_run.unwrap_or_else(|| comm.add_to_run(comm.key, writer));
+        comm.in_run = Some((id, groups));
         Ok((id, groups[usize::from(peers)]))
     }
 
     /// The run's id for the communicator that it gives to a persistent collective on `comm`.
     pub(super) fn persistent_id(&mut self, rank: WorldRank, comm: u32, number: u32) -> Result<CommId, Error> {
         let comm = self.seat(rank, comm)?.comm;
-        let (ServerComm { key, groups, .. }, writer) =
-            (&self.comms.all[comm as usize], &mut self.journal.writer);
-        let key = Communicator::key_of_persistent(*key, number);
-        Ok(*self.comms.persistent_ids.entry(key).or_insert_with(|| {
-            let (group, other_group) =
-                (writer.group(groups[0].clone()), groups.get(1).map(|other| writer.group(other.clone())));
-            writer.comm(Communicator { key, group, other_group, is_window: false })
-        }))
+        let (comm, writer) = (&self.comms.all[comm as usize], &mut self.journal.writer);
+        let key = Communicator::key_of_persistent(comm.key, number);
+        Ok(*self.comms.persistent_ids.entry(key).or_insert_with(|| comm.add_to_run(key, writer).0))
     }
 
     /// An operation on `comm`, as an open call lists it.

@@ -123,14 +123,13 @@ impl SimulationServer<'_> {
             return None;
         }
         let kind = operation.role.awaited_kind()?;
-        let collective = match operation.role {
-            ServerRequestRole::Collective { kind, number, .. } => Some((kind, number)),
-            _ => None,
-        };
         let mut awaited = self.awaited(rank, operation.comm, kind, (operation.peer, operation.tag))?;
-        if let ServerRequestRole::Collective { persistent: Some(number), .. } = operation.role {
-            awaited.comm_key = Communicator::key_of_persistent(awaited.comm_key, number);
+        if let ServerRequestRole::Collective { kind, number, persistent, .. } = operation.role {
+            awaited.collective = Some((kind, number));
+            if let Some(number) = persistent {
+                awaited.comm_key = Communicator::key_of_persistent(awaited.comm_key, number);
+            }
         }
-        Some(Awaited { collective, request: self.journal.id(rank, number), ..awaited })
+        Some(Awaited { request: self.journal.id(rank, number), ..awaited })
     }
 }
