@@ -9,6 +9,7 @@ from pathlib import Path
 from bench import (
     analysis,
     applications,
+    baseline,
     call_cost,
     memory,
     predict,
@@ -44,17 +45,24 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/bench", epilog="Exits 1 if a target is missed.")
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; all by default")
     parser.add_argument("--rankscope", type=Path, required=True, help="the program to measure")
+    parser.add_argument("--baseline", type=Path, help="another build, to compare with in place of the peers")
     parser.add_argument("--rounds", type=int, default=7, help="a time is the median of this many")
     parser.add_argument("--write", action="store_true", help="put the tables into docs/performance.md")
     arguments = parser.parse_args()
-    if unknown := set(arguments.sections) - set(SECTIONS):
+    known = list(baseline.SECTIONS if arguments.baseline else SECTIONS)
+    if arguments.baseline and arguments.write:
+        parser.error("the docs hold no comparison with a baseline")
+    if unknown := set(arguments.sections) - set(known):
         parser.error(f"no such section: {', '.join(sorted(unknown))}")
 
     all_met = True
     with tempfile.TemporaryDirectory(prefix="rankscope-bench-") as folder:
         bench = Bench(arguments.rankscope.resolve(), Path(folder), arguments.rounds)
-        for name in arguments.sections or SECTIONS:
-            table = SECTIONS[name](bench)
+        for name in arguments.sections or known:
+            if arguments.baseline:
+                table = baseline.compare(name, bench, arguments.baseline.resolve())
+            else:
+                table = SECTIONS[name](bench)
             print(table, end="\n\n", flush=True)
             if arguments.write:
                 table.publish(name)

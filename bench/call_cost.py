@@ -11,9 +11,10 @@ CALLS = 1_000_000
 TARGETS = [5, 8]
 
 
-def measure(bench: Bench) -> Table:
+def cases(bench: Bench) -> list[tuple[str, list[str | Path], bool]]:
+    """Each with its name, its command and whether it has a target."""
     c, fortran = bench.build("callcost.c"), bench.build("null_send.f90")
-    cases: list[tuple[str, list[str | Path], bool]] = [
+    return [
         ("null send", [c, "null", str(CALLS)], True),
         ("halo", [c, "halo", str(CALLS // 5)], True),
         ("put", [c, "put", str(CALLS // 2)], True),
@@ -22,6 +23,10 @@ def measure(bench: Bench) -> Table:
         ("ping-pong", [c, "pingpong", str(CALLS // 2)], False),
         ("allreduce", [c, "allreduce", str(CALLS // 2)], False),
     ]
+
+
+def measure(bench: Bench) -> Table:
+    c = bench.build("callcost.c")
     floor = median(
         bench.run(Tool.BARE, 2, [c, "clock", str(CALLS)]).figure("ns") for _ in range(bench.rounds)
     )
@@ -29,7 +34,7 @@ def measure(bench: Bench) -> Table:
         f"Nanoseconds a call, median of {bench.rounds}; the two clock reads alone take {floor:.0f}",
         ["Case", "Bare", "rankscope adds", "EZTrace adds", "Ratio", "Target"],
     )
-    for name, command, has_target in cases:
+    for name, command, has_target in cases(bench):
         # The tools take turns, so that a slow spell of the machine falls on all of them.
         rounds = [
             {tool: bench.run_workload(tool, command).figure("ns") for tool in Tool}

@@ -56,7 +56,12 @@ class Bench:
         return program
 
     def run(
-        self, tool: Tool, ranks: int, command: Sequence[str | Path], files: Mapping[str, Path] | None = None
+        self,
+        tool: Tool,
+        ranks: int,
+        command: Sequence[str | Path],
+        files: Mapping[str, Path] | None = None,
+        counts: bool = True,
     ) -> Outcome:
         """Runs `command` in a new folder that holds `files`. Both tools have their default settings."""
         placement = ["--bind-to", "core"] if ranks <= CORES else ["--bind-to", "none", "--oversubscribe"]
@@ -75,7 +80,7 @@ class Bench:
                 trace.mkdir()
             stdout = execute([*launch[tool], *command], folder)
             size = sum(file.stat().st_size for file in trace.rglob("*") if file.is_file())
-            return Outcome(stdout, size, self.count_calls(trace) if tool is Tool.RANKSCOPE else 0)
+            return Outcome(stdout, size, self.count_calls(trace) if counts and tool is Tool.RANKSCOPE else 0)
 
     def count_calls(self, run: Path) -> int:
         report = json.loads(execute([self.rankscope, "report", run, "--json"], self.folder))

@@ -18,6 +18,7 @@ const DEMO: &str = "solver";
 /// Our packages that those depend on. Like them, each is a dependency of this one, has its own name
 /// as its `links` key, and prints `cargo::metadata=dir=FOLDER` from its build script.
 const SUPPORT: &[&str] = &[
+    "rankscope-event-writer",
     "rankscope-format",
     "rankscope-sim-mpi",
     "rankscope-sim-client",

@@ -5,8 +5,8 @@
 use std::collections::BTreeMap;
 
 use rankscope_format::{
-    Action, CallTotals, Event, EventKind, Nanos, Nesting, Op, OpenError, Rank, RankState, RegionId,
-    RegionStep, RequestId, Run, Selection, Totals, Unbalanced, WorldRank,
+    Action, CallTotals, Event, EventKind, Nanos, Nesting, Op, OpenError, OpenRequests, Rank, RankState,
+    RegionId, RegionStep, Run, Selection, Totals, Unbalanced, WorldRank,
 };
 use rayon::prelude::*;
 
@@ -95,7 +95,7 @@ struct RegionPresence {
 struct RegionAccounts {
     regions: BTreeMap<RegionId, RegionAccount>,
     /// The regions in which each pending send began, on a rank that cancels.
-    sends: BTreeMap<RequestId, Vec<RegionId>>,
+    sends: OpenRequests<Vec<RegionId>>,
 }
 
 impl RegionAccounts {
@@ -127,8 +127,8 @@ impl RegionAccounts {
         let mut began_in = Vec::new();
         for &op in &event.ops {
             match (op, op.ends()) {
-                (Op::Send { request: Some(id), .. }, _) => drop(self.sends.insert(id, regions.to_vec())),
-                (_, Some(id)) => began_in = self.sends.remove(&id).unwrap_or_default(),
+                (Op::Send { request: Some(id), .. }, _) => drop(self.sends.begin(id, regions.to_vec())),
+                (_, Some(_)) => began_in = self.sends.end(&op).unwrap_or_default(),
                 (Op::Withdrawn { .. }, _) => {
                     let undo = Event { kind: EventKind::Gap, ops: vec![op], ..event.clone() };
                     self.count(run, rank, &undo, &std::mem::take(&mut began_in));

@@ -1,5 +1,7 @@
 //! Groups of fields that several tables share.
 
+use std::fmt;
+
 use rankscope_analysis::{CallPath, Efficiency, SourcePlace};
 use rankscope_format::{CallTotals, WorldRank};
 use serde::Serialize;
@@ -31,18 +33,30 @@ pub struct SiteFields<'a> {
     pub place: PlaceFields<'a>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub called_from: Vec<PlaceFields<'a>>,
+    /// For text. A site that stands for several paths has none.
+    #[serde(skip)]
+    pub call_path: Option<&'a CallPath>,
 }
 
 impl<'a> SiteFields<'a> {
     pub fn without_callers(function: &'a str, place: &'a SourcePlace) -> Self {
-        Self { function, place: place.into(), called_from: Vec::new() }
+        Self { function, place: place.into(), called_from: Vec::new(), call_path: None }
     }
 }
 
 impl<'a> From<&'a CallPath> for SiteFields<'a> {
     fn from(path: &'a CallPath) -> Self {
         let called_from = path.callers.iter().map(Into::into).collect();
-        Self { called_from, ..Self::without_callers(&path.function, &path.place) }
+        Self { called_from, call_path: Some(path), ..Self::without_callers(&path.function, &path.place) }
+    }
+}
+
+impl fmt::Display for SiteFields<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.call_path {
+            Some(path) => path.fmt(f),
+            None => f.write_str(self.function),
+        }
     }
 }
 

@@ -66,7 +66,6 @@ mod pending_calls;
 mod predicting_map;
 mod rank;
 mod results;
-mod slab;
 mod summary;
 #[cfg(test)]
 mod tests;

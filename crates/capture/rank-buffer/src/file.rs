@@ -191,10 +191,10 @@ fn unwritten_polls(shared: &BufferLayout) -> Vec<u8> {
     let (mut encoder, mut bytes) = (Encoder::new(1), Vec::new());
     for (thread, slot) in (0..).zip(shared.threads()) {
         if shared.timeline_end().is_none() && slot.has_unwritten_polls(shared.timeline.position()) {
-            let (site, enter, exit, ops) = slot.polls();
+            let (site, enter, exit) = slot.polls.span();
             bytes.resize(encoder.len() + 8 * Encoder::ROOM, 0);
             encoder.begin(&mut bytes, site, thread, false);
-            ops.for_each(|op| encoder.op(&mut bytes, &op));
+            slot.polls.ops().for_each(|op| encoder.op(&mut bytes, &op));
             encoder.end(&mut bytes, enter, exit);
         }
     }

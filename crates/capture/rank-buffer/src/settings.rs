@@ -30,7 +30,6 @@ pub const SRUN_EXPORT_VARIABLES: [&str; 2] = ["SLURM_EXPORT_ENV", "SRUN_EXPORT_E
 /// The hidden command of that program which calls [`keep`](crate::keep).
 pub const KEEP_COMMAND: &str = "__keep";
 pub const DEFAULT_BUDGET: u64 = 128 << 20;
-pub const MAX_STACK_DEPTH: usize = 64;
 
 /// Whether this rank's flush daemon does what is left to do after the job. Inside a launcher, nothing else of ours runs then.
 pub fn concludes_job(rank: WorldRank) -> bool {

@@ -3,11 +3,10 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
-use rankscope_format::{Nanos, Op, OpenCall, SiteId};
+use rankscope_event_writer::PollRun;
+use rankscope_format::{Op, OpenCall, SiteId};
 
 use crate::AwaitedWords;
-
-const POLL_SITES: usize = 8;
 
 /// Written by its thread alone.
 #[repr(C, align(64))]
@@ -17,14 +16,10 @@ pub struct ThreadSlot {
     /// May exceed [`Self::AWAITED`].
     awaited_count: AtomicU32,
     enter: AtomicU64,
-    poll_sites: AtomicU32,
-    polls_enter: AtomicU64,
-    polls_exit: AtomicU64,
+    pub polls: PollRun,
     /// While the polls are being moved to the timeline, its position before that, plus 1. If the rank dies
     /// meanwhile, this tells whether they arrived.
     polls_moving: AtomicU64,
-    /// Site, count and ticks.
-    polls: [[AtomicU64; 3]; POLL_SITES],
     awaited: [[AtomicU64; 4]; Self::AWAITED],
 }
 
@@ -37,8 +32,7 @@ pub struct SavedCall {
 }
 
 impl ThreadSlot {
-    /// How many operations an open call lists.
-    pub const AWAITED: usize = 32;
+    const AWAITED: usize = OpenCall::LISTED;
     /// After this many failed polls at a site, a thread is taken to be waiting.
     const POLLING: u64 = 64;
 
@@ -131,66 +125,14 @@ impl ThreadSlot {
 
     #[inline(always)]
     pub fn has_polls(&self) -> bool {
-        self.poll_sites.load(Relaxed) != 0
-    }
-
-    /// Adds a failed poll to the run, and returns how many its site now has; `None` if the run has no room.
-    pub fn add_poll(&self, site: SiteId, enter: u64, exit: u64) -> Option<u64> {
-        let sites = self.poll_sites.load(Relaxed) as usize;
-        if let Some([_, count, ticks]) =
-            self.polls.iter().take(sites).find(|poll| poll[0].load(Relaxed) == site.0.into())
-        {
-            return Some(self.lengthen(count, ticks, enter, exit));
-        }
-        for (word, value) in self.polls.get(sites)?.iter().zip([site.0.into(), 1, exit - enter]) {
-            word.store(value, Relaxed);
-        }
-        if sites == 0 {
-            self.polls_enter.store(enter, Relaxed);
-        }
-        self.polls_exit.store(exit, Relaxed);
-        self.poll_sites.store(sites as u32 + 1, Release);
-        Some(1)
-    }
-
-    /// As [`Self::add_poll`], but only if the run began at `site` and the poll has nothing to list.
-    #[inline(always)]
-    pub fn add_to_first_poll(&self, site: SiteId, enter: u64, exit: u64) -> bool {
-        let [first, count, ticks] = &self.polls[0];
-        let fits = self.has_polls()
-            && first.load(Relaxed) == site.0.into()
-            && !Self::lists_poll(count.load(Relaxed) + 1);
-        if fits {
-            self.lengthen(count, ticks, enter, exit);
-        }
-        fits
-    }
-
-    #[inline(always)]
-    fn lengthen(&self, count: &AtomicU64, ticks: &AtomicU64, enter: u64, exit: u64) -> u64 {
-        let polls = count.load(Relaxed) + 1;
-        ticks.store(ticks.load(Relaxed) + (exit - enter), Relaxed);
-        count.store(polls, Relaxed);
-        self.polls_exit.store(exit, Relaxed);
-        polls
-    }
-
-    /// The run of failed polls: its first site, its first entry and last exit, and its ops, timed in ticks.
-    pub fn polls(&self) -> (SiteId, u64, u64, impl Iterator<Item = Op> + '_) {
-        let site = |poll: &[AtomicU64; 3]| SiteId(poll[0].load(Relaxed) as u32);
-        let ops = self.polls.iter().take(self.poll_sites.load(Acquire) as usize).map(move |poll| Op::Polls {
-            site: site(poll),
-            count: poll[1].load(Relaxed),
-            time: Nanos(poll[2].load(Relaxed) as i64),
-        });
-        (site(&self.polls[0]), self.polls_enter.load(Relaxed), self.polls_exit.load(Relaxed), ops)
+        !self.polls.is_empty()
     }
 
     /// Ends the run of polls. `write` commits it to the timeline, which is now at `position`.
     pub fn move_polls(&self, position: u64, write: impl FnOnce()) {
         self.polls_moving.store(position + 1, Release);
         write();
-        self.poll_sites.store(0, Release);
+        self.polls.clear();
         self.polls_moving.store(0, Release);
     }
 
@@ -202,11 +144,10 @@ impl ThreadSlot {
     /// A loop of polls counts as open if it polled after `recent`.
     pub(crate) fn open_call(&self, thread: u32, recent: u64) -> Option<OpenCall<u64>> {
         let saved = self.save();
-        let (first_site, polls_enter, polls_exit, mut polls) = self.polls();
-        let waiting = polls.any(|op| matches!(op, Op::Polls { count: Self::POLLING.., .. }));
+        let (first_site, polls_enter, polls_exit) = self.polls.span();
+        let waiting = self.polls.ops().any(|op| matches!(op, Op::Polls { count: Self::POLLING.., .. }));
         let open = saved.site.checked_sub(1).map(SiteId);
-        let in_loop = |open| self.polls().3.any(|op| matches!(op, Op::Polls { site, .. } if site == open));
-        let polling = waiting && open.map_or(polls_exit > recent, in_loop);
+        let polling = waiting && open.map_or(polls_exit > recent, |open| self.polls.has_site(open));
         // A thread that moved on meanwhile may have torn the list, and is not waiting anyway.
         fence(Acquire);
         let listed = if polling || self.enter.load(Relaxed) == saved.enter { saved.awaited_count } else { 0 };

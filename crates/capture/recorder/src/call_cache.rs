@@ -92,7 +92,7 @@ pub fn learn(
     is_poll: bool,
 ) {
     let (op, scope) = op.unzip();
-    let usable = !recorder.sites.has_paths() && thread.callback_stack.get() == 0;
+    let usable = !recorder.sites.table.has_paths() && thread.callback_stack.get() == 0;
     let Some(effects) = usable.then(|| recorder.journal.effects(stamp, op.as_ref(), is_poll)).flatten()
     else {
         return;

@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
+use rankscope_event_writer::{CommKeys, CommLineage};
 use rankscope_format::stored::Definition;
 use rankscope_format::{Awaited, AwaitedKind, CommId, CommRank, Communicator, Group, GroupId, WorldRank};
 use rustc_hash::FxHashMap;
@@ -62,8 +63,7 @@ pub struct RecordedComms {
     pub group_handles: FxHashMap<RawHandle, GroupId>,
     groups: Vec<Group>,
     group_ids: FxHashMap<Group, GroupId>,
-    /// How many communicators without a common parent have had each combination of members and tag.
-    siblings: FxHashMap<u64, u64>,
+    keys: CommKeys,
     count: u32,
     world_size: u32,
 }
@@ -127,25 +127,12 @@ impl RecordedComms {
         }
     }
 
-    /// The key of the `child`th thing made from a parent. The members tell apart the results of one split.
-    pub fn child_key(&self, parent: &CommScope, child: u64, shape: CommShape) -> u64 {
-        Communicator::derive_key(parent.key, &[child, self.fingerprint(shape)])
-    }
-
-    /// The key of a communicator whose members agree only on who they are, and on `tag`.
-    pub fn orphan_key(&mut self, tag: u64, shape: CommShape) -> u64 {
-        let family = Communicator::derive_key(tag, &[self.fingerprint(shape)]);
-        let siblings = self.siblings.entry(family).or_default();
-        *siblings += 1;
-        Communicator::derive_key(family, &[*siblings])
-    }
-
-    /// The same from both sides of an intercommunicator.
-    fn fingerprint(&self, shape: CommShape) -> u64 {
-        [Some(shape.local), shape.remote]
-            .into_iter()
-            .flatten()
-            .fold(0, |sum, id| sum.wrapping_add(self.group(id).fingerprint()))
+    pub fn key(&mut self, lineage: CommLineage, shape: CommShape) -> u64 {
+        self.keys.next(
+            lineage,
+            &self.groups[shape.local.index()],
+            shape.remote.map(|id| &self.groups[id.index()]),
+        )
     }
 
     pub fn add(

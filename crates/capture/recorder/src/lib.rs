@@ -33,7 +33,6 @@ mod link;
 mod lock;
 mod marks;
 mod memo;
-mod modules;
 mod outcome;
 mod recorder;
 mod requests;

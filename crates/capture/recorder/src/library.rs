@@ -3,11 +3,12 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::ptr;
 
+use rankscope_event_writer::modules;
 use rankscope_format::{Bytes, CommRank, Group, WorldRank};
 use rankscope_mpi_spec::{Abi, AbiConstants, ConstantValue};
 
 use crate::entry::RawArguments;
-use crate::{link, modules};
+use crate::link;
 
 /// Any MPI handle, widened to a word.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

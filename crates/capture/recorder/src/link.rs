@@ -4,11 +4,11 @@ use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rankscope_event_writer::modules;
 use rankscope_mpi_spec::{Abi, FUNCTIONS, Property};
 
 use crate::entry::RawArguments;
 use crate::exports::{EXPORTS, ExportedSymbol, NEXT};
-use crate::modules;
 use crate::thread::RecorderThread;
 
 /// Looks in one scope of the loader, and leaves no trace in `dlerror`.

@@ -2,6 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
+use rankscope_event_writer::CommLineage;
 use rankscope_format::{Bytes, GroupId, Op};
 use rankscope_mpi_spec::Form;
 
@@ -115,7 +116,7 @@ impl<'a, 'b, const F: usize> ReturnedCall<'a, 'b, F> {
             let Recorder { comms, journal, .. } = &mut **self;
             if comms.get(object, handle).is_none() {
                 let shape = comms.shape(local, remote, journal);
-                let key = comms.orphan_key(u64::MAX - object as u64, shape);
+                let key = comms.key(CommLineage::Orphan { tag: u64::MAX - object as u64 }, shape);
                 comms.add(object, handle, key, shape, journal);
             }
         }

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rankscope_event_writer::RegionMarks;
 use rankscope_format::stored::{Header, Reading};
 use rankscope_format::{Communicator, MadeBy, Op, WorldRank, host_name, layout};
 use rankscope_rank_buffer::{RankBuffer, RankFile, settings, spawn_flush_daemon, warn_once};
@@ -16,7 +17,6 @@ use crate::job;
 use crate::journal::RecorderJournal;
 use crate::library::WorldModel;
 use crate::lock::BiasedGuard;
-use crate::marks::RegionMarks;
 use crate::requests::RecordedRequests;
 use crate::sites::RecordedSites;
 use crate::tool::{self, AttachedRecorder};

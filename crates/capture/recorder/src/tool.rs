@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Mutex, PoisonError};
 use std::{env, ptr};
 
+use rankscope_event_writer::modules;
 use rankscope_rank_buffer::{BufferLayout, RankBuffer, TickSource, note, settings, warn_once};
 
 use crate::library::{FoundLibrary, MpiLibrary};
@@ -19,7 +20,7 @@ use crate::lock::{BiasedGuard, BiasedLock};
 use crate::recorder::Recorder;
 use crate::thread::{RecorderThread, ThreadMode};
 use crate::transport::ToolQueries;
-use crate::{absent, link, modules, srun};
+use crate::{absent, link, srun};
 
 /// What an attached recorder knows without its lock.
 pub struct AttachedRecorder {

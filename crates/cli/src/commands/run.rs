@@ -48,7 +48,7 @@ pub struct RunArgs {
 }
 
 fn stack_depths() -> RangedU64ValueParser<usize> {
-    (0..=settings::MAX_STACK_DEPTH as u64).into()
+    (0..=rankscope_event_writer::MAX_STACK_DEPTH as u64).into()
 }
 
 pub fn execute(args: RunArgs) -> anyhow::Result<ExitCode> {

@@ -50,7 +50,7 @@ pub fn execute(ViewArgs { run, port, no_open }: ViewArgs) -> anyhow::Result<Exit
         );
     }
     _ = writeln!(io::stderr(), "Ctrl-C stops the server.");
-    server.serve(&index)
+    match server.serve(index).context("cannot serve the page")? {}
 }
 
 /// Without a display, `xdg-open` would start a text browser in this terminal.

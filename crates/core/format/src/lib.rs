@@ -35,6 +35,7 @@ pub mod polling;
 pub mod privacy;
 mod read;
 mod regions;
+mod requests;
 mod scenario;
 mod span;
 pub mod stored;
@@ -59,6 +60,7 @@ pub use read::{
     Damage, OpenError, Rank, RankState, Run, Selection, Timeline, host_name, orphaned_live_files,
 };
 pub use regions::{Label, Region, Regions};
+pub use requests::OpenRequests;
 pub use scenario::Scenario;
 pub use stored::{Awaited, AwaitedKind, MadeBy, OpenCall, TimelineEnd};
 pub use symbols::{Location, Symbols};

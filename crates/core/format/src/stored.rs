@@ -148,6 +148,17 @@ wire_struct! {
     }
 }
 
+impl OpenCall {
+    /// How many operations an open call lists.
+    pub const LISTED: usize = 32;
+
+    /// A call that waits for all of `awaited`, and lists the first.
+    pub fn new(thread: u32, site: SiteId, enter: Nanos, mut awaited: Vec<Awaited>) -> Self {
+        let unlisted = awaited.split_off(awaited.len().min(Self::LISTED)).len() as u32;
+        Self { thread, site, enter, polling: false, awaited, unlisted }
+    }
+}
+
 numbered_enum! {
     pub enum AwaitedKind {
         Send = 0,

@@ -13,8 +13,8 @@ use std::path::Path;
 
 use rankscope_format::polling::work_between_polls;
 use rankscope_format::{
-    Bytes, CollectiveKind, CommId, Communicator, Event, EventKind, Flow, Nanos, Op, OpenError, Rank,
-    RequestId, Run, SendMode, WorldRank,
+    Bytes, CollectiveKind, CommId, Communicator, Event, EventKind, Flow, Nanos, Op, OpenError, OpenRequests,
+    Rank, Run, SendMode, WorldRank,
 };
 use rustc_hash::FxHashMap;
 
@@ -144,7 +144,7 @@ struct ActionWriter<'a, 'b> {
     out: BufWriter<File>,
     shared: &'b mut SharedExportState<'a>,
     ends: RequestEnds,
-    pending: FxHashMap<RequestId, TraceEnvelope>,
+    pending: OpenRequests<TraceEnvelope>,
     /// Some request will never be waited for, so `waitall` would wait for too much.
     has_loose_requests: bool,
     /// What the call at hand waits for.
@@ -166,7 +166,7 @@ impl<'a, 'b> ActionWriter<'a, 'b> {
             out,
             shared,
             ends: RequestEnds::of(run, rank)?,
-            pending: FxHashMap::default(),
+            pending: OpenRequests::default(),
             has_loose_requests: false,
             awaited: Vec::new(),
             computed: Nanos::ZERO,
@@ -223,7 +223,7 @@ impl<'a, 'b> ActionWriter<'a, 'b> {
                         _ if mode == SendMode::Buffered || end == Some(RequestEnd::Unseen) => {
                             self.has_loose_requests = true
                         }
-                        Some(request) => drop(self.pending.insert(request, (self.me, peer, tag))),
+                        Some(request) => drop(self.pending.begin(request, (self.me, peer, tag))),
                         None => self.awaited.push((self.me, peer, tag)),
                     }
                 }
@@ -237,12 +237,12 @@ impl<'a, 'b> ActionWriter<'a, 'b> {
                     Some(RequestEnd::Received { peer, tag, bytes }) if peer != WorldRank::OUTSIDE => {
                         let tag = self.tag(comm, partitioned, tag);
                         self.line(format_args!("irecv {peer} {tag} {} {BYTE}", bytes.0))?;
-                        self.pending.insert(request, (peer, self.me, tag));
+                        self.pending.begin(request, (peer, self.me, tag));
                     }
                     _ => self.refuse("receives whose end was not seen", event),
                 },
-                Op::Received { request, .. } | Op::Completed { request } => {
-                    self.awaited.extend(self.pending.remove(&request));
+                Op::Received { .. } | Op::Completed { .. } => {
+                    self.awaited.extend(self.pending.end(&event.ops[at]))
                 }
                 Op::Collective { .. } => self.collective(event, &event.ops[at..])?,
                 Op::Rma { .. } | Op::Sync { .. } => self.refuse("one-sided communication", event),

@@ -21,7 +21,7 @@ const T_ERR_CANNOT_INIT: i32 = 1001;
 #[unsafe(link_section = ".init_array")]
 static START: extern "C" fn() = {
     extern "C" fn start() {
-        client::process::start();
+        client::start();
     }
     start
 };

@@ -1,9 +1,8 @@
 //! The entry points that MPE's functions look up, as they do the recorder's.
 
 use std::ffi::{c_char, c_int};
-use std::slice;
 
-use rankscope_sim_client::regions::{self, mpe};
+use rankscope_sim_client::regions::{self, label_from_c, mpe};
 
 #[unsafe(no_mangle)]
 extern "C" fn rankscope_mark(number: c_int, value: c_int) {
@@ -11,7 +10,7 @@ extern "C" fn rankscope_mark(number: c_int, value: c_int) {
 }
 
 /// # Safety
-/// Each text is null, or points to as many bytes as its length says.
+/// As for [`label_from_c`].
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rankscope_label(
     begin: c_int,
@@ -21,11 +20,8 @@ unsafe extern "C" fn rankscope_label(
     colour: *const c_char,
     colour_len: usize,
 ) {
-    let [name, colour] = [(name, name_len), (colour, colour_len)].map(|(text, len)| {
-        // SAFETY: the caller vouches for the bytes.
-        if text.is_null() { &[][..] } else { unsafe { slice::from_raw_parts(text.cast(), len) } }
-    });
-    regions::label(mpe::label(begin, end, name, colour));
+    // SAFETY: the caller's promise.
+    regions::label(unsafe { label_from_c(begin, end, [(name, name_len), (colour, colour_len)]) });
 }
 
 #[unsafe(no_mangle)]

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::clock::MeterPause;
 use super::process::{self, this};
+use super::startup::start;
 use super::turn::{THREAD, lock};
 use super::{ClientComm, clock};
 use crate::WorldRank;
@@ -84,8 +85,8 @@ pub struct RankIdentity {
 /// Joins the simulation and stops. Later calls give the same answer at once. Outside a simulation it
 /// ends the process, with a message that says how to run it.
 pub fn init() -> RankIdentity {
-    let (process, mut link) = (this(), lock());
     let (rank, size) = identity();
+    let (process, mut link) = (this(), lock());
     if link.host.is_none() {
         process.join();
         link.assume_turn();
@@ -106,6 +107,7 @@ pub fn init() -> RankIdentity {
 
 /// This rank and the size of the world, which are known before [`init`].
 pub fn identity() -> (WorldRank, u32) {
+    start();
     (this().rank, this().memory.header().ranks.load(Relaxed))
 }
 

@@ -4,17 +4,22 @@
 //! it has begun an operation since. A thread that makes no MPI calls takes its time from `threads`.
 
 use std::cell::Cell;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
-pub use super::meter::{MeterPause, pause};
-use super::process::{self, this};
-use super::threads::pacing::{self, SleepStage};
-pub use super::threads::{NewThread, around_join, before_kill};
-use super::turn::{ClientGuard, THREAD, lock};
-use super::{meter, threads, timers};
-use rankscope_sim_protocol::protocol::{RankCommand, StopReason, WordCodec};
+use rankscope_sim_protocol::protocol::StopReason;
+
+use crate::local_clock::{CLOCK, LocalClock, add, own_time, settled};
+pub use crate::meter::{MeterPause, pause};
+use crate::process::{self, this};
+use crate::real_time::{from_picos, to_picos};
+pub use crate::real_time::{real_clock_gettime, real_nanos, real_now};
+pub use crate::thread_events::{NewThread, around_join, before_kill};
+use crate::threads::pacing::{self, SleepStage};
+use crate::timers::{self, SetTimer, TimerName, TimerSetting};
+use crate::turn::{ClientGuard, THREAD, lock};
+use crate::{burst_state, meter, threads};
 
 const PICOS: f64 = 1e12;
 /// A loop that reads the clock may be waiting for another rank's store, so every so many reads stop.
@@ -22,37 +27,8 @@ const READS_PER_STOP: u32 = 4096;
 /// On a host with more ranks than cores, only the simulator knows how long a computation takes. A read of
 /// the clock asks it once this much has been computed.
 const UNASKED_PICOS: u64 = 10_000_000;
-/// Reads that are closer together than this, beyond their own cost, belong to a loop that spins on the clock.
-const SPIN_GAP_PICOS: u64 = 50_000;
-/// After this many reads of such a loop, each costs [`SPIN_STEP_PICOS`] more than the last, up to
-/// [`MOST_SPIN_PICOS`]. So a loop that counts a few million reads takes what it really would, and one that waits
-/// for seconds ends soon. A thread that has had one such loop is given less time in its next.
-const FIRST_SPIN_READS: u64 = 5_000_000;
-const LATER_SPIN_READS: u64 = 100_000;
-const SPIN_STEP_PICOS: u64 = 10;
-const MOST_SPIN_PICOS: u64 = 10_000_000;
-
-/// The simulator's time, as far as the rank has heard.
-static SETTLED: AtomicU64 = AtomicU64::new(0);
 /// How far the process's clocks had run when it joined the simulation.
 static HEAD_START: AtomicU64 = AtomicU64::new(0);
-
-/// A thread's own view of simulated time.
-struct LocalClock {
-    /// Of a thread that makes MPI calls. The simulator's time for it is no earlier.
-    now: Cell<u64>,
-    is_exact: Cell<bool>,
-    /// What `now` includes and the simulator has not been told.
-    computed: Cell<u64>,
-    slept: Cell<u64>,
-    /// Since its last stop.
-    reads: Cell<u32>,
-    computed_since_stop: Cell<u64>,
-    /// When its last read ended, and how many reads in a row have had next to nothing between them.
-    last_read: Cell<u64>,
-    spins: Cell<u64>,
-    has_spun: Cell<bool>,
-}
 
 /// The start of a sample: code that is timed to stand for its later runs, and meanwhile sees time pass as it really does.
 #[derive(Clone, Copy)]
@@ -64,108 +40,6 @@ struct SampleStart {
 
 thread_local! {
     static SAMPLE: Cell<Option<SampleStart>> = const { Cell::new(None) };
-    static CLOCK: LocalClock = const {
-        LocalClock {
-            now: Cell::new(0),
-            is_exact: Cell::new(true),
-            computed: Cell::new(0),
-            slept: Cell::new(0),
-            reads: Cell::new(0),
-            computed_since_stop: Cell::new(0),
-            last_read: Cell::new(0),
-            spins: Cell::new(0),
- has_spun: Cell::new(false),
-        }
-    };
-}
-
-fn add(cell: &Cell<u64>, time: u64) {
-    cell.set(cell.get().saturating_add(time));
-}
-
-impl LocalClock {
-    /// Other threads' stops move the simulator on, and with it this thread, which then owes that much less.
-    #[inline]
-    fn follow_simulator(&self) {
-        let mut passed = settled().saturating_sub(self.now.get());
-        if passed > 0 {
-            add(&self.now, passed);
-            for debt in [&self.slept, &self.computed] {
-                let paid = debt.get().min(passed);
-                debt.set(debt.get() - paid);
-                passed -= paid;
-            }
-        }
-    }
-
-    fn idle(&self, time: u64) {
-        add(&self.now, time);
-        add(&self.slept, time);
-    }
-
-    /// What a read at `now` costs.
-    #[inline]
-    fn read_cost(&self, now: u64) -> u64 {
-        let settings = &this().settings;
-        let pause = now.saturating_sub(self.last_read.get()) / SPIN_GAP_PICOS;
-        self.spins.set((self.spins.get() + u64::from(settings.grows_injected_times)).saturating_sub(pause));
-        if self.spins.get() > FIRST_SPIN_READS && !self.has_spun.replace(true) {
-            self.spins.set(LATER_SPIN_READS);
-        }
-        let steps = if self.has_spun.get() { self.spins.get().saturating_sub(LATER_SPIN_READS) } else { 0 };
-        let cost = settings.clock_cost.saturating_add(MOST_SPIN_PICOS.min(steps * SPIN_STEP_PICOS));
-        self.last_read.set(now.saturating_add(cost));
-        cost
-    }
-}
-
-/// The time of this thread if it makes MPI calls, and else 0.
-#[inline]
-pub(super) fn own_time() -> u64 {
-    CLOCK.with(|clock| clock.now.get())
-}
-
-#[inline]
-pub(super) fn settled() -> u64 {
-    SETTLED.load(Relaxed)
-}
-
-/// The simulator has given the rank the turn at `now`.
-#[inline]
-pub(super) fn settle(now: u64) {
-    SETTLED.fetch_max(now, Relaxed);
-    threads::settle(now);
-}
-
-/// The simulator has answered this thread at `now`.
-#[inline]
-pub(super) fn set(now: u64) {
-    CLOCK.with(|clock| {
-        clock.now.set(now);
-        clock.is_exact.set(true);
-        clock.reads.set(0);
-        clock.computed_since_stop.set(0);
-    });
-}
-
-/// Only the simulator knows this thread's time from here on.
-#[inline]
-pub(super) fn lose_track() {
-    CLOCK.with(|clock| clock.is_exact.set(false));
-}
-
-/// Queues the commands for the time that this thread has spent alone.
-#[inline]
-pub(super) fn pay(queue: &mut Vec<u64>) {
-    CLOCK.with(|clock| {
-        clock.follow_simulator();
-        if clock.slept.get() > 0 {
-            RankCommand::Sleep { time: clock.slept.take() }.put(queue);
-        }
-        if clock.computed.get() > 0 {
-            RankCommand::Compute { time: clock.computed.take() }.put(queue);
-        }
-    });
 }
 
 impl ClientGuard {
@@ -194,7 +68,7 @@ impl ClientGuard {
                 self.compute(gained);
             }
         } else {
-            self.charge(meter::take_uncharged() as f64 / 1e9);
+            self.charge(burst_state::take_uncharged() as f64 / 1e9);
         }
         if let Some(expiry) = timers::take_expiry() {
             CLOCK.with(|clock| clock.idle(expiry.saturating_sub(clock.now.get())));
@@ -231,14 +105,6 @@ impl ClientGuard {
 #[inline]
 fn picos(seconds: f64) -> u64 {
     (seconds * PICOS + 0.5) as u64
-}
-
-pub(super) fn to_picos(duration: Duration) -> u64 {
-    u64::try_from(duration.as_nanos() * 1000).unwrap_or(u64::MAX)
-}
-
-pub(super) fn from_picos(picos: u64) -> Duration {
-    Duration::from_nanos(picos.div_ceil(1000))
 }
 
 /// Runs `action` between two bursts, if this thread makes MPI calls and is free to.
@@ -307,6 +173,11 @@ pub fn now() -> Duration {
     Duration::from_nanos(read().saturating_add(HEAD_START.load(Relaxed)) / 1000)
 }
 
+/// Sets a timer of the program's through `set`, and returns what that does.
+pub fn set_timer(name: TimerName, setting: TimerSetting, set: SetTimer) -> Option<TimerSetting> {
+    timers::set(name, read(), setting, set)
+}
+
 /// How a [`sleep`] has gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SleepEnd {
@@ -346,7 +217,7 @@ pub fn sleep(duration: Duration) -> SleepEnd {
     });
     match through_link {
         Some(end) => end,
-        None if threads::are_tracked() && !meter::is_paused() => sleep_beside_mpi(time),
+        None if threads::are_tracked() && !burst_state::is_paused() => sleep_beside_mpi(time),
         None => SleepEnd::Unsimulated,
     }
 }
@@ -368,7 +239,11 @@ fn sleep_beside_mpi(time: u64) -> SleepEnd {
     };
     let began = real_now();
     loop {
-        match pacing::sleep_towards(until, began) {
+        let stage = {
+            let _pause = pause();
+            pacing::sleep_towards(until, began)
+        };
+        match stage {
             SleepStage::Over => return SleepEnd::Over,
             // SAFETY: as in `sleep`.
             SleepStage::GoesOn => unsafe { pthread_testcancel() },
@@ -392,7 +267,7 @@ pub struct TimedWait {
 
 impl TimedWait {
     pub fn begin(timeout: Duration) -> Self {
-        let is_simulated = process::has_joined() && !is_sampling() && !meter::is_paused();
+        let is_simulated = process::has_joined() && !is_sampling() && !burst_state::is_paused();
         let _pause = pause();
         let now = || between_bursts(|_| own_time()).or_else(|| threads::are_tracked().then(tracked_time)?);
         let until = is_simulated.then(now).flatten().map(|now| now.saturating_add(to_picos(timeout)));
@@ -467,12 +342,12 @@ pub fn execute(work: ChargedWork) {
 /// Charges this thread's burst so far, and then measures its computation or ceases to.
 pub fn measure(is_on: bool) {
     let _pause = pause();
-    meter::set_suspended(!is_on);
+    burst_state::set_suspended(!is_on);
 }
 
 /// Runs `work`, which is the simulator's own and so is not measured.
 pub fn unmeasured<T>(work: impl FnOnce() -> T) -> T {
-    let was_on = !meter::is_suspended();
+    let was_on = !burst_state::is_suspended();
     measure(false);
     let result = work();
     measure(was_on);
@@ -494,29 +369,4 @@ pub fn end_sample() -> Option<f64> {
 #[inline]
 pub fn is_sampling() -> bool {
     SAMPLE.get().is_some()
-}
-
-type GetTime = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> libc::c_int;
-
-/// The C library's `clock_gettime`, which a rank's own hides.
-pub fn real_clock_gettime() -> GetTime {
-    static FOUND: AtomicUsize = AtomicUsize::new(0);
-    if FOUND.load(Relaxed) == 0 {
-        FOUND.store(process::hidden_symbol(c"clock_gettime"), Relaxed);
-    }
-    // SAFETY: the symbol is that function, or else it is null and the option `None`.
-    unsafe { std::mem::transmute::<usize, Option<GetTime>>(FOUND.load(Relaxed)) }.expect("libc has it")
-}
-
-/// The real monotonic clock.
-pub fn real_now() -> Duration {
-    Duration::from_nanos(real_nanos(libc::CLOCK_MONOTONIC))
-}
-
-/// One of the real clocks.
-pub fn real_nanos(clock: libc::clockid_t) -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: it writes to `time` alone.
-    unsafe { real_clock_gettime()(clock, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }

@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::process::this;
-use super::requests::ClientRequestRole;
+use super::request_table::ClientRequestRole;
 use super::turn::lock;
 use super::{ClientComm, ClientRequest, SharedBuffer};
 use crate::{Bytes, CollectiveKind, CommRank};
@@ -55,8 +55,10 @@ pub fn reserve_persistent(comm: ClientComm) -> u32 {
 pub fn collective(part: &CollectiveCall, form: OperationForm, contribution: SharedBuffer) -> ClientRequest {
     let mut link = lock();
     let request = link.requests.add(ClientRequestRole::Other);
-    if part.persistent.is_none() {
-        link.comms.count_collective(part.comm);
+    if part.persistent.is_none()
+        && matches!(part.kind, CollectiveKind::CommCreate | CollectiveKind::WinCreate)
+    {
+        link.comms.count_child(part.comm);
     }
     link.queue(RankCommand::Collective {
         request,

@@ -1,93 +1,14 @@
-//! Communicators and windows. Their members arrive at the same key without talking.
+//! Making and freeing communicators and windows.
 
 use rankscope_format::Communicator;
 use rankscope_format::wire::{Cursor, Wire};
-use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::comm_table::{ClientComm, CommOrigin, KnownComm};
 use super::process::this;
 use super::turn::{ClientGuard, lock};
 use super::{CollectiveCall, MemberContributions, SharedBuffer, WaitUntil, collective, take, wait};
 use crate::{CollectiveKind, CommRank, Group, WorldRank};
 use rankscope_sim_protocol::protocol::{OperationForm, RankCommand};
-
-/// A communicator or a window. Its peers are the ranks of its remote group if it has one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ClientComm(pub(super) u32);
-
-impl ClientComm {
-    pub(super) const WORLD: Self = Self(0);
-    pub(super) const ALONE: Self = Self(1);
-}
-
-/// How the members of a new communicator or window know that they mean the same one.
-#[derive(Clone, Copy, Debug)]
-pub enum CommOrigin {
-    /// It comes of the collective that this rank began last on this parent, which need not have ended:
-    /// `CommCreate` or `WinCreate`, hidden for a file's communicator.
-    Parent(ClientComm),
-    /// They agree only on the members and this tag: `MPI_Comm_create_group`, and with 0
-    /// `MPI_Intercomm_create`. Its making is then recorded by a `CommCreate` on the new communicator.
-    Members(u64),
-}
-
-#[derive(Clone)]
-struct KnownComm {
-    key: u64,
-    me: CommRank,
-    local: Group,
-    remote: Option<Group>,
-    collectives: u64,
-    persistent_collectives: u32,
-}
-
-pub(super) struct ClientCommTable {
-    known: FxHashMap<u32, KnownComm>,
-    count: u32,
-    windows: FxHashMap<u64, ClientComm>,
-    /// How many have had each key before it was made unique.
-    siblings: FxHashMap<u64, u64>,
-}
-
-impl ClientCommTable {
-    pub const fn new() -> Self {
-        Self {
-            known: FxHashMap::with_hasher(FxBuildHasher),
-            count: 0,
-            windows: FxHashMap::with_hasher(FxBuildHasher),
-            siblings: FxHashMap::with_hasher(FxBuildHasher),
-        }
-    }
-
-    pub fn window(&self, key: u64) -> Option<ClientComm> {
-        self.windows.get(&key).copied()
-    }
-
-    pub fn count_collective(&mut self, comm: ClientComm) {
-        self.known.entry(comm.0).and_modify(|known| known.collectives += 1);
-    }
-
-    pub fn count_persistent(&mut self, comm: ClientComm) -> u32 {
-        let known = self.known.get_mut(&comm.0).expect("the communicator is in use");
-        known.persistent_collectives = known.persistent_collectives.wrapping_add(1);
-        known.persistent_collectives
-    }
-
-    fn key(&mut self, origin: CommOrigin, local: &Group, remote: Option<&Group>, is_window: bool) -> u64 {
-        let members = local.fingerprint().wrapping_add(remote.map_or(0, Group::fingerprint));
-        match origin {
-            CommOrigin::Parent(parent) => {
-                let parent = &self.known[&parent.0];
-                Communicator::derive_key(parent.key, &[parent.collectives, members, is_window.into()])
-            }
-            CommOrigin::Members(tag) => {
-                let family = Communicator::derive_key(tag, &[members]);
-                let siblings = self.siblings.entry(family).or_default();
-                *siblings += 1;
-                Communicator::derive_key(family, &[*siblings])
-            }
-        }
-    }
-}
 
 impl ClientGuard {
     /// Defines [`ClientComm::WORLD`] and [`ClientComm::ALONE`].
@@ -105,7 +26,7 @@ impl ClientGuard {
             me,
             local: local.clone(),
             remote: remote.clone(),
-            collectives: 0,
+            children: 0,
             persistent_collectives: 0,
         };
         self.comms.known.insert(comm, known);

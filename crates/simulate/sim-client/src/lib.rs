@@ -27,43 +27,50 @@
 //!   Nothing here returns an error. If the simulation ends, the rank is killed.
 
 mod buffer;
+mod burst_state;
 mod calls;
 pub mod clock;
 mod collectives;
+mod comm_table;
 mod comms;
 pub mod folding;
 mod fork_server;
+mod local_clock;
 mod messages;
 mod meter;
 mod one_sided;
 pub mod process;
+mod real_time;
 pub mod regions;
+mod request_table;
 mod requests;
 mod shared;
-mod sites;
+mod startup;
+mod thread_events;
 mod threads;
 pub mod timers;
 mod turn;
+mod wake_signal;
 mod watching;
 
 pub use buffer::{SharedBuffer, copy};
 pub use calls::{CallGuard, RankIdentity, abort, enter, enter_hidden, finalize, identity, init, is_in_call};
 pub use clock::{give_way, poll_own_threads, seconds};
 pub use collectives::{CollectiveCall, CollectiveRoot, MemberContributions, collective, reserve_persistent};
-pub use comms::{ClientComm, CommOrigin, SplitResult, define_comm, define_window, forget, split};
+pub use comm_table::{ClientComm, CommOrigin};
+pub use comms::{SplitResult, define_comm, define_window, forget, split};
 pub use messages::{
     StatusEnvelope, matched_probe, probe, receive, receive_partitioned, send, send_partitioned,
 };
 pub use one_sided::{
-    RmaAccess, RmaHandler, access, fetch_replies, file_access, serve, synchronise, synchronise_unchecked,
-    test_exposure,
+    RmaAccess, access, fetch_replies, file_access, serve, synchronise, synchronise_unchecked, test_exposure,
 };
 pub use rankscope_format::{
     Bytes, CollectiveKind, CommRank, Group, RmaKind, RmaSyncKind, SendMode, WorldRank,
 };
 pub use rankscope_sim_protocol::protocol::{OperationForm, PeerSizes, PersistentStart};
-pub use requests::{
-    ClientRequest, RequestCompletion, WaitUntil, cancel, free, is_done, next_freed, peek, take, test, wait,
-};
+pub use request_table::{ClientRequest, WatchSet};
+pub use requests::{RequestCompletion, WaitUntil, cancel, free, is_done, next_freed, peek, take, test, wait};
 pub use shared::{allocate_shared, carve_shared, free_shared, is_shared, named};
-pub use watching::WatchSet;
+pub use startup::start;
+pub use turn::RmaHandler;

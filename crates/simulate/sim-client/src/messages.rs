@@ -1,7 +1,7 @@
 //! Sends, receives and probes.
 
 use super::process::this;
-use super::requests::ClientRequestRole;
+use super::request_table::ClientRequestRole;
 use super::turn::lock;
 use super::{ClientComm, ClientRequest, SharedBuffer};
 use crate::{CommRank, SendMode};

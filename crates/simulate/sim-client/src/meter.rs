@@ -1,11 +1,11 @@
 //! Measures each thread's computation. A *burst* is what a thread does between two calls into this library.
 
-use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, compiler_fence};
 
-use super::clock::real_nanos;
-use super::{process, threads};
+use crate::burst_state::{BurstMeter, METER, take_uncharged};
+use crate::real_time::real_nanos;
+use crate::{process, threads};
 
 /// A stretch of fewer nanoseconds is too short for the thread to have lost its core in it.
 const UNBROKEN: u64 = 4000;
@@ -17,36 +17,6 @@ const BARE_LOOP_OVERHEADS: u64 = 4;
 
 /// The nanoseconds that an empty burst measures, which are this library's and not the program's.
 static OVERHEAD: AtomicU64 = AtomicU64::new(0);
-
-/// A thread's processor time takes a system call to read, so short stretches go by the wall clock.
-struct BurstMeter {
-    /// The wall time and the processor time, in nanoseconds, when either was last looked at.
-    wall: Cell<u64>,
-    cpu: Cell<u64>,
-    /// The nanoseconds between the reading that `threads` has for the burst's start, and its real start.
-    skipped: Cell<u64>,
-    /// How many [`MeterPause`]s the thread holds.
-    pauses: Cell<u32>,
-    follows_failed_poll: Cell<bool>,
-    /// The program has turned measuring off.
-    is_suspended: Cell<bool>,
-    /// The nanoseconds of the bursts that have not been charged yet.
-    uncharged: Cell<u64>,
-}
-
-thread_local! {
-    static METER: BurstMeter = const {
-        BurstMeter {
-            wall: Cell::new(0),
-            cpu: Cell::new(0),
-            skipped: Cell::new(0),
-            pauses: Cell::new(0),
-            follows_failed_poll: Cell::new(false),
-            is_suspended: Cell::new(false),
-            uncharged: Cell::new(0),
-        }
-    };
-}
 
 /// The stretch since a thread last looked at its meter.
 #[derive(Clone, Copy)]
@@ -146,34 +116,6 @@ impl Drop for MeterPause {
 #[inline]
 fn is_running() -> bool {
     process::has_joined() && (process::this().settings.measures_computation || threads::are_tracked())
-}
-
-pub(super) fn note_failed_poll() {
-    METER.with(|meter| meter.follows_failed_poll.set(true));
-}
-
-pub(super) fn is_paused() -> bool {
-    METER.with(|meter| meter.pauses.get() > 0)
-}
-
-/// Whether the thread's bursts are to be charged.
-pub(super) fn is_charged() -> bool {
-    process::this().settings.measures_computation && !METER.with(|meter| meter.is_suspended.get())
-}
-
-pub(super) fn is_suspended() -> bool {
-    METER.with(|meter| meter.is_suspended.get())
-}
-
-pub(super) fn set_suspended(is_suspended: bool) {
-    METER.with(|meter| meter.is_suspended.set(is_suspended));
-}
-
-/// The nanoseconds that the thread has computed since it last asked. Once the rank's threads are tracked,
-/// [`threads`] counts them instead.
-#[inline]
-pub(super) fn take_uncharged() -> u64 {
-    METER.with(|meter| meter.uncharged.take())
 }
 
 /// Finds the overhead, as the median of some empty bursts. The rank has joined, and its threads are not tracked yet.

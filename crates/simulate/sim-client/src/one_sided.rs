@@ -1,7 +1,7 @@
 //! Windows and files.
 
-use super::requests::ClientRequestRole;
-use super::turn::lock;
+use super::request_table::ClientRequestRole;
+use super::turn::{RmaHandler, lock};
 use super::{ClientComm, ClientRequest, SharedBuffer};
 use crate::{Bytes, CommRank, RmaKind, RmaSyncKind};
 use rankscope_sim_protocol::protocol::{OperationForm, RankCommand, StopReason};
@@ -15,11 +15,6 @@ pub struct RmaAccess {
     pub written: Bytes,
     pub read: Bytes,
 }
-
-/// Carries out, in the target, the `order` that an origin gave to [`access`], and returns the reply.
-/// It runs while the target is stopped, in whatever call that is, so it must not need what such a call holds.
-/// Of this crate it may use [`SharedBuffer`] alone.
-pub type RmaHandler = fn(window: ClientComm, order: &[u8]) -> SharedBuffer;
 
 /// Sets this rank's [`RmaHandler`]. Call it before making a window.
 pub fn serve(server: RmaHandler) {

@@ -1,18 +1,16 @@
-//! How a process becomes a rank.
+//! This process of a simulation, and whether it is a rank.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::Duration;
 use std::{env, fs, ptr};
 
-use super::fork_server::{can_fork, fork_ranks};
 use crate::WorldRank;
-use rankscope_sim_protocol::memory::{PATH_VARIABLE, RANK_VARIABLES, RankMailbox, SharedMemory};
+use rankscope_sim_protocol::memory::{RankMailbox, SharedMemory};
 use rankscope_sim_protocol::protocol::RankSettings;
 
 /// How often a rank that the kernel would not kill with the simulator checks that it is still there.
@@ -25,37 +23,13 @@ pub(super) struct SimulatedProcess {
     pub settings: RankSettings,
 }
 
-static PROCESS: OnceLock<Option<SimulatedProcess>> = OnceLock::new();
+pub(super) static PROCESS: OnceLock<Option<SimulatedProcess>> = OnceLock::new();
 static IS_RANK: AtomicBool = AtomicBool::new(false);
 static HAS_JOINED: AtomicBool = AtomicBool::new(false);
 static DIES_WITH_SIMULATOR: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
-}
-
-/// To be called before `main`. In the fork server it returns once in each rank, when that rank's turn comes.
-pub fn start() {
-    PROCESS.get_or_init(|| {
-        let path = env::var_os(PATH_VARIABLE)?;
-        let rank = WorldRank(env::var(RANK_VARIABLES[0]).ok()?.parse().ok()?);
-        let memory = SharedMemory::open(Path::new(&path))
-            .inspect_err(|error| {
-                // A tool that has outlived its simulation finds nothing.
-                if error.kind() != io::ErrorKind::NotFound {
-                    say(format_args!("cannot map the simulation's memory from {}: {error}", path.display()));
-                }
-            })
-            .ok()?;
-        let is_first = memory.header().wants_fork_server.swap(0, Relaxed) != 0;
-        let rank = if is_first && can_fork(memory) { fork_ranks(memory) } else { rank };
-        let process = SimulatedProcess { memory, rank, settings: RankSettings::read(memory)? };
-        super::threads::watch_forks();
-        if process.slot().launched.load(Relaxed) == std::process::id() || is_simulators_child(memory) {
-            process.become_rank();
-        }
-        Some(process)
-    });
 }
 
 /// Whether this process is a rank, and so lives on simulated time. A child that a rank forks is none.
@@ -95,20 +69,29 @@ pub(super) fn is_simulated() -> bool {
 pub(super) fn this() -> &'static SimulatedProcess {
     match PROCESS.get() {
         Some(Some(process)) => process,
-        _ => start_late(),
+        _ => fail_unsimulated(),
     }
 }
 
 #[cold]
-fn start_late() -> &'static SimulatedProcess {
-    start();
-    PROCESS.get().and_then(Option::as_ref).unwrap_or_else(|| {
-        let program = env::args().next().unwrap_or_default();
-        fail(format_args!(
-            "this program uses the simulator's MPI; run it as \
-             `rankscope simulate -n 4 --latency 2us --bandwidth 25GBps -- {program}`"
-        ))
-    })
+fn fail_unsimulated() -> ! {
+    let program = env::args().next().unwrap_or_default();
+    fail(format_args!(
+        "this program uses the simulator's MPI; run it as \
+         `rankscope simulate -n 4 --latency 2us --bandwidth 25GBps -- {program}`"
+    ))
+}
+
+/// Has `on_end` called when this thread ends, however it does, but not when the process exits.
+pub(super) fn call_at_thread_end(key: &OnceLock<libc::pthread_key_t>, on_end: extern "C" fn(*mut c_void)) {
+    let create = || {
+        let mut key = 0;
+        // SAFETY: it writes to `key` alone, and the destructor takes a pointer.
+        unsafe { libc::pthread_key_create(&mut key, Some(on_end)) };
+        key
+    };
+    // SAFETY: the key exists, and any value but null has its destructor called.
+    unsafe { libc::pthread_setspecific(*key.get_or_init(create), ptr::dangling()) };
 }
 
 impl SimulatedProcess {
@@ -126,7 +109,7 @@ impl SimulatedProcess {
         }
     }
 
-    fn become_rank(&self) {
+    pub fn become_rank(&self) {
         // SAFETY: `stdout` is the C library's. By lines, the ranks' output does not mix within a line and is
         // not lost when they are killed.
         unsafe {
@@ -135,11 +118,6 @@ impl SimulatedProcess {
         }
         DIES_WITH_SIMULATOR.store(is_simulators_child(self.memory), Relaxed);
         IS_RANK.store(true, Relaxed);
-    }
-
-    /// Sleeps until the simulator wakes the rank.
-    pub fn await_wake_signal(&self) {
-        super::threads::pacing::while_away(|| await_wake_signal(self.memory, self.rank));
     }
 
     /// Asks the simulator for the turn.

@@ -1,7 +1,9 @@
 //! What a program tells the run about itself: its regions, and when to leave calls out.
 
+pub use rankscope_event_writer::label_from_c;
 use rankscope_format::Label;
 pub use rankscope_format::mpe;
+use rankscope_format::stored::Definition;
 
 use super::turn::{ClientGuard, lock};
 use super::{enter_hidden, process};
@@ -25,7 +27,7 @@ pub fn mark(number: i32, value: i32) {
 }
 
 pub fn label(label: Label) {
-    tell(|_| RankCommand::Label { label });
+    tell(|_| RankCommand::Describe { definition: Definition::Label(label) });
 }
 
 /// Adds a note to the run. The same text from many ranks appears once.

@@ -1,17 +1,12 @@
 //! Operations under way, and their ends.
 
-use std::collections::VecDeque;
-
+use super::request_table::{ClientRequest, ClientRequestRole};
 use super::turn::{ClientGuard, lock};
-use super::watching::WatchedEnds;
-use super::{MemberContributions, SharedBuffer, StatusEnvelope, WatchSet};
+use super::{MemberContributions, SharedBuffer, StatusEnvelope};
+use rankscope_sim_protocol::heap::HeapBlock;
 use rankscope_sim_protocol::protocol::{DoneNotice, RankCommand, RequestEnding, StopReason};
 
 const MOST_PER_STOP: usize = 1 << 18;
-
-/// An operation under way, until [`take`] or [`free`] ends it. Each start of a persistent request is a new one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ClientRequest(pub(super) u32);
 
 /// How many of a list of requests must be done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,53 +28,10 @@ pub struct RequestCompletion {
     pub contributions: MemberContributions,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum ClientRequestRole {
-    /// It will end whatever other ranks do, and brings nothing, so a wait for it need not stop.
-    Certain,
-    Receive,
-    FreedReceive,
-    Other,
-}
-
-struct ClientRequestEntry {
-    role: ClientRequestRole,
-    completion: Option<RequestCompletion>,
-    /// Its set, and its label there.
-    watch: Option<(WatchSet, u32)>,
-}
-
-pub(super) struct ClientRequestTable {
-    entries: Vec<ClientRequestEntry>,
-    unused: Vec<u32>,
-    /// Freed receives that have ended.
-    freed: VecDeque<u32>,
-    pub watched: WatchedEnds,
-}
-
-impl ClientRequestTable {
-    pub const fn new() -> Self {
-        Self { entries: Vec::new(), unused: Vec::new(), freed: VecDeque::new(), watched: WatchedEnds::new() }
-    }
-
+/// It takes over the ending's data. Drop it only after the lock, which that of a collective takes.
+impl From<RequestEnding> for RequestCompletion {
     #[inline]
-    pub fn add(&mut self, role: ClientRequestRole) -> u32 {
-        let request = self.unused.pop().unwrap_or_else(|| {
-            self.entries.push(ClientRequestEntry { role, completion: None, watch: None });
-            self.entries.len() as u32 - 1
-        });
-        let entry = &mut self.entries[request as usize];
-        (entry.role, entry.watch) = (role, None);
-        request
-    }
-
-    /// Drop the result only after the lock, which that of a collective takes.
-    pub fn remove(&mut self, request: u32) -> Option<RequestCompletion> {
-        self.unused.push(request);
-        self.entries[request as usize].completion.take()
-    }
-
-    pub fn end(&mut self, DoneNotice { request, ending }: DoneNotice) {
+    fn from(ending: RequestEnding) -> Self {
         let mut completion = RequestCompletion::default();
         match ending {
             RequestEnding::Plain => {}
@@ -92,23 +44,7 @@ impl ClientRequestTable {
                 completion.contributions = MemberContributions { contribution_list, local, peers };
             }
         }
-        let entry = &mut self.entries[request as usize];
-        entry.completion.get_or_insert(completion);
-        if entry.role == ClientRequestRole::FreedReceive {
-            self.freed.push_back(request);
-        } else if let Some(watch) = entry.watch.take() {
-            self.watched.add(watch);
-        }
-    }
-
-    /// Returns the set that the request was in before, or `None` if it is done.
-    pub fn watch(&mut self, request: ClientRequest, watch: (WatchSet, u32)) -> Option<Option<WatchSet>> {
-        let entry = &mut self.entries[request.0 as usize];
-        entry.completion.is_none().then(|| entry.watch.replace(watch).map(|before| before.0))
-    }
-
-    fn is_done(&self, request: ClientRequest) -> bool {
-        self.entries[request.0 as usize].completion.is_some()
+        completion
     }
 }
 
@@ -158,27 +94,36 @@ pub fn is_done(request: ClientRequest) -> bool {
 pub fn take(request: ClientRequest) -> RequestCompletion {
     let mut link = lock();
     link.note(RankCommand::Take { request: request.0 });
-    link.requests.remove(request.0).expect("the request is done")
+    let mut completion =
+        RequestCompletion::from(link.requests.remove(request.0).expect("the request is done"));
+    completion.envelope.len += link.requests.entries[request.0 as usize].peeked_len;
+    completion
 }
 
 /// For `MPI_Request_get_status`: what [`take`] will give for a request that [`is_done`], with its data, and
 /// without ending it. The later `take` has the same `cancelled` and `envelope`, and nothing else.
 pub fn peek(request: ClientRequest) -> RequestCompletion {
     let mut link = lock();
-    let kept = link.requests.entries[request.0 as usize].completion.as_mut().expect("the request is done");
-    let rest = RequestCompletion {
-        cancelled: kept.cancelled,
-        envelope: kept.envelope,
-        ..RequestCompletion::default()
-    };
-    std::mem::replace(kept, rest)
+    let entry = &mut link.requests.entries[request.0 as usize];
+    let ending = entry.ending.expect("the request is done");
+    entry.ending = Some(match ending {
+        RequestEnding::Data { source, tag, .. } => {
+            RequestEnding::Data { source, tag, data: HeapBlock::EMPTY }
+        }
+        RequestEnding::Gathered { .. } => RequestEnding::Plain,
+        other => other,
+    });
+    let mut completion = RequestCompletion::from(ending);
+    entry.peeked_len += completion.envelope.len;
+    completion.envelope.len = entry.peeked_len;
+    completion
 }
 
 /// Tries to cancel a send or a receive, which must still be waited for or freed.
 pub fn cancel(request: ClientRequest) {
     let mut link = lock();
     let entry = &mut link.requests.entries[request.0 as usize];
-    if entry.completion.is_none() {
+    if entry.ending.is_none() {
         if entry.role == ClientRequestRole::Certain {
             entry.role = ClientRequestRole::Other;
         }
@@ -194,9 +139,9 @@ pub fn free(ClientRequest(request): ClientRequest) {
     let entry = &mut requests.entries[request as usize];
     if entry.role == ClientRequestRole::Receive {
         entry.role = ClientRequestRole::FreedReceive;
-        requests.freed.extend(entry.completion.as_ref().map(|_| request));
+        requests.freed.extend(entry.ending.as_ref().map(|_| request));
     } else {
-        let completion = requests.remove(request);
+        let completion = requests.remove(request).map(RequestCompletion::from);
         drop(link);
         drop(completion);
     }
@@ -207,5 +152,5 @@ pub fn free(ClientRequest(request): ClientRequest) {
 pub fn next_freed() -> Option<(ClientRequest, RequestCompletion)> {
     let requests = &mut lock().requests;
     let request = requests.freed.pop_front()?;
-    Some((ClientRequest(request), requests.remove(request)?))
+    Some((ClientRequest(request), requests.remove(request)?.into()))
 }

@@ -5,6 +5,7 @@ use std::slice;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::process::this;
+use super::startup::start;
 use rankscope_sim_protocol::heap::{carve, release_pages};
 use rankscope_sim_protocol::memory::{ADDRESS, LARGEST, PAGE};
 
@@ -25,6 +26,7 @@ pub unsafe fn free_shared(memory: NonNull<u8>, len: usize) {
 
 /// The same, never to be freed. `alignment` is a power of two. It does not call `malloc`.
 pub fn carve_shared(len: usize, alignment: usize) -> Option<NonNull<u8>> {
+    start();
     let offset = carve(this().memory, len as u64, alignment.max(64) as u64)?;
     NonNull::new(this().memory.at(offset, len as u64))
 }
@@ -40,6 +42,7 @@ pub fn is_shared(address: usize) -> bool {
 pub fn named(name: &[u8], len: usize) -> Option<NonNull<u8>> {
     /// An entry has the next one's offset, its piece's offset and size, its name's length, and then the name.
     const WORDS: u64 = 4;
+    start();
     let (memory, len) = (this().memory, len as u64);
     let first = &memory.header().names;
     let mut entry = first.load(Acquire);

@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use std::{mem, ptr};
 
-use super::clock::{self, from_picos, real_now, to_picos};
+use crate::real_time::{from_picos, real_now, to_picos};
 
 /// One of the kernel's timers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,9 +71,8 @@ fn with_timers<T>(action: impl FnOnce(&mut Vec<SimulatedTimer>) -> T) -> T {
     })
 }
 
-/// Sets a timer of the program's through `set`, and returns what that does.
-pub fn set(name: TimerName, setting: TimerSetting, set: SetTimer) -> Option<TimerSetting> {
-    let expires = clock::read().saturating_add(to_picos(setting.left));
+pub(super) fn set(name: TimerName, now: u64, setting: TimerSetting, set: SetTimer) -> Option<TimerSetting> {
+    let expires = now.saturating_add(to_picos(setting.left));
     with_timers(|timers| {
         let (really_expires, before) = (Some(real_now().saturating_add(setting.left)), set(name, setting)?);
         timers.retain(|timer| timer.name != name);

@@ -9,18 +9,21 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::ffi::c_void;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use super::comms::ClientCommTable;
-use super::process::{self, fail, this};
-use super::requests::ClientRequestTable;
-use super::sites::ClientSiteTable;
-use super::threads::{self, pacing};
-use super::{RmaHandler, SharedBuffer, clock, meter, timers};
-use rankscope_sim_protocol::memory::WakeSignal;
+use crate::buffer::SharedBuffer;
+use crate::comm_table::{ClientComm, ClientCommTable};
+use crate::process::{self, fail, this};
+use crate::request_table::ClientRequestTable;
+use crate::threads::{self, pacing};
+use crate::wake_signal::ThreadWakeSignal;
+use crate::{burst_state, local_clock, timers};
+use rankscope_event_writer::SiteTable;
+use rankscope_format::stored::Definition;
 use rankscope_sim_protocol::protocol::{
     HostDescription, ProbeResult, RankAlarm, RankCommand, SimulatorNotice, StopReason, WordCodec,
 };
@@ -29,8 +32,13 @@ use rankscope_sim_protocol::protocol::{
 const QUEUE_WORDS: usize = 4096;
 const QUEUE_BYTES: usize = 1 << 20;
 
+/// Carries out, in the target, the `order` that an origin gave to [`access`](crate::access), and returns the reply.
+/// It runs while the target is stopped, in whatever call that is, so it must not need what such a call holds.
+/// Of this crate it may use [`SharedBuffer`] alone.
+pub type RmaHandler = fn(window: ClientComm, order: &[u8]) -> SharedBuffer;
+
 pub(super) struct ClientState {
-    pub sites: ClientSiteTable,
+    pub sites: SiteTable,
     pub comms: ClientCommTable,
     pub requests: ClientRequestTable,
     pub server: Option<RmaHandler>,
@@ -65,7 +73,7 @@ pub(super) struct StopAnswer {
 }
 
 static STATE: Mutex<ClientState> = Mutex::new(ClientState {
-    sites: ClientSiteTable::new(),
+    sites: SiteTable::new(1),
     comms: ClientCommTable::new(),
     requests: ClientRequestTable::new(),
     server: None,
@@ -97,27 +105,6 @@ pub(super) struct ClientThread {
 thread_local! {
     pub(super) static THREAD: ClientThread =
         const { ClientThread { number: Cell::new(None), depth: Cell::new(0), is_inside: Cell::new(false) } };
-    static WAKE_SIGNAL: WakeSignal = const { WakeSignal::quiet() };
-}
-
-/// What a thread sleeps on, whatever it waits for in this crate. It is kept only while that thread lives.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct ThreadWakeSignal(usize);
-
-impl ThreadWakeSignal {
-    pub fn own() -> Self {
-        Self(WAKE_SIGNAL.with(|wake_signal| std::ptr::from_ref(wake_signal).expose_provenance()))
-    }
-
-    pub fn notify(self) {
-        // SAFETY: the wake signal lives as long as its thread.
-        unsafe { &*std::ptr::with_exposed_provenance::<WakeSignal>(self.0) }.notify();
-    }
-
-    /// Sleeps on this thread's own. Returns whether it was notified, which may have been for an earlier wait.
-    pub fn wait(patience: Option<Duration>) -> bool {
-        WAKE_SIGNAL.with(|wake_signal| wake_signal.wait(patience))
-    }
 }
 
 /// The state, locked. A stop lets go of it for a while.
@@ -138,17 +125,23 @@ pub(super) fn lock() -> ClientGuard {
         let number = thread.number.get().unwrap_or_else(|| {
             thread.number.set(Some(state.threads));
             state.threads += 1;
+            watch_thread_end();
             state.threads - 1
         });
         ClientGuard { guard: Some(state), thread: number }
     })
 }
 
-/// Tells the simulator, along with the rank's next command, that this thread is about to end.
-pub(super) fn end_thread() {
-    if let Some(number) = THREAD.with(|thread| thread.number.get()).filter(|_| process::is_rank()) {
-        RankCommand::EndThread { number }.put(&mut lock().unposted);
+/// Has the simulator told, along with the rank's next command, when this thread ends.
+#[cold]
+fn watch_thread_end() {
+    static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
+    extern "C" fn on_end(_: *mut c_void) {
+        if let Some(number) = THREAD.with(|thread| thread.number.get()).filter(|_| process::is_rank()) {
+            RankCommand::EndThread { number }.put(&mut lock().unposted);
+        }
     }
+    process::call_at_thread_end(&KEY, on_end);
 }
 
 impl Drop for ClientGuard {
@@ -183,7 +176,7 @@ impl ClientGuard {
         if state.current_thread != thread {
             state.change_current_thread(thread);
         }
-        clock::pay(&mut state.unposted);
+        local_clock::pay(&mut state.unposted);
         command.put(&mut state.unposted);
         if state.has_turn && process::is_rank() {
             this().memory.post(&state.unposted);
@@ -195,7 +188,20 @@ impl ClientGuard {
     #[inline(always)]
     pub fn queue(&mut self, command: RankCommand) {
         self.note(command);
-        clock::lose_track();
+        local_clock::lose_track();
+    }
+
+    #[inline]
+    pub fn site(&mut self, function: &'static str, caller: usize) -> u32 {
+        let mut definitions = Vec::new();
+        let site = self.sites.find(function, caller, |definition| definitions.push(definition));
+        definitions.into_iter().for_each(|definition| self.describe(definition));
+        site.0
+    }
+
+    #[cold]
+    pub fn describe(&mut self, definition: Definition) {
+        self.note(RankCommand::Describe { definition });
     }
 
     /// The process that joins has had the turn since it was started.
@@ -208,9 +214,9 @@ impl ClientGuard {
         let thread = self.thread;
         loop {
             if let Some(answer) = self.answers.remove(&thread) {
-                clock::set(answer.now);
+                local_clock::set(answer.now);
                 if !answer.found {
-                    meter::note_failed_poll();
+                    burst_state::note_failed_poll();
                 }
                 threads::set_stopped(false);
                 self.appoint_listener();
@@ -274,7 +280,8 @@ impl ClientGuard {
             this().request_turn();
         }
         // A thread that has its answer may not have been run yet.
-        let at_once = (!self.answers.is_empty()).then(|| RankAlarm { time: clock::settled(), is_busy: true });
+        let at_once =
+            (!self.answers.is_empty()).then(|| RankAlarm { time: local_clock::settled(), is_busy: true });
         if let Some(alarm) = at_once.or_else(pacing::next_alarm) {
             self.note(RankCommand::SetAlarm { alarm });
         }
@@ -331,12 +338,12 @@ impl ClientGuard {
         self.has_listener = true;
         self.guard = None;
         timers::suspend();
-        this().await_wake_signal();
+        pacing::while_away(|| process::await_wake_signal(this().memory, this().rank));
         self.guard = Some(guard());
         self.read_mail();
         self.has_listener = false;
         if self.has_turn {
-            timers::resume(clock::settled());
+            timers::resume(local_clock::settled());
         }
     }
 
@@ -378,7 +385,8 @@ impl ClientGuard {
     fn take_turn(&mut self, now: u64) {
         self.has_turn = true;
         this().slot().wants_turn.store(0, Relaxed);
-        clock::settle(now);
+        local_clock::settle(now);
+        threads::settle(now);
         self.turn_requesters.values().take(1).for_each(|wake_signal| wake_signal.notify());
     }
 

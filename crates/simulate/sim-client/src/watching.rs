@@ -1,30 +1,8 @@
 //! Waiting for any of many requests, without naming them all in each call.
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
-
-use super::ClientRequest;
+use super::request_table::{ClientRequest, WatchSet};
 use super::turn::lock;
 use rankscope_sim_protocol::protocol::{RankCommand, StopReason};
-
-/// Requests that are waited for together. Each is in one set at most, and leaves it when it ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct WatchSet(u32);
-
-pub(super) struct WatchedEnds {
-    sets: u32,
-    /// By set: the labels of the requests that have ended, until [`WatchSet::take_ended`].
-    ended: FxHashMap<u32, Vec<u32>>,
-}
-
-impl WatchedEnds {
-    pub const fn new() -> Self {
-        Self { sets: 0, ended: FxHashMap::with_hasher(FxBuildHasher) }
-    }
-
-    pub fn add(&mut self, (set, label): (WatchSet, u32)) {
-        self.ended.entry(set.0).or_default().push(label);
-    }
-}
 
 impl WatchSet {
     pub fn create() -> Self {

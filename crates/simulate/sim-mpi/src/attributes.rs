@@ -4,7 +4,7 @@ use std::mem::{Discriminant, discriminant};
 
 use rankscope_mpi_types::*;
 
-use crate::object_common;
+use crate::objects;
 use crate::table::HandleTable;
 
 #[derive(Clone)]
@@ -48,9 +48,7 @@ fn key(object: ObjectHandle, keyval: i32) -> Result<Keyval> {
 }
 
 fn find(object: ObjectHandle, keyval: i32) -> Result<Option<Attribute>> {
-    object_common::with(object, |object_common| {
-        object_common.attributes.iter().find(|pair| pair.0 == keyval).map(|pair| pair.1)
-    })
+    objects::with(object, |common| common.attributes.iter().find(|pair| pair.0 == keyval).map(|pair| pair.1))
 }
 
 pub fn get(object: ObjectHandle, keyval: i32) -> Result<Option<Attribute>> {
@@ -63,9 +61,7 @@ pub fn set(object: ObjectHandle, keyval: i32, value: Attribute) -> Result<()> {
     // The new value is counted first, so that a freed key outlasts the old one.
     update_key(keyval, |key| key.attributes += 1)?;
     delete(object, keyval)
-        .and_then(|()| {
-            object_common::with(object, |object_common| object_common.attributes.push((keyval, value)))
-        })
+        .and_then(|()| objects::with(object, |common| common.attributes.push((keyval, value))))
         .or_else(|error| update_key(keyval, |key| key.attributes -= 1).and(Err(error)))
 }
 
@@ -73,21 +69,15 @@ pub fn set(object: ObjectHandle, keyval: i32, value: Attribute) -> Result<()> {
 pub fn delete(object: ObjectHandle, keyval: i32) -> Result<()> {
     let Some(value) = get(object, keyval)? else { return Ok(()) };
     (key(object, keyval)?.delete)(object, keyval, value)?;
-    let removed = object_common::with(object, |object_common| {
-        object_common
-            .attributes
-            .iter()
-            .position(|pair| pair.0 == keyval)
-            .map(|at| object_common.attributes.remove(at))
+    let removed = objects::with(object, |common| {
+        common.attributes.iter().position(|pair| pair.0 == keyval).map(|at| common.attributes.remove(at))
     })?;
     removed.map_or(Ok(()), |_| update_key(keyval, |key| key.attributes -= 1))
 }
 
 /// Deletes the newest first.
 pub fn delete_all(object: ObjectHandle) -> Result<()> {
-    while let Some((keyval, _)) =
-        object_common::with(object, |object_common| object_common.attributes.last().copied())?
-    {
+    while let Some((keyval, _)) = objects::with(object, |common| common.attributes.last().copied())? {
         delete(object, keyval)?;
     }
     Ok(())
@@ -100,14 +90,12 @@ pub fn copy_all(old: ObjectHandle, new: ObjectHandle) -> Result<()> {
         let Some(value) = find(old, keyval)? else { return Ok(()) };
         (key(old, keyval)?.copy)(old, keyval, value)?.map_or(Ok(()), |copy| set(new, keyval, copy))
     };
-    let Err(error) = object_common::with(old, |object_common| object_common.attributes.clone())?
-        .into_iter()
-        .try_for_each(copy)
+    let Err(error) = objects::with(old, |common| common.attributes.clone())?.into_iter().try_for_each(copy)
     else {
         return Ok(());
     };
     while delete_all(new).is_err() {
-        let undeletable = object_common::with(new, |object_common| object_common.attributes.pop())?;
+        let undeletable = objects::with(new, |common| common.attributes.pop())?;
         undeletable.map_or(Ok(()), |(keyval, _)| update_key(keyval, |key| key.attributes -= 1))?;
     }
     Err(error)

@@ -140,6 +140,10 @@ impl CommObject {
         *pairings.entry((is_send, peer, tag)).and_modify(|last| *last = last.wrapping_add(1)).or_default()
     }
 
+    pub fn topology(&self) -> Result<&ProcessTopology> {
+        self.topology.as_deref().map_or_else(|| refuse!(ERR_TOPOLOGY, "the communicator has no topology"), Ok)
+    }
+
     pub fn handler(&self) -> Errhandler {
         lock(&self.object_common).handler
     }

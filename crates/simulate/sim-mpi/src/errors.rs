@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use rankscope_mpi_types::*;
 use rankscope_sim_client as client;
 
-use crate::object_common;
+use crate::objects;
 use crate::table::{HandleTable, lock};
 
 /// Objects refer to a handler by its handle, which may have been freed, so entries stay for good.
@@ -52,7 +52,7 @@ pub fn raise(function: &str, object: Option<ObjectHandle>, error: Error) -> i32 
     // the simulation lacks must not fail silently for that.
     let passes_on = RealMpi::Mpich.is_current() && error.code != ERR_UNSUPPORTED_OPERATION;
     let with_handler = |object| {
-        let handler = object_common::with(object, |object_common| object_common.handler).ok()?;
+        let handler = objects::with(object, |common| common.handler).ok()?;
         (handler != Errhandler::NULL || !passes_on).then_some((object, handler))
     };
     let found = match error.object.or(object) {

@@ -7,7 +7,6 @@ use rankscope_mpi_types::*;
 use rankscope_sim_protocol::memory::SIZE_VARIABLES;
 
 use crate::process;
-use crate::resources::RESOURCE_KEY;
 use crate::table::HandleTable;
 
 /// Keys and values, in the order in which the keys were first set.
@@ -23,6 +22,7 @@ const fn flag(key: &'static str, default: Option<&'static str>) -> KnownHint {
     KnownHint(key, default, |value| matches!(value, "true" | "false"))
 }
 
+pub const RESOURCE_KEY: &str = "mpi_hw_resource_type";
 /// No kind of GPU memory is supported.
 const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
 

@@ -30,6 +30,7 @@ mod group;
 mod hints;
 mod message;
 mod object_common;
+mod objects;
 mod operation;
 mod process;
 mod request;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use rankscope_mpi_types::*;
-use rankscope_sim_client::{self as client, CommRank, OperationForm, SendMode, StatusEnvelope};
+use rankscope_sim_client::{self as client, CommRank, OperationForm, SendMode};
 
 use crate::communicator::{self, CommObject};
 use crate::datatype::region::TypedBuffer;
@@ -17,10 +17,6 @@ pub static MESSAGES: HandleTable<(client::ClientRequest, Comm)> = HandleTable::n
 pub static SEND_BUFFER: Mutex<Option<(usize, i64)>> = Mutex::new(None);
 
 pub const FROM_NOBODY: Status = Status { source: PROC_NULL, ..Status::EMPTY };
-
-pub fn status_of(StatusEnvelope { source, tag, len }: StatusEnvelope) -> Status {
-    Status { source: source.0 as i32, tag, bytes: len as i64, ..Status::EMPTY }
-}
 
 pub fn check_tag(tag: i32) -> Result<i32> {
     ensure!(tag >= 0, ERR_TAG, "the tag {tag} is negative");

@@ -4,9 +4,7 @@
 
 use rankscope_mpi_types::*;
 
-use crate::hints::InfoObject;
-
-pub const RESOURCE_KEY: &str = "mpi_hw_resource_type";
+use crate::hints::{InfoObject, RESOURCE_KEY};
 
 /// The ranks that share an instance of a resource.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,8 +5,6 @@ use std::collections::HashMap;
 use rankscope_mpi_types::*;
 use rankscope_sim_client::CommRank;
 
-use crate::communicator::CommObject;
-
 pub enum ProcessTopology {
     Cartesian(CartesianGrid),
     Graph(GraphTopology),
@@ -41,10 +39,6 @@ pub struct Neighbor {
     pub rank: CommRank,
     /// Both ends give an edge the same slot, and parallel edges different ones.
     pub slot: u32,
-}
-
-pub fn of(comm: &CommObject) -> Result<&ProcessTopology> {
-    comm.topology.as_deref().map_or_else(|| refuse!(ERR_TOPOLOGY, "the communicator has no topology"), Ok)
 }
 
 impl ProcessTopology {

@@ -6,7 +6,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankscope_format::Label;
+use rankscope_format::stored::Definition;
 
 use crate::contribution_list::ContributionList;
 use crate::heap::{HeapBlock, SharedHeap};
@@ -22,8 +22,8 @@ messages! {
         Thread { number: u32 },
         /// That thread has ended.
         EndThread { number: u32 },
-        /// Defines the next site. `module` is empty if no file holds the caller.
-        Site { function: String, module: String, address: u64 },
+        /// The rank's next module, site or label.
+        Describe { definition: Definition },
         /// `None` for a hidden call.
         Enter { site: Option<u32> },
         Leave,
@@ -80,7 +80,6 @@ messages! {
         /// `MPI_Pcontrol`, in its call, or MPE's switch, in a hidden one that `site` stands for.
         Record { is_on: bool, site: Option<u32> },
         Mark { number: i32, value: i32 },
-        Label { label: Label },
         /// Something to tell the user about the run.
         Remark { text: String },
         /// It holds until the rank's next turn.
@@ -270,8 +269,8 @@ mod tests {
         let local = [4, 2, 0, 9].into_iter().map(WorldRank).collect();
         let commands = vec![
             RankCommand::Leave,
-            RankCommand::Site {
-                function: "MPI_Send".into(), module: "/opt/é/app".into(), address: u64::MAX
+            RankCommand::Describe {
+                definition: Definition::Variable(rankscope_format::VariableId(7), "/opt/é/app".into()),
             },
             RankCommand::Define { comm: 2, key: 5, me: CommRank(1), local, remote: None, is_window: true },
             RankCommand::Stop { stop: StopReason::Probe { pattern, blocks: true, request: Some(1) } },

@@ -95,7 +95,7 @@ macro_rules! as_bytes {
     )*};
 }
 
-as_bytes!(String, Group, rankscope_format::Label);
+as_bytes!(String, Group, rankscope_format::stored::Definition);
 
 /// Declares structs and enums that go field by field.
 macro_rules! messages {

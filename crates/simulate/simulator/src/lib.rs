@@ -23,7 +23,6 @@ mod journal;
 mod limits;
 mod processes;
 mod server;
-mod sites;
 
 use std::ffi::OsString;
 use std::io;

@@ -5,10 +5,10 @@ use std::hash::{Hash, Hasher};
 
 use rankscope_format::{Bytes, CommId, WorldRank};
 use rustc_hash::FxHashMap;
+use slab::Slab;
 
 use super::{MatchOutcome, MatchReplies, NoPartner};
 use crate::predicting_map::PredictingMap;
-use crate::slab::Slab;
 use crate::{QueueStatistics, TimedCall};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -157,7 +157,7 @@ impl ChannelMatcher {
         let queue = self.queues.get_or_insert_with(endpoint.key, || EndpointQueue { first: END, last: END });
         let mut left = endpoint.count();
         while queue.first != END {
-            let EndpointNode { endpoint: front, next } = &mut self.nodes[queue.first];
+            let EndpointNode { endpoint: front, next } = &mut self.nodes[queue.first as usize];
             if (front.role == EndpointRole::Send) == (endpoint.role == EndpointRole::Send) {
                 break;
             }
@@ -172,7 +172,7 @@ impl ChannelMatcher {
             if of_front == front.count() {
                 depths.dequeue(front);
                 let first = std::mem::replace(&mut queue.first, *next);
-                self.nodes.remove(first);
+                self.nodes.remove(first as usize);
             } else if !front.timed {
                 front.amount -= of_front;
             }
@@ -181,13 +181,13 @@ impl ChannelMatcher {
                 return;
             }
         }
-        let node = self.nodes.insert(EndpointNode { endpoint: *endpoint, next: END });
+        let node = self.nodes.insert(EndpointNode { endpoint: *endpoint, next: END }) as u32;
         if !endpoint.timed {
-            self.nodes[node].endpoint.amount = left;
+            self.nodes[node as usize].endpoint.amount = left;
         }
         match queue.first {
             END => queue.first = node,
-            _ => self.nodes[queue.last].next = node,
+            _ => self.nodes[queue.last as usize].next = node,
         }
         queue.last = node;
         depths.enqueue(endpoint);
@@ -209,9 +209,9 @@ impl ChannelMatcher {
             if queue.first == END {
                 return false;
             }
-            let Some(absence) = absence(key, &self.nodes[queue.first].endpoint) else { return true };
+            let Some(absence) = absence(key, &self.nodes[queue.first as usize].endpoint) else { return true };
             while queue.first != END {
-                let node = self.nodes.remove(queue.first);
+                let node = self.nodes.remove(queue.first as usize);
                 orphans.push((node.endpoint, absence));
                 queue.first = node.next;
             }

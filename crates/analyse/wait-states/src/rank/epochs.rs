@@ -6,7 +6,6 @@ use std::mem::take;
 use rankscope_format::{Bytes, CollectiveKind, CommId, Nanos, RmaSyncKind, WorldRank};
 
 use super::operations::{ChannelEnd, operation};
-use super::pending_ops::PendingOp;
 use super::{AlignedEvent, RankTracker, ReadContext};
 use crate::matching::{ChannelClass, EndpointRole, LockNote, LockRelease};
 use crate::pass_context::PassPurpose;
@@ -190,8 +189,7 @@ impl RankTracker {
         if seen.number.is_none() {
             return;
         }
-        let pending_op =
-            self.pending_ops.insert(PendingOp::new(operation(OperationKind::Lock, seen, window, target)));
+        let pending_op = self.open_op(operation(OperationKind::Lock, seen, window, target));
         let (exclusive, call) = (epoch.kind == EpochKind::ExclusiveLock, seen.call);
         let locked = (epoch.call != call).then_some(epoch.opened);
         let note =

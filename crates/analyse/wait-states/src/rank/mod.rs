@@ -4,22 +4,22 @@ mod epochs;
 pub mod lookahead;
 mod operations;
 mod pending_ops;
-mod requests;
 mod totals;
 
 use std::collections::VecDeque;
 
 use rankscope_format::{
-    CommId, Event, EventKind, Nanos, Op, OpenError, Rank, RankState, SiteId, Timeline, WorldRank,
+    CommId, Event, EventKind, Nanos, Op, OpenError, OpenRequests, Rank, RankState, SiteId, Timeline,
+    WorldRank,
 };
 use rustc_hash::FxHashMap;
+use slab::Slab;
 
 use crate::matching::{MatchNotes, MissingArrival, NoPartner};
 use crate::output::{DecidedCalls, ShardOutput};
 use crate::pass_context::{FIRST_MOMENT, NEVER, PassContext, PassPurpose};
 use crate::pending_calls::{PendingCalls, ThreadKey};
 use crate::predicting_map::PredictingMap;
-use crate::slab::Slab;
 use crate::{FailedPolls, TimedCall};
 
 /// A rank is read in chunks of about this many events.
@@ -69,7 +69,7 @@ pub struct RankTracker {
     position: Nanos,
     pub lanes: Vec<PendingCalls>,
     pending_ops: Slab<pending_ops::PendingOp>,
-    requests: requests::RequestIndex,
+    requests: OpenRequests<u32>,
     /// The pending ops of its open calls' own operations.
     blocked: Vec<u32>,
     memberships: PredictingMap<CommId, operations::CommMembership>,

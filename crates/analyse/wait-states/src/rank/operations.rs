@@ -5,7 +5,6 @@ use rankscope_format::{
 };
 
 use super::lookahead::ForeseenEnding;
-use super::pending_ops::PendingOp;
 use super::{AlignedEvent, RankTracker, ReadContext};
 use crate::matching::{
     ChannelClass, CollectiveArrival, EndpointRole, MatchChannelKey, MatchEndpoint, MatchOutcome,
@@ -82,7 +81,7 @@ impl RankTracker {
                     tag,
                 );
                 let pending_op = self.begin(address, bytes, seen, context);
-                self.pending_ops[pending_op].mode = mode;
+                self.pending_ops[pending_op as usize].mode = mode;
                 self.end_with(request, pending_op, seen, context);
             }
             // A matched probe has done all its waiting when it returns.
@@ -106,27 +105,22 @@ impl RankTracker {
                 let pending_op = self.begin(address, Bytes::ZERO, seen, context);
                 self.end_with(Some(request), pending_op, seen, context);
             }
-            Op::Received { request, bytes, .. } => {
-                if let Some(pending_op) = self.requests.remove(request) {
-                    self.pending_ops[pending_op].operation.bytes = bytes;
+            Op::Received { bytes, .. } => {
+                if let Some(pending_op) = self.requests.end(op) {
+                    self.pending_ops[pending_op as usize].operation.bytes = bytes;
                     self.end(pending_op, Some(seen), context);
                 }
             }
-            Op::Completed { request } | Op::Cancelled { request } | Op::Freed { request } => {
-                if let Some(pending_op) = self.requests.remove(request) {
+            Op::Completed { .. } | Op::Cancelled { .. } | Op::Freed { .. } => {
+                if let Some(pending_op) = self.requests.end(op) {
                     self.end(pending_op, Some(seen).filter(|_| matches!(op, Op::Completed { .. })), context);
                 }
             }
             Op::Collective { comm, kind, root, sent, received, request } => {
-                let pending_op = self.pending_ops.insert(PendingOp::new(operation(
-                    OperationKind::Collective(kind),
-                    seen,
-                    comm,
-                    root,
-                )));
+                let pending_op = self.open_op(operation(OperationKind::Collective(kind), seen, comm, root));
                 let mut sends = sent.0 > 0;
                 if matches!(kind, CollectiveKind::WinFence | CollectiveKind::WinFree) {
-                    (sends, self.pending_ops[pending_op].closes_epoch) =
+                    (sends, self.pending_ops[pending_op as usize].closes_epoch) =
                         self.fence(comm, kind, *seen, context);
                 }
                 self.arrive(comm, Some(pending_op), seen, context, |arrival| {
@@ -177,9 +171,9 @@ impl RankTracker {
             .filter(|_| matches!(address.class, ChannelClass::Message | ChannelClass::Partitioned));
         let operation =
             CommOperation { tag, bytes, ..operation(address.kind(), seen, address.comm, address.peer) };
-        let pending_op = self.pending_ops.insert(PendingOp::new(operation));
+        let pending_op = self.open_op(operation);
         if !self.post(address, Some(pending_op), if seen.timed { bytes.0 } else { 1 }, seen, context) {
-            self.pending_ops[pending_op].outcome = Some(MatchOutcome::Absent(NoPartner::Hidden));
+            self.pending_ops[pending_op as usize].outcome = Some(MatchOutcome::Absent(NoPartner::Hidden));
         }
         pending_op
     }
@@ -226,7 +220,7 @@ impl RankTracker {
         seen: &AlignedEvent,
         context: &mut ReadContext,
     ) {
-        match request.map(|request| self.requests.insert(request, pending_op)) {
+        match request.map(|request| self.requests.begin(request, pending_op)) {
             None => self.end(pending_op, Some(seen), context),
             Some(Some(displaced)) => self.end(displaced, None, context),
             Some(None) => {}
@@ -258,7 +252,7 @@ impl RankTracker {
         let membership = self.membership(comm, context.pass);
         let (Some(seat), number) = (membership.seat, membership.begun) else {
             if let Some(pending_op) = pending_op {
-                self.pending_ops[pending_op].outcome = Some(MatchOutcome::Absent(NoPartner::Hidden));
+                self.pending_ops[pending_op as usize].outcome = Some(MatchOutcome::Absent(NoPartner::Hidden));
             }
             return;
         };
@@ -290,7 +284,7 @@ impl RankTracker {
 
     pub(super) fn finalize(&mut self, seen: AlignedEvent, returned: bool, context: &mut ReadContext) {
         let operation = operation(OperationKind::Finalize, &seen, context.pass.finalize_comm(), None);
-        let pending_op = returned.then(|| self.pending_ops.insert(PendingOp::new(operation)));
+        let pending_op = returned.then(|| self.open_op(operation));
         self.arrive(operation.comm, pending_op, &seen, context, |_| {});
         if let Some(pending_op) = pending_op {
             self.end(pending_op, Some(&seen), context);
@@ -323,7 +317,7 @@ impl RankTracker {
                 }
                 (_, root, _, Some((kind, _))) => {
                     let operation = operation(OperationKind::Collective(kind), seen, comm, root);
-                    let pending_op = self.pending_ops.insert(PendingOp::new(operation));
+                    let pending_op = self.open_op(operation);
                     self.arrive(comm, Some(pending_op), seen, context, |arrival| {
                         (arrival.kind, arrival.root) = (Some(kind), root)
                     });

@@ -33,12 +33,6 @@ pub struct PendingOp {
 }
 
 impl PendingOp {
-    #[inline(always)]
-    pub fn new(operation: CommOperation) -> Self {
-        let (mode, end) = (SendMode::Standard, EndingCall::Open);
-        Self { operation, mode, outcome: None, closes_epoch: false, idle: false, holds: false, end }
-    }
-
     /// Whether MPI cannot end the operation before its partner begins.
     #[inline(always)]
     fn needs_partner(&self) -> bool {
@@ -82,9 +76,18 @@ impl PendingOp {
 }
 
 impl RankTracker {
+    /// Returns the operation's number, which is used again once it has been resolved.
+    #[inline(always)]
+    pub(super) fn open_op(&mut self, operation: CommOperation) -> u32 {
+        let (mode, end) = (SendMode::Standard, EndingCall::Open);
+        let opened =
+            PendingOp { operation, mode, outcome: None, closes_epoch: false, idle: false, holds: false, end };
+        self.pending_ops.insert(opened) as u32
+    }
+
     #[inline(always)]
     pub(super) fn end(&mut self, number: u32, seen: Option<&AlignedEvent>, context: &mut ReadContext) {
-        let pending_op = &mut self.pending_ops[number];
+        let pending_op = &mut self.pending_ops[number as usize];
         let answered = pending_op.outcome.is_some();
         match seen {
             Some(seen) => pending_op.end = EndingCall::In(*seen),
@@ -103,14 +106,14 @@ impl RankTracker {
     /// Out of line, as [`Self::end`] is copied into many places and rarely comes here.
     #[inline(never)]
     fn resolve_answered(&mut self, number: u32, context: &mut ReadContext) {
-        if let PendingOp { outcome: Some(outcome), idle, .. } = self.pending_ops[number] {
+        if let PendingOp { outcome: Some(outcome), idle, .. } = self.pending_ops[number as usize] {
             self.resolve(number, outcome, idle, context.pass, context.output);
         }
     }
 
     #[inline(always)]
     pub fn answer(&mut self, answer: MatchAnswer, pass: &PassContext, output: &mut ShardOutput) {
-        let pending_op = &mut self.pending_ops[answer.pending_op];
+        let pending_op = &mut self.pending_ops[answer.pending_op as usize];
         if let (OperationKind::Start, MatchOutcome::Partner(post)) =
             (pending_op.operation.kind, answer.outcome())
         {
@@ -144,7 +147,7 @@ impl RankTracker {
         pass: &PassContext,
         output: &mut ShardOutput,
     ) {
-        let pending_op = self.pending_ops.remove(number);
+        let pending_op = &self.pending_ops.remove(number as usize);
         if let MatchOutcome::Absent(absence) = outcome {
             count_absence(pending_op, absence, output);
         }
@@ -170,15 +173,15 @@ impl RankTracker {
 
     /// Counts the operations that never ended, and returns those that an open call may be waiting for.
     pub fn unfinished(&self, output: &mut ShardOutput) -> Vec<UnfinishedOperation> {
-        for number in self.pending_ops.numbers().into_iter().filter(|number| !self.blocked.contains(number)) {
-            if let Some(MatchOutcome::Absent(absence)) = self.pending_ops[number].outcome {
-                count_absence(&self.pending_ops[number], absence, output);
+        for (_, pending_op) in self.pending_ops.iter().filter(|it| !self.blocked.contains(&(it.0 as u32))) {
+            if let Some(MatchOutcome::Absent(absence)) = pending_op.outcome {
+                count_absence(pending_op, absence, output);
             }
         }
-        let requests = self.requests.iter().map(|(request, number)| (Some(request), number));
+        let requests = self.requests.iter().map(|(request, &number)| (Some(request), number));
         let pending =
             requests.chain(self.blocked.iter().map(|&number| (None, number))).map(|(request, number)| {
-                let PendingOp { operation, outcome, .. } = self.pending_ops[number];
+                let PendingOp { operation, outcome, .. } = self.pending_ops[number as usize];
                 let partner_posted = match outcome {
                     None | Some(MatchOutcome::Absent(NoPartner::Hidden)) => None,
                     Some(MatchOutcome::Absent(_)) => Some(false),

@@ -1,6 +1,7 @@
 //! Writing the ends of requests' operations, in an event that has begun.
 
-use rankscope_format::{Channel, Op};
+use rankscope_event_writer::{EndingOperation, OperationEnd};
+use rankscope_format::{Bytes, Channel, Op};
 
 use crate::comms::RecordedComms;
 use crate::journal::RecorderJournal;
@@ -98,61 +99,50 @@ unsafe fn end_in_full(
         let peer = operation.peer.or_else(|| comms.world_rank(&operation.scope, source));
         (peer, operation.tag.or((tag >= 0).then_some(tag)), bytes)
     });
-    write(journal, active.companion.map(|request| Op::Completed { request }));
-    let op = match (active.id, message) {
-        _ if active.cancel_requested && mpi.was_cancelled(status) => {
-            return end_cancelled(journal, operation, active);
-        }
-        (Some(request), None) => Some(Op::Completed { request }),
-        (Some(request), Some((Some(peer), Some(tag), bytes))) => {
-            Some(Op::Received { request, peer, tag, bytes })
-        }
-        (Some(request), Some(_)) => Some(Op::Freed { request }),
-        (None, Some((peer, tag, _))) if journal.is_paused() => {
-            skipped(&BegunOperation { peer, tag, ..*operation })
-        }
-        (None, _) => None,
+    let end = match message {
+        _ if active.cancel_requested && mpi.was_cancelled(status) => OperationEnd::Cancelled,
+        None => OperationEnd::Completed,
+        Some((Some(peer), Some(tag), bytes)) => OperationEnd::Received { peer, tag, bytes },
+        Some(_) => OperationEnd::Freed,
     };
-    write(journal, op);
+    active.companion.into_iter().for_each(|request| write(journal, &Op::Completed { request }));
+    write_end(journal, operation, active, end);
 }
 
 /// Ends the operation of a request that the program frees.
 pub fn end_unseen(journal: &mut RecorderJournal, request: &RecordedRequest) {
     let RecordedRequest { operation, active: Some(active), .. } = request else { return };
-    match *active {
+    let end = match (operation.is_receive(), operation.peer.zip(operation.tag)) {
         // Nobody will learn whether the cancelling worked. For a receive it nearly always does.
-        ActiveRequest { cancel_requested: true, .. } if operation.is_receive() => {
-            end_cancelled(journal, operation, active)
+        (true, _) if active.cancel_requested => OperationEnd::Cancelled,
+        (true, Some((peer, tag))) if active.id.is_none() => {
+            OperationEnd::Received { peer, tag, bytes: Bytes::ZERO }
         }
-        ActiveRequest { id: None, .. } if operation.is_receive() && journal.is_paused() => {
-            write(journal, skipped(operation))
-        }
-        ActiveRequest { id, companion, .. } => {
-            for request in [companion, id] {
-                write(journal, request.map(|request| Op::Freed { request }));
-            }
-        }
-    }
+        _ => OperationEnd::Freed,
+    };
+    active.companion.into_iter().for_each(|request| write(journal, &Op::Freed { request }));
+    write_end(journal, operation, active, end);
 }
 
-fn end_cancelled(journal: &mut RecorderJournal, operation: &BegunOperation, active: &ActiveRequest) {
-    write(journal, active.id.map(|request| Op::Cancelled { request }));
-    if let (RecordedRequestRole::Send, Some(site), Some(peer)) = (operation.role, active.site, operation.peer)
-    {
-        write(journal, Some(Op::Withdrawn { site, peer, bytes: operation.bytes }));
-    }
-}
-
-/// Counts a receive that began and ended in a pause.
-fn skipped(&BegunOperation { role, scope, peer, tag, .. }: &BegunOperation) -> Option<Op> {
+fn write_end(
+    journal: &mut RecorderJournal,
+    operation: &BegunOperation,
+    active: &ActiveRequest,
+    end: OperationEnd,
+) {
+    let &BegunOperation { role, scope, peer, bytes, .. } = operation;
+    let sent = active.site.zip(peer).filter(|_| role == RecordedRequestRole::Send);
     let channel = Channel::of_receive(role == RecordedRequestRole::PartitionedRecv);
-    Some(Op::Skipped { comm: scope.id, channel, peer: peer?, tag: tag?, count: 1 })
+    let ending = EndingOperation {
+        id: active.id,
+        counted_send: sent.map(|(site, peer)| (site, peer, bytes)),
+        paused_receive: journal.is_paused().then_some((scope.id, channel)),
+    };
+    ending.ops(end).for_each(|op| write(journal, &op));
 }
 
 /// One copy of the encoder for all the rarer ops.
 #[inline(never)]
-fn write(journal: &mut RecorderJournal, op: Option<Op>) {
-    if let Some(op) = op {
-        journal.lone_op(&op);
-    }
+fn write(journal: &mut RecorderJournal, op: &Op) {
+    journal.lone_op(op);
 }

@@ -31,7 +31,7 @@ pub fn init(call: &mut InterceptedCall) {
         outcome.write();
         outcome.journal.enter_span(exit);
         let Recorder { marks, journal, .. } = &mut **outcome;
-        marks.catch_up(journal, exit);
+        journal.write_skipped(marks, exit);
         Some(())
     });
 }
@@ -92,5 +92,5 @@ pub fn resume(Recorder { journal, requests, marks, .. }: &mut Recorder, now: u64
         });
         pending.collect()
     });
-    marks.catch_up(journal, now);
+    journal.write_skipped(marks, now);
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
+use rankscope_event_writer::CommLineage;
 use rankscope_format::{CollectiveKind, Communicator};
 use rankscope_mpi_spec::{Action, Derivation};
 
@@ -55,7 +56,9 @@ fn add_child(
     shape: CommShape,
 ) -> Option<()> {
     let Recorder { comms, journal, .. } = &mut **outcome;
-    comms.add(object, handle, comms.child_key(&parent.scope, child, shape), shape, journal);
+    let is_window = object == CommOrWindow::Window;
+    let key = comms.key(CommLineage::Child { parent: parent.scope.key, number: child, is_window }, shape);
+    comms.add(object, handle, key, shape, journal);
     Some(())
 }
 
@@ -80,7 +83,7 @@ fn new_orphan(call: &mut InterceptedCall) {
         let (call, comm) = (outcome.call, returned_comm(outcome.call)?);
         let shape = ask_shape(outcome, comm)?;
         let Recorder { comms, journal, .. } = &mut **outcome;
-        let key = comms.orphan_key(creation_tag(call, shape), shape);
+        let key = comms.key(CommLineage::Orphan { tag: creation_tag(call, shape) }, shape);
         let made = comms.add(CommOrWindow::Comm, comm, key, shape, journal);
         made.collectives = 1;
         let begun = BegunCollective { scope: made.scope, shape, instance: 0 };

@@ -5,16 +5,16 @@ mod repeat;
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rankscope_event_writer::RegionMarks;
 use rankscope_format::codec::{BLOCK_TARGET, Encoder};
 use rankscope_format::counters::{CounterStore, CounterTable, count_op, count_polls};
 use rankscope_format::stored::Definition;
 use rankscope_format::wire::Wire;
-use rankscope_format::{Bytes, GroupId, Op, RequestId, SiteId, TimelineEnd, WorldRank};
+use rankscope_format::{Bytes, Gap, GroupId, Op, RequestId, SiteId, TimelineEnd, WorldRank};
 use rankscope_rank_buffer::{BufferLayout, CounterWriter, FlushDaemonHandle, RankFile, ThreadSlot};
 
 pub use self::repeat::CallEffects;
 use crate::call_cache;
-use rankscope_format::Gap;
 
 /// The encoder remembers 2^11 entries, in 96 KiB.
 const ENCODER_BITS: u32 = 11;
@@ -208,7 +208,7 @@ impl RecorderJournal {
         count_polls(&mut self.counters, stamp.site, 1, stamp.exit - stamp.enter);
         self.count_thread(stamp);
         loop {
-            match stamp.slot.add_poll(stamp.site, stamp.enter, stamp.exit) {
+            match stamp.slot.polls.add(stamp.site, stamp.enter, stamp.exit) {
                 Some(count) => return count,
                 None => self.end_polls(stamp.thread, stamp.slot),
             }
@@ -218,11 +218,11 @@ impl RecorderJournal {
     /// Moves a thread's run of failed polls to the timeline. The totals have them already.
     #[inline(never)]
     fn end_polls(&mut self, thread: u32, slot: &ThreadSlot) {
-        let (site, enter, exit, ops) = slot.polls();
+        let (site, enter, exit) = slot.polls.span();
         slot.move_polls(self.shared.timeline.position(), || {
             if self.has_timeline && slot.has_polls() {
                 self.encoder.begin(self.timeline, site, thread, false);
-                ops.for_each(|op| self.encode(&op));
+                slot.polls.ops().for_each(|op| self.encode(&op));
                 self.commit(enter, exit);
             }
         });
@@ -240,6 +240,13 @@ impl RecorderJournal {
             ops.into_iter().for_each(|op| self.encode(&op));
             self.commit(now, now);
             self.seal_if_full(now);
+        }
+    }
+
+    /// Writes what was logged before `MPI_Init` or in a pause.
+    pub fn write_skipped(&mut self, marks: &mut RegionMarks, now: u64) {
+        if self.is_open() {
+            marks.take_skipped().for_each(|(thread, ops)| self.mark(thread, false, now, ops));
         }
     }
 

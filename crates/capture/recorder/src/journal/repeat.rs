@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use rankscope_format::counters::{CounterStore, CounterTable, count_op};
 use rankscope_format::{Op, RequestId};
-use rankscope_rank_buffer::{CounterCell, CounterWriter};
+use rankscope_rank_buffer::{CounterCell, CounterWriter, ThreadSlot};
 
 use super::{CallStamp, RecorderJournal};
 
@@ -90,7 +90,10 @@ impl RecorderJournal {
     /// Counts a failed poll, if it does no more than lengthen a run.
     #[inline(always)]
     pub fn repeat_failed_poll(&mut self, stamp: &CallStamp, effects: &CallEffects) -> bool {
-        let counted = stamp.slot.add_to_first_poll(stamp.site, stamp.enter, stamp.exit);
+        let counted = stamp
+            .slot
+            .polls
+            .add_to_first(stamp.site, stamp.enter, stamp.exit, |number| !ThreadSlot::lists_poll(number));
         if counted {
             self.shared.last_exit.set(Some(stamp.exit));
             effects.count(stamp);

@@ -7,9 +7,6 @@ use super::{BackgroundWriter, PlayedRank, PlayerState, ScriptPlayer};
 use crate::script::ScriptStep;
 use crate::{Error, Prediction};
 
-/// The most operations that an open call lists.
-const LISTED: usize = 8;
-
 impl ScriptPlayer<'_> {
     pub(super) fn conclude(self) -> Result<Prediction, Error> {
         let Self { mut ranks, mut stage } = self;
@@ -57,9 +54,8 @@ impl PlayedRank<'_> {
             begun.request.is_some_and(|request| stage.engine.outcome(request).is_none())
         };
         let pending = state.awaited.iter().map(|(begun, _)| begun).filter(is_pending);
-        let mut awaited: Vec<_> = pending.filter_map(|begun| stage.describe(self.me, begun)).collect();
-        let unlisted = awaited.split_off(awaited.len().min(LISTED)).len() as u32;
-        Some(OpenCall { thread: event.thread, site: event.site, enter, polling: false, awaited, unlisted })
+        let awaited = pending.filter_map(|begun| stage.describe(self.me, begun)).collect();
+        Some(OpenCall::new(event.thread, event.site, enter, awaited))
     }
 }
 

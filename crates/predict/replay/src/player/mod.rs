@@ -5,7 +5,7 @@ mod ending;
 mod operations;
 
 use rankscope_engine::{Actor, ContextId, Engine, EngineRequest, Picos, RequestOutcome};
-use rankscope_format::{CommId, EventKind, Op, RequestId, WorldRank};
+use rankscope_format::{CommId, EventKind, Op, OpenRequests, WorldRank};
 use rustc_hash::FxHashMap;
 
 use crate::assumptions::{Assumption, Assumptions};
@@ -49,7 +49,7 @@ struct PlayedRank<'a> {
     /// The step that it stopped in.
     stopped_in: Option<ScriptStep>,
     threads: Vec<PlayedThread>,
-    pending: FxHashMap<RequestId, PlayedOperation>,
+    pending: OpenRequests<PlayedOperation>,
     /// How many collectives it has begun. Only a written run needs them, for its open calls.
     collectives: FxHashMap<CommId, u32>,
     /// Its entry into `MPI_Finalize`, or else the end of its last call.
@@ -257,7 +257,7 @@ impl PlayedRank<'_> {
 
     /// The request that a test names, unless an earlier test has ended it.
     fn tested(&mut self, thread: usize) -> Option<EngineRequest> {
-        self.pending.get(&self.script.call(thread).event.ops.first()?.ends()?)?.request
+        self.pending.ended_by(self.script.call(thread).event.ops.first()?)?.request
     }
 
     /// Pays for a test as SimGrid does: beforehand, and more after each failure.

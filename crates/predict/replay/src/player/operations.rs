@@ -45,12 +45,12 @@ impl PlayedRank<'_> {
         }
         // A trace may name a request that a test has ended, or one to `MPI_PROC_NULL`.
         if call.fates.is_empty() {
-            call.event.ops.retain(|op| op.ends().is_none_or(|id| self.pending.contains_key(&id)));
+            call.event.ops.retain(|op| op.ends().is_none() || self.pending.ended_by(op).is_some());
         }
         let mut keeps_time = false;
         for (at, op) in call.event.ops.iter().enumerate() {
-            if let Some(id) = op.ends() {
-                let Some(begun) = self.pending.remove(&id) else { continue };
+            if op.ends().is_some() {
+                let Some(begun) = self.pending.end(op) else { continue };
                 keeps_time |= begun.is_unpaired;
                 match op {
                     Op::Freed { .. } => {
@@ -76,9 +76,9 @@ impl PlayedRank<'_> {
                 // A matched probe takes the whole message, and leaves nothing to the call that receives it.
                 (Op::Recv { .. }, Some(id)) => {
                     state.awaited.push((begun, at));
-                    self.pending.insert(id, PlayedOperation { request: None, ..begun });
+                    self.pending.begin(id, PlayedOperation { request: None, ..begun });
                 }
-                (_, Some(id)) => drop(self.pending.insert(id, begun)),
+                (_, Some(id)) => drop(self.pending.begin(id, begun)),
                 (Op::Rma { .. }, None) => {
                     begun.request.into_iter().for_each(|request| stage.engine.release(request))
                 }

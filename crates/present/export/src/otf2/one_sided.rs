@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 
-use rankscope_format::{Op, RequestId, RmaKind, RmaSyncKind, WorldRank};
+use rankscope_format::{Op, OpenRequests, RmaKind, RmaSyncKind, WorldRank};
 use rustc_hash::FxHashMap;
 
 use super::constants::*;
@@ -22,7 +22,7 @@ pub struct Otf2Windows {
     /// By window and target.
     next_ids: FxHashMap<(u32, u32), u64>,
     incomplete: BTreeMap<(u32, u32), Range<u64>>,
-    requests: FxHashMap<RequestId, u32>,
+    requests: OpenRequests<u32>,
     /// The group of each window's latest `Post` and `Start`.
     epochs: FxHashMap<(u32, u8), u32>,
 }
@@ -42,7 +42,7 @@ impl Otf2Windows {
             return Ok(());
         };
         let id = if let Some(request) = request {
-            self.requests.insert(request, window);
+            self.requests.begin(request, window);
             request.0.into()
         } else {
             let block = (self.next_ids.len() as u64 + 1) * BLOCK;
@@ -66,13 +66,8 @@ impl Otf2Windows {
         Ok(())
     }
 
-    pub fn finish_request(
-        &mut self,
-        events: Option<&Otf2EventWriter>,
-        at: u64,
-        request: RequestId,
-    ) -> io::Result<()> {
-        if let Some(window) = self.requests.remove(&request) {
+    pub fn finish_request(&mut self, events: Option<&Otf2EventWriter>, at: u64, op: &Op) -> io::Result<()> {
+        if let Some((request, window)) = op.ends().zip(self.requests.end(op)) {
             record!(events.rma_complete(at, window, request.0.into()));
         }
         Ok(())

@@ -2,8 +2,7 @@
 
 use std::io;
 
-use rankscope_format::{CollectiveKind, CommId, Flow, Op, RequestId, WorldRank};
-use rustc_hash::FxHashMap;
+use rankscope_format::{CollectiveKind, CommId, Flow, Op, OpenRequests, RequestId, WorldRank};
 
 use super::constants::*;
 use super::definitions::Otf2Catalogue;
@@ -39,7 +38,7 @@ enum Otf2Request {
 /// One rank's operations in flight.
 pub struct Otf2Records {
     me: WorldRank,
-    pending: FxHashMap<RequestId, Otf2Request>,
+    pending: OpenRequests<Otf2Request>,
     windows: Otf2Windows,
 }
 
@@ -49,7 +48,7 @@ fn is_on_window(kind: CollectiveKind) -> bool {
 
 impl Otf2Records {
     pub fn new(me: WorldRank) -> Self {
-        Self { me, pending: FxHashMap::default(), windows: Otf2Windows::default() }
+        Self { me, pending: OpenRequests::default(), windows: Otf2Windows::default() }
     }
 
     /// What a call's entry sets off.
@@ -67,13 +66,13 @@ impl Otf2Records {
                     match request {
                         None => record!(events.send(at, peer, comm.0, tag as u32, bytes.0)),
                         Some(request) => {
-                            self.pending.insert(request, Otf2Request::Send);
+                            self.pending.begin(request, Otf2Request::Send);
                             record!(events.isend(at, peer, comm.0, tag as u32, bytes.0, request.0.into()));
                         }
                     }
                 }
                 Op::PostRecv { comm, request, .. } if catalogue.is_inside(comm) => {
-                    self.pending.insert(request, Otf2Request::Recv(comm));
+                    self.pending.begin(request, Otf2Request::Recv(comm));
                     record!(events.irecv_request(at, request.0.into()));
                 }
                 Op::Collective { comm, kind, request, .. } => {
@@ -82,7 +81,7 @@ impl Otf2Records {
                         (Some(_), _) if is_on_window(kind) => record!(events.rma_collective_begin(at)),
                         (Some(_), None) => record!(events.collective_begin(at)),
                         (Some(collective), Some(request)) => {
-                            self.pending.insert(request, Otf2Request::Collective(comm, collective));
+                            self.pending.begin(request, Otf2Request::Collective(comm, collective));
                             record!(events.collective_request(at, request.0.into()));
                         }
                     }
@@ -147,8 +146,8 @@ impl Otf2Records {
         op: &Op,
     ) -> io::Result<()> {
         let id = request.0.into();
-        match (self.pending.remove(&request), *op) {
-            (None, _) => self.windows.finish_request(events, at, request)?,
+        match (self.pending.end(op), *op) {
+            (None, _) => self.windows.finish_request(events, at, op)?,
             (Some(_), Op::Cancelled { .. }) => record!(events.cancelled(at, id)),
             (Some(Otf2Request::Send), _) => record!(events.isend_complete(at, id)),
             (Some(Otf2Request::Recv(comm)), Op::Received { peer, tag, bytes, .. }) => {

@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rankscope_analysis::words::{self, count, percent, ratio};
-use rankscope_analysis::{Analysis, CallPaths, causes, transport};
+use rankscope_analysis::{Analysis, CallPaths, transport};
 use rankscope_format::{Nanos, WorldRank};
-use rankscope_wait_states::{Activity, QueueStatistics, WaitAnalysis, WaitPattern};
+use rankscope_tables::timelines::{self, ActivityFields};
+use rankscope_wait_states::{QueueStatistics, WaitAnalysis, WaitPattern};
 
 use super::SummaryLength;
 use super::overview::label;
@@ -15,8 +16,8 @@ use super::table::{ColumnKind, TextTable};
 
 const ROWS: usize = 12;
 
-fn pattern_name(pattern: WaitPattern) -> String {
-    pattern.name().replace('_', " ").replace("nxn", "NxN")
+fn pattern_name(name: &str) -> String {
+    name.replace('_', " ").replace("nxn", "NxN")
 }
 
 /// One line for the overview.
@@ -29,9 +30,10 @@ pub(super) fn overview(page: &mut TextPage, analysis: &Analysis) {
     patterns.sort_by_key(|&(_, time)| Reverse(time));
     let share = |time| percent(ratio(time, profile.recorded()));
     patterns.retain(|&(_, time)| ratio(time, trace.waiting()) >= 0.02);
-    let part = |&(pattern, time): &(WaitPattern, Nanos)| format!("{} {}", pattern_name(pattern), share(time));
+    let part =
+        |&(pattern, time): &(WaitPattern, Nanos)| format!("{} {}", pattern_name(pattern.name()), share(time));
     let parts = match patterns[..] {
-        [(only, _)] => pattern_name(only),
+        [(only, _)] => pattern_name(only.name()),
         _ => patterns.iter().take(3).map(part).collect::<Vec<_>>().join(", "),
     };
     let bound = if analysis.knows_all_waiting() { "" } else { "at least " };
@@ -47,15 +49,19 @@ pub(super) fn tables(page: &mut TextPage, analysis: &Analysis, detail: SummaryLe
     }
 }
 
+fn seconds(seconds: f64) -> String {
+    words::time(Nanos::from_seconds(seconds))
+}
+
 fn waits(places: &CallPaths, trace: &WaitAnalysis) -> TextTable {
-    let mut rows = BTreeMap::<_, (Nanos, BTreeMap<WorldRank, Nanos>)>::new();
-    for wait in &trace.waits {
-        let (time, causes) = rows.entry((wait.pattern, places.path(wait.site))).or_default();
-        *time += wait.time;
-        wait.cause.into_iter().for_each(|(rank, _)| *causes.entry(rank).or_default() += wait.time);
+    let mut rows = BTreeMap::<_, (f64, BTreeMap<u32, f64>)>::new();
+    for wait in timelines::waits(places, trace) {
+        let (time, causes) = rows.entry((wait.pattern, wait.path.to_string())).or_default();
+        *time += wait.time_s;
+        wait.cause_rank.into_iter().for_each(|rank| *causes.entry(rank).or_default() += wait.time_s);
     }
     let mut rows: Vec<_> = rows.into_iter().collect();
-    rows.sort_by_key(|(_, (time, _))| Reverse(*time));
+    rows.sort_by(|(_, (a, _)), (_, (b, _))| b.total_cmp(a));
     let columns = [
         ("Wait", ColumnKind::Name),
         ("In", ColumnKind::Name),
@@ -65,26 +71,23 @@ fn waits(places: &CallPaths, trace: &WaitAnalysis) -> TextTable {
     let mut table = TextTable::new(columns);
     for ((pattern, path), (time, causes)) in rows.into_iter().take(ROWS) {
         let cause =
-            causes.into_iter().min_by_key(|&(_, time)| Reverse(time)).map(|(rank, _)| format!("rank {rank}"));
-        table.row([pattern_name(pattern), path.to_string(), words::time(time), cause.unwrap_or_default()]);
+            causes.into_iter().min_by(|a, b| b.1.total_cmp(&a.1)).map(|(rank, _)| format!("rank {rank}"));
+        table.row([pattern_name(pattern), path, seconds(time), cause.unwrap_or_default()]);
     }
     table
 }
 
-fn activity(places: &CallPaths, activity: Activity) -> String {
-    match activity {
-        Activity::ComputingBefore(site) => format!("computing before {}", places.path(site)),
-        Activity::Inside(site) => format!("inside {}", places.path(site)),
-    }
+fn activity(ActivityFields { activity, path }: &ActivityFields) -> String {
+    format!("{} {path}", activity.replace('_', " "))
 }
 
 fn delays(places: &CallPaths, trace: &WaitAnalysis) -> TextTable {
     let numbers =
         [("Rank", ColumnKind::Number), ("Cost", ColumnKind::Number), ("Passed on", ColumnKind::Extra)];
     let mut table = TextTable::new([("Cause of waiting", ColumnKind::Name)].into_iter().chain(numbers));
-    for delay in causes::delays(places, trace).into_iter().take(ROWS) {
-        let [cost, passed_on] = [delay.cost(), delay.long_term].map(words::time);
-        table.row([activity(places, delay.activity), delay.rank.to_string(), cost, passed_on]);
+    for delay in timelines::delays(places, trace).take(ROWS) {
+        let [cost, passed_on] = [delay.cost_s, delay.long_term_s].map(seconds);
+        table.row([activity(&delay.activity), delay.rank.to_string(), cost, passed_on]);
     }
     table
 }
@@ -93,14 +96,9 @@ fn critical_path(places: &CallPaths, trace: &WaitAnalysis) -> TextTable {
     let numbers =
         [("Time", ColumnKind::Number), ("Share", ColumnKind::Number), ("Imbalance", ColumnKind::Extra)];
     let mut table = TextTable::new([("Critical path", ColumnKind::Name)].into_iter().chain(numbers));
-    for part in causes::critical_path(places, trace).into_iter().take(ROWS) {
-        let share = percent(ratio(part.time, trace.critical_path.length));
-        table.row([
-            activity(places, part.activity),
-            words::time(part.time),
-            share,
-            words::time(part.imbalance),
-        ]);
+    for part in timelines::critical_path(places, trace).take(ROWS) {
+        let share = percent(ratio(Nanos::from_seconds(part.time_s), trace.critical_path.length));
+        table.row([activity(&part.activity), seconds(part.time_s), share, seconds(part.imbalance_s)]);
     }
     table
 }

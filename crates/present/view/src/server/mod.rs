@@ -1,24 +1,39 @@
 //! Serves one run's page on loopback, to those who know its token. No request names a file.
 
-mod http;
 mod routes;
 
-use std::io::{self, BufReader};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::thread;
+use std::convert::Infallible;
+use std::io;
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use http::{HttpRequest, HttpResponse};
-use routes::PageRoutes;
+use hyper::header::{self, HeaderValue};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, StatusCode};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use routes::{PageResponse, PageRoutes, refusal};
 use subtle::ConstantTimeEq;
+use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
 
 use crate::TimelineIndex;
 
-/// A browser opens six. Every user of a login node can connect, so strangers get little time and one answer.
+/// A browser opens six. Every user of a login node can connect, so a connection gets little time to ask, and a
+/// stranger one answer.
 const CONNECTIONS: usize = 128;
-const STRANGER_PATIENCE: Duration = Duration::from_secs(5);
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(5);
+/// Browsers send the cookies of every other server on localhost too.
+const HEAD_LIMIT: usize = 64 << 10;
+const HEADERS: [(&str, &str); 5] = [
+    ("cache-control", "no-store"),
+    ("referrer-policy", "no-referrer"),
+    ("x-content-type-options", "nosniff"),
+    ("x-frame-options", "DENY"),
+    ("cross-origin-resource-policy", "same-origin"),
+];
 
 pub struct PageServer {
     listener: TcpListener,
@@ -50,61 +65,58 @@ impl PageServer {
     }
 
     /// Answers requests for as long as the process lives.
-    pub fn serve(&self, index: &TimelineIndex) -> ! {
-        let (routes, open) = (&PageRoutes::new(index), &AtomicUsize::new(0));
-        thread::scope(|scope| {
+    pub fn serve(self, index: TimelineIndex) -> io::Result<Infallible> {
+        let (server, routes) = (Arc::new(self), Arc::new(PageRoutes::new(index)));
+        let (room, mut http) = (Arc::new(Semaphore::new(CONNECTIONS)), http1::Builder::new());
+        http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(HEAD_LIMIT);
+        http.half_close(true).title_case_headers(true);
+        server.listener.set_nonblocking(true)?;
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            let listener = tokio::net::TcpListener::from_std(server.listener.try_clone()?)?;
             loop {
-                let Ok((stream, _)) = self.listener.accept() else {
+                let Ok((stream, _)) = listener.accept().await else {
                     // Such as a lack of file descriptors, which passes.
-                    thread::sleep(Duration::from_millis(50));
+                    tokio::time::sleep(Duration::from_millis(50)).await;
                     continue;
                 };
-                let converse = move || {
-                    _ = self.converse(&stream, routes);
-                    open.fetch_sub(1, Ordering::Relaxed);
+                let (Ok(seat), Ok(())) = (room.clone().try_acquire_owned(), stream.set_nodelay(true)) else {
+                    continue;
                 };
-                let has_room = open.fetch_add(1, Ordering::Relaxed) < CONNECTIONS;
-                if !(has_room && thread::Builder::new().spawn_scoped(scope, converse).is_ok()) {
-                    open.fetch_sub(1, Ordering::Relaxed);
-                }
+                let (server, routes) = (server.clone(), routes.clone());
+                let service = service_fn(move |request| {
+                    let (server, routes) = (server.clone(), routes.clone());
+                    spawn_blocking(move || server.respond(&request, &routes))
+                });
+                let connection = http.serve_connection(TokioIo::new(stream), service);
+                tokio::spawn(async move { (connection.await, seat) });
             }
         })
     }
 
-    fn converse(&self, mut stream: &TcpStream, routes: &PageRoutes) -> io::Result<()> {
-        stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(STRANGER_PATIENCE))?;
-        stream.set_write_timeout(Some(PATIENCE))?;
-        let mut input = BufReader::new(stream);
-        while let Some(request) = http::read(&mut input)? {
-            match self.admit(&request) {
-                Ok(path) => routes.answer(path).write(&mut stream, false)?,
-                Err(refusal) => return refusal.write(&mut stream, true),
-            }
-            stream.set_read_timeout(Some(PATIENCE))?;
-        }
-        Ok(())
-    }
-
-    /// What follows the token. The `Host` header is not checked: a tunnel changes it, and a page of another
-    /// site that reaches this port still lacks the token.
-    fn admit<'a>(&self, request: &'a HttpRequest) -> Result<&'a str, HttpResponse<'static>> {
-        let target = request.target.strip_prefix('/').unwrap_or_default();
+    /// The `Host` header is not checked: a tunnel changes it, and a page of another site that reaches this port still
+    /// lacks the token.
+    fn respond<Body>(&self, request: &Request<Body>, routes: &PageRoutes) -> PageResponse {
+        let target = request.uri().path().strip_prefix('/').unwrap_or_default();
         let (given, path) =
             target.split_once('/').map_or((target, None), |(given, path)| (given, Some(path)));
         let has_ticket =
             || is_same(given, &self.ticket) && !self.is_ticket_used.swap(true, Ordering::Relaxed);
-        match (request.method.as_str(), is_same(given, &self.token), path) {
-            ("GET", true, Some(path)) => Ok(path),
-            ("GET", has_token, _) if has_token || has_ticket() => {
-                Err(HttpResponse::redirect(format!("/{}/", self.token)))
+        let has_token = is_same(given, &self.token);
+        let mut response = match (request.method() == Method::GET, path) {
+            (true, Some(path)) if has_token => routes.answer(path, request.uri().query().unwrap_or_default()),
+            (true, _) if has_token || has_ticket() => {
+                // The path names no host or port, so it holds through a tunnel.
+                let (mut redirect, path) = (refusal(StatusCode::SEE_OTHER, ""), format!("/{}/", self.token));
+                redirect.headers_mut().extend(path.parse().map(|path| (header::LOCATION, path)));
+                redirect
             }
-            (_, true, _) => Err(HttpResponse::refusal("405 Method Not Allowed", "Only GET is served.")),
-            _ => Err(HttpResponse::refusal(
-                "403 Forbidden",
-                "Open the whole address that `rankscope view` printed.",
-            )),
+            _ if has_token => refusal(StatusCode::METHOD_NOT_ALLOWED, "Only GET is served."),
+            _ => refusal(StatusCode::FORBIDDEN, "Open the whole address that `rankscope view` printed."),
+        };
+        for (name, value) in HEADERS.into_iter().chain((!has_token).then_some(("connection", "close"))) {
+            response.headers_mut().insert(name, HeaderValue::from_static(value));
         }
+        response
     }
 }
 

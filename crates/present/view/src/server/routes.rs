@@ -2,9 +2,12 @@
 
 use std::io;
 
+use http_body_util::Full;
+use hyper::body::Bytes;
+use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::{Response, StatusCode};
 use rankscope_format::wire::Wire;
 
-use super::http::HttpResponse;
 use crate::document::{html, pack};
 use crate::span::HORIZON;
 use crate::tile::{TileKey, TiledTimeline};
@@ -13,32 +16,46 @@ use crate::{TimelineIndex, report};
 /// More than the largest screen shows.
 const MOST_TILES: usize = 1024;
 
-pub struct PageRoutes<'a> {
-    timeline: &'a TiledTimeline,
-    page: String,
+pub type PageResponse = Response<Full<Bytes>>;
+
+fn content(content_type: &'static str, body: impl Into<Bytes>) -> PageResponse {
+    let mut response = Response::new(Full::new(body.into()));
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
 }
 
-impl<'a> PageRoutes<'a> {
-    pub fn new(index: &'a TimelineIndex) -> Self {
-        Self { timeline: &index.timeline, page: html(&pack(index.report.as_bytes()), None) }
+pub fn refusal(status: StatusCode, reason: &str) -> PageResponse {
+    let mut response = content("text/plain; charset=utf-8", format!("{reason}\n"));
+    *response.status_mut() = status;
+    response
+}
+
+pub struct PageRoutes {
+    timeline: TiledTimeline,
+    page: Bytes,
+}
+
+impl PageRoutes {
+    pub fn new(index: TimelineIndex) -> Self {
+        Self { page: html(&pack(index.report.as_bytes()), None).into(), timeline: index.timeline }
     }
 
-    pub fn answer(&self, path: &str) -> HttpResponse<'_> {
-        let answer = match path.split_once('?').unwrap_or((path, "")) {
-            ("", _) => Some(Ok(HttpResponse::ok("text/html; charset=utf-8", self.page.as_bytes()))),
-            ("tiles", query) => self.tiles(query),
-            ("sums", query) => self.sums(query),
-            _ => return HttpResponse::refusal("404 Not Found", "Nothing but the run is served."),
+    pub fn answer(&self, path: &str, query: &str) -> PageResponse {
+        let answer = match path {
+            "" => Some(Ok(content("text/html; charset=utf-8", self.page.clone()))),
+            "tiles" => self.tiles(query),
+            "sums" => self.sums(query),
+            _ => return refusal(StatusCode::NOT_FOUND, "Nothing but the run is served."),
         };
         match answer {
             Some(Ok(response)) => response,
-            Some(Err(error)) => HttpResponse::refusal("500 Internal Server Error", &error.to_string()),
-            None => HttpResponse::refusal("400 Bad Request", "The run has no such part."),
+            Some(Err(error)) => refusal(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
+            None => refusal(StatusCode::BAD_REQUEST, "The run has no such part."),
         }
     }
 
     /// `KEY,KEY,...` gives each tile behind its length.
-    fn tiles(&self, query: &str) -> Option<io::Result<HttpResponse<'_>>> {
+    fn tiles(&self, query: &str) -> Option<io::Result<PageResponse>> {
         let keys = query.split(',').map(|text| TileKey::parse(text).filter(|&key| self.timeline.has(key)));
         let keys = keys.collect::<Option<Vec<_>>>().filter(|keys| keys.len() <= MOST_TILES)?;
         Some(self.timeline.tiles(&keys).map(|tiles| {
@@ -47,22 +64,17 @@ impl<'a> PageRoutes<'a> {
                 (tile.bytes.len() as u64).put(&mut body);
                 body.extend(tile.bytes);
             }
-            HttpResponse::ok("application/octet-stream", body)
+            content("application/octet-stream", body)
         }))
     }
 
     /// `RANK,RANK,MOMENT,MOMENT` gives the sums from the first of each pair up to the second.
-    fn sums(&self, query: &str) -> Option<io::Result<HttpResponse<'_>>> {
+    fn sums(&self, query: &str) -> Option<io::Result<PageResponse>> {
         let number = |text: &str| Some(text.parse::<i64>().ok()?.clamp(-2 * HORIZON, 2 * HORIZON));
         let [first, end, from, to] = query.split(',').map(number).collect::<Option<Vec<_>>>()?[..] else {
             return None;
         };
         let sums = self.timeline.sums(first.try_into().ok()?..end.try_into().ok()?, from, to.max(from));
-        Some(sums.map(|sums| {
-            HttpResponse::ok(
-                "application/json",
-                serde_json::json!(report::sums(&sums)).to_string().into_bytes(),
-            )
-        }))
+        Some(sums.and_then(|sums| Ok(content("application/json", serde_json::to_vec(&report::sums(&sums))?))))
     }
 }

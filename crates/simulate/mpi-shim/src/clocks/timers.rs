@@ -89,7 +89,7 @@ unsafe extern "C" fn setitimer(which: c_int, new: *const itimerval, old: *mut it
         let setting =
             new.as_ref().and_then(from_itimerval).filter(|_| which == libc::ITIMER_REAL && is_rank());
         let Some(setting) = setting else { return real_setitimer(which, new, old) };
-        let Some(before) = timers::set(TimerName::Alarm, setting, set_really) else { return -1 };
+        let Some(before) = clock::set_timer(TimerName::Alarm, setting, set_really) else { return -1 };
         old.as_mut().into_iter().for_each(|old| *old = to_itimerval(before));
         0
     }
@@ -127,7 +127,7 @@ unsafe fn settime(name: TimerName, flags: c_int, new: *const itimerspec, old: *m
         if flags & libc::TIMER_ABSTIME != 0 && !setting.left.is_zero() {
             setting.left = setting.left.saturating_sub(clock::now()).max(Duration::from_nanos(1));
         }
-        let Some(before) = timers::set(name, setting, set_really) else { return -1 };
+        let Some(before) = clock::set_timer(name, setting, set_really) else { return -1 };
         old.as_mut().into_iter().for_each(|old| *old = to_itimerspec(before));
         0
     }

@@ -1,12 +1,11 @@
 //! Playing a time-independent trace from within a rank.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rankscope_format::{Op, RequestId};
+use rankscope_format::{Op, OpenRequests};
 use rankscope_sim_client::clock::{self, ChargedWork};
 use rankscope_sim_client::{
     self as client, ClientComm, ClientRequest, CollectiveRoot, CommRank, OperationForm, PeerSizes,
@@ -53,7 +52,7 @@ unsafe extern "C" fn smpi_action_trace_run(path: *const c_char) {
     let me = client::init();
     let play = || {
         let player = TracePlayer::new(ActionReader::open(&path, me.rank.0, me.size)?);
-        TraceExecutor { world: me.world, requests: BTreeMap::new() }.run(player)
+        TraceExecutor { world: me.world, requests: OpenRequests::default() }.run(player)
     };
     clock::unmeasured(play).unwrap_or_else(|error| client::abort(2, &error.to_string()));
 }
@@ -93,7 +92,7 @@ unsafe extern "C" fn smpi_replay_run(
 struct TraceExecutor {
     world: ClientComm,
     /// Those that have not ended. A send to `MPI_PROC_NULL` never is one.
-    requests: BTreeMap<RequestId, ClientRequest>,
+    requests: OpenRequests<ClientRequest>,
 }
 
 impl TraceExecutor {
@@ -113,11 +112,10 @@ impl TraceExecutor {
                 }
                 TraceStep::Test => {
                     let _call = client::enter("MPI_Test", 0);
-                    let has_ended = |id: &RequestId| {
-                        self.requests.get(id).is_some_and(|&request| client::test(&[request], WaitUntil::All))
-                    };
-                    let ended = ops[0].ends().filter(has_ended);
-                    finish(ended.and_then(|id| self.requests.remove(&id)).as_slice());
+                    let request = self.requests.ended_by(&ops[0]);
+                    if request.is_some_and(|&request| client::test(&[request], WaitUntil::All)) {
+                        finish(self.requests.end(&ops[0]).as_slice());
+                    }
                 }
             }
         }
@@ -162,9 +160,9 @@ impl TraceExecutor {
                 };
                 client::collective(&part, form, SharedBuffer::default())
             }
-            other => return self.requests.remove(&other.ends()?),
+            other => return self.requests.end(&other),
         };
-        id.map_or(Some(begun), |id| self.requests.insert(id, begun))
+        id.map_or(Some(begun), |id| self.requests.begin(id, begun))
     }
 }
 

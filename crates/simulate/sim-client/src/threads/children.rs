@@ -7,9 +7,9 @@ use std::fs;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::super::clock::real_nanos;
-use super::super::process::{self, this};
 use super::kernel;
+use crate::process::{self, this};
+use crate::real_time::real_nanos;
 
 /// A child whose sleep has just ended may not have been woken yet.
 const WAKING_NANOS: u64 = 2_000_000;

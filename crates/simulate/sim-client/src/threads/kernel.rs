@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::{mem, ptr};
 
-use super::super::clock::real_nanos;
+use crate::real_time::real_nanos;
 
 /// The signal of a thread's [`CpuTimer`]. It is ignored by default, so one that goes astray does no harm.
 pub const TICK_SIGNAL: i32 = libc::SIGURG;

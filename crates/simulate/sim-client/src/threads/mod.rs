@@ -6,12 +6,12 @@
 //! makes an MPI call is charged whatever its clock has gained. A rank with one thread never gets here.
 
 mod children;
-mod kernel;
+pub(super) mod kernel;
 pub(super) mod pacing;
-mod registry;
-mod schedule;
+pub(super) mod registry;
+pub(super) mod schedule;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
@@ -19,11 +19,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub(super) use self::children::report_sleep;
 use self::kernel::{CpuTimer, ThreadId};
-use self::registry::{RealThread, RegistryGuard, ScanDepth, ThreadRegistry};
+use self::registry::{RealThread, ScanDepth, ThreadRegistry};
 use self::schedule::ThreadActivity;
-use super::clock::{self, real_nanos};
-use super::turn::{self, ThreadWakeSignal};
-use super::{meter, process};
+use crate::real_time::real_nanos;
+use crate::wake_signal::ThreadWakeSignal;
+use crate::{burst_state, local_clock, process};
 
 static ARE_TRACKED: AtomicBool = AtomicBool::new(false);
 
@@ -39,8 +39,6 @@ thread_local! {
     static PLACE: Cell<RegistryPlace> = const { Cell::new(RegistryPlace::Unknown) };
     /// How often the thread had blocked when its burst began.
     static BLOCKINGS: Cell<i64> = const { Cell::new(0) };
-    /// The registry, locked for a fork.
-    static FORKING: RefCell<Option<RegistryGuard>> = const { RefCell::new(None) };
 }
 
 /// Whether the rank has had a second thread or a child process since `MPI_Init`.
@@ -54,10 +52,10 @@ fn own_id() -> Option<usize> {
 }
 
 /// Runs `action` with this thread's place in the registry, which it gets now if it has none.
-fn with_own<T>(action: impl FnOnce(&mut ThreadRegistry, usize) -> T) -> Option<T> {
+pub(super) fn with_own<T>(action: impl FnOnce(&mut ThreadRegistry, usize) -> T) -> Option<T> {
     let mut registry = registry::lock()?;
     if PLACE.get() == RegistryPlace::Unknown {
-        let time = clock::own_time().max(registry.schedule.settled);
+        let time = local_clock::own_time().max(registry.schedule.settled);
         let id = registry.schedule.add(RealThread::default(), time, ThreadActivity::Library, true);
         registry.adopt(id);
     }
@@ -66,7 +64,7 @@ fn with_own<T>(action: impl FnOnce(&mut ThreadRegistry, usize) -> T) -> Option<T
 
 impl ThreadRegistry {
     /// Makes the clock `id` this thread's.
-    fn adopt(&mut self, id: usize) {
+    pub fn adopt(&mut self, id: usize) {
         let (thread, wake_signal) = (ThreadId::current(), ThreadWakeSignal::own());
         let timer = self.has_ticks.then(|| CpuTimer::start(thread)).flatten();
         self.schedule.clocks[id].thread = RealThread {
@@ -78,18 +76,18 @@ impl ThreadRegistry {
         };
         PLACE.set(RegistryPlace::Registered(id));
         BLOCKINGS.set(kernel::blocking_count());
-        // SAFETY: the key exists, and any value but null has its destructor called.
-        unsafe { libc::pthread_setspecific(exit_key(), std::ptr::dangling()) };
+        watch_thread_end();
     }
 
     /// The rank has joined the simulation, and has a second thread or a child.
-    fn begin_tracking(&mut self, me: usize) {
+    pub fn begin_tracking(&mut self, me: usize) {
         if ARE_TRACKED.swap(true, Relaxed) {
             return;
         }
         self.has_ticks = kernel::handle_ticks(pacing::on_tick);
-        let time = clock::own_time().saturating_add((meter::take_uncharged() as f64 * self.scale) as u64);
-        self.schedule.settled = clock::settled();
+        let time = local_clock::own_time()
+            .saturating_add((burst_state::take_uncharged() as f64 * self.scale) as u64);
+        self.schedule.settled = local_clock::settled();
         for (_, clock) in &mut self.schedule.clocks {
             (clock.time, clock.is_charged) = (time, process::this().settings.measures_computation);
             if let Some(thread) = clock.thread.id {
@@ -102,11 +100,10 @@ impl ThreadRegistry {
     }
 }
 
-/// The key whose destructor runs when a thread ends, however it does, but not when the process exits.
-fn exit_key() -> libc::pthread_key_t {
+/// Takes this thread out of the registry when it ends.
+fn watch_thread_end() {
     static KEY: OnceLock<libc::pthread_key_t> = OnceLock::new();
     extern "C" fn on_exit(_: *mut c_void) {
-        turn::end_thread();
         let RegistryPlace::Registered(id) = PLACE.replace(RegistryPlace::Ended) else { return };
         let Some(mut registry) = registry::lock() else { return };
         if are_tracked() && registry.schedule.clocks[id].activity == ThreadActivity::Program {
@@ -120,42 +117,13 @@ fn exit_key() -> libc::pthread_key_t {
         registry.pacer.take_if(|pacer| *pacer == ThreadWakeSignal::own());
         registry.pacer.iter().for_each(|pacer| pacer.notify());
     }
-    *KEY.get_or_init(|| {
-        let mut key = 0;
-        // SAFETY: it writes to `key` alone, and the destructor takes a pointer.
-        unsafe { libc::pthread_key_create(&mut key, Some(on_exit)) };
-        key
-    })
+    process::call_at_thread_end(&KEY, on_exit);
 }
 
-/// Has forks noticed. A child starts with an empty registry.
-pub(super) fn watch_forks() {
-    extern "C" fn before() {
-        // Until `after`, so that the child finds no lock of a thread that it lacks.
-        std::mem::forget(meter::pause());
-        FORKING.set(registry::lock());
-    }
-    extern "C" fn after() {
-        let _pause = meter::resume_forgotten();
-        if FORKING.take().is_some() && process::has_joined() {
-            with_own(|registry, id| {
-                registry.begin_tracking(id);
-                registry.look_at_children(registry.schedule.clocks[id].time);
-            });
-        }
-    }
-    extern "C" fn in_child() {
-        process::cease_to_be_rank();
-        let _pause = meter::resume_forgotten();
-        ARE_TRACKED.store(false, Relaxed);
-        PLACE.set(RegistryPlace::Unknown);
-        if let Some(mut registry) = FORKING.take() {
-            // The timers are the parent's.
-            std::mem::forget(std::mem::replace(&mut *registry, ThreadRegistry::new()));
-        }
-    }
-    // SAFETY: the handlers take no arguments.
-    unsafe { libc::pthread_atfork(Some(before), Some(after), Some(in_child)) };
+/// For the child of a fork.
+pub(super) fn forget_in_child() {
+    ARE_TRACKED.store(false, Relaxed);
+    PLACE.set(RegistryPlace::Unknown);
 }
 
 /// The rank has joined the simulation, with this many cores, on which a real second takes `slowdown`.
@@ -182,71 +150,6 @@ pub(super) fn notice_children() {
             registry.begin_tracking(id);
             registry.look_at_children(registry.schedule.clocks[id].time);
             registry.schedule.reconcile();
-        });
-    }
-}
-
-/// The clock of a thread that is about to be started.
-pub struct NewThread(usize);
-
-impl NewThread {
-    /// `None` in a process that neither is a rank nor can become one.
-    pub fn announce() -> Option<Self> {
-        process::settings()
-            .filter(|_| process::is_rank() || process::this().slot().joined.load(Relaxed) == 0)?;
-        let _pause = meter::pause();
-        with_own(|registry, id| {
-            if process::has_joined() {
-                registry.begin_tracking(id);
-            } else {
-                registry.schedule.leave_library(id, 0);
-            }
-            let (time, is_charged) =
-                (registry.schedule.clocks[id].time, process::this().settings.measures_computation);
-            Self(registry.schedule.add(RealThread::default(), time, ThreadActivity::Program, is_charged))
-        })
-    }
-
-    /// The first thing that the thread does.
-    pub fn begin(self) {
-        kernel::unblock_ticks();
-        if let Some(mut registry) = registry::lock() {
-            registry.adopt(self.0);
-        }
-    }
-
-    /// The thread could not be started.
-    pub fn withdraw(self) {
-        if let Some(mut registry) = registry::lock() {
-            registry.schedule.withdraw(self.0);
-        }
-    }
-}
-
-/// Runs `join`, which waits for the end of a thread.
-pub fn around_join<T>(join: impl FnOnce() -> T) -> T {
-    let in_pause = |action: fn(&mut ThreadRegistry, usize)| {
-        if are_tracked() {
-            let _pause = meter::pause();
-            with_own(action);
-        }
-    };
-    // Sleepers look again soon, as nothing else may move simulated time on.
-    in_pause(|registry, _| registry.wake_if(|_| true));
-    let result = join();
-    in_pause(|registry, id| _ = registry.schedule.follow_finished(id));
-    result
-}
-
-/// The rank is about to signal a process. A child that runs until it is killed may have got far ahead of
-/// simulated time, and nobody has waited for that.
-pub fn before_kill() {
-    if are_tracked() {
-        let _pause = meter::pause();
-        with_own(|registry, id| {
-            let time = registry.schedule.clocks[id].time;
-            registry.forget_children_so_far();
-            registry.children.into_iter().for_each(|children| registry.schedule.turn_back(children, time));
         });
     }
 }
@@ -280,7 +183,7 @@ pub(super) fn leave_library(has_lost_core: bool, cpu: impl FnOnce() -> u64) {
             registry.look(Some(id), ScanDepth::Busy);
         }
         let clock = &mut registry.schedule.clocks[id];
-        (clock.time, clock.is_charged) = (clock.time.max(clock::own_time()), meter::is_charged());
+        (clock.time, clock.is_charged) = (clock.time.max(local_clock::own_time()), burst_state::is_charged());
         id
     });
     id.into_iter().for_each(pacing::make_up_for_missed_tick);
@@ -288,7 +191,7 @@ pub(super) fn leave_library(has_lost_core: bool, cpu: impl FnOnce() -> u64) {
         if has_lost_core {
             BLOCKINGS.set(kernel::blocking_count());
         }
-        registry.schedule.leave_library(id, clock::own_time());
+        registry.schedule.leave_library(id, local_clock::own_time());
         registry.schedule.clocks[id].thread.cpu = cpu();
     });
 }
@@ -316,7 +219,7 @@ pub(super) fn time_then_spend(cost: impl FnOnce(u64) -> u64) -> Option<u64> {
 #[inline]
 pub(super) fn set_stopped(is_stopped: bool) {
     if are_tracked() {
-        with_own(|registry, id| registry.schedule.set_stopped(id, is_stopped, clock::own_time()));
+        with_own(|registry, id| registry.schedule.set_stopped(id, is_stopped, local_clock::own_time()));
     }
 }
 

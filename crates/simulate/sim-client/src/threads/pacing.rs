@@ -11,13 +11,13 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::super::clock::{real_nanos, real_now};
-use super::super::meter;
-use super::super::process::{self, this};
-use super::super::turn::ThreadWakeSignal;
 use super::registry::{self, RealThread, ScanDepth, ThreadRegistry};
 use super::schedule::{SLACK, ThreadActivity, ThreadClock};
 use super::{are_tracked, kernel, own_id, with_own};
+use crate::burst_state;
+use crate::process::{self, this};
+use crate::real_time::{real_nanos, real_now};
+use crate::wake_signal::ThreadWakeSignal;
 use rankscope_sim_protocol::protocol::RankAlarm;
 
 /// How soon, in simulated time, a thread is found that the program has woken but the kernel has not run yet.
@@ -102,7 +102,7 @@ impl ThreadRegistry {
 pub extern "C" fn on_tick(_signal: i32) {
     // SAFETY: this is the address of the thread's own `errno`.
     let (errno, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
-    if meter::is_paused() {
+    if burst_state::is_paused() {
         HAS_MISSED_TICK.set(true);
     } else if let Some(id) = own_id().filter(|_| process::is_rank()) {
         hold_if_ahead(id, true);
@@ -159,11 +159,11 @@ pub enum SleepStage {
 }
 
 /// Sleeps a part of the way to `until`, in a thread that makes no MPI calls. `began` is the sleep's real start.
+/// The thread's meter is paused.
 ///
 /// While every other thread is blocked outside MPI, real time passes as simulated time. Going straight to
 /// the end would set off a watchdog whenever the rank waits for input.
 pub fn sleep_towards(until: u64, began: Duration) -> SleepStage {
-    let _pause = meter::pause();
     let is_over = |registry: &mut ThreadRegistry, id: usize| {
         let is_reached = registry.horizon().is_some_and(|horizon| horizon.time >= until);
         is_reached || registry.schedule.clocks[id].time >= until

@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::compiler_fence;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::super::clock::real_nanos;
-use super::super::process::this;
-use super::super::turn::ThreadWakeSignal;
 use super::children::{self, ChildTotals};
 use super::kernel::{CpuTimer, ThreadId};
 use super::schedule::{ThreadActivity, ThreadSchedule, TimeHorizon};
+use crate::process::this;
+use crate::real_time::real_nanos;
+use crate::wake_signal::ThreadWakeSignal;
 
 /// Beyond this many threads that are not stopped, they are looked at only so often that it takes a tenth of the real time.
 const FEW_THREADS: usize = 16;

@@ -2,7 +2,7 @@
 
 use rankscope_mpi_types::*;
 
-use crate::{attributes, communicator, errors, object_common, process, window};
+use crate::{attributes, communicator, errors, objects, process, window};
 
 macro_rules! caching {
     ($($kind:ident with $predefined:path {
@@ -39,13 +39,13 @@ macro_rules! caching {
         }
 
         pub fn $set_name(handle: $kind, name: &str) -> Result<()> {
-            object_common::with(ObjectHandle::$kind(handle), |object_common| name.trim_end_matches(' ').clone_into(&mut object_common.name))
+            objects::with(ObjectHandle::$kind(handle), |common| name.trim_end_matches(' ').clone_into(&mut common.name))
         }
 
         pub fn $get_name(handle: $kind) -> Result<String> {
             match handle {
                 $kind::NULL => Ok(format!("MPI_{}_NULL", stringify!($kind).to_uppercase())),
-                _ => object_common::with(ObjectHandle::$kind(handle), |object_common| object_common.name.clone()),
+                _ => objects::with(ObjectHandle::$kind(handle), |common| common.name.clone()),
             }
         }
     )*};

@@ -5,7 +5,7 @@ use rankscope_mpi_types::*;
 use crate::message::SEND_BUFFER;
 use crate::request::active::ActiveOperation;
 use crate::table::lock;
-use crate::{check, object_common, request};
+use crate::{check, objects, request};
 
 fn attach(slot: &mut Option<(usize, i64)>, buffer: UserBuffer, size: i64) -> Result<()> {
     let size = if buffer == UserBuffer::AUTOMATIC { 0 } else { check::natural(size, "the size")? };
@@ -32,19 +32,15 @@ pub fn buffer_iflush() -> Result<Request> {
 }
 
 pub fn comm_attach_buffer(comm: Comm, buffer: UserBuffer, size: i64) -> Result<()> {
-    object_common::with(ObjectHandle::Comm(comm), |object_common| {
-        attach(&mut object_common.send_buffer, buffer, size)
-    })?
+    objects::with(ObjectHandle::Comm(comm), |common| attach(&mut common.send_buffer, buffer, size))?
 }
 
 pub fn comm_detach_buffer(comm: Comm) -> Result<(usize, i64)> {
-    object_common::with(ObjectHandle::Comm(comm), |object_common| {
-        object_common.send_buffer.take().unwrap_or_default()
-    })
+    objects::with(ObjectHandle::Comm(comm), |common| common.send_buffer.take().unwrap_or_default())
 }
 
 pub fn comm_flush_buffer(comm: Comm) -> Result<()> {
-    object_common::with(ObjectHandle::Comm(comm), |_| ())
+    objects::with(ObjectHandle::Comm(comm), |_| ())
 }
 
 pub fn comm_iflush_buffer(comm: Comm) -> Result<Request> {
@@ -52,19 +48,15 @@ pub fn comm_iflush_buffer(comm: Comm) -> Result<Request> {
 }
 
 pub fn session_attach_buffer(session: Session, buffer: UserBuffer, size: i64) -> Result<()> {
-    object_common::with(ObjectHandle::Session(session), |object_common| {
-        attach(&mut object_common.send_buffer, buffer, size)
-    })?
+    objects::with(ObjectHandle::Session(session), |common| attach(&mut common.send_buffer, buffer, size))?
 }
 
 pub fn session_detach_buffer(session: Session) -> Result<(usize, i64)> {
-    object_common::with(ObjectHandle::Session(session), |object_common| {
-        object_common.send_buffer.take().unwrap_or_default()
-    })
+    objects::with(ObjectHandle::Session(session), |common| common.send_buffer.take().unwrap_or_default())
 }
 
 pub fn session_flush_buffer(session: Session) -> Result<()> {
-    object_common::with(ObjectHandle::Session(session), |_| ())
+    objects::with(ObjectHandle::Session(session), |_| ())
 }
 
 pub fn session_iflush_buffer(session: Session) -> Result<Request> {

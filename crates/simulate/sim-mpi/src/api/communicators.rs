@@ -8,10 +8,10 @@ use rankscope_sim_client::{self as client, CollectiveKind, CommOrigin, CommRank,
 
 use crate::communicator::{self, COMMUNICATORS, CommObject, publish};
 use crate::group::{self, Members};
-use crate::hints::{INFOS, InfoObject};
+use crate::hints::{INFOS, InfoObject, RESOURCE_KEY};
 use crate::request::active::{ActiveOperation, CompletionWork};
 use crate::request::{self, progress};
-use crate::resources::{self, RESOURCE_KEY, SharingRanks};
+use crate::resources::{self, SharingRanks};
 use crate::{attributes, errors, message, process};
 
 pub fn comm_rank(comm: Comm) -> Result<i32> {

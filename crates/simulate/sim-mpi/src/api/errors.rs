@@ -5,7 +5,7 @@ use std::mem::discriminant;
 use rankscope_mpi_types::*;
 
 use crate::errors::{self, ADDED, AddedErrorCode, HANDLERS};
-use crate::object_common;
+use crate::objects;
 use crate::table::lock;
 
 macro_rules! handlers {
@@ -20,13 +20,13 @@ macro_rules! handlers {
         }
 
         pub fn $get(handle: $kind) -> Result<Errhandler> {
-            let handler = object_common::with(ObjectHandle::$kind(handle), |object_common| object_common.handler)?;
+            let handler = objects::with(ObjectHandle::$kind(handle), |common| common.handler)?;
             Ok(if handler == Errhandler::NULL { Errhandler::ERRORS_ARE_FATAL } else { handler })
         }
 
         pub fn $set(handle: $kind, handler: Errhandler) -> Result<()> {
             errors::check_handler(handler, ObjectHandle::$kind(handle))?;
-            object_common::with(ObjectHandle::$kind(handle), |object_common| object_common.handler = handler)
+            objects::with(ObjectHandle::$kind(handle), |common| common.handler = handler)
         }
 
         pub fn $call(handle: $kind, code: i32) -> Result<()> {

@@ -15,7 +15,8 @@ use crate::datatype::layout::product;
 use crate::file::view::FileView;
 use crate::file::{self, AccessDirection, FILES, FileState, OpenFile, failure};
 use crate::hints::InfoObject;
-use crate::object_common::{self, ObjectCommon};
+use crate::object_common::ObjectCommon;
+use crate::objects;
 use crate::table::lock;
 use crate::{check, communicator, datatype, group};
 
@@ -84,11 +85,8 @@ pub fn file_open(comm: Comm, path: &Path, mode: i32, info: Info) -> Result<File>
 
     let view = Arc::new(FileView::new(0, Datatype::BYTE, Datatype::BYTE, "native")?);
     let state = Mutex::new(FileState { view, pointer, is_atomic: false, split: None });
-    let object_common = ObjectCommon::new(
-        "",
-        object_common::with(ObjectHandle::File(File::NULL), |object_common| object_common.handler)?,
-        hints,
-    );
+    let object_common =
+        ObjectCommon::new("", objects::with(ObjectHandle::File(File::NULL), |common| common.handler)?, hints);
     // The program may change its folder before a file is deleted on closing.
     let path = std::path::absolute(path).map_err(named(path))?;
     FILES

@@ -4,7 +4,7 @@ use rankscope_mpi_types::*;
 
 use crate::hints::{self, INFOS, InfoObject, KnownHint};
 use crate::table::lock;
-use crate::{check, file, object_common};
+use crate::{check, file, objects};
 
 pub fn info_create() -> Result<Info> {
     InfoObject::default().publish()
@@ -68,12 +68,12 @@ pub fn info_get_nthkey(info: Info, n: i32) -> Result<String> {
 }
 
 fn hints_of(object: ObjectHandle, known: &[KnownHint]) -> Result<Info> {
-    object_common::with(object, |object_common| object_common.hints.in_effect(known))?.publish()
+    objects::with(object, |common| common.hints.in_effect(known))?.publish()
 }
 
 fn set_hints(object: ObjectHandle, info: Info) -> Result<()> {
     let newer = InfoObject::given(info)?;
-    object_common::with(object, |object_common| object_common.hints.update(&newer))
+    objects::with(object, |common| common.hints.update(&newer))
 }
 
 pub fn comm_get_info(comm: Comm) -> Result<Info> {

@@ -4,7 +4,8 @@ use rankscope_mpi_types::*;
 use rankscope_sim_client::{self as client, OperationForm, SendMode};
 
 use crate::datatype::region::TypedBuffer;
-use crate::message::{self, FROM_NOBODY, MESSAGES, OutgoingMessage, ReceiveSelector};
+use crate::message::{FROM_NOBODY, MESSAGES, OutgoingMessage, ReceiveSelector};
+use crate::request::active::status_of;
 use crate::request::active::{ActiveOperation, CompletionWork};
 use crate::request::{self, progress};
 
@@ -154,7 +155,7 @@ fn look(source: i32, tag: i32, comm: Comm, blocks: bool, status: Out<Status>) ->
     }
     let found = client::probe(pattern.comm.link, pattern.peer, pattern.tag, blocks);
     progress::deliver_freed();
-    Ok(found.map(|envelope| status.set(message::status_of(envelope))).is_some())
+    Ok(found.map(|envelope| status.set(status_of(envelope))).is_some())
 }
 
 pub fn probe(source: i32, tag: i32, comm: Comm, status: Out<Status>) -> Result<()> {
@@ -175,7 +176,7 @@ fn claim(source: i32, tag: i32, comm: Comm, blocks: bool, status: Out<Status>) -
     let found = client::matched_probe(pattern.comm.link, pattern.peer, pattern.tag, blocks);
     progress::deliver_freed();
     let Some((envelope, receive)) = found else { return Ok(Message::NULL) };
-    status.set(message::status_of(envelope));
+    status.set(status_of(envelope));
     MESSAGES.insert((receive, comm)).map(Message)
 }
 

@@ -7,7 +7,7 @@ use rankscope_sim_client::{self as client, CollectiveKind, CommRank, MemberContr
 
 use crate::communicator::{self, CommObject, publish};
 use crate::hints::InfoObject;
-use crate::topology::{self, CartesianGrid, GraphTopology, GridAxis, ProcessTopology, WeightedNeighbors};
+use crate::topology::{CartesianGrid, GraphTopology, GridAxis, ProcessTopology, WeightedNeighbors};
 use crate::{check, dimensions, group, words};
 
 pub fn topo_test(comm: Comm) -> Result<i32> {
@@ -82,7 +82,7 @@ fn read_grid(
 
 fn with_grid<R>(comm: Comm, visit: impl FnOnce(&CommObject, &CartesianGrid) -> Result<R>) -> Result<R> {
     let comm = communicator::get(comm)?;
-    let ProcessTopology::Cartesian(grid) = topology::of(&comm)? else {
+    let ProcessTopology::Cartesian(grid) = comm.topology()? else {
         return refuse!(ERR_TOPOLOGY, "the topology is not Cartesian");
     };
     visit(&comm, grid)
@@ -186,7 +186,7 @@ fn read_graph(
 
 fn with_graph<R>(comm: Comm, visit: impl FnOnce(&CommObject, &GraphTopology) -> Result<R>) -> Result<R> {
     let comm = communicator::get(comm)?;
-    let ProcessTopology::Graph(graph) = topology::of(&comm)? else {
+    let ProcessTopology::Graph(graph) = comm.topology()? else {
         return refuse!(ERR_TOPOLOGY, "the topology is not a graph");
     };
     visit(&comm, graph)
@@ -311,7 +311,7 @@ fn sort_edges(given: &MemberContributions, members: u32) -> client::SharedBuffer
 
 fn with_edges<R>(comm: Comm, visit: impl FnOnce(&WeightedNeighbors) -> Result<R>) -> Result<R> {
     let comm = communicator::get(comm)?;
-    let ProcessTopology::Distributed(edges) = topology::of(&comm)? else {
+    let ProcessTopology::Distributed(edges) = comm.topology()? else {
         return refuse!(ERR_TOPOLOGY, "the topology is not a distributed graph");
     };
     visit(edges)

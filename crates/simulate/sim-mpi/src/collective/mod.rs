@@ -18,7 +18,7 @@ pub use self::reduction::ReductionArguments;
 use crate::communicator::{self, CommObject};
 use crate::datatype::region::TypedBuffer;
 use crate::operation::BoundOperation;
-use crate::request::active::{ActiveOperation, CompletionWork};
+use crate::request::active::{ActiveOperation, CompletionWork, DeliverResult};
 use crate::request::progress;
 
 /// A rank's part in a collective. It does not refer to the call's arguments, so it can be started again and again.
@@ -65,6 +65,12 @@ enum ContributionSlice {
 
 fn size(region: &TypedBuffer) -> Bytes {
     Bytes(region.len() as u64)
+}
+
+impl DeliverResult for CollectivePlan {
+    fn deliver_result(&self, completion: client::RequestCompletion) -> Result<()> {
+        self.finish(completion.contributions)
+    }
 }
 
 impl CollectivePlan {

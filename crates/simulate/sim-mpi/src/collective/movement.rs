@@ -6,7 +6,7 @@ use rankscope_sim_client::{Bytes, CollectiveKind, CollectiveRoot, CommRank, Peer
 use super::sides::CollectiveSide;
 use super::{CollectivePlan, ContributionSlice, ReceivePlan, SendPlan, size, sparse_blocks};
 use crate::datatype::region::TypedBuffer;
-use crate::topology::{self, Neighbor};
+use crate::topology::Neighbor;
 
 impl CollectivePlan {
     pub fn broadcast(data: CollectiveSide, root: i32, comm: Comm) -> Result<Self> {
@@ -103,7 +103,7 @@ impl CollectivePlan {
         comm: Comm,
     ) -> Result<Self> {
         let mut plan = Self::empty(kind, comm)?;
-        let (sources, destinations) = topology::of(&plan.comm)?.neighbors(plan.comm.rank);
+        let (sources, destinations) = plan.comm.topology()?.neighbors(plan.comm.rank);
         let is_gather =
             matches!(kind, CollectiveKind::NeighborAllgather | CollectiveKind::NeighborAllgatherv);
         let mut blocks = Vec::new();

@@ -4,7 +4,7 @@ use rankscope_mpi_types::*;
 
 use super::basic::{NumberFormat, TypeClass};
 use super::region::TypedBuffer;
-use crate::operation::wide::{ExtendedFloat, QuadFloat};
+use crate::datatype::wide::{ExtendedFloat, QuadFloat};
 
 pub const NAME: &str = "external32";
 

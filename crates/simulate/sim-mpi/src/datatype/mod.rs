@@ -7,6 +7,7 @@ pub mod layout;
 pub mod region;
 #[cfg(test)]
 mod tests;
+pub mod wide;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};

@@ -4,8 +4,8 @@ use std::ops::{Add, Mul, Sub};
 
 use rankscope_mpi_types::{Datatype, OpHandle};
 
-use super::wide::{ExtendedFloat, QuadFloat};
 use crate::datatype::basic::{BasicType, NumberFormat, TypeClass};
+use crate::datatype::wide::{ExtendedFloat, QuadFloat};
 
 /// Combines each element of the first array with that of the second, and leaves the result in the second.
 pub type ReductionKernel = fn(&[u8], &mut [u8]);

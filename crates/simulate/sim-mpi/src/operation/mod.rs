@@ -1,7 +1,6 @@
 //! Reduction operations.
 
 pub mod kernels;
-pub mod wide;
 
 use std::sync::Arc;
 

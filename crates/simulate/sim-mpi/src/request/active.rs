@@ -3,13 +3,21 @@
 use std::sync::Arc;
 
 use rankscope_mpi_types::*;
-use rankscope_sim_client::{self as client, RequestCompletion, WaitUntil};
+use rankscope_sim_client::{self as client, RequestCompletion, StatusEnvelope, WaitUntil};
 
 use super::progress;
-use crate::collective::CollectivePlan;
 use crate::datatype::region::TypedBuffer;
-use crate::message;
-use crate::window::ReplyDestination;
+
+pub fn status_of(StatusEnvelope { source, tag, len }: StatusEnvelope) -> Status {
+    Status { source: source.0 as i32, tag, bytes: len as i64, ..Status::EMPTY }
+}
+
+/// Puts what a collective or a one-sided transfer has brought into the program's buffers.
+pub type ResultDelivery = Arc<dyn DeliverResult + Send + Sync>;
+
+pub trait DeliverResult {
+    fn deliver_result(&self, completion: RequestCompletion) -> Result<()>;
+}
 
 /// A failed operation has a status too.
 #[derive(Clone)]
@@ -33,15 +41,14 @@ pub enum CompletionWork {
     Known(OperationOutcome),
     Sent,
     Receive(TypedBuffer),
-    /// A meeting has no plan.
-    Collective(Option<Arc<CollectivePlan>>),
-    Reply(Arc<ReplyDestination>),
+    /// A collective that carries none of the program's data delivers nothing.
+    Collective(Option<ResultDelivery>),
+    Reply(ResultDelivery),
 }
 
 impl CompletionWork {
     #[inline]
     pub fn apply(self, completion: RequestCompletion) -> OperationOutcome {
-        let plain = |result| OperationOutcome { status: Status::EMPTY, result };
         match self {
             Self::Known(outcome) => outcome,
             _ if completion.cancelled => {
@@ -49,12 +56,13 @@ impl CompletionWork {
             }
             Self::Sent | Self::Collective(None) => OperationOutcome::EMPTY,
             Self::Receive(room) => {
-                let status = message::status_of(completion.envelope);
+                let status = status_of(completion.envelope);
                 let status = Status { bytes: status.bytes.min(room.len() as i64), ..status };
                 OperationOutcome { status, result: room.receive(&completion.data) }
             }
-            Self::Collective(Some(plan)) => plain(plan.finish(completion.contributions)),
-            Self::Reply(reply) => plain(reply.deliver(&completion.data)),
+            Self::Collective(Some(delivery)) | Self::Reply(delivery) => {
+                OperationOutcome { status: Status::EMPTY, result: delivery.deliver_result(completion) }
+            }
         }
     }
 }

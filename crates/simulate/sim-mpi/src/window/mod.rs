@@ -16,7 +16,7 @@ use crate::datatype::layout::product;
 use crate::datatype::region::TypedBuffer;
 use crate::group::{self, Members};
 use crate::object_common::ObjectCommon;
-use crate::request::active::{ActiveOperation, CompletionWork};
+use crate::request::active::{ActiveOperation, CompletionWork, DeliverResult};
 use crate::request::progress;
 use crate::table::{HandleTable, lock};
 use crate::{check, datatype, operation, process};
@@ -61,6 +61,12 @@ pub struct ReplyDestination {
     len: usize,
     room: Option<TypedBuffer>,
     is_due: AtomicBool,
+}
+
+impl DeliverResult for ReplyDestination {
+    fn deliver_result(&self, completion: client::RequestCompletion) -> Result<()> {
+        self.deliver(&completion.data)
+    }
 }
 
 impl ReplyDestination {

@@ -5,19 +5,16 @@ mod marks;
 use std::collections::BTreeSet;
 use std::io;
 
+pub use rankscope_event_writer::OperationEnd;
+use rankscope_event_writer::{EndingOperation, PollRun, RegionMarks};
+use rankscope_format::stored::Definition;
 use rankscope_format::{
-    Awaited, Bytes, Channel, Event, EventKind, Gap, Label, Nanos, Op, OpenCall, RequestId, RunWriter, SiteId,
-    WorldRank,
+    Awaited, Channel, Event, EventKind, Frame, Gap, Label, ModuleId, Nanos, Op, OpenCall, RequestId,
+    RunWriter, SiteId, WorldRank,
 };
 use rankscope_sim_protocol::protocol::OperationForm;
 use rustc_hash::FxHashSet;
 
-use crate::sites::ServerSiteTable;
-
-/// A run of failed polls has at most this many sites.
-const POLL_SITES: usize = 8;
-/// How many operations an open call lists.
-const AWAITED: usize = 64;
 /// The start of a pause whose `MPI_Pcontrol` has yet to return.
 const AT_RETURN: Nanos = Nanos(-1);
 
@@ -29,18 +26,8 @@ pub struct ThreadMoment {
     pub time: Nanos,
 }
 
-/// How an operation has ended.
-#[derive(Clone, Copy)]
-pub enum OperationEnd {
-    Completed,
-    Received { peer: WorldRank, tag: i32, bytes: Bytes },
-    Cancelled,
-    Freed,
-}
-
 pub struct SimulationJournal {
     pub writer: RunWriter,
-    sites: ServerSiteTable,
     ranks: Vec<RankLog>,
     labels: FxHashSet<Label>,
     remarks: FxHashSet<String>,
@@ -51,6 +38,7 @@ pub struct SimulationJournal {
 #[derive(Default)]
 struct RankLog {
     /// By the rank's own numbers.
+    modules: Vec<ModuleId>,
     sites: Vec<SiteId>,
     operations: Vec<Option<LoggedOperation>>,
     threads: Vec<ThreadLog>,
@@ -59,8 +47,7 @@ struct RankLog {
     latest_request: u32,
     /// Set while the run is paused.
     gap: Option<Box<Gap>>,
-    /// The threads and numbers of the marks that were logged before `MPI_Init` or in a pause, with their counts.
-    skipped_marks: Vec<(u32, i32, u64)>,
+    marks: RegionMarks,
     has_begun: bool,
 }
 
@@ -70,7 +57,15 @@ struct ThreadLog {
     calls: Vec<LoggedCall>,
     /// Those of all open calls.
     ops: Vec<Op>,
-    polls: Option<Event>,
+    polls: PollRun,
+}
+
+impl ThreadLog {
+    fn polls_event(&self, thread: u32) -> Option<Event> {
+        let (site, enter, exit) = Some(&self.polls).filter(|polls| !polls.is_empty())?.span();
+        let event = Event::call(site, Nanos(enter as i64), Nanos(exit as i64), self.polls.ops().collect());
+        Some(Event { kind: EventKind::Polls, thread, ..event })
+    }
 }
 
 struct LoggedCall {
@@ -96,13 +91,25 @@ struct LoggedOperation {
 impl SimulationJournal {
     pub fn new(writer: RunWriter, ranks: u32) -> Self {
         let ranks = (0..ranks).map(|_| RankLog::default()).collect();
-        let (sites, labels, remarks, scratch) = Default::default();
-        Self { writer, sites, ranks, labels, remarks, scratch }
+        let (labels, remarks, scratch) = Default::default();
+        Self { writer, ranks, labels, remarks, scratch }
     }
 
-    pub fn define_site(&mut self, rank: WorldRank, function: &str, path: String, address: u64) {
-        let site = self.sites.define(&mut self.writer, function, path, address);
-        self.ranks[rank.index()].sites.push(site);
+    /// Takes in a rank's next module, site or label.
+    pub fn define(&mut self, rank: WorldRank, definition: Definition) -> io::Result<()> {
+        let log = &mut self.ranks[rank.index()];
+        match definition {
+            Definition::Module(_, module) => log.modules.push(self.writer.module(module)),
+            Definition::Site(_, site) => {
+                let in_run =
+                    |frame: &Frame| Some(Frame { module: *log.modules.get(frame.module.index())?, ..*frame });
+                let frames: Vec<_> = site.frames.iter().map_while(in_run).collect();
+                log.sites.push(self.writer.site(&site.function, &frames));
+            }
+            Definition::Label(label) => return self.describe(rank, label),
+            _ => {}
+        }
+        Ok(())
     }
 
     /// The number in the run of a thread whose first call is at `time`. As in a recorded run, it follows one that
@@ -188,26 +195,19 @@ impl SimulationJournal {
         else {
             return;
         };
-        let ending = match (op, fate, id) {
-            (Op::PostRecv { .. }, OperationEnd::Received { peer, tag, bytes }, Some(request)) => {
-                Op::Received { request, peer, tag, bytes }
+        let mut ending = EndingOperation { id, counted_send: None, paused_receive: None };
+        match (op, fate) {
+            (Op::PostRecv { comm, .. }, OperationEnd::Received { peer, tag, bytes }) if is_blocking => {
+                return self.op(at, Op::Recv { comm, peer, tag, bytes, request: None });
             }
-            (Op::PostRecv { comm, .. }, OperationEnd::Received { peer, tag, bytes }, None) if is_blocking => {
-                Op::Recv { comm, peer, tag, bytes, request: None }
+            (Op::PostRecv { comm, partitioned, .. }, _) => {
+                ending.paused_receive = Some((comm, Channel::of_receive(partitioned)));
             }
-            (Op::PostRecv { comm, partitioned, .. }, OperationEnd::Received { peer, tag, .. }, None) => {
-                let channel = Channel::of_receive(partitioned);
-                Op::Skipped { comm, channel, peer, tag, count: 1 }
-            }
-            (_, _, None) => return,
-            (_, OperationEnd::Cancelled, Some(request)) => Op::Cancelled { request },
-            (_, OperationEnd::Freed, Some(request)) => Op::Freed { request },
-            (_, _, Some(request)) => Op::Completed { request },
-        };
-        self.op(at, ending);
-        if let (Op::Send { peer, bytes, .. }, OperationEnd::Cancelled) = (op, fate) {
-            self.op(at, Op::Withdrawn { site, peer, bytes });
+            (Op::Send { peer, bytes, .. }, _) => ending.counted_send = id.map(|_| (site, peer, bytes)),
+            _ => {}
         }
+        let is_message = matches!(op, Op::PostRecv { .. }) || !matches!(fate, OperationEnd::Received { .. });
+        ending.ops(if is_message { fate } else { OperationEnd::Completed }).for_each(|op| self.op(at, op));
     }
 
     /// The id in the timeline of what the rank calls `request`.
@@ -248,30 +248,19 @@ impl SimulationJournal {
     }
 
     fn count_poll(&mut self, rank: WorldRank, call: &Event) -> io::Result<()> {
-        let is_here = |op: &Op| matches!(*op, Op::Polls { site, .. } if site == call.site);
-        let polls = &self.ranks[rank.index()].thread(call.thread).polls;
-        if polls.as_ref().is_some_and(|polls| polls.ops.len() == POLL_SITES && !polls.ops.iter().any(is_here))
-        {
+        let (enter, exit) = (call.enter.0 as u64, call.exit.0 as u64);
+        while self.ranks[rank.index()].thread(call.thread).polls.add(call.site, enter, exit).is_none() {
             self.end_polls(rank, call.thread)?;
-        }
-        let polls = &mut self.ranks[rank.index()].thread(call.thread).polls;
-        let polls = polls.get_or_insert_with(|| Event { kind: EventKind::Polls, ops: Vec::new(), ..*call });
-        polls.exit = call.exit;
-        match polls.ops.iter_mut().find(|op| is_here(op)) {
-            Some(Op::Polls { count, time, .. }) => {
-                (*count, *time) = (*count + 1, *time + call.exit - call.enter)
-            }
-            _ => polls.ops.push(Op::Polls { site: call.site, count: 1, time: call.exit - call.enter }),
         }
         Ok(())
     }
 
     #[inline]
     fn end_polls(&mut self, rank: WorldRank, thread: u32) -> io::Result<()> {
-        match self.ranks[rank.index()].thread(thread).polls.take() {
-            Some(polls) => self.writer.push(rank, &polls),
-            None => Ok(()),
-        }
+        let log = self.ranks[rank.index()].thread(thread);
+        let Some(polls) = log.polls_event(thread) else { return Ok(()) };
+        log.polls.clear();
+        self.writer.push(rank, &polls)
     }
 
     fn end_all_polls(&mut self, rank: WorldRank) -> io::Result<()> {
@@ -283,7 +272,7 @@ impl SimulationJournal {
         self.end_polls(rank, event.thread)?;
         self.writer.push(rank, event)?;
         let log = &self.ranks[rank.index()];
-        if log.skipped_marks.is_empty() || !log.has_begun || log.gap.is_some() {
+        if !log.marks.has_skipped() || !log.has_begun || log.gap.is_some() {
             return Ok(());
         }
         self.write_skipped_marks(rank, event.exit)
@@ -339,21 +328,27 @@ impl SimulationJournal {
     }
 
     /// The call that a thread is in, or its loop of polls.
-    pub fn open_call(&mut self, at: ThreadMoment, mut awaited: Vec<Awaited>) -> Option<OpenCall> {
+    pub fn open_call(&mut self, at: ThreadMoment, awaited: Vec<Awaited>) -> Option<OpenCall> {
         let log = self.ranks[at.rank.index()].thread(at.thread);
         let call = log.calls.iter().rev().find_map(|call| Some((call.site?, call.enter)));
-        let is_polled = |site| move |op: &Op| matches!(*op, Op::Polls { site: polled, .. } if polled == site);
-        let (site, enter) = call.or(log.polls.as_ref().map(|polls| (polls.site, polls.enter)))?;
-        let polls = log.polls.as_ref().filter(|polls| polls.ops.iter().any(is_polled(site)));
-        let unlisted = awaited.len().saturating_sub(AWAITED) as u32;
-        awaited.truncate(AWAITED);
-        let enter = polls.map_or(enter, |polls| polls.enter);
-        Some(OpenCall { thread: at.thread, site, enter, polling: polls.is_some(), awaited, unlisted })
+        let (first_site, first_poll, _) = log.polls.span();
+        let polls = (first_site, Nanos(first_poll as i64));
+        let (site, enter) = call.or((!log.polls.is_empty()).then_some(polls))?;
+        let polling = log.polls.has_site(site);
+        Some(OpenCall {
+            polling,
+            ..OpenCall::new(at.thread, site, if polling { polls.1 } else { enter }, awaited)
+        })
     }
 
     /// The loops of polls that a rank's threads are in.
     pub fn unfinished(&self, rank: WorldRank) -> Vec<Event> {
-        self.ranks[rank.index()].threads.iter().filter_map(|thread| thread.polls.clone()).collect()
+        self.ranks[rank.index()]
+            .threads
+            .iter()
+            .zip(0..)
+            .filter_map(|(log, thread)| log.polls_event(thread))
+            .collect()
     }
 
     /// Writes what is left of a rank's events.

@@ -366,9 +366,7 @@ impl<'a> SimulationServer<'a> {
         }
         match command {
             RankCommand::EndThread { number } => self.end_thread(who.rank, number)?,
-            RankCommand::Site { function, module, address } => {
-                self.journal.define_site(who.rank, &function, module, address);
-            }
+            RankCommand::Describe { definition } => self.journal.define(who.rank, definition)?,
             RankCommand::Enter { site } => self.journal.enter(at, site),
             RankCommand::Leave => {
                 self.processes.progress.calls += 1;
@@ -388,7 +386,6 @@ impl<'a> SimulationServer<'a> {
             RankCommand::Release { contribution_list } => self.comms.release(self.memory, contribution_list),
             RankCommand::Record { is_on, site } => self.journal.switch(at, is_on, site)?,
             RankCommand::Mark { number, value } => self.journal.mark(at, number, value)?,
-            RankCommand::Label { label } => _ = self.journal.label(label)?,
             RankCommand::Remark { text } => self.journal.remark(text)?,
             RankCommand::Abort { .. } | RankCommand::Stop { stop: StopReason::Finalize }
                 if !self.engine.catch_up(who.actor) =>

@@ -1,8 +1,9 @@
 //! The executable and the libraries that are loaded into this process.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::ops::Range;
-use std::{ptr, slice};
+use std::os::unix::ffi::OsStrExt;
+use std::{fs, ptr, slice};
 
 use libc::{Elf64_Phdr, dl_phdr_info};
 
@@ -39,6 +40,13 @@ pub fn containing(address: usize) -> Option<LoadedModule> {
 }
 
 impl LoadedModule {
+    /// Its file, with links resolved.
+    pub fn path(&self) -> String {
+        let name =
+            OsStr::from_bytes(if self.name.is_empty() { b"/proc/self/exe" } else { self.name.as_bytes() });
+        fs::canonicalize(name).unwrap_or_else(|_| name.into()).to_string_lossy().into_owned()
+    }
+
     /// Where the segments of a kind are in memory, each with its flags.
     pub fn ranges(&self, kind: u32) -> impl Iterator<Item = (Range<usize>, u32)> + '_ {
         self.segments.iter().filter(move |segment| segment.p_type == kind).map(|segment| {

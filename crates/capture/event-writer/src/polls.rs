@@ -1,0 +1,91 @@
+//! Failed polls with no other call between them, which become one event.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use rankscope_format::{Nanos, Op, SiteId};
+
+const SITES: usize = 8;
+
+/// One thread writes it, and another process may read it at any moment. Times are ticks, and all zeros is empty.
+#[derive(Default)]
+#[repr(C)]
+pub struct PollRun {
+    sites: AtomicU32,
+    enter: AtomicU64,
+    exit: AtomicU64,
+    /// Site, count and ticks.
+    polls: [[AtomicU64; 3]; SITES],
+}
+
+impl PollRun {
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.sites.load(Relaxed) == 0
+    }
+
+    pub fn clear(&self) {
+        self.sites.store(0, Release);
+    }
+
+    /// Adds a failed poll, and returns how many its site now has; `None` if the run has no room for its site.
+    pub fn add(&self, site: SiteId, enter: u64, exit: u64) -> Option<u64> {
+        let sites = self.sites.load(Relaxed) as usize;
+        if let Some(poll) = self.polls.iter().take(sites).find(|poll| poll[0].load(Relaxed) == site.0.into())
+        {
+            return Some(self.lengthen(poll, enter, exit));
+        }
+        for (word, value) in self.polls.get(sites)?.iter().zip([site.0.into(), 1, exit - enter]) {
+            word.store(value, Relaxed);
+        }
+        if sites == 0 {
+            self.enter.store(enter, Relaxed);
+        }
+        self.exit.store(exit, Relaxed);
+        self.sites.store(sites as u32 + 1, Release);
+        Some(1)
+    }
+
+    /// As [`Self::add`], but only if the run began at `site` and `is_plain` holds for the poll's number.
+    #[inline(always)]
+    pub fn add_to_first(
+        &self,
+        site: SiteId,
+        enter: u64,
+        exit: u64,
+        is_plain: impl FnOnce(u64) -> bool,
+    ) -> bool {
+        let poll @ [first, count, _] = &self.polls[0];
+        let fits =
+            !self.is_empty() && first.load(Relaxed) == site.0.into() && is_plain(count.load(Relaxed) + 1);
+        if fits {
+            self.lengthen(poll, enter, exit);
+        }
+        fits
+    }
+
+    #[inline(always)]
+    fn lengthen(&self, [_, count, ticks]: &[AtomicU64; 3], enter: u64, exit: u64) -> u64 {
+        let polls = count.load(Relaxed) + 1;
+        ticks.store(ticks.load(Relaxed) + (exit - enter), Relaxed);
+        count.store(polls, Relaxed);
+        self.exit.store(exit, Relaxed);
+        polls
+    }
+
+    /// Its first site, its first entry and its last exit.
+    pub fn span(&self) -> (SiteId, u64, u64) {
+        (SiteId(self.polls[0][0].load(Relaxed) as u32), self.enter.load(Relaxed), self.exit.load(Relaxed))
+    }
+
+    pub fn ops(&self) -> impl Iterator<Item = Op> + '_ {
+        self.polls.iter().take(self.sites.load(Acquire) as usize).map(|poll| {
+            let [site, count, ticks] = poll.each_ref().map(|word| word.load(Relaxed));
+            Op::Polls { site: SiteId(site as u32), count, time: Nanos(ticks as i64) }
+        })
+    }
+
+    pub fn has_site(&self, wanted: SiteId) -> bool {
+        self.ops().any(|op| matches!(op, Op::Polls { site, .. } if site == wanted))
+    }
+}
