@@ -84,10 +84,21 @@ def paje(path, counts):
             counts.message(rank(fields[7]), rank(fields[8]), int(fields[10]))
 
 
+def perfetto_samples(packets):
+    """How many samples each function has on its stack."""
+    data = [packet.interned_data for packet in packets]
+    names = {entry.iid: entry.str.decode() for each in data for entry in each.function_names}
+    frames = {entry.iid: names[entry.function_name_id] for each in data for entry in each.frames}
+    stacks = {entry.iid: entry.frame_ids for each in data for entry in each.callstacks}
+    samples = [packet.perf_sample for packet in packets if packet.HasField("perf_sample")]
+    return Counter(frames[frame] for sample in samples for frame in set(stacks[sample.callstack_iid]))
+
+
 def perfetto(path, counts):
     packets = Trace.FromString(path.read_bytes()).packet
     names = {entry.iid: entry.name for entry in packets[0].interned_data.event_names}
     keys = {entry.iid: entry.name for entry in packets[0].interned_data.debug_annotation_names}
+    counts.records.update({f"samples in {name}": count for name, count in perfetto_samples(packets).items()})
     ranks, depths, latest, flows = {}, Counter(), Counter(), {}
     for packet in packets:
         if packet.track_descriptor.parent_uuid:

@@ -48,6 +48,19 @@ static void polls_in_turn(int rank) {
     for (int done = 0, turn = 0; !done; turn = 1 - turn) MPI_Test(&requests[turn], &done, MPI_STATUS_IGNORE);
 }
 
+/* Rank 0 keeps a lock until it hears from rank 1, which first wants that lock. */
+static void lock(int rank) {
+    int *memory, value = 0;
+    MPI_Win window;
+    MPI_Win_allocate(sizeof value, sizeof value, MPI_INFO_NULL, MPI_COMM_WORLD, &memory, &window);
+    if (rank == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0) MPI_Recv(&value, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Put(&value, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
+    MPI_Win_unlock(0, window);
+}
+
 static void receive_on_rank_0(int rank) {
     if (rank == 0) MPI_Recv(in, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); // site: receive
 }
@@ -58,6 +71,7 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "waitall")) waitall(rank);
     if (!strcmp(argv[1], "sends")) sends(rank);
     if (!strcmp(argv[1], "mismatch")) mismatch(rank);
+    if (!strcmp(argv[1], "lock")) lock(rank);
     if (!strcmp(argv[1], "polls")) polls(rank);
     if (!strcmp(argv[1], "polls_in_turn")) polls_in_turn(rank);
     if (!strcmp(argv[1], "finalized")) receive_on_rank_0(rank);

@@ -1,13 +1,14 @@
-/* Programs that waste time in the way that the first argument names. Sleeping stands for computing. */
+/* Programs that waste time in the way that the first argument names. */
 #include <string.h>
 #include <unistd.h>
 
 #include "common.h"
+#include "work.h"
 
 static int rank, size;
 static double value, other;
 
-static void compute(int milliseconds) { usleep(1000 * milliseconds); }
+static void compute(int milliseconds) { WORK(milliseconds); }
 
 static void reduce(void) {
     MPI_Allreduce(&value, &other, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD); // site: reduce
@@ -34,14 +35,16 @@ static void tiny(void) {
     }
 }
 
+/* Polls for many requests that never complete, between short pieces of work. */
 static void polling(void) {
-    if (rank == 1) {
-        compute(300);
-        MPI_Send(&value, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD);
-        return;
+    static MPI_Request requests[2000];
+    for (int at = 0; at < 2000; at++) MPI_Irecv(&value, 1, MPI_DOUBLE, 1 - rank, 0, MPI_COMM_WORLD, &requests[at]);
+    for (int step = 0, which, found; step < 10000; step++) {
+        for (double end = MPI_Wtime() + 5e-6; MPI_Wtime() < end;) continue;
+        MPI_Testany(2000, requests, &which, &found, MPI_STATUS_IGNORE); // site: polling
     }
-    for (int found = 0; !found;) MPI_Iprobe(1, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE); // site: polling
-    MPI_Recv(&value, 1, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int at = 0; at < 2000; at++) MPI_Cancel(&requests[at]);
+    MPI_Waitall(2000, requests, MPI_STATUSES_IGNORE);
 }
 
 static void large(void) {

@@ -27,6 +27,7 @@ const SUPPORT: &[&str] = &[
     "rankscope-sim-protocol",
     "rankscope-rank-buffer",
     "rankscope-simgrid-trace",
+    "rankscope-stacks",
 ];
 
 /// Unwinding lets C++ exceptions pass through, and lets a library contain its own panics.

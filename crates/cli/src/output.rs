@@ -32,7 +32,7 @@ pub struct TimelineArgs {
     #[arg(long, conflicts_with = "budget")]
     totals_only: bool,
 
-    /// The timeline's size for each rank; past it, only the totals go on
+    /// The size of each rank's timeline and samples; past it, only the totals go on, and samples thin out
     #[arg(long, value_name = "SIZE", default_value = "128MiB", value_parser = size::parse)]
     budget: u64,
 }

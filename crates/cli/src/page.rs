@@ -31,12 +31,18 @@ pub fn kept_index(path: &Path) -> anyhow::Result<TimelineIndex> {
 }
 
 /// Writes the one-file page. It leaves no index behind.
-pub fn write(path: &Path, file: &Path, totals_only: bool, force: bool) -> anyhow::Result<()> {
+pub fn write(
+    path: &Path,
+    file: &Path,
+    totals_only: bool,
+    with_source: bool,
+    force: bool,
+) -> anyhow::Result<()> {
     let name = harmless(&file.to_string_lossy());
     ensure!(!is_run_data(path, file), "{name} is part of the run; name another file for the page");
     let output = OutputFile::claim(file, force)?;
 
-    let index = match store(path).find().filter(|_| !totals_only) {
+    let mut index = match store(path).find().filter(|_| !totals_only) {
         Some(index) => index,
         None => {
             let (run, scratch) = (open(path)?, tempfile::tempfile().map_err(|error| explain(error.into()))?);
@@ -47,6 +53,7 @@ pub fn write(path: &Path, file: &Path, totals_only: bool, force: bool) -> anyhow
             built.map_err(explain)?
         }
     };
+    index.shows_source = with_source;
     let mut page = Vec::new();
     let detail = write_page(&index, &mut page).context("cannot read the timeline's index")?;
     output.write(|out| out.write_all(&page))?;

@@ -1,5 +1,6 @@
 //! What the commands that read a run share.
 
+use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -43,7 +44,15 @@ pub fn totals(run: &Run) -> Analysis<'_> {
 
 /// Analyses the timelines. If they cannot be read, it says so and makes do with the totals.
 pub fn analyse(run: &Run) -> Analysis<'_> {
-    with_progress("Analysing", |progress| Analysis::of_timelines(run, progress)).unwrap_or_else(|error| {
+    analyse_by(run, |progress| Analysis::of_timelines(run, progress))
+}
+
+/// As [`analyse`], by another method.
+pub fn analyse_by<'a, E: Display>(
+    run: &'a Run,
+    method: impl FnOnce(&mut dyn FnMut(f64)) -> Result<Analysis<'a>, E>,
+) -> Analysis<'a> {
+    with_progress("Analysing", method).unwrap_or_else(|error| {
         say(format_args!("{}; this report has the totals only", harmless(&error.to_string())));
         Analysis::of_totals(run)
     })

@@ -42,6 +42,7 @@ pub fn is_ours(name: &str) -> bool {
     [JOB, SYMBOLS, SCENARIO, ALL_RANKS, ALL_RANKS_LIVE, ALL_RANKS_DRAFT, VIEW_INDEX].contains(&name)
         || is_rank_file(name, BLOCKS_EXTENSION)
         || is_rank_file(name, LIVE_EXTENSION)
+        || is_rank_file(name, layout::SAMPLES_EXTENSION)
         || is_note(name)
 }
 

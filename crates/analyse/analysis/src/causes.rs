@@ -7,7 +7,7 @@ use rankscope_wait_states::{Activity, Delay, PathShare, WaitAnalysis};
 
 use crate::CallPaths;
 
-fn merged(places: &CallPaths, activity: Activity) -> Activity {
+pub(crate) fn merged(places: &CallPaths, activity: Activity) -> Activity {
     match activity {
         Activity::ComputingBefore(site) => Activity::ComputingBefore(places.merged(site)),
         Activity::Inside(site) => Activity::Inside(places.merged(site)),

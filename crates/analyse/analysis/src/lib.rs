@@ -19,6 +19,7 @@
 #![forbid(unsafe_code)]
 
 pub mod causes;
+pub mod code;
 pub mod compare;
 mod efficiency;
 pub mod findings;
@@ -32,9 +33,12 @@ pub mod traffic;
 pub mod transport;
 pub mod words;
 
-use rankscope_format::{Nanos, Rank, Run};
+use std::collections::BTreeMap;
+
+use rankscope_format::{CallTotals, Nanos, Rank, Run, SiteId};
 use rankscope_wait_states::{ClockAlignment, WaitAnalysis};
 
+use code::CodeProfile;
 pub use efficiency::Efficiency;
 use findings::Finding;
 use hang::HangReport;
@@ -47,6 +51,8 @@ pub struct Analysis<'run> {
     pub run: &'run Run,
     pub places: CallPaths,
     pub profile: RunProfile,
+    /// `None` if the run was not sampled.
+    pub code: Option<CodeProfile>,
     pub efficiency: Option<Efficiency>,
     /// `None` if the timelines were not read.
     pub trace: Option<WaitAnalysis>,
@@ -54,7 +60,7 @@ pub struct Analysis<'run> {
     pub regions: Option<Vec<RegionTotals>>,
     /// `None` if every recorded rank finalized.
     pub hang_report: Option<HangReport>,
-    /// The costliest first.
+    /// The one whose fix would save the most first.
     pub findings: Vec<Finding>,
 }
 
@@ -85,6 +91,22 @@ impl<'run> Analysis<'run> {
         Ok(Self::new(run, trace.transpose()?))
     }
 
+    /// As [`Self::of_timelines`], but from stretches of a run whose timelines would take over about ten seconds.
+    pub fn in_limited_time(
+        run: &'run Run,
+        progress: impl FnMut(f64),
+    ) -> Result<Self, rankscope_wait_states::Error> {
+        const WHOLE_CALLS: u64 = 30_000_000;
+        const CALLS_IN_STRETCHES: f64 = 6e6;
+        match timeline_calls(run) {
+            calls if calls <= WHOLE_CALLS || timeline_bytes(run) == 0 => Self::of_timelines(run, progress),
+            calls => Ok(Self::new(
+                run,
+                Some(rankscope_wait_states::estimate(run, CALLS_IN_STRETCHES / calls as f64, progress)?),
+            )),
+        }
+    }
+
     /// The totals of a run that [`regions::narrow`] has narrowed to `region`.
     pub fn of_region(run: &'run Run, region: &RegionTotals) -> Self {
         let mut analysis = Self::of_totals(run);
@@ -111,11 +133,22 @@ impl<'run> Analysis<'run> {
         let places = CallPaths::of(run);
         let mut profile = RunProfile::of(run, &places);
         profile.duration = aligned_duration.unwrap_or(profile.duration);
-        let efficiency = Efficiency::of(run, &profile);
+        trace.iter().for_each(|trace| profile.cover_waits(run, trace));
+        let code = CodeProfile::of(run);
+        let efficiency = Efficiency::of(run, &profile, code.as_ref());
         let hang_report = HangReport::of(run, &places, trace.as_ref());
         let regions = (trace.is_some() || run.regions.is_empty()).then(|| regions::of(run).ok()).flatten();
-        let mut analysis =
-            Self { regions, run, places, profile, efficiency, trace, hang_report, findings: Vec::new() };
+        let mut analysis = Self {
+            regions,
+            run,
+            places,
+            profile,
+            code,
+            efficiency,
+            trace,
+            hang_report,
+            findings: Vec::new(),
+        };
         analysis.findings = findings::of(&analysis);
         if analysis.trace.is_some() && ideal::is_quick(&analysis) {
             ideal::replay(&mut analysis, &mut |_| {});
@@ -128,11 +161,20 @@ impl<'run> Analysis<'run> {
 fn aligned_duration(run: &Run, clocks: &ClockAlignment) -> Option<Nanos> {
     let align = |rank: &Rank, moment| clocks.corrections[rank.clock].apply(moment);
     let began = run.ranks.iter().map(|rank| align(rank, rank.began)).min()?;
-    let ended = run.ranks.iter().map(|rank| align(rank, rank.ended)).fold(began, Nanos::max);
+    let ended = run.ranks.iter().map(|rank| align(rank, profile::end_of(rank))).fold(began, Nanos::max);
     (clocks.corrections.len() > 1).then(|| ended - began)
 }
 
-/// The size on disk of all timelines, which the time to analyse them follows.
+/// The calls that have an event of their own, which the time to analyse them follows.
+fn timeline_calls(run: &Run) -> u64 {
+    let count = |calls: &BTreeMap<SiteId, CallTotals>| {
+        calls.values().fold(0, |sum: u64, calls| sum.saturating_add(calls.count))
+    };
+    let of_rank = |rank: &Rank| count(&rank.totals.sites).saturating_sub(count(&rank.totals.failed_polls));
+    run.ranks.iter().map(of_rank).fold(0, u64::saturating_add)
+}
+
+/// The size on disk of all timelines.
 pub fn timeline_bytes(run: &Run) -> u64 {
     run.ranks.iter().map(Rank::timeline_bytes).sum()
 }

@@ -1,6 +1,6 @@
 //! Where in the program each site is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use rankscope_format::{Frame, Location, Run, SiteId};
@@ -33,6 +33,10 @@ impl SourcePlace {
         self.source().or_else(|| self.code())
     }
 
+    fn is_editable(&self) -> bool {
+        self.file.as_deref().is_some_and(|file| !is_installed(file))
+    }
+
     /// MPI's C++ bindings are inline functions in its headers.
     fn is_mpi_binding(&self) -> bool {
         self.caller.as_ref().is_some_and(|name| name.starts_with("MPI::") || name.starts_with("PMPI::"))
@@ -48,7 +52,15 @@ impl fmt::Display for SourcePlace {
     }
 }
 
-fn file_name(path: &str) -> &str {
+/// Whether a source file belongs to the system, a compiler or an installed Python package.
+pub(crate) fn is_installed(file: &str) -> bool {
+    ["/usr/include/", "/include/c++/", "/lib/gcc/", "/lib/python3", "/lib64/python3", "/rustc/"]
+        .iter()
+        .any(|part| file.contains(part))
+        || file.starts_with('<')
+}
+
+pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
@@ -57,19 +69,27 @@ fn file_name(path: &str) -> &str {
 pub struct CallPath {
     pub function: String,
     pub place: SourcePlace,
-    /// From the nearest outwards. Empty unless the run was recorded with a stack depth above 1.
+    /// From the nearest outwards.
     pub callers: Vec<SourcePlace>,
+    /// The indices of those that a text names, in order.
+    named: Vec<usize>,
+}
+
+impl CallPath {
+    /// The callers that a reader needs: the first in the user's own source, and the one that tells it from other paths.
+    pub fn telling_callers(&self) -> impl Iterator<Item = &SourcePlace> {
+        self.named.iter().map(|&index| &self.callers[index])
+    }
 }
 
 /// `MPI_Recv at comm.c:12 from halo.c:88`.
 impl fmt::Display for CallPath {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        const CALLERS_NAMED: usize = 2;
         f.write_str(&self.function)?;
         if let Some(place) = self.place.brief() {
             write!(f, " {} {place}", if self.place.file.is_some() { "at" } else { "in" })?;
         }
-        let mut callers = self.callers.iter().filter_map(SourcePlace::brief).take(CALLERS_NAMED);
+        let mut callers = self.telling_callers().filter_map(SourcePlace::brief);
         callers.try_for_each(|caller| write!(f, " from {caller}"))
     }
 }
@@ -86,15 +106,33 @@ impl CallPaths {
             let mut stack: Vec<_> = site.frames.iter().flat_map(|frame| places(run, frame)).collect();
             stack.drain(..stack.iter().position(|place| !place.is_mpi_binding()).unwrap_or(0));
             let main = stack.iter().position(|place| place.caller.as_deref() == Some("main"));
-            stack.truncate(if site.frames.len() > 1 { main.map_or(usize::MAX, |main| main + 1) } else { 1 });
+            stack.truncate(main.map_or(usize::MAX, |main| main + 1));
             let mut stack = stack.into_iter();
             let place = stack.next().unwrap_or_default();
-            CallPath { function: site.function.clone(), place, callers: stack.collect() }
+            CallPath { function: site.function.clone(), place, callers: stack.collect(), named: Vec::new() }
         });
-        let paths: Vec<_> = paths.collect();
+        let mut paths: Vec<_> = paths.collect();
         let mut seen = BTreeMap::new();
-        let firsts =
+        let firsts: Vec<_> =
             paths.iter().zip(0..).map(|(path, id)| *seen.entry(path).or_insert(SiteId(id))).collect();
+        let (sorted, mut named): (Vec<_>, _) = (seen.into_iter().collect(), vec![Vec::new(); paths.len()]);
+        for siblings in sorted.chunk_by(|(a, _), (b, _)| (&a.function, &a.place) == (&b.function, &b.place)) {
+            for (index, &(path, site)) in siblings.iter().enumerate() {
+                let shared = |(other, _): &(&CallPath, _)| {
+                    path.callers.iter().zip(&other.callers).take_while(|(a, b)| a == b).count()
+                };
+                let neighbours =
+                    [index.wrapping_sub(1), index + 1].into_iter().filter_map(|at| siblings.get(at));
+                let own = path
+                    .callers
+                    .iter()
+                    .position(SourcePlace::is_editable)
+                    .filter(|_| !path.place.is_editable());
+                let telling = neighbours.map(shared).max().filter(|&depth| depth < path.callers.len());
+                named[site.index()] = Vec::from_iter(BTreeSet::from_iter(own.into_iter().chain(telling)));
+            }
+        }
+        paths.iter_mut().zip(&firsts).for_each(|(path, first)| path.named = named[first.index()].clone());
         Self { paths, firsts }
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use rankscope_format::{CallTotals, Nanos, Rank, RankState, Run, SiteId, SizeBin, TrafficKind, WorldRank};
 use rankscope_mpi_spec::{Action, Function};
+use rankscope_wait_states::{WaitAnalysis, WaitPattern};
 
 use crate::{CallPath, CallPaths, SourcePlace};
 
@@ -22,7 +23,7 @@ pub struct RunProfile {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RankTime {
     pub rank: WorldRank,
-    /// That of its busiest thread.
+    /// That of its busiest thread, with the idle time between its polls.
     pub mpi: Nanos,
     pub computation: Nanos,
     pub paused: Nanos,
@@ -31,8 +32,8 @@ pub struct RankTime {
 pub struct FunctionTotals {
     pub function: String,
     pub totals: CallTotals,
-    /// The rank that spent the longest in it.
-    pub longest: (WorldRank, Nanos),
+    /// The rank that spent the most time in it.
+    pub busiest: (WorldRank, Nanos),
 }
 
 /// The calls of one function from one place.
@@ -59,13 +60,17 @@ pub fn is_outside_span(function: &str) -> bool {
     matches!(Function::named(function).action, Init | Finalize | SessionInit | SessionFinalize)
 }
 
+/// A rank that has not finalized went on computing, or waiting, after its last event.
+pub(crate) fn end_of(rank: &Rank) -> Nanos {
+    match rank.state {
+        RankState::Finalized | RankState::Unknown => rank.ended,
+        RankState::Died | RankState::Running | RankState::Lost => rank.last_seen.max(rank.ended),
+    }
+}
+
 impl RankTime {
-    fn of(rank: &Rank, run_ended: Nanos) -> Self {
-        // A rank that has not finalized went on computing, or waiting, after its last event.
-        let ended = match rank.state {
-            RankState::Finalized | RankState::Lost | RankState::Unknown => rank.ended,
-            RankState::Died | RankState::Running => rank.last_seen.min(run_ended).max(rank.ended),
-        };
+    fn of(rank: &Rank) -> Self {
+        let ended = end_of(rank);
         let mut threads: BTreeMap<_, _> =
             rank.totals.threads.iter().map(|(&id, calls)| (id, calls.time)).collect();
         for call in rank.open_calls.iter().filter(|call| !call.polling) {
@@ -89,17 +94,35 @@ impl RankTime {
 
 impl RunProfile {
     pub fn of(run: &Run, places: &CallPaths) -> Self {
-        let (began, ended) = run.span();
+        let began = run.span().0;
         let mut sizes = BTreeMap::<_, CallTotals>::new();
         for (&bin, &totals) in run.ranks.iter().flat_map(|rank| &rank.totals.sizes) {
             *sizes.entry(bin).or_default() += totals;
         }
         Self {
-            duration: ended - began,
-            ranks: run.ranks.iter().map(|rank| RankTime::of(rank, ended)).collect(),
+            duration: run.ranks.iter().map(end_of).fold(began, Nanos::max) - began,
+            ranks: run.ranks.iter().map(RankTime::of).collect(),
             functions: functions(run),
             sites: sites(run, places),
             sizes,
+        }
+    }
+
+    /// Totals of format 1 lack the idle time between polls, which the waits then show.
+    pub(crate) fn cover_waits(&mut self, run: &Run, trace: &WaitAnalysis) {
+        for polls in trace.polling.chunk_by(|a, b| a.rank == b.rank) {
+            let Ok(index) = run.ranks.binary_search_by_key(&polls[0].rank, |rank| rank.rank) else {
+                continue;
+            };
+            let waits = trace.waits[trace.waits.partition_point(|wait| wait.rank < polls[0].rank)..].iter();
+            let waits = waits
+                .take_while(|wait| wait.rank == polls[0].rank)
+                .filter(|wait| wait.pattern != WaitPattern::WaitAtFinalize);
+            let waited =
+                waits.map(|wait| wait.time).sum::<Nanos>().divided(run.ranks[index].totals.threads.len());
+            let time = &mut self.ranks[index];
+            let lacking = (waited - time.mpi).clamp(Nanos::ZERO, time.computation);
+            (time.mpi, time.computation) = (time.mpi + lacking, time.computation - lacking);
         }
     }
 
@@ -112,9 +135,14 @@ impl RunProfile {
         calls
     }
 
-    /// The recorded time of all ranks together, against which costs are measured.
+    /// The recorded time of all ranks together.
     pub fn recorded(&self) -> Nanos {
         self.ranks.iter().map(RankTime::recorded).sum()
+    }
+
+    /// The same with the time from each rank's end to that of the run, in which it waits in `MPI_Finalize`.
+    pub fn all_time(&self) -> Nanos {
+        self.ranks.iter().map(|rank| (self.duration - rank.paused).max(rank.recorded())).sum()
     }
 
     pub fn mpi(&self) -> Nanos {
@@ -135,16 +163,16 @@ fn functions(run: &Run) -> Vec<FunctionTotals> {
     for rank in &run.ranks {
         for (function, totals) in RunProfile::calls(run, rank) {
             let here = (rank.rank, totals.time);
-            let (sum, longest) = functions.entry(function).or_insert((CallTotals::default(), here));
+            let (sum, busiest) = functions.entry(function).or_insert((CallTotals::default(), here));
             *sum += totals;
-            if totals.time > longest.1 {
-                *longest = here;
+            if totals.time > busiest.1 {
+                *busiest = here;
             }
         }
     }
     let mut functions: Vec<_> = functions
         .into_iter()
-        .map(|(function, (totals, longest))| FunctionTotals { function: function.into(), totals, longest })
+        .map(|(function, (totals, busiest))| FunctionTotals { function: function.into(), totals, busiest })
         .collect();
     functions.sort_by_key(|function| Reverse(function.totals.time));
     functions

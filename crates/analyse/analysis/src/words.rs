@@ -68,21 +68,26 @@ pub fn percent(share: f64) -> String {
 
 /// `rank 3`, `ranks 0-2, 7`, or for a long list `512 ranks (0, 2, 4, 6, ...)`.
 pub fn ranks(ranks: impl IntoIterator<Item = WorldRank>) -> String {
+    numbered("rank", ranks.into_iter().map(|rank| rank.0))
+}
+
+/// As [`ranks`], for other things with numbers.
+pub fn numbered(noun: &str, numbers: impl IntoIterator<Item = u32>) -> String {
     const RANGES_NAMED: usize = 6;
-    let mut ranks: Vec<u32> = ranks.into_iter().map(|rank| rank.0).collect();
-    ranks.sort_unstable();
-    ranks.dedup();
-    let ranges = ranks.chunk_by(|&a, &b| a + 1 == b).take(RANGES_NAMED + 1).map(|range| match range {
+    let mut numbers: Vec<u32> = numbers.into_iter().collect();
+    numbers.sort_unstable();
+    numbers.dedup();
+    let ranges = numbers.chunk_by(|&a, &b| a + 1 == b).take(RANGES_NAMED + 1).map(|range| match range {
         [first, second] => format!("{first}, {second}"),
         [first, .., last] => format!("{first}-{last}"),
         _ => range[0].to_string(),
     });
     let ranges: Vec<_> = ranges.collect();
-    match ranks.len() {
-        0 => "no rank".into(),
-        1 => format!("rank {}", ranges[0]),
-        _ if ranges.len() <= RANGES_NAMED => format!("ranks {}", ranges.join(", ")),
-        many => format!("{} ranks ({}, ...)", count(many as u64), ranges[..4].join(", ")),
+    match numbers.len() {
+        0 => format!("no {noun}"),
+        1 => format!("{noun} {}", ranges[0]),
+        _ if ranges.len() <= RANGES_NAMED => format!("{noun}s {}", ranges.join(", ")),
+        many => format!("{} {noun}s ({}, ...)", count(many as u64), ranges[..4].join(", ")),
     }
 }
 

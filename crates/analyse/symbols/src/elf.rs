@@ -1,5 +1,6 @@
 //! Finds the files that describe a module, makes sure that they are the ones that ran, and asks them.
 
+use std::cmp::Reverse;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::ops::Range;
@@ -45,11 +46,13 @@ impl ModuleSymbols {
             (None, Err(why)) => return Err(why),
             (debug, binary) => debug.into_iter().chain(binary).collect(),
         };
-        let with_dwarf = files.iter().find(|elf| elf.has_dwarf);
+        // Nobody changes a line of the C library, and its debug information takes longer to load than a report.
+        let with_dwarf = files.iter().find(|elf| elf.has_dwarf && !Module::is_system(&module.path));
         let dwarf = with_dwarf.and_then(|elf| Loader::new_with_sup(&elf.path, elf.supplement()).ok());
         let mut functions: Vec<_> = files.into_iter().flat_map(|elf| elf.functions).collect();
-        functions.sort_by(|a, b| {
-            (a.range.start, a.range.end, &b.name).cmp(&(b.range.start, b.range.end, &a.name))
+        // Of several names for one function, the last counts: the one with the fewest underscores in front.
+        functions.sort_by_cached_key(|FunctionSymbol { range, name }| {
+            (range.start, range.end, Reverse((name.len() - name.trim_start_matches('_').len(), name.clone())))
         });
         Ok(Self { functions, dwarf })
     }

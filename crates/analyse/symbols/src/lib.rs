@@ -38,8 +38,11 @@ pub fn store_symbols(path: &Path) -> Result<(), OpenError> {
 /// Returns a sentence for each module that could not be used.
 fn resolve(run: &mut Run) -> Vec<String> {
     let mut wanted = BTreeMap::<ModuleId, BTreeSet<u64>>::new();
-    for frame in run.sites.iter().flat_map(|site| &site.frames) {
-        if !run.symbols.contains_key(frame) {
+    for frame in
+        run.sites.iter().flat_map(|site| &site.frames).chain(run.stacks.iter().map(|node| &node.frame))
+    {
+        // The names in brackets are no files.
+        if !run.symbols.contains_key(frame) && !run.modules[frame.module.index()].path.starts_with('[') {
             wanted.entry(frame.module).or_default().insert(frame.address);
         }
     }
@@ -51,9 +54,10 @@ fn resolve(run: &mut Run) -> Vec<String> {
                 // A return address may belong to the next line, or even to the next function.
                 (Frame { module, address }, lookup.locations(address.saturating_sub(1)))
             })),
-            Err(why) => {
-                notes.push(format!("{} {why}, so its call sites are shown as addresses", described.path))
-            }
+            Err(why) => notes.push(format!(
+                "{} {why}, so its call sites and functions are shown as addresses",
+                described.path
+            )),
         }
     }
     notes

@@ -4,7 +4,7 @@ use rankscope_analysis::Analysis;
 use rankscope_analysis::hang::{AwaitedPeers, mismatches};
 use serde::Serialize;
 
-use crate::fields::{SiteFields, numbers, peer};
+use crate::fields::{OptionalSiteFields, SiteFields, numbers, peer};
 
 #[derive(Serialize)]
 pub struct FindingRow<'a> {
@@ -12,10 +12,18 @@ pub struct FindingRow<'a> {
     pub time_s: f64,
     pub kind: &'static str,
     #[serde(flatten)]
-    pub path: SiteFields<'a>,
+    pub path: OptionalSiteFields<'a>,
+    pub culprit: Option<CulpritFields<'a>>,
     pub ranks: Vec<u32>,
     pub worst: Option<WorstWaitFields>,
     pub saving_s: Option<f64>,
+}
+
+#[derive(Serialize)]
+pub struct CulpritFields<'a> {
+    pub function: &'a str,
+    pub file: Option<&'a str>,
+    pub line: Option<u32>,
 }
 
 #[derive(Serialize)]
@@ -30,14 +38,19 @@ pub fn findings<'a>(analysis: &'a Analysis) -> impl Iterator<Item = FindingRow<'
         text: finding.text(),
         time_s: finding.cost.seconds(),
         kind: finding.kind.name(),
-        path: analysis.places.path(finding.site).into(),
+        path: finding.site.map(|site| analysis.places.path(site)).into(),
+        culprit: finding.culprit.as_ref().map(|it| CulpritFields {
+            function: &it.function,
+            file: it.file.as_deref(),
+            line: it.line,
+        }),
         ranks: numbers(&finding.ranks),
         worst: finding.worst.map(|it| WorstWaitFields {
             rank: it.rank.0,
             at_s: it.at.seconds(),
             time_s: it.length.seconds(),
         }),
-        saving_s: finding.saving.map(|saving| saving.time.seconds()),
+        saving_s: finding.saving.map(|saving| saving.seconds()),
     })
 }
 

@@ -7,7 +7,7 @@ use rankscope_format::{CallTotals, WorldRank};
 use serde::Serialize;
 
 /// A place in the program. It has a module and an address only if nothing else is known.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct PlaceFields<'a> {
     pub caller: Option<&'a str>,
     pub file: Option<&'a str>,
@@ -60,6 +60,26 @@ impl fmt::Display for SiteFields<'_> {
     }
 }
 
+/// The fields of a site, or those that every site has as nulls.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum OptionalSiteFields<'a> {
+    Site(SiteFields<'a>),
+    None {
+        function: (),
+        #[serde(flatten)]
+        place: PlaceFields<'a>,
+    },
+}
+
+impl<'a> From<Option<&'a CallPath>> for OptionalSiteFields<'a> {
+    fn from(path: Option<&'a CallPath>) -> Self {
+        path.map_or(Self::None { function: (), place: PlaceFields::default() }, |path| {
+            Self::Site(path.into())
+        })
+    }
+}
+
 #[derive(Serialize)]
 pub struct TotalFields {
     pub count: u64,
@@ -80,6 +100,8 @@ pub struct EfficiencyFields {
     pub communication: Option<f64>,
     pub serialisation: Option<f64>,
     pub transfer: Option<f64>,
+    pub mpi: Option<f64>,
+    pub threads: Option<f64>,
 }
 
 impl From<Option<Efficiency>> for EfficiencyFields {
@@ -90,6 +112,8 @@ impl From<Option<Efficiency>> for EfficiencyFields {
             communication: efficiency.map(|known| known.communication),
             serialisation: efficiency.and_then(|known| known.serialisation()),
             transfer: efficiency.and_then(|known| known.transfer),
+            mpi: efficiency.and_then(|known| known.mpi),
+            threads: efficiency.and_then(|known| known.threads()),
         }
     }
 }

@@ -24,5 +24,6 @@ pub mod diagnosis;
 pub mod fields;
 pub mod prediction;
 pub mod regions;
+pub mod samples;
 pub mod timelines;
 pub mod totals;

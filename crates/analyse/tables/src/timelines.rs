@@ -73,6 +73,8 @@ pub fn unmatched<'a>(places: &'a CallPaths, operation: &CommOperation) -> Unmatc
         OperationKind::Complete => "complete",
         OperationKind::WinWait => "wait",
         OperationKind::Lock => "lock",
+        OperationKind::Progress => "progress",
+        OperationKind::File => "file",
     };
     UnmatchedRow {
         kind,

@@ -1,10 +1,11 @@
 //! The tables that need no timeline.
 
-use rankscope_analysis::{Analysis, RankTime, RunProfile};
+use rankscope_analysis::{Analysis, RunProfile};
 use rankscope_format::{Rank, RankState, Run, TimelineEnd, TrafficKind, VariableId};
 use serde::Serialize;
 
 use crate::fields::{SiteFields, TotalFields, peer};
+use crate::samples::ThreadFields;
 
 #[derive(Serialize)]
 pub struct DamageRow<'a> {
@@ -24,14 +25,16 @@ pub struct RankRow<'a> {
     pub mpi_s: f64,
     pub computation_s: f64,
     pub paused_s: f64,
+    #[serde(flatten)]
+    pub outside_mpi: ThreadFields<'a>,
     pub threads: usize,
     pub timeline: &'static str,
     pub timeline_stopped_s: Option<f64>,
     pub timeline_bytes: u64,
 }
 
-pub fn per_rank<'a>(Analysis { run, profile, .. }: &'a Analysis) -> impl Iterator<Item = RankRow<'a>> {
-    run.ranks.iter().zip(&profile.ranks).map(|(rank, time): (&Rank, &RankTime)| RankRow {
+pub fn per_rank<'a>(Analysis { run, profile, code, .. }: &'a Analysis) -> impl Iterator<Item = RankRow<'a>> {
+    run.ranks.iter().zip(&profile.ranks).enumerate().map(|(index, (rank, time))| RankRow {
         rank: rank.rank.0,
         host: &run.hosts[rank.host],
         state: match rank.state {
@@ -43,6 +46,7 @@ pub fn per_rank<'a>(Analysis { run, profile, .. }: &'a Analysis) -> impl Iterato
         mpi_s: time.mpi.seconds(),
         computation_s: time.computation.seconds(),
         paused_s: time.paused.seconds(),
+        outside_mpi: code.as_ref().and_then(|code| code.ranks[index].as_ref()).into(),
         threads: rank.totals.threads.len(),
         timeline: match rank.timeline_end {
             Some((TimelineEnd::TotalsOnly, _)) => "none",

@@ -12,13 +12,15 @@ use rankscope_format::{Nanos, OpenError};
 use rayon::prelude::*;
 
 use crate::mailboxes::{ShardMailboxes, exchange};
-use crate::matching::{MatchAnswer, MatchNotes, MatchReplies, NoPartner, ShardMatcher};
+use crate::matching::{MatchAnswer, MatchNotes, MatchReplies, NoPartner, ProgressQuestion, ShardMatcher};
 use crate::output::ShardOutput;
 use crate::pass_context::{FIRST_MOMENT, NEVER, PassContext};
 use crate::pending_calls::{PendingCalls, ThreadKey};
+use crate::rank::stretches::Stretches;
 use crate::rank::{CHUNK, RankReader, ReadContext};
 
-/// The sizes that trade memory against speed. Results depend on them only at the limits of memory.
+/// The sizes that trade memory against speed. Apart from `stretches`, results depend on them only at the limits
+/// of memory.
 #[derive(Clone, Copy)]
 pub struct PassTuning {
     /// The events of a round, if each rank then still gets `CHUNK` of them.
@@ -31,6 +33,8 @@ pub struct PassTuning {
     pub patience: usize,
     /// How much of the record of waits stays in memory, in bytes.
     pub spill_after: usize,
+    /// `None` for the whole run.
+    pub stretches: Option<Stretches>,
 }
 
 impl PassTuning {
@@ -40,6 +44,7 @@ impl PassTuning {
         round_batch: 1 << 13,
         patience: 1 << 21,
         spill_after: 32 << 20,
+        stretches: None,
     };
 }
 
@@ -66,7 +71,7 @@ pub struct ForwardPass<'a> {
     frontier: Nanos,
     /// The chunks that each rank is kept ahead of the frontier.
     quota: usize,
-    tuning: PassTuning,
+    pub tuning: PassTuning,
     bytes: u64,
 }
 
@@ -74,7 +79,7 @@ impl<'a> ForwardPass<'a> {
     pub fn new(pass: &'a PassContext<'a>, tuning: PassTuning) -> Self {
         let ranks = &pass.run.ranks;
         let shards = ranks.chunks(pass.shard_len()).map(|ranks| RankShard {
-            readers: ranks.iter().map(|rank| RankReader::new(pass, rank)).collect(),
+            readers: ranks.iter().map(|rank| RankReader::new(pass, rank, tuning.stretches)).collect(),
             matcher: ShardMatcher::new(ranks.len()),
             output: ShardOutput::default(),
             notes: MatchNotes::new(pass.shards()),
@@ -172,8 +177,19 @@ impl<'a> ForwardPass<'a> {
         exchange(&mut self.shards, |shard| &mut shard.notes.arrivals);
         exchange(&mut self.shards, |shard| &mut shard.notes.missing_arrivals);
         exchange(&mut self.shards, |shard| &mut shard.notes.locks);
-        self.shards.par_iter_mut().for_each(|RankShard { matcher, notes, answers, output, .. }| {
-            matcher.advance(notes, frontier, &closed, &mut MatchReplies { pass, answers, output });
+        if pass.has_windows {
+            exchange(&mut self.shards, |shard| &mut shard.notes.progress);
+        }
+        self.shards.par_iter_mut().for_each(|RankShard { readers, matcher, notes, answers, output }| {
+            let replies = &mut MatchReplies { pass, answers, output };
+            matcher.advance(notes, frontier, &closed, replies);
+            if pass.has_windows {
+                let ended_by = |question: &ProgressQuestion| {
+                    readers[pass.home(question.target).1].tracker.progress.answer(question)
+                };
+                matcher.answer_progress(notes, frontier, ended_by, replies);
+                readers.iter_mut().for_each(|reader| reader.tracker.progress.forget(frontier));
+            }
         });
         exchange(&mut self.shards, |shard| &mut shard.answers);
     }

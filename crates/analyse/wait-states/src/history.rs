@@ -21,7 +21,7 @@ impl ActivityIndex {
         Self(2 * site.0)
     }
 
-    fn inside(site: SiteId) -> Self {
+    pub fn inside(site: SiteId) -> Self {
         Self(2 * site.0 + 1)
     }
 
@@ -42,8 +42,9 @@ pub struct ActivityTimes {
 }
 
 impl ActivityTimes {
+    /// It has room for the site that stands for skipped calls too.
     pub fn new(sites: usize) -> Self {
-        Self { times: vec![Nanos::ZERO; 2 * sites], touched: Vec::new() }
+        Self { times: vec![Nanos::ZERO; 2 * (sites + 1)], touched: Vec::new() }
     }
 
     #[inline(always)]

@@ -48,11 +48,13 @@
 //! | `matching` | pairs up messages, collectives and epochs |
 //! | `pending_calls`, `history` | one thread's undecided calls, and what it did before them |
 //! | `delay` | records each wait, one batch of rounds behind the forward pass, then follows the waits backwards |
+//! | `summary`, `extrapolation` | the results, and estimates for the whole from stretches |
 //! | `clocks` | a forward pass of its own beforehand, if the ranks read more than one clock |
 #![forbid(unsafe_code)]
 
 mod clocks;
 mod delay;
+mod extrapolation;
 mod forward_pass;
 mod history;
 mod mailboxes;
@@ -100,6 +102,18 @@ impl Error {
 /// Analyses a run on all cores. `progress` gets the share of the work that is done, from 0 to 1.
 pub fn analyse(run: &Run, progress: impl FnMut(f64)) -> Result<WaitAnalysis, Error> {
     observe(run, &mut observer::ProgressObserver(progress))
+}
+
+/// Like [`analyse`], from stretches that make up this `share` of the run. The rest is only read, which is several times
+/// as fast.
+pub fn estimate(run: &Run, share: f64, progress: impl FnMut(f64)) -> Result<WaitAnalysis, Error> {
+    let (began, ended) = run.span();
+    let stretches = Some(rank::stretches::Stretches::new(ended - began, share));
+    passes::analyse(
+        run,
+        &mut observer::ProgressObserver(progress),
+        PassTuning { stretches, ..PassTuning::DEFAULT },
+    )
 }
 
 /// Like [`analyse`], and passes the details to `observer` on the way.

@@ -1,7 +1,7 @@
 //! What every thread of a pass may look up.
 
 use rankscope_format::{
-    Action, Category, CommId, Group, GroupId, Nanos, Property, Run, Site, SiteId, WorldRank,
+    Action, Category, CommId, Group, GroupId, Nanos, Property, Rank, Run, Site, SiteId, WorldRank,
 };
 use rustc_hash::FxHashMap;
 
@@ -26,10 +26,12 @@ pub enum PassPurpose {
     Waits,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct SiteTraits {
-    /// False for tests and other polls, which never wait.
-    pub blocks: bool,
+    pub polls: bool,
+    pub is_local: bool,
+    /// It is a collective call on a file, and all ranks have made equally many of those.
+    pub joins_file: bool,
     pub one_sided: bool,
     pub finalizes: bool,
 }
@@ -41,6 +43,7 @@ pub struct PassContext<'a> {
     /// Where every thread's history starts.
     pub origin: Nanos,
     pub corrections: Vec<ClockCorrection>,
+    pub has_windows: bool,
     /// Whether any correction changes a moment.
     corrects: bool,
     sites: Vec<SiteTraits>,
@@ -64,8 +67,21 @@ impl<'a> PassContext<'a> {
         corrections: Vec<ClockCorrection>,
         streams: ObservedStreams,
     ) -> Self {
-        let sites = run.sites.iter().map(Site::spec).map(|function| SiteTraits {
-            blocks: !function.is(Property::Poll),
+        let functions: Vec<_> = run.sites.iter().map(Site::spec).collect();
+        let on_files = |rank: &Rank| {
+            let calls = rank
+                .totals
+                .sites
+                .iter()
+                .filter(|(site, _)| functions[site.index()].is(Property::CollectiveOnFile));
+            calls.fold(0, |sum: u64, (_, calls)| sum.saturating_add(calls.count))
+        };
+        let shares_files = purpose == PassPurpose::Waits
+            && run.ranks.windows(2).all(|pair| on_files(&pair[0]) == on_files(&pair[1]));
+        let sites = functions.iter().map(|function| SiteTraits {
+            polls: function.is(Property::Poll),
+            is_local: function.is_local(),
+            joins_file: shares_files && function.is(Property::CollectiveOnFile),
             one_sided: function.category == Category::OneSided,
             finalizes: function.action == Action::Finalize,
         });
@@ -77,7 +93,8 @@ impl<'a> PassContext<'a> {
             origin: FIRST_MOMENT,
             corrects: corrections.iter().any(|each| each.offset != Nanos::ZERO || each.drift != 0.0),
             corrections,
-            sites: sites.collect(),
+            sites: sites.chain([SiteTraits::default()]).collect(),
+            has_windows: purpose == PassPurpose::Waits && run.comms.iter().any(|comm| comm.is_window),
             indices: vec![MISSING; run.world_size as usize],
             memberships: vec![Vec::new(); run.ranks.len()],
             comms_over: vec![Vec::new(); run.groups.len()],
@@ -164,6 +181,16 @@ impl<'a> PassContext<'a> {
         CommId(self.run.comms.len() as u32)
     }
 
+    /// The same for collective calls on files. A run does not say who has opened a file.
+    pub fn file_comm(&self) -> CommId {
+        CommId(self.run.comms.len() as u32 + 1)
+    }
+
+    /// Stands for the calls between two stretches.
+    pub fn skipped_site(&self) -> SiteId {
+        SiteId(self.run.sites.len() as u32)
+    }
+
     /// A communicator's group, and an intercommunicator's other one.
     pub fn groups(&self, comm: CommId) -> (&Group, Option<&Group>) {
         let group = |id: GroupId| &self.run.groups[id.index()];
@@ -177,7 +204,11 @@ impl<'a> PassContext<'a> {
 
     pub fn comms_of(&self, caller: WorldRank) -> impl Iterator<Item = CommId> {
         let groups = &self.memberships[self.caller(caller)];
-        groups.iter().flat_map(|group| &self.comms_over[group.index()]).copied().chain([self.finalize_comm()])
+        groups
+            .iter()
+            .flat_map(|group| &self.comms_over[group.index()])
+            .copied()
+            .chain([self.finalize_comm(), self.file_comm()])
     }
 
     pub fn comm_with_key(&self, key: u64) -> Option<CommId> {

@@ -18,7 +18,7 @@ const PROGRESS_EVERY: Duration = Duration::from_millis(50);
 pub fn analyse(run: &Run, observer: &mut dyn Observer, tuning: PassTuning) -> Result<WaitAnalysis, Error> {
     let (clocks, pass, aligned) = align(run, observer, tuning)?;
     let (mut forward, mut recorder) =
-        (ForwardPass::new(&pass, tuning), delay::DelayRecorder::new(&pass, tuning));
+        (ForwardPass::new(&pass, tuning), delay::DelayRecorder::new(&pass, tuning)?);
     follow(&mut forward, observer, aligned..SWEPT, |forward| {
         recorder.take(forward);
         let (read, recorded) = rayon::join(|| forward.round_batch(), || recorder.advance());
@@ -26,9 +26,9 @@ pub fn analyse(run: &Run, observer: &mut dyn Observer, tuning: PassTuning) -> Re
         recorded
     })?;
     recorder.take(&mut forward);
-    let (blame, histories) = recorder.finish(&forward, observer, SWEPT)?;
+    let (blame, late_work, histories) = recorder.finish(&forward, observer, SWEPT)?;
     observer.progress(1.0);
-    Ok(summary::summarise(forward, blame, &histories, clocks))
+    Ok(WaitAnalysis { late_work, ..summary::summarise(forward, blame, &histories, clocks) })
 }
 
 pub fn stream(run: &Run, observer: &mut dyn Observer, tuning: PassTuning) -> Result<(), Error> {

@@ -29,9 +29,15 @@ pub struct WaitCandidate {
 }
 
 impl WaitCandidate {
-    /// The longest wins, but a late receiver counts only if nothing else was late.
-    fn strength(&self) -> (bool, Nanos, TimedCall) {
-        (self.pattern != WaitPattern::LateReceiver, self.end, self.cause)
+    /// The longest wins, but a late receiver counts only if nothing else was late, and late progress only if nothing
+    /// else explains as much.
+    fn strength(&self) -> (bool, Nanos, bool, TimedCall) {
+        (
+            self.pattern != WaitPattern::LateReceiver,
+            self.end,
+            self.pattern != WaitPattern::LateProgress,
+            self.cause,
+        )
     }
 }
 
@@ -53,13 +59,15 @@ pub struct PendingCalls {
     /// The number of `calls[0]`.
     first: u64,
     end: Nanos,
+    /// Its last call is a loop of failed polls that only waits.
+    pub is_polling: bool,
     /// The latest first.
     meetings: Vec<(GroupId, Nanos)>,
 }
 
 impl PendingCalls {
     pub fn new(origin: Nanos) -> Self {
-        Self { calls: Vec::new(), stale: 0, first: 0, end: origin, meetings: Vec::new() }
+        Self { calls: Vec::new(), stale: 0, first: 0, end: origin, is_polling: false, meetings: Vec::new() }
     }
 
     /// The exit of its last call.
@@ -84,6 +92,12 @@ impl PendingCalls {
             met: None,
         });
         self.first + self.calls.len() as u64 - 1
+    }
+
+    /// Takes its last call back, unless that has been decided, and returns its entry.
+    pub fn retract(&mut self) -> Option<Nanos> {
+        self.end = (self.undecided() > 0).then(|| self.calls.pop())??.enter;
+        Some(self.end)
     }
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! What an analysis finds. Moments are on the aligned clock, and every list has a fixed order.
 
-use rankscope_format::{Bytes, CollectiveKind, CommId, Nanos, RequestId, SiteId, WorldRank};
+use rankscope_format::samples::StateTimes;
+use rankscope_format::{Bytes, CollectiveKind, CommId, Nanos, RequestId, SiteId, StackId, WorldRank};
 
 use crate::ClockAlignment;
 
@@ -20,6 +21,10 @@ pub struct WaitAnalysis {
     pub critical_path: CriticalPath,
     /// The costliest first. With [`Self::unexplained`], their costs add up to [`Self::waiting`].
     pub delays: Vec<Delay>,
+    /// By site.
+    pub late_work: Vec<LateWork>,
+    /// Each rank's computing before each site, by both, without what is under a ten-thousandth of the run.
+    pub computing: Vec<(WorldRank, SiteId, Nanos)>,
     /// Waiting that no delay accounts for.
     pub unexplained: Nanos,
     /// By rank, for those that were sent a message or posted a receive.
@@ -36,7 +41,7 @@ impl WaitAnalysis {
 }
 
 /// How much of the run the timelines hold.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Coverage {
     /// The first rank's return from `MPI_Init`.
     pub from: Nanos,
@@ -50,6 +55,8 @@ pub struct Coverage {
     pub paused: Nanos,
     /// The events that were read. A run of failed polls is one.
     pub events: u64,
+    /// If only stretches were analysed, their share of the run. The sums are then estimates for the whole.
+    pub stretches: Option<f64>,
 }
 
 /// One call by one thread.
@@ -82,8 +89,19 @@ pub struct MatchingResults {
     pub mismatches: Vec<MismatchedCalls>,
     /// The operations that ranks with open calls had not completed, by rank and age.
     pub pending: Vec<UnfinishedOperation>,
+    /// The locks that ranks with open calls had asked for and not given up, in order.
+    pub held_locks: Vec<HeldLock>,
     /// Calls that ended before their cause began, even on the aligned clock.
     pub clock_violations: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct HeldLock {
+    pub rank: WorldRank,
+    pub window: CommId,
+    /// `None` for all.
+    pub target: Option<WorldRank>,
+    pub is_exclusive: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,6 +121,10 @@ pub enum OperationKind {
     WinWait,
     /// A call that may have to wait for a lock.
     Lock,
+    /// A one-sided call that may have to wait for its target to enter MPI.
+    Progress,
+    /// A collective call on a file.
+    File,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,6 +175,8 @@ pub enum WaitPattern {
     EarlyWait,
     LockContention,
     WaitAtFinalize,
+    LateProgress,
+    WaitAtFile,
 }
 
 impl WaitPattern {
@@ -173,6 +197,8 @@ impl WaitPattern {
             Self::EarlyWait => "early_wait",
             Self::LockContention => "lock_contention",
             Self::WaitAtFinalize => "wait_at_finalize",
+            Self::LateProgress => "late_progress",
+            Self::WaitAtFile => "wait_at_file",
         }
     }
 }
@@ -200,12 +226,14 @@ pub struct FailedPolls {
     pub count: u64,
     /// The time inside MPI.
     pub time: Nanos,
+    /// The idle time between them, and between the others of the loops that began here.
+    pub idle: Nanos,
 }
 
 /// What a thread does when it is not waiting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Activity {
-    /// The program's own work, from the previous call up to the one at this site.
+    /// The program's own work, from the previous call up to the one at this site. Local calls are part of it.
     ComputingBefore(SiteId),
     /// The part of a call that is not waiting.
     Inside(SiteId),
@@ -256,6 +284,22 @@ impl Delay {
     pub fn cost(&self) -> Nanos {
         self.short_term + self.long_term
     }
+}
+
+/// Waits, beside what the two threads did since they last synchronised. It has those waits in which the late thread
+/// computed more than the other, and most of all before one site.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LateWork {
+    pub site: SiteId,
+    /// All computing in those intervals. A late thread's counts once for each that waited for it.
+    pub late: Nanos,
+    pub waiting: Nanos,
+    /// In order: the sites before which the waiting threads computed more than the late ones, and by how much.
+    pub counterparts: Vec<(SiteId, Nanos)>,
+    /// The late calls with the most extra computing, and that time; the longest first.
+    pub largest: Vec<(Nanos, TimedCall)>,
+    /// In order: what the samples in those intervals stand for, in the late threads and in the waiting ones.
+    pub stacks: Vec<(Option<StackId>, [StateTimes; 2])>,
 }
 
 /// One rank's message queues, taking a message to arrive when its send begins.

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::mem::take;
 
-use rankscope_format::{Nanos, SiteId};
+use rankscope_format::{Nanos, SiteId, WorldRank};
 use rustc_hash::FxHashMap;
 
 use crate::delay::{DelayBlame, DelayCost, ThreadHistories};
+use crate::extrapolation::{extrapolate, quotient};
 use crate::forward_pass::ForwardPass;
 use crate::history::{ActivityIndex, ActivityTimes};
 use crate::matching::NoPartner;
@@ -32,9 +33,11 @@ pub fn summarise(
         matching: matching(&mut forward),
         critical_path: critical_path(&forward, &mut blame, &spent),
         delays: delays(&forward, histories, &blame, &spent),
+        computing: computing(&forward, histories),
         epochs: epochs(&forward),
         ..WaitAnalysis::default()
     };
+    let skipped_calls = skipped_calls(&forward, histories);
     for shard in forward.shards {
         for (reader, queues) in shard.readers.into_iter().zip(shard.matcher.queues()) {
             let start = trace.polling.len();
@@ -47,8 +50,11 @@ pub fn summarise(
             }
         }
     }
-    // The costliest delay absorbs the rounding of the others, so that the sum is exact.
     trace.unexplained = Nanos(blame.unexplained.round() as i64);
+    if let Some(share) = trace.coverage.stretches {
+        extrapolate(&mut trace, skipped_calls, share);
+    }
+    // The costliest delay absorbs the rounding of the others, so that the sum is exact.
     let rounding = trace.waiting() - trace.unexplained - trace.delays.iter().map(Delay::cost).sum();
     match trace.delays.first_mut() {
         Some(delay) if delay.short_term >= delay.long_term => delay.short_term += rounding,
@@ -62,7 +68,8 @@ fn coverage(forward: &ForwardPass) -> Coverage {
     let pass = forward.pass;
     let ends = forward.readers().map(|reader| pass.align(reader.rank.clock, reader.rank.ended));
     let run_end = ends.fold(pass.origin, Nanos::max);
-    let mut coverage = Coverage { from: pass.origin, to: run_end, run_end, ..Coverage::default() };
+    let stretches = forward.tuning.stretches.map(|stretches| stretches.share);
+    let mut coverage = Coverage { from: pass.origin, to: run_end, run_end, stretches, ..Coverage::default() };
     for reader in forward.readers() {
         coverage.events += reader.events - reader.user_marks;
         coverage.paused += reader.tracker.paused;
@@ -82,12 +89,14 @@ fn matching(forward: &mut ForwardPass) -> MatchingResults {
             let pending = reader.tracker.unfinished(&mut shard.output);
             if !reader.rank.open_calls.is_empty() && reader.rank.has_whole_timeline() {
                 matching.pending.extend(pending);
+                matching.held_locks.extend(reader.tracker.held_locks());
             }
         }
         matching.collectives += shard.output.collectives;
         matching.not_covered += shard.output.not_covered;
         matching.clock_violations += shard.output.clock_violations;
     }
+    matching.held_locks.sort_unstable();
     let shards = &mut forward.shards;
     (matching.unmatched, matching.unmatched_messages) =
         EarliestList::merge(shards.iter_mut().map(|shard| take(&mut shard.output.unmatched)));
@@ -131,27 +140,63 @@ impl ActivityTotals {
     }
 }
 
-fn add_whole_run(histories: &ThreadHistories, reader: &RankReader, profile: &mut ActivityTimes) {
+fn add_analysed(histories: &ThreadHistories, reader: &RankReader, profile: &mut ActivityTimes) {
     for (thread, lane) in (0..).zip(&reader.tracker.lanes) {
         let history = histories.of(ThreadKey(reader.rank.rank, thread));
         history.add(histories.pass.origin, history.place(lane.end()), profile);
     }
+    profile.take(ActivityIndex::inside(histories.pass.skipped_site()));
+}
+
+/// With the computing between stretches too.
+fn add_whole_run(histories: &ThreadHistories, reader: &RankReader, profile: &mut ActivityTimes) {
+    add_analysed(histories, reader, profile);
+    for (site, &[before, _]) in reader.skipper.iter().flat_map(|skipper| skipper.skipped.iter()) {
+        profile.add(ActivityIndex::before(site), before);
+    }
+}
+
+fn computing(forward: &ForwardPass, histories: &ThreadHistories) -> Vec<(WorldRank, SiteId, Nanos)> {
+    let (mut rows, mut profile) = (Vec::new(), ActivityTimes::new(forward.pass.run.sites.len()));
+    for reader in forward.readers() {
+        add_whole_run(histories, reader, &mut profile);
+        let least = Nanos((reader.rank.ended - reader.rank.began).0 / 10_000);
+        let times = profile.drain().filter(|&(slot, time)| slot.is_computing() && time > least);
+        rows.extend(times.map(|(slot, time)| (reader.rank.rank, slot.activity().site(), time)));
+    }
+    rows.sort_unstable();
+    rows
+}
+
+/// What [`extrapolate`] takes.
+fn skipped_calls(
+    forward: &ForwardPass,
+    histories: &ThreadHistories,
+) -> FxHashMap<(WorldRank, SiteId), [Nanos; 2]> {
+    let (mut calls, mut profile) = (FxHashMap::default(), ActivityTimes::new(forward.pass.run.sites.len()));
+    for (reader, skipper) in forward.readers().filter_map(|reader| Some((reader, reader.skipper.as_ref()?))) {
+        add_analysed(histories, reader, &mut profile);
+        for (site, &[_, inside]) in skipper.skipped.iter() {
+            calls.insert((reader.rank.rank, site), [profile.take(ActivityIndex::inside(site)), inside]);
+        }
+        profile.drain().for_each(drop);
+    }
+    calls
 }
 
 fn critical_path(forward: &ForwardPass, blame: &mut DelayBlame, spent: &ActivityTotals) -> CriticalPath {
     let ranks = &forward.pass.run.ranks;
+    let length = blame.path_by_rank.iter().copied().sum();
+    let skipped = blame.path.take(ActivityIndex::inside(forward.pass.skipped_site()));
     let shares = blame.path.drain().map(|(slot, time)| {
+        let time = time + time.times(quotient(length, length - skipped) - 1.0);
         let mean = Nanos((spent.get(slot).0 / ranks.len() as i128) as i64);
         PathShare { activity: slot.activity(), time, imbalance: (time - mean).max(Nanos::ZERO) }
     });
     let mut by_activity: Vec<_> = shares.collect();
     by_activity.sort_unstable_by_key(|share| (Reverse(share.time), share.activity));
     let by_rank = ranks.iter().map(|rank| rank.rank).zip(blame.path_by_rank.iter().copied());
-    CriticalPath {
-        length: blame.path_by_rank.iter().copied().sum(),
-        by_rank: by_rank.filter(|&(_, time)| time > Nanos::ZERO).collect(),
-        by_activity,
-    }
+    CriticalPath { length, by_rank: by_rank.filter(|&(_, time)| time > Nanos::ZERO).collect(), by_activity }
 }
 
 fn delays(
@@ -176,7 +221,7 @@ fn delays(
         }
         profile.drain().for_each(drop);
     }
-    delays.retain(|delay| delay.cost() > Nanos::ZERO);
+    delays.retain(|delay| delay.cost() > Nanos::ZERO && delay.activity.site() != forward.pass.skipped_site());
     delays.sort_unstable_by_key(|delay| (Reverse(delay.cost()), delay.rank, delay.activity));
     delays
 }

@@ -16,7 +16,6 @@
 mod comm_keys;
 mod endings;
 mod marks;
-pub mod modules;
 mod polls;
 mod sites;
 
@@ -24,4 +23,4 @@ pub use comm_keys::{CommKeys, CommLineage};
 pub use endings::{EndingOperation, OperationEnd};
 pub use marks::{RegionMarks, label_from_c};
 pub use polls::PollRun;
-pub use sites::{MAX_STACK_DEPTH, SiteTable};
+pub use sites::SiteTable;

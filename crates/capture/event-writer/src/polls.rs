@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use rankscope_format::polling::PollingLoop;
 use rankscope_format::{Nanos, Op, SiteId};
 
 const SITES: usize = 8;
@@ -16,6 +17,8 @@ pub struct PollRun {
     exit: AtomicU64,
     /// Site, count and ticks.
     polls: [[AtomicU64; 3]; SITES],
+    /// The fields of its [`Op::LongGaps`].
+    long_gaps: [AtomicU64; 2],
 }
 
 impl PollRun {
@@ -26,6 +29,39 @@ impl PollRun {
 
     pub fn clear(&self) {
         self.sites.store(0, Release);
+        self.long_gaps.iter().for_each(|ticks| ticks.store(0, Relaxed));
+    }
+
+    /// The ticks from its last poll to a call that began at `enter`.
+    #[inline(always)]
+    pub fn gap_before(&self, enter: u64) -> u64 {
+        if self.is_empty() { 0 } else { enter.saturating_sub(self.exit.load(Relaxed)) }
+    }
+
+    /// `work` is the part of the gap that [`rankscope_format::polling::work_in_gap`] gives.
+    pub fn add_long_gap(&self, gap: u64, work: u64) {
+        for (sum, ticks) in self.long_gaps.iter().zip([gap.saturating_sub(work), work.min(gap)]) {
+            sum.store(sum.load(Relaxed) + ticks, Relaxed);
+        }
+    }
+
+    /// Makes it last until the poll that has succeeded.
+    pub fn extend_to(&self, enter: u64) {
+        self.exit.store(self.exit.load(Relaxed).max(enter), Relaxed);
+    }
+
+    /// The ticks between its polls that were no work.
+    pub fn idle(&self, ticks_a_nano: f64) -> u64 {
+        if self.is_empty() {
+            return 0;
+        }
+        let (_, enter, exit) = self.span();
+        let in_ticks = PollingLoop::from_ops(Nanos(exit.saturating_sub(enter) as i64), self.ops());
+        let [length, inside, long_idle, long_work] =
+            [in_ticks.length, in_ticks.inside, in_ticks.long_idle, in_ticks.long_work]
+                .map(|ticks| Nanos((ticks.0 as f64 / ticks_a_nano) as i64));
+        (PollingLoop { length, inside, long_idle, long_work, ..in_ticks }.idle().0 as f64 * ticks_a_nano)
+            as u64
     }
 
     /// Adds a failed poll, and returns how many its site now has; `None` if the run has no room for its site.
@@ -79,10 +115,12 @@ impl PollRun {
     }
 
     pub fn ops(&self) -> impl Iterator<Item = Op> + '_ {
-        self.polls.iter().take(self.sites.load(Acquire) as usize).map(|poll| {
+        let polls = self.polls.iter().take(self.sites.load(Acquire) as usize).map(|poll| {
             let [site, count, ticks] = poll.each_ref().map(|word| word.load(Relaxed));
             Op::Polls { site: SiteId(site as u32), count, time: Nanos(ticks as i64) }
-        })
+        });
+        let [idle, work] = self.long_gaps.each_ref().map(|ticks| Nanos(ticks.load(Relaxed) as i64));
+        polls.chain((idle + work > Nanos::ZERO).then_some(Op::LongGaps { idle, work }))
     }
 
     pub fn has_site(&self, wanted: SiteId) -> bool {

@@ -55,8 +55,13 @@ impl TickSource {
     }
 }
 
+pub fn ticks_a_nano(earlier: Reading, later: Reading) -> f64 {
+    let passed = |from: u64, to: u64| to.saturating_sub(from).max(1) as f64;
+    passed(earlier.ticks, later.ticks) / passed(earlier.monotonic_ns, later.monotonic_ns)
+}
+
 #[inline(never)]
-fn nanoseconds(clock: libc::clockid_t) -> u64 {
+pub fn nanoseconds(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is valid for writing.
     unsafe { libc::clock_gettime(clock, &mut time) };

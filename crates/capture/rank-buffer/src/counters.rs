@@ -17,6 +17,10 @@ pub struct CounterCell {
 }
 
 impl CounterCell {
+    pub fn values(&self) -> [u64; 3] {
+        self.values.each_ref().map(|value| value.load(Relaxed))
+    }
+
     /// Only the one writer may do this.
     #[inline(always)]
     pub fn add(&self, amounts: [u64; 3]) {
@@ -42,12 +46,16 @@ pub(crate) struct CounterCells {
 }
 
 impl CounterCells {
+    pub fn find(&self, table: CounterTable, index: u32) -> Option<&CounterCell> {
+        let mut used = self.cells.iter().take(self.used.load(Acquire) as usize);
+        used.find(|cell| cell.table.load(Relaxed) == table as u32 && cell.index.load(Relaxed) == index)
+    }
+
     pub fn read(&self) -> Vec<Counter> {
         let used = self.cells.iter().take(self.used.load(Acquire) as usize);
         let counters = used.filter_map(|cell| {
             let table = CounterTable::from_number(cell.table.load(Relaxed) as u8)?;
-            let values = cell.values.each_ref().map(|value| value.load(Relaxed));
-            Some(Counter { table, index: cell.index.load(Relaxed), values })
+            Some(Counter { table, index: cell.index.load(Relaxed), values: cell.values() })
         });
         counters.collect()
     }

@@ -192,7 +192,7 @@ fn unwritten_polls(shared: &BufferLayout) -> Vec<u8> {
     for (thread, slot) in (0..).zip(shared.threads()) {
         if shared.timeline_end().is_none() && slot.has_unwritten_polls(shared.timeline.position()) {
             let (site, enter, exit) = slot.polls.span();
-            bytes.resize(encoder.len() + 8 * Encoder::ROOM, 0);
+            bytes.resize(encoder.len() + 10 * Encoder::ROOM, 0);
             encoder.begin(&mut bytes, site, thread, false);
             slot.polls.ops().for_each(|op| encoder.op(&mut bytes, &op));
             encoder.end(&mut bytes, enter, exit);
@@ -203,7 +203,7 @@ fn unwritten_polls(shared: &BufferLayout) -> Vec<u8> {
 }
 
 /// Makes NFS send a file's data to its server, by closing a descriptor. It costs a local disk nothing.
-pub(crate) fn flush(file: &File) {
+pub fn flush(file: &File) {
     drop(file.try_clone());
 }
 
@@ -227,7 +227,7 @@ fn identity(file: &File) -> io::Result<(u64, u64)> {
 }
 
 /// `ulimit -f`, past which a write would kill the program with SIGXFSZ.
-pub(crate) fn file_size_limit() -> u64 {
+pub fn file_size_limit() -> u64 {
     let mut limit = libc::rlimit { rlim_cur: u64::MAX, rlim_max: u64::MAX };
     // SAFETY: `limit` is valid for writing.
     unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };

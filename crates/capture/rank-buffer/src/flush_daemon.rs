@@ -4,9 +4,11 @@ use std::ffi::{OsString, c_int};
 use std::fs::{self, File};
 use std::mem::MaybeUninit;
 use std::os::fd::{FromRawFd, RawFd};
+use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{io, ptr};
 
@@ -15,28 +17,41 @@ use rankscope_format::{WorldRank, layout};
 use crate::flush_daemon_handle::HANDSHAKE_POLL;
 use crate::live_file::LiveFile;
 use crate::process::WatchedProcess;
-use crate::{RankBuffer, RankFile, settings, warn_once};
+use crate::{BufferLayout, RankBuffer, RankFile, settings, warn_once};
 
 /// The time between snapshots doubles from the first to the second, so that a kill costs a short job little.
 const FIRST_PERIOD: Duration = Duration::from_millis(30);
 const PERIOD: Duration = Duration::from_secs(1);
+
+/// A rank, as the sampler in its flush daemon gets it.
+pub struct WatchedRank {
+    pub pid: libc::pid_t,
+    pub rank: WorldRank,
+    pub folder: PathBuf,
+    pub shared: &'static BufferLayout,
+    /// Its `/proc/PID/mem`, for reading.
+    pub memory: Option<File>,
+    /// Set once it has ended.
+    pub has_ended: &'static AtomicBool,
+}
 
 /// Does a flush daemon's whole work. `arguments` are those that [`spawn_flush_daemon`](crate::spawn_flush_daemon) put after
 /// the command. Call it first thing: it closes every descriptor but standard error, which stays open so
 /// that a launcher waits for the flush daemon as it does for the rank's own output.
 ///
 /// The flush daemon that [concludes the job](settings::concludes_job) calls `conclude` with the run's folder: while its
-/// rank waits to exit, or else after the rank's death.
-pub fn keep(arguments: &[OsString], conclude: impl FnOnce(&Path)) -> io::Result<()> {
+/// rank waits to exit, or else after the rank's death. `sample` runs on a thread of its own until the rank has ended.
+pub fn keep(arguments: &[OsString], sample: fn(WatchedRank), conclude: impl FnOnce(&Path)) -> io::Result<()> {
     let misused = || io::Error::other("this command is for the recorder's own use");
     let (folder, numbers) = arguments.split_first().ok_or_else(misused)?;
     let numbers: Option<Vec<i32>> = numbers.iter().map(|number| number.to_str()?.parse().ok()).collect();
-    let Some(&[pid, rank, memory, file]) = numbers.as_deref() else { return Err(misused()) };
+    let Some(&[pid, rank, memory, file, rank_memory]) = numbers.as_deref() else { return Err(misused()) };
     let (folder, rank) = (PathBuf::from(folder), WorldRank(rank as u32));
-    let open = close_all_but(&[libc::STDERR_FILENO, memory, file])?;
+    let open = close_all_but(&[libc::STDERR_FILENO, memory, file, rank_memory])?;
     if memory == file || !open.contains(&memory) || !open.contains(&file) {
         return Err(misused());
     }
+    let taken = [libc::STDERR_FILENO, memory, file];
     // SAFETY: both are open, were inherited for this purpose, and have no other owner in this process.
     let (memory, file) = unsafe { (File::from_raw_fd(memory), File::from_raw_fd(file)) };
     let live_path = folder.join(layout::live_file(rank));
@@ -45,6 +60,12 @@ pub fn keep(arguments: &[OsString], conclude: impl FnOnce(&Path)) -> io::Result<
     });
     let (mut file, shared) = adopted.inspect_err(|_| drop(fs::remove_file(&live_path)))?;
 
+    static HAS_ENDED: AtomicBool = AtomicBool::new(false);
+    let is_given = open.contains(&rank_memory) && !taken.contains(&rank_memory);
+    // SAFETY: as for the other two.
+    let memory = is_given.then(|| unsafe { File::from_raw_fd(rank_memory) });
+    let watched = WatchedRank { pid, rank, folder: folder.clone(), shared, memory, has_ended: &HAS_ENDED };
+    let sampler = start_sampler(sample, watched);
     notice_termination();
     let process = WatchedProcess::new(pid);
     let mut conclude = settings::concludes_job(rank).then_some(conclude);
@@ -71,12 +92,14 @@ pub fn keep(arguments: &[OsString], conclude: impl FnOnce(&Path)) -> io::Result<
             break;
         }
     }
+    HAS_ENDED.store(true, Release);
     let drained = if file.is_drained() { Ok(()) } else { file.drain_dead() };
     let drained = drained.or_else(|_| {
         // On a full disk, the live file takes about the room that the totals need.
         live.iter().try_for_each(LiveFile::empty)?;
         file.drain_dead()
     });
+    sampler.into_iter().for_each(|sampler| drop(sampler.join()));
     // Once the rank has removed its live file, one of that name may be a later job's.
     if shared.is_published() {
         let _ = fs::remove_file(&live_path);
@@ -87,6 +110,18 @@ pub fn keep(arguments: &[OsString], conclude: impl FnOnce(&Path)) -> io::Result<
     }
     conclude.into_iter().for_each(|conclude| conclude(&folder));
     Ok(())
+}
+
+/// Whatever becomes of the sampler, the rank does not wait for it, and the flush daemon goes on.
+fn start_sampler(sample: fn(WatchedRank), rank: WatchedRank) -> Option<JoinHandle<()>> {
+    let owes_samples = &rank.shared.sampler_hints.owes_samples;
+    let work = move || {
+        _ = panic::catch_unwind(AssertUnwindSafe(|| sample(rank)));
+        owes_samples.store(false, Release);
+    };
+    let sampler = (settings::sample_rate() > 0).then(|| thread::Builder::new().spawn(work).ok()).flatten();
+    owes_samples.fetch_and(sampler.is_some(), Release);
+    sampler
 }
 
 static TERMINATING: AtomicBool = AtomicBool::new(false);

@@ -13,6 +13,9 @@ use crate::process::WatchedProcess;
 pub(crate) const HANDSHAKE_POLL: Duration = Duration::from_millis(10);
 /// The longest that a rank's exit waits for its flush daemon.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
+/// The same for the last samples, which take a hundredth of a second unless the file system hangs.
+const SAMPLER_POLL: Duration = Duration::from_millis(1);
+const LONGEST_WAIT_FOR_SAMPLES: Duration = Duration::from_secs(2);
 
 /// A rank's side of its flush daemon.
 pub struct FlushDaemonHandle {
@@ -23,8 +26,10 @@ pub struct FlushDaemonHandle {
 }
 
 impl FlushDaemonHandle {
-    /// Removes the live file, once the rank has finalized and its own file has everything.
+    /// Removes the live file, once the rank has finalized and its own files have everything.
     pub fn stop_publishing(&self) {
+        let has_samples = || !self.shared.sampler_hints.owes_samples.load(Acquire);
+        self.await_flush_daemon(has_samples, SAMPLER_POLL, LONGEST_WAIT_FOR_SAMPLES);
         if self.shared.is_published() {
             let _ = fs::remove_file(&self.live_file);
             self.shared.publishing_changes.fetch_add(1, Release);
@@ -44,11 +49,11 @@ impl FlushDaemonHandle {
             return;
         }
         self.shared.is_exiting.store(true, Release);
+        self.await_flush_daemon(|| self.shared.is_concluded.load(Acquire), HANDSHAKE_POLL, LONGEST_WAIT);
+    }
+
+    fn await_flush_daemon(&self, is_done: impl Fn() -> bool, poll: Duration, longest: Duration) {
         let (flush_daemon, began) = (WatchedProcess::new(self.pid), Instant::now());
-        while !self.shared.is_concluded.load(Acquire) && began.elapsed() < LONGEST_WAIT {
-            if flush_daemon.ends_within(HANDSHAKE_POLL) {
-                break;
-            }
-        }
+        while !is_done() && began.elapsed() < longest && !flush_daemon.ends_within(poll) {}
     }
 }

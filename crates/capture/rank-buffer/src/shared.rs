@@ -4,10 +4,13 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
 use rankscope_format::TimelineEnd;
+use rankscope_format::counters::CounterTable;
 use rankscope_format::stored::Progress;
+use rankscope_format::stored::Reading;
 
+use crate::clock::ticks_a_nano;
 use crate::counters::CounterCells;
-use crate::{ThreadSlot, TickSource, UnsealedBlock};
+use crate::{CounterCell, SamplerHints, ThreadSlot, TickSource, UnsealedBlock};
 
 /// A time in ticks, or none.
 #[repr(transparent)]
@@ -30,6 +33,8 @@ pub struct BufferLayout {
     pub last_exit: AtomicMoment,
     pub began: AtomicMoment,
     pub finalizing: AtomicMoment,
+    /// When MPI last became usable. A call that began earlier is `MPI_Finalize`, and has called the program back.
+    pub span_entered: AtomicMoment,
     pub finalized: AtomicBool,
     /// The rank has called `MPI_Abort`.
     pub is_aborting: AtomicBool,
@@ -39,6 +44,8 @@ pub struct BufferLayout {
     timeline_ended: AtomicMoment,
     timeline_end: AtomicU8,
     uses_counter: AtomicBool,
+    /// The bits of an `f64`.
+    ticks_a_nano: AtomicU64,
     /// How much of the rank's file consists of whole blocks.
     pub(crate) file_len: AtomicU64,
     pub(crate) progress_blocks: AtomicU32,
@@ -51,6 +58,7 @@ pub struct BufferLayout {
     pub(crate) is_concluded: AtomicBool,
     fault_len: AtomicU32,
     fault: [AtomicU8; 512],
+    pub sampler_hints: SamplerHints,
     threads_used: AtomicU32,
     threads: [ThreadSlot; Self::THREADS],
     pub(crate) cells: CounterCells,
@@ -67,6 +75,16 @@ impl BufferLayout {
 
     pub(crate) fn set_clock(&self, clock: TickSource) {
         self.uses_counter.store(clock == TickSource::Counter, Relaxed);
+    }
+
+    /// Sets [`Self::ticks_a_nano`], from a reading that was taken a while ago.
+    pub fn measure_ticks(&self, earlier: Reading) {
+        self.ticks_a_nano.store(ticks_a_nano(earlier, self.clock().reading()).to_bits(), Relaxed);
+    }
+
+    /// Good enough for thresholds. Stored times are converted by later and better readings.
+    pub fn ticks_a_nano(&self) -> f64 {
+        Some(f64::from_bits(self.ticks_a_nano.load(Relaxed))).filter(|&rate| rate > 0.0).unwrap_or(1.0)
     }
 
     pub fn clock(&self) -> TickSource {
@@ -88,6 +106,11 @@ impl BufferLayout {
         let number = self.threads().len() as u32;
         self.threads_used.store(number + 1, Release);
         ((number as usize) < Self::THREADS).then_some(number)
+    }
+
+    /// The counter of a thread's calls, once it has one.
+    pub fn calls_of_thread(&self, number: u32) -> Option<&CounterCell> {
+        self.cells.find(CounterTable::Thread, number)
     }
 
     pub fn end_timeline(&self, why: TimelineEnd, at: u64) {
@@ -120,7 +143,11 @@ impl BufferLayout {
 
     /// The rank's totals and state as they are now, without its count of timeline blocks.
     pub fn progress(&self, ended: bool) -> Progress {
-        let (counters, fault) = (self.cells.read(), self.fault());
+        let (mut counters, fault) = (self.cells.read(), self.fault());
+        for counter in counters.iter_mut().filter(|counter| counter.table == CounterTable::Thread) {
+            let slot = self.threads().get(counter.index as usize);
+            counter.values[1] += slot.map_or(0, |slot| slot.polls.idle(self.ticks_a_nano()));
+        }
         let recent = self.clock().ticks().saturating_sub(Self::A_WHILE);
         let threads = (0..).zip(self.threads()).filter(|_| fault.is_none());
         let open_calls = threads.filter_map(|(thread, slot)| slot.open_call(thread, recent)).collect();

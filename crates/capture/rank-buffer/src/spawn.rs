@@ -10,6 +10,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
+use std::sync::atomic::Ordering::Release;
 use std::{env, io, ptr};
 
 use rankscope_format::layout;
@@ -21,7 +22,7 @@ const STACK_SIZE: usize = 256 << 10;
 struct SpawnRequest {
     arguments: Vec<*mut libc::c_char>,
     environment: Vec<*mut libc::c_char>,
-    inherited: [RawFd; 2],
+    inherited: [RawFd; 3],
     flush_daemon_stack: *mut c_void,
     /// Why the flush daemon did not start, or 0.
     outcome: c_int,
@@ -38,8 +39,11 @@ pub fn spawn_flush_daemon(
     let memory = rank_buffer
         .take_fd()
         .ok_or_else(|| io::Error::other("shared memory is refused (see `ulimit -f`)"))?;
-    let inherited = [memory.as_raw_fd(), file.fd()];
-    let numbers = [std::process::id(), file.rank().0, inherited[0] as u32, inherited[1] as u32];
+    // The sampler could not open this itself where only a process's ancestors may trace it.
+    let own_memory = (settings::sample_rate() > 0).then(|| File::open("/proc/self/mem").ok()).flatten();
+    let inherited = [memory.as_raw_fd(), file.fd(), own_memory.as_ref().map_or(-1, File::as_raw_fd)];
+    let numbers = [std::process::id() as i32, file.rank().0 as i32].into_iter().chain(inherited);
+    rank_buffer.shared().sampler_hints.owes_samples.store(settings::sample_rate() > 0, Release);
     let words = [program.into(), settings::KEEP_COMMAND.into(), folder.into()];
     let arguments = c_strings(words.into_iter().chain(numbers.map(|number| number.to_string().into())))?;
     // Without the rest, so that no tool is preloaded into the flush daemon.

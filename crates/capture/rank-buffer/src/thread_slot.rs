@@ -17,6 +17,8 @@ pub struct ThreadSlot {
     awaited_count: AtomicU32,
     enter: AtomicU64,
     pub polls: PollRun,
+    /// The kernel's id for its thread, or 0 while it has none.
+    pub system_id: AtomicU32,
     /// While the polls are being moved to the timeline, its position before that, plus 1. If the rank dies
     /// meanwhile, this tells whether they arrived.
     polls_moving: AtomicU64,
@@ -66,6 +68,11 @@ impl ThreadSlot {
     pub fn close(&self) {
         self.site.store(0, Relaxed);
         fence(Release);
+    }
+
+    /// When the open call began.
+    pub fn open_since(&self) -> Option<u64> {
+        (self.site.load(Acquire) != 0).then(|| self.enter.load(Relaxed))
     }
 
     #[inline(always)]

@@ -9,7 +9,7 @@ use std::slice;
 use libc::{Elf64_Rela, Elf64_Sym};
 
 use crate::arch::ADDRESS_RELOCATIONS;
-use rankscope_event_writer::modules::{self, LoadedModule};
+use rankscope_stacks::modules::{self, LoadedModule};
 
 const PAGE: usize = 4096;
 const WEAK: u8 = 2;

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_format::Op;
 use rankscope_rank_buffer::ThreadSlot;
+use rankscope_stacks::CallPathNode;
 
 use crate::call_cache::{self, CallSignature, RepeatedCall};
 use crate::entry::RawArguments;
@@ -35,7 +36,7 @@ pub struct CallRoute {
     pub export: &'static ExportedSymbol,
     /// The address of the next definition.
     pub next: usize,
-    pub caller: usize,
+    pub caller: &'static CallPathNode,
     /// When its Fortran binding was entered.
     pub entered: Option<u64>,
 }
@@ -47,7 +48,7 @@ pub struct InterceptedCall<'a, const F: usize = ANY> {
     pub arguments: &'a mut RawArguments,
     export: &'static ExportedSymbol,
     next: usize,
-    caller: usize,
+    caller: &'static CallPathNode,
     /// When its Fortran binding was entered.
     entered: Option<u64>,
     /// False for a call that is followed only to keep the tables of handles right.
@@ -251,6 +252,11 @@ impl<'a, const F: usize> InterceptedCall<'a, F> {
         }
     }
 
+    /// For a call that has returned, and whose first part does not count as its own.
+    pub fn begin_no_earlier(&mut self, moment: u64) {
+        self.stamp.iter_mut().for_each(|stamp| stamp.enter = moment.clamp(stamp.enter, stamp.exit));
+    }
+
     /// Writes the call, with the ops that `describe` gives it.
     #[inline(always)]
     pub fn after(&mut self, describe: impl FnOnce(&mut ReturnedCall<F>) -> Option<()>) {
@@ -346,6 +352,8 @@ pub fn add_thread(
     thread: &RecorderThread,
 ) -> (u32, &'static ThreadSlot) {
     let slot = recorder.journal.add_thread();
+    // SAFETY: the call takes no arguments.
+    slot.1.system_id.store(unsafe { libc::syscall(libc::SYS_gettid) } as u32, Relaxed);
     thread.slot.set(Some(slot));
     tool.watch_thread();
     slot

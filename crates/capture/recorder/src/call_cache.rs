@@ -13,6 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankscope_format::{Op, SiteId};
 use rankscope_mpi_spec::Form;
 use rankscope_rank_buffer::{AwaitedWords, ThreadSlot};
+use rankscope_stacks::CallPathNode;
 
 use crate::comms::CommScope;
 use crate::entry::RawArguments;
@@ -39,9 +40,9 @@ pub struct CallSignature([usize; 5]);
 
 impl CallSignature {
     #[inline(always)]
-    pub fn of<const F: usize>(caller: usize, arguments: &RawArguments) -> Self {
+    pub fn of<const F: usize>(caller: &CallPathNode, arguments: &RawArguments) -> Self {
         let (spec, word) = (&SPECS[F], |at: crate::spec::ArgumentIndex| arguments.words[at.index()]);
-        let (send, place) = (&spec.send, caller ^ F << 48);
+        let (send, place) = (&spec.send, std::ptr::from_ref(caller).addr() ^ F << 48);
         if spec.is_poll {
             return Self([place, 0, 0, 0, 0]);
         }
@@ -92,7 +93,7 @@ pub fn learn(
     is_poll: bool,
 ) {
     let (op, scope) = op.unzip();
-    let usable = !recorder.sites.table.has_paths() && thread.callback_stack.get() == 0;
+    let usable = thread.callback_stack.get() == 0;
     let Some(effects) = usable.then(|| recorder.journal.effects(stamp, op.as_ref(), is_poll)).flatten()
     else {
         return;

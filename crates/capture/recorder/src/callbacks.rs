@@ -5,11 +5,14 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use rankscope_rank_buffer::{SavedCall, ThreadSlot};
+use rankscope_stacks::CallPathNode;
 
 use crate::arch::{THUNK_STRIDE, thunk_array};
+use crate::calls::resume;
 use crate::entry::RawArguments;
 use crate::spec::HandlerSpec;
 use crate::thread::{FortranCall, RecorderThread, RestoreGuard, ThreadMode};
+use crate::tool::AttachedRecorder;
 
 /// How many distinct functions get a wrapper. Calls from any further ones run, but are not counted.
 const CAPACITY: usize = 1024;
@@ -54,6 +57,34 @@ impl Drop for InterruptedCall {
     }
 }
 
+/// A callback with which `MPI_Finalize` begins, as those of HDF5 and PETSc. All of MPI still works in it, so it counts
+/// as the program's own code, and `MPI_Finalize` as beginning after it.
+struct FinalCallback(&'static AttachedRecorder, &'static RecorderThread);
+
+impl FinalCallback {
+    fn begin(thread: &'static RecorderThread) -> Option<Self> {
+        /// A later one follows the library's own shutdown, and that is no computation.
+        const SOON: f64 = 10e6;
+        let (since, tool) = (thread.finalizing_since.get()?, crate::tool::attached()?);
+        let now = tool.clock.ticks();
+        (now.saturating_sub(since) as f64 <= SOON * tool.shared.ticks_a_nano()).then_some(())?;
+        tool.guarded(thread, |recorder| recorder.journal.enter_span(now))?;
+        thread.finalizing_since.set(None);
+        Some(Self(tool, thread))
+    }
+}
+
+impl Drop for FinalCallback {
+    fn drop(&mut self) {
+        let (Self(tool, thread), now) = (&*self, self.0.clock.ticks());
+        tool.guarded(thread, |recorder| {
+            resume(recorder, now);
+            recorder.journal.leave_span(now);
+        });
+        thread.finalizing_since.set(Some(now));
+    }
+}
+
 /// No callback has more than six arguments, but for the error code that Fortran adds.
 #[allow(clippy::too_many_arguments, reason = "they are MPI's")]
 unsafe extern "C-unwind" fn run_callback(
@@ -75,10 +106,15 @@ unsafe extern "C-unwind" fn run_callback(
         .get()
         .filter(|_| nested && crate::tool::is_recording())
         .map(|(_, slot)| InterruptedCall(slot, slot.save()));
-    let _stack = nested.then(|| RestoreGuard::set(&thread.callback_stack, stack.to_bits() as usize));
+    let last_work = FinalCallback::begin(thread);
+    let _stack = (nested && last_work.is_none())
+        .then(|| RestoreGuard::set(&thread.callback_stack, stack.to_bits() as usize));
     let FortranCall { function, caller, entered } = &thread.binding;
-    let _binding =
-        (RestoreGuard::set(function, None), RestoreGuard::set(caller, 0), RestoreGuard::set(entered, 0));
+    let _binding = (
+        RestoreGuard::set(function, None),
+        RestoreGuard::set(caller, CallPathNode::none()),
+        RestoreGuard::set(entered, 0),
+    );
     let _outside = thread.enter(ThreadMode::Outside);
     let target = TARGETS[index.to_bits() as usize].load(Acquire);
     let error = if target & ERROR_HANDLER == 0 {

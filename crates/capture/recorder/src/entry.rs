@@ -2,6 +2,9 @@
 
 use std::mem::transmute;
 
+use rankscope_mpi_spec::FUNCTIONS;
+use rankscope_stacks::{CallPathNode, CallerRegisters};
+
 use crate::call::{ANY, CallRoute, InterceptedCall};
 use crate::call_cache::{self, CallSignature, RepeatedCall};
 use crate::calls::PollProgress;
@@ -67,12 +70,17 @@ impl RawArguments {
 /// # Safety
 /// `arguments` are those of a call to the C function with this export number.
 #[inline(always)]
-pub unsafe fn from_c<const F: usize>(number: usize, caller: usize, arguments: &mut RawArguments) -> usize {
+pub unsafe fn from_c<const F: usize>(
+    number: usize,
+    caller: CallerRegisters,
+    arguments: &mut RawArguments,
+) -> usize {
     if const { F != ANY }
         && let (export, thread) = (&EXPORTS[number], RecorderThread::current())
         && let (Some(next), Some(tool)) = (link::known_next(number), tool::attached())
         && tool.transport.is_none()
-        && let Some((caller, entered)) = origin(thread, export, caller)
+        // SAFETY: the caller's promise.
+        && let Some((caller, entered)) = unsafe { origin(thread, export, caller) }
     {
         let _inside = thread.enter(ThreadMode::Inside);
         let route = CallRoute { tool, thread, export, next, caller, entered };
@@ -120,7 +128,7 @@ unsafe fn specialised<const F: usize>(route: CallRoute, arguments: &mut RawArgum
 fn record_and_learn<const F: usize>(
     (tool, thread): (&'static AttachedRecorder, &'static RecorderThread),
     (export, next): (&'static ExportedSymbol, usize),
-    (caller, entered): (usize, Option<u64>),
+    (caller, entered): (&'static CallPathNode, Option<u64>),
     mut arguments: RawArguments,
 ) -> usize {
     let signature = CallSignature::of::<F>(caller, &arguments);
@@ -143,7 +151,7 @@ fn conclude(
 ) -> usize {
     // The call has been forwarded and has its site, so the rest of its route has no use.
     let mut call = InterceptedCall::<ANY>::new(
-        CallRoute { tool, thread, export, next: 0, caller: 0, entered: None },
+        CallRoute { tool, thread, export, next: 0, caller: CallPathNode::none(), entered: None },
         &mut arguments,
     );
     call.take_over(repeated, generation);
@@ -152,10 +160,18 @@ fn conclude(
 }
 
 /// If this is a call of the program's: where it was made, and when, if that was through a Fortran binding.
+///
+/// # Safety
+/// As for [`call_path`].
 #[inline(always)]
-fn origin(thread: &RecorderThread, export: &ExportedSymbol, caller: usize) -> Option<(usize, Option<u64>)> {
+unsafe fn origin(
+    thread: &RecorderThread,
+    export: &ExportedSymbol,
+    caller: CallerRegisters,
+) -> Option<(&'static CallPathNode, Option<u64>)> {
     match thread.mode.get() {
-        ThreadMode::Outside => (!export.hidden).then_some((caller, None)),
+        // SAFETY: the caller's promise.
+        ThreadMode::Outside => (!export.hidden).then(|| (unsafe { call_path(thread, export, caller) }, None)),
         ThreadMode::Inside => None,
         // A binding calls its C function under either name, and others as helpers.
         ThreadMode::Binding => {
@@ -168,9 +184,22 @@ fn origin(thread: &RecorderThread, export: &ExportedSymbol, caller: usize) -> Op
 }
 
 /// # Safety
+/// `caller` is what the thunk of `export` has passed on.
+#[inline(always)]
+unsafe fn call_path(
+    thread: &RecorderThread,
+    export: &ExportedSymbol,
+    caller: CallerRegisters,
+) -> &'static CallPathNode {
+    let _inside = thread.enter(ThreadMode::Inside);
+    // SAFETY: the thunk made no frame of its own, and the function that it jumped to has not returned.
+    unsafe { CallPathNode::find(FUNCTIONS[usize::from(export.function)].name, caller, &thread.stack) }
+}
+
+/// # Safety
 /// As for [`from_c`].
 #[inline(never)]
-unsafe fn from_any_c(number: usize, caller: usize, arguments: &mut RawArguments) -> usize {
+unsafe fn from_any_c(number: usize, caller: CallerRegisters, arguments: &mut RawArguments) -> usize {
     let (export, thread) = (&EXPORTS[number], RecorderThread::current());
     let Some(next) = link::next(number) else {
         // SAFETY: the arguments are this export's.
@@ -181,8 +210,9 @@ unsafe fn from_any_c(number: usize, caller: usize, arguments: &mut RawArguments)
         // SAFETY: `next` is the same function.
         return unsafe { arguments.pass_to(next) };
     };
-    let origin = origin(thread, export, caller);
-    let (caller, entered) = origin.unwrap_or_default();
+    // SAFETY: the caller's promise.
+    let origin = unsafe { origin(thread, export, caller) };
+    let (caller, entered) = origin.unwrap_or((CallPathNode::none(), None));
     let _inside = thread.enter(ThreadMode::Inside);
     let mut call =
         InterceptedCall::<ANY>::new(CallRoute { tool, thread, export, next, caller, entered }, arguments);
@@ -197,7 +227,7 @@ unsafe fn from_any_c(number: usize, caller: usize, arguments: &mut RawArguments)
 /// # Safety
 /// `arguments` are those of a call to the Fortran binding with this export number.
 #[inline(always)]
-pub unsafe fn from_fortran(number: usize, caller: usize, arguments: &mut RawArguments) -> usize {
+pub unsafe fn from_fortran(number: usize, caller: CallerRegisters, arguments: &mut RawArguments) -> usize {
     let (export, thread) = (&EXPORTS[number], RecorderThread::current());
     let Some(next) = link::next(number) else { return link::report_missing(export) };
     let Some(tool) = (thread.mode.get() == ThreadMode::Outside).then(|| tool::get(thread)).flatten() else {
@@ -212,6 +242,8 @@ pub unsafe fn from_fortran(number: usize, caller: usize, arguments: &mut RawArgu
         *arguments = RawArguments { words: substituted.words, ..*arguments };
     }
     thread.binding.function.set((!export.hidden).then_some(export.function));
+    // SAFETY: the caller's promise.
+    let caller = unsafe { call_path(thread, export, caller) };
     thread.binding.caller.set(caller);
     let entered = tool.clock.ticks();
     thread.binding.entered.set(entered);
@@ -229,7 +261,7 @@ pub unsafe fn from_fortran(number: usize, caller: usize, arguments: &mut RawArgu
 #[inline(never)]
 fn count_binding(
     (tool, thread, export): (&'static AttachedRecorder, &'static RecorderThread, &'static ExportedSymbol),
-    caller: usize,
+    caller: &'static CallPathNode,
     entered: u64,
 ) {
     let _inside = thread.enter(ThreadMode::Inside);

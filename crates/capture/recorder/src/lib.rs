@@ -3,7 +3,7 @@
 //!
 //! A call takes this way:
 //!
-//! 1. `exports`: a thunk for each symbol adds the return address and the symbol's number.
+//! 1. `exports`: a thunk for each symbol adds the caller's registers and the symbol's number.
 //! 2. `entry` decides whether the call is the program's own, and finds the next definition in `link`.
 //! 3. `calls` has one handler for each action in the table. It forwards through a `call::InterceptedCall`, and
 //!    turns the arguments into ops with the help of the tables of handles (`comms`, `requests`, ...).
@@ -36,6 +36,7 @@ mod memo;
 mod outcome;
 mod recorder;
 mod requests;
+mod sampler_hints;
 mod sites;
 mod spec;
 mod srun;

@@ -3,9 +3,9 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::ptr;
 
-use rankscope_event_writer::modules;
 use rankscope_format::{Bytes, CommRank, Group, WorldRank};
 use rankscope_mpi_spec::{Abi, AbiConstants, ConstantValue};
+use rankscope_stacks::modules;
 
 use crate::entry::RawArguments;
 use crate::link;

@@ -4,8 +4,8 @@ use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankscope_event_writer::modules;
 use rankscope_mpi_spec::{Abi, FUNCTIONS, Property};
+use rankscope_stacks::modules;
 
 use crate::entry::RawArguments;
 use crate::exports::{EXPORTS, ExportedSymbol, NEXT};

@@ -10,6 +10,7 @@ use rankscope_format::stored::Definition;
 use rankscope_format::{Op, mpe};
 use rankscope_mpi_spec::{Action, FUNCTIONS};
 use rankscope_rank_buffer::note;
+use rankscope_stacks::CallPathNode;
 
 use crate::call;
 use crate::calls::resume;
@@ -78,8 +79,9 @@ extern "C" fn rankscope_switch(on: c_int, caller: usize) {
         } else if !recorder.worlds.is_empty() && !recorder.journal.is_paused() {
             let me = thread_number(recorder, tool, thread);
             let function = FUNCTIONS.iter().position(|function| function.action == Action::Pcontrol)?;
+            let path = recorder.unlocked(|| CallPathNode::of_call(FUNCTIONS[function].name, caller));
             let Recorder { sites, journal, .. } = &mut **recorder;
-            let site = sites.find(function as u16, caller, journal);
+            let site = sites.find(function as u16, path, journal);
             journal.pause(site, me, now);
         }
         Some(())

@@ -18,6 +18,7 @@ use crate::journal::RecorderJournal;
 use crate::library::WorldModel;
 use crate::lock::BiasedGuard;
 use crate::requests::RecordedRequests;
+use crate::sampler_hints;
 use crate::sites::RecordedSites;
 use crate::tool::{self, AttachedRecorder};
 use crate::transport::{self, VariableSampler};
@@ -61,19 +62,12 @@ pub fn next_generation() -> u64 {
     next
 }
 
-fn number<T: std::str::FromStr>(variable: &str) -> Option<T> {
-    env::var(variable).ok()?.parse().ok()
-}
-
 impl Recorder {
     pub fn new(rank_buffer: RankBuffer) -> Self {
         Self {
             first_reading: rank_buffer.shared().clock().reading(),
-            journal: RecorderJournal::new(
-                rank_buffer.shared(),
-                number(settings::BUDGET).unwrap_or(settings::DEFAULT_BUDGET),
-            ),
-            sites: RecordedSites::new(number(settings::STACK_DEPTH).unwrap_or(1)),
+            journal: RecorderJournal::new(rank_buffer.shared(), settings::budgets().0),
+            sites: RecordedSites::default(),
             comms: RecordedComms::default(),
             datatypes: DatatypeSizes::default(),
             marks: RegionMarks::default(),
@@ -148,6 +142,7 @@ pub fn add_world(recorder: &mut LockedRecorder, tool: &AttachedRecorder, world: 
         let mpi = &tool.mpi;
         // A spawned child has a world of its own, whose ranks would be taken for the job's.
         let asked = recorder.unlocked(|| {
+            sampler_hints::describe_process(&tool.shared.sampler_hints);
             Some((mpi.place(world).filter(|_| world != WorldModel::Comm || !mpi.was_spawned())?, mpi.name()))
         });
         let Some(((rank, size), name)) = asked else { return tool::stop() };

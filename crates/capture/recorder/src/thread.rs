@@ -6,6 +6,7 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 
 use rankscope_rank_buffer::ThreadSlot;
+use rankscope_stacks::{CallPathNode, ThreadStack};
 
 use crate::call_cache::CallCache;
 use crate::library::RawHandle;
@@ -24,13 +25,14 @@ pub enum ThreadMode {
 pub struct FortranCall {
     /// Present until the call has reached its C function.
     pub function: Cell<Option<u16>>,
-    pub caller: Cell<usize>,
+    pub caller: Cell<&'static CallPathNode>,
     pub entered: Cell<u64>,
 }
 
 pub struct RecorderThread {
     pub mode: Cell<ThreadMode>,
     pub binding: FortranCall,
+    pub stack: ThreadStack,
     /// Its number in the rank and its part of the rank buffer, from its first counted call.
     pub slot: Cell<Option<(u32, &'static ThreadSlot)>>,
     /// The stack pointer at the start of the callback that it is in, or 0.
@@ -38,6 +40,8 @@ pub struct RecorderThread {
     /// The code that an error handler of the program's was given during the current call. MPICH 5 reports
     /// success once such a handler has returned.
     pub handled_error: Cell<c_int>,
+    /// While it is in the call that ends MPI, and in no callback: since when.
+    pub finalizing_since: Cell<Option<u64>>,
     errno: Cell<*mut c_int>,
     /// Without a destructor, thread-local storage needs no check on use. The tool frees this instead.
     scratch: ManuallyDrop<Cell<Vec<RawHandle>>>,
@@ -49,10 +53,12 @@ thread_local! {
     static THREAD: RecorderThread = const {
         RecorderThread {
             mode: Cell::new(ThreadMode::Outside),
-            binding: FortranCall { function: Cell::new(None), caller: Cell::new(0), entered: Cell::new(0) },
+            binding: FortranCall { function: Cell::new(None), caller: Cell::new(CallPathNode::none()), entered: Cell::new(0) },
+            stack: ThreadStack::unknown(),
             slot: Cell::new(None),
             callback_stack: Cell::new(0),
             handled_error: Cell::new(0),
+            finalizing_since: Cell::new(None),
             errno: Cell::new(ptr::null_mut()),
             call_cache: Cell::new(ptr::null_mut()),
             scratch: ManuallyDrop::new(Cell::new(Vec::new())),

@@ -12,8 +12,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Mutex, PoisonError};
 use std::{env, ptr};
 
-use rankscope_event_writer::modules;
 use rankscope_rank_buffer::{BufferLayout, RankBuffer, TickSource, note, settings, warn_once};
+use rankscope_stacks::modules;
 
 use crate::library::{FoundLibrary, MpiLibrary};
 use crate::lock::{BiasedGuard, BiasedLock};
@@ -31,7 +31,7 @@ pub struct AttachedRecorder {
     pub joined: AtomicBool,
     /// Present if the library's performance variables are to be sampled.
     pub transport: Option<ToolQueries>,
-    shared: &'static BufferLayout,
+    pub shared: &'static BufferLayout,
     thread_end: libc::pthread_key_t,
     recorder: BiasedLock<Recorder>,
 }
@@ -102,6 +102,7 @@ impl AttachedRecorder {
             )
         };
         let rank_buffer = RankBuffer::create().inspect_err(no_memory).ok()?;
+        settings::number(settings::STACK_DEPTH).into_iter().for_each(rankscope_stacks::set_depth);
         let (shared, mut thread_end) = (rank_buffer.shared(), 0);
         // SAFETY: the handlers are functions of this library, which is never unloaded.
         unsafe {

@@ -54,6 +54,8 @@ enum ExportTarget {
     Parquet,
     /// The list PATH and the folder PATH_files, for smpirun -replay
     SimgridTi,
+    /// One file with the samples, for pprof and speedscope
+    Pprof,
 }
 
 pub fn execute(ExportArgs { run, to, output, force, all_traffic }: ExportArgs) -> anyhow::Result<ExitCode> {
@@ -65,6 +67,7 @@ pub fn execute(ExportArgs { run, to, output, force, all_traffic }: ExportArgs) -
         ExportTarget::Csv => ExportFormat::Csv,
         ExportTarget::Parquet => ExportFormat::Parquet,
         ExportTarget::SimgridTi => ExportFormat::SimGrid,
+        ExportTarget::Pprof => ExportFormat::Pprof,
     };
     interruption::remove_drafts()?;
     let (run, options) = (open(&run)?, ExportOptions { force, all_traffic });

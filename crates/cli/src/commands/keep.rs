@@ -17,7 +17,7 @@ pub struct KeepArgs {
 }
 
 pub fn execute(args: KeepArgs) -> anyhow::Result<ExitCode> {
-    rankscope_rank_buffer::keep(&args.arguments, conclude)?;
+    rankscope_rank_buffer::keep(&args.arguments, rankscope_sampler::sample, conclude)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -10,10 +10,7 @@ use rankscope_format::{RegionId, Run};
 use rankscope_report::json;
 use rankscope_report::text::{self, SummaryLength, TerminalStyle};
 
-use crate::reading::{analyse, open, print, with_progress};
-
-/// Timelines up to this size take about a second to analyse, which the end of a job can spare.
-const QUICK_BYTES: u64 = 16 << 20;
+use crate::reading::{analyse, analyse_by, open, print, with_progress};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,6 +37,10 @@ pub struct ReportArgs {
     #[arg(long, value_name = "FILE", conflicts_with = "full")]
     html: Option<PathBuf>,
 
+    /// Put the lines of your source around each finding into the page
+    #[arg(long, requires = "html")]
+    source: bool,
+
     /// Replace the page's FILE if it exists
     #[arg(long, requires = "html")]
     force: bool,
@@ -48,7 +49,7 @@ pub struct ReportArgs {
     #[arg(long)]
     totals_only: bool,
 
-    /// Replay a long run too, for the serialisation and transfer efficiencies and each finding's saving
+    /// Replay a long run too, for the serialisation and transfer efficiencies
     #[arg(long, conflicts_with_all = ["totals_only", "html", "region"])]
     replay: bool,
 
@@ -63,7 +64,7 @@ pub struct ReportArgs {
 
 pub fn execute(args: ReportArgs) -> anyhow::Result<ExitCode> {
     if let Some(file) = &args.html {
-        crate::page::write(&args.run, file, args.totals_only, args.force)?;
+        crate::page::write(&args.run, file, args.totals_only, args.source, args.force)?;
         if !args.json {
             return Ok(ExitCode::SUCCESS);
         }
@@ -118,12 +119,7 @@ fn one_region(mut run: Run, name: &str, args: &ReportArgs) -> anyhow::Result<Exi
 /// Stores the symbols of a run that has just ended, and prints its summary on standard error.
 pub fn summarise(path: &Path) -> anyhow::Result<()> {
     let run = open(path)?;
-    let is_quick = timeline_bytes(&run) <= QUICK_BYTES;
-    let analysis = if is_quick { analyse(&run) } else { Analysis::of_totals(&run) };
-    let mut summary = text::summary(&analysis, TerminalStyle::of(&io::stderr()), SummaryLength::Screen);
-    if !is_quick {
-        let path = text::harmless(&path.to_string_lossy());
-        summary += &format!("\nThese are the totals. For waits and their causes: rankscope report {path}\n");
-    }
+    let analysis = analyse_by(&run, |progress| Analysis::in_limited_time(&run, progress));
+    let summary = text::summary(&analysis, TerminalStyle::of(&io::stderr()), SummaryLength::Screen);
     Ok(write!(io::stderr(), "\n{summary}\n")?)
 }

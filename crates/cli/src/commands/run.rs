@@ -35,8 +35,12 @@ pub struct RunArgs {
     timeline: TimelineArgs,
 
     /// How many callers tell one call site from another
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = stack_depths())]
+    #[arg(long, value_name = "N", default_value_t = rankscope_stacks::DEFAULT_DEPTH, value_parser = stack_depths())]
     stack_depth: usize,
+
+    /// How many times a second each thread's call stack is sampled; 0 for never
+    #[arg(long, value_name = "HZ", default_value_t = settings::DEFAULT_SAMPLE_RATE, value_parser = sample_rates())]
+    sample_rate: u32,
 
     /// Also record what the MPI library tells of its own traffic
     #[arg(long)]
@@ -47,8 +51,12 @@ pub struct RunArgs {
     command: Vec<OsString>,
 }
 
+fn sample_rates() -> RangedU64ValueParser<u32> {
+    (0..=settings::MAX_SAMPLE_RATE.into()).into()
+}
+
 fn stack_depths() -> RangedU64ValueParser<usize> {
-    (0..=rankscope_event_writer::MAX_STACK_DEPTH as u64).into()
+    (0..=rankscope_stacks::MAX_DEPTH as u64).into()
 }
 
 pub fn execute(args: RunArgs) -> anyhow::Result<ExitCode> {
@@ -170,6 +178,7 @@ impl RunArgs {
             (settings::FLUSH_DAEMON, flush_daemon.into()),
             (settings::BUDGET, self.timeline.budget().to_string().into()),
             (settings::STACK_DEPTH, self.stack_depth.to_string().into()),
+            (settings::SAMPLE_RATE, self.sample_rate.to_string().into()),
             (settings::TRANSPORT, switch(self.transport)),
             (settings::INSIDE, switch(inside.is_some())),
             (settings::REPLACES, inside.map(Into::into).unwrap_or_default()),

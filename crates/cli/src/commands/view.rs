@@ -30,13 +30,18 @@ pub struct ViewArgs {
     /// Only print the address
     #[arg(long)]
     no_open: bool,
+
+    /// Show the source around each finding for a packed run too
+    #[arg(long)]
+    source: bool,
 }
 
-pub fn execute(ViewArgs { run, port, no_open }: ViewArgs) -> anyhow::Result<ExitCode> {
+pub fn execute(ViewArgs { run, port, no_open, source }: ViewArgs) -> anyhow::Result<ExitCode> {
     // Before indexing, which may take minutes.
     let server =
         PageServer::bind(port).with_context(|| format!("cannot listen on port {port} of 127.0.0.1"))?;
-    let index = crate::page::kept_index(&run)?;
+    let mut index = crate::page::kept_index(&run)?;
+    index.shows_source = source || run.is_dir();
     print(|out| writeln!(out, "{}", server.url()))?;
 
     let browser = browser().filter(|_| !no_open);

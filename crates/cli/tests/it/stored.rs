@@ -64,6 +64,20 @@ fn every_event_and_total_reads_as_when_it_was_stored() {
     }
 }
 
+#[test]
+fn samples_read_as_when_they_were_stored() {
+    for version in 2..=VERSION {
+        let runs = copy(version);
+        for run in ["sampled", "sampled.packed"] {
+            let report = Report::of(runs.path().join(run));
+            let found = json!({ "profile": report["profile"], "sampling": report["sampling"], "per_rank": report["per_rank"] });
+            let stored = expectation(&folder(version).join("expected/sampled.json"), &format!("{found}\n"));
+            assert_includes(&report, &Report::parse(&stored), &format!("{run} of version {version}"));
+            assert_eq!(report["findings"][0]["culprit"]["function"], "nap");
+        }
+    }
+}
+
 /// These figures follow from `example.c`, and so check the expectations themselves.
 #[test]
 fn the_runs_show_what_the_program_did() {

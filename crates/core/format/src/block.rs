@@ -7,7 +7,7 @@ use rankscope_mpi_spec::numbered_enum;
 use crate::wire::Malformed;
 
 /// The version that this release writes, and the newest that it reads.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 pub const PREAMBLE_LEN: usize = 16;
 pub const HEAD_LEN: usize = 26;
 /// The largest payload, before and after compression.
@@ -32,6 +32,9 @@ numbered_enum! {
         Damage = 8,
         Network = 9,
         Scenario = 10,
+        /// What the samples refer to. Its ids are apart from those of the rank's other definitions.
+        SampleDefinitions = 11,
+        Samples = 12,
     }
 }
 

@@ -10,7 +10,8 @@ numbered_enum! {
     pub enum CounterTable {
         /// A site: calls, ticks, bytes.
         Site = 0,
-        /// A thread: calls and ticks between `MPI_Init` and `MPI_Finalize`, without nested calls.
+        /// A thread: calls and ticks between `MPI_Init` and `MPI_Finalize`, without nested calls and with the idle
+        /// time between polls.
         Thread = 1,
         /// A world rank: messages, bytes out, bytes in.
         P2p = 2,

@@ -15,12 +15,58 @@ wire_struct! {
     }
 }
 
+impl Module {
+    /// Stands for the frames that the unwinder could not reach, and for code that no file holds.
+    pub const UNKNOWN: &str = "[unknown]";
+
+    /// A module that is no binary: a script, or one of the names in brackets.
+    pub fn without_id(path: &str) -> Self {
+        Self { path: path.into(), build_id: Vec::new() }
+    }
+
+    /// The name of a module's file, up to its version or extension: `libgomp` for `/usr/lib/libgomp-a34b.so.1`.
+    pub fn stem(path: &str) -> &str {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        name.split(['.', '-']).next().unwrap_or(name)
+    }
+
+    pub fn is_openmp_runtime(&self) -> bool {
+        ["libgomp", "libomp", "libiomp5", "libnvomp", "libcraymp"].contains(&Self::stem(&self.path))
+    }
+
+    /// Whether it is part of the C library or the kernel.
+    pub fn is_system(path: &str) -> bool {
+        ["libc", "libpthread", "libdl", "librt", "ld", "linux", "[vdso]"].contains(&Self::stem(path))
+    }
+
+    /// Whether it comes with the system or a compiler, so that a user changes its callers and not its code.
+    pub fn is_runtime(&self) -> bool {
+        const OF_COMPILERS: [&str; 10] = [
+            "libm",
+            "libmvec",
+            "libgcc_s",
+            "libstdc++",
+            "libc++",
+            "libgfortran",
+            "libquadmath",
+            "libifcore",
+            "libimf",
+            "libsvml",
+        ];
+        Self::is_system(&self.path)
+            || self.is_openmp_runtime()
+            || OF_COMPILERS.contains(&Self::stem(&self.path))
+            || self.path == Self::UNKNOWN
+    }
+}
+
 wire_struct! {
-    /// A return address.
+    /// A return address, or a line of a script.
     #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
     pub struct Frame {
         pub module: ModuleId,
-        /// As in the module's own symbol table, wherever it was loaded.
+        /// As in the module's own symbol table, wherever it was loaded. For a script, the line, under a hash of the
+        /// function's name in the upper half.
         pub address: u64,
     }
 }

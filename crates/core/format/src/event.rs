@@ -28,8 +28,8 @@ pub enum EventKind {
     /// One MPI call.
     #[default]
     Call,
-    /// Failed polls with no other call between them, from the first entry to the last exit.
-    /// The ops are all [`Op::Polls`].
+    /// Failed polls with no other call between them, from the first entry to the last exit, or to the entry of the poll
+    /// that succeeds. The ops are [`Op::Polls`], and then at most one [`Op::LongGaps`].
     Polls,
     /// Recording was paused. The ops keep matching in step, and happened at unknown times within the
     /// gap: [`Op::Skipped`], completions of earlier requests, and receives still pending at its end.
@@ -161,6 +161,11 @@ pub enum Op {
         site: SiteId,
         count: u64,
         time: Nanos,
+    },
+    /// The time between failed polls that was in [long gaps](crate::polling::LONG_GAP), by what the thread did in them.
+    LongGaps {
+        idle: Nanos,
+        work: Nanos,
     },
     /// `count` operations passed on a channel during a gap. `peer` and `tag` are 0 where it has none.
     Skipped {

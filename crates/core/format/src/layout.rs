@@ -4,6 +4,7 @@ use crate::WorldRank;
 
 /// The extension of files made of blocks.
 pub const BLOCKS_EXTENSION: &str = "rsc";
+pub const SAMPLES_EXTENSION: &str = "samples.rsc";
 /// The extension of a file with what a running rank has not yet sealed.
 pub const LIVE_EXTENSION: &str = "live";
 /// Holds the stamp of the job that came first. Ranks of other jobs stay out.
@@ -21,6 +22,11 @@ pub const VIEW_INDEX: &str = "view.index";
 
 pub fn rank_file(rank: WorldRank) -> String {
     format!("rank-{rank}.{BLOCKS_EXTENSION}")
+}
+
+/// Holds the samples of a rank, which its flush daemon writes.
+pub fn samples_file(rank: WorldRank) -> String {
+    format!("rank-{rank}.{SAMPLES_EXTENSION}")
 }
 
 pub fn live_file(rank: WorldRank) -> String {

@@ -36,6 +36,7 @@ pub mod privacy;
 mod read;
 mod regions;
 mod requests;
+pub mod samples;
 mod scenario;
 mod span;
 pub mod stored;
@@ -61,11 +62,13 @@ pub use read::{
 };
 pub use regions::{Label, Region, Regions};
 pub use requests::OpenRequests;
+pub use samples::{RankSamples, Sample, SampledThread, StackNode, ThreadState};
 pub use scenario::Scenario;
 pub use stored::{Awaited, AwaitedKind, MadeBy, OpenCall, TimelineEnd};
 pub use symbols::{Location, Symbols};
 pub use totals::{CallTotals, CollectiveRecipients, SizeBin, Totals, Traffic, TrafficKind, VariableTotals};
 pub use units::{
-    Bytes, CommId, CommRank, GroupId, ModuleId, Nanos, RegionId, RequestId, SiteId, VariableId, WorldRank,
+    Bytes, CommId, CommRank, GroupId, ModuleId, Nanos, RegionId, RequestId, SiteId, StackId, VariableId,
+    WorldRank,
 };
 pub use write::{RankCheckpoint, RunWriter};

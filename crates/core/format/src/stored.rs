@@ -4,10 +4,11 @@
 use rankscope_mpi_spec::numbered_enum;
 
 use crate::counters::Counter;
+use crate::samples::SamplingSetup;
 use crate::wire::{Cursor, Malformed, Wire, wire_as, wire_struct};
 use crate::{
-    CollectiveKind, CommId, Communicator, Group, GroupId, Label, Module, ModuleId, Nanos, RequestId, Site,
-    SiteId, VariableId, WorldRank,
+    CollectiveKind, CommId, Communicator, Frame, Group, GroupId, Label, Module, ModuleId, Nanos, RequestId,
+    Site, SiteId, StackId, StackNode, VariableId, WorldRank,
 };
 
 numbered_enum! {
@@ -61,6 +62,10 @@ pub enum Definition {
     /// The name of an MPI_T performance variable.
     Variable(VariableId, String),
     Label(Label),
+    /// The function that a line of a script is in.
+    ScriptLine(Frame, String),
+    Stack(StackId, StackNode),
+    Sampling(SamplingSetup),
 }
 
 impl Wire for Definition {
@@ -76,6 +81,9 @@ impl Wire for Definition {
             Self::Comm(id, comm) => entry(out, 3, id.0, comm),
             Self::Variable(id, name) => entry(out, 4, id.0, name),
             Self::Label(label) => entry(out, 5, 0, label),
+            Self::ScriptLine(frame, function) => entry(out, 6, 0, &(*frame, function.clone())),
+            Self::Stack(id, node) => entry(out, 7, id.0, node),
+            Self::Sampling(setup) => entry(out, 8, 0, setup),
         }
     }
 
@@ -88,6 +96,9 @@ impl Wire for Definition {
             3 => Self::Comm(CommId(id), Wire::take(input)?),
             4 => Self::Variable(VariableId(id), Wire::take(input)?),
             5 => Self::Label(Wire::take(input)?),
+            6 => Self::ScriptLine(Wire::take(input)?, Wire::take(input)?),
+            7 => Self::Stack(StackId(id), Wire::take(input)?),
+            8 => Self::Sampling(Wire::take(input)?),
             _ => return Err(Malformed("it has a definition of an unknown kind")),
         })
     }

@@ -16,6 +16,12 @@ wire_struct! {
     }
 }
 
+impl Location {
+    pub fn in_script(file: &str, frame: Frame, function: String) -> Self {
+        Self { function: Some(function), file: Some(file.into()), line: Some(frame.address as u32) }
+    }
+}
+
 /// For each frame that has been looked up, the place of the call and then the places where that code
 /// was inlined. The list is empty if the module has nothing to say about the frame.
 pub type Symbols = BTreeMap<Frame, Vec<Location>>;

@@ -7,6 +7,7 @@ use rankscope_mpi_spec::numbered_enum;
 use rustc_hash::FxHashMap;
 
 use crate::counters::{Counter, CounterStore, CounterTable, SIZE_BINS, count_op, count_polls};
+use crate::polling::PollingLoop;
 use crate::{Bytes, CommId, Event, EventKind, GroupId, Nanos, Op, SiteId, VariableId, WorldRank};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -14,8 +15,8 @@ pub struct Totals {
     pub sites: BTreeMap<SiteId, CallTotals>,
     /// The part of `sites` that was failed polls.
     pub failed_polls: BTreeMap<SiteId, CallTotals>,
-    /// Each thread's calls between `MPI_Init` and `MPI_Finalize`. Nested calls are left out, so that
-    /// no time counts twice.
+    /// Each thread's calls between `MPI_Init` and `MPI_Finalize`, with the idle time between its polls.
+    /// Nested calls are left out, so that no time counts twice.
     pub threads: BTreeMap<u32, CallTotals>,
     pub p2p: BTreeMap<WorldRank, Traffic>,
     pub rma: BTreeMap<WorldRank, Traffic>,
@@ -169,6 +170,9 @@ impl Tally {
                 count_polls(self, site, count, time.0 as u64);
                 (calls, busy) = (calls.wrapping_add(count), busy + time);
             }
+        }
+        if event.kind == EventKind::Polls {
+            busy += PollingLoop::of(event).idle();
         }
         if in_span && !event.nested {
             self.add(CounterTable::Thread, event.thread, [calls, busy.0 as u64, 0]);

@@ -60,6 +60,15 @@ quantity! {
 }
 
 impl Nanos {
+    pub fn times(self, factor: f64) -> Self {
+        Self((self.0 as f64 * factor) as i64)
+    }
+
+    /// One of so many equal parts.
+    pub fn divided(self, parts: usize) -> Self {
+        Self(self.0 / parts.max(1) as i64)
+    }
+
     pub fn seconds(self) -> f64 {
         self.0 as f64 / 1e9
     }
@@ -98,6 +107,8 @@ handles! {
     SiteId;
     /// An index into [`Run::modules`](crate::Run::modules).
     ModuleId;
+    /// An index into [`Run::stacks`](crate::Run::stacks).
+    StackId;
     /// An index into [`Run::groups`](crate::Run::groups).
     GroupId;
     /// An index into [`Run::comms`](crate::Run::comms): a communicator or a window.

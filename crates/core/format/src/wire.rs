@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{CommId, GroupId, ModuleId, RequestId, SiteId, VariableId, WorldRank};
+use crate::{CommId, GroupId, ModuleId, RequestId, SiteId, StackId, VariableId, WorldRank};
 
 /// Why bytes that passed their checksum make no sense.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -167,6 +167,7 @@ wire_as!(bool, u8, u8::from, |value| Some(value != 0));
 wire_as!(WorldRank, u32, |id| id.0, |id| Some(Self(id)));
 wire_as!(SiteId, u32, |id| id.0, |id| Some(Self(id)));
 wire_as!(ModuleId, u32, |id| id.0, |id| Some(Self(id)));
+wire_as!(StackId, u32, |id| id.0, |id| Some(Self(id)));
 wire_as!(GroupId, u32, |id| id.0, |id| Some(Self(id)));
 wire_as!(CommId, u32, |id| id.0, |id| Some(Self(id)));
 wire_as!(VariableId, u32, |id| id.0, |id| Some(Self(id)));

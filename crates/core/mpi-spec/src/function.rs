@@ -77,6 +77,8 @@ pub enum Property {
     AllowsThreads,
     /// It says whether MPI has been initialised or finalised.
     AsksForInitialisation,
+    /// It blocks, and all processes that have opened the file must call it.
+    CollectiveOnFile,
 }
 
 /// How reports group functions.
@@ -115,6 +117,13 @@ impl Function {
 
     pub fn is(&self, property: Property) -> bool {
         self.properties >> property as u32 & 1 == 1
+    }
+
+    /// Whether it involves no other process and no file.
+    pub fn is_local(&self) -> bool {
+        use Action::{CommitType, FreeGroup, FreeType, Other};
+        matches!(self.category, Category::Query | Category::Management)
+            && matches!(self.action, CommitType | FreeType | FreeGroup | Other)
     }
 
     /// Whether a parameter is of this kind.

@@ -4,24 +4,18 @@
 use std::rc::Rc;
 
 use rankscope_engine::Picos;
-use rankscope_format::{Flow, Op, SiteId};
+use rankscope_format::{Flow, Op};
 
 use crate::script::{CallRole, RankScript, ScriptCall, ScriptProgress, ScriptStep};
 use crate::{Error, IdTables};
 
-struct PhaseTimes<'a> {
+struct PhaseTimes {
     /// By communicator: whether it has all ranks.
     is_global: Vec<bool>,
-    /// Only computation that leads up to these counts, if there are any.
-    sites: Option<&'a [SiteId]>,
     means: Vec<f64>,
 }
 
-impl PhaseTimes<'_> {
-    fn counts(&self, site: Option<SiteId>) -> bool {
-        self.sites.is_none_or(|sites| site.is_some_and(|site| sites.binary_search(&site).is_ok()))
-    }
-
+impl PhaseTimes {
     fn ends_with(&self, step: ScriptStep, script: &mut dyn RankScript) -> bool {
         let ScriptStep::Exit(thread) = step else { return false };
         let call = script.call(thread);
@@ -37,7 +31,7 @@ impl PhaseTimes<'_> {
         let mut seconds = 0.0;
         loop {
             match script.next()? {
-                ScriptStep::Compute(time, site) if self.counts(site) => seconds += time.seconds(),
+                ScriptStep::Compute(time) => seconds += time.seconds(),
                 step if step == ScriptStep::End || self.ends_with(step, script) => {
                     return Ok((seconds, step == ScriptStep::End));
                 }
@@ -51,7 +45,7 @@ struct BalancedScript<'a> {
     script: Box<dyn RankScript + 'a>,
     /// A copy that is one phase ahead.
     ahead: Box<dyn RankScript + 'a>,
-    phases: Rc<PhaseTimes<'a>>,
+    phases: Rc<PhaseTimes>,
     phase: usize,
     /// `None` at the start of a phase.
     factor: Option<f64>,
@@ -60,12 +54,11 @@ struct BalancedScript<'a> {
 pub fn scripts<'a>(
     fresh: impl Fn() -> Result<Vec<Box<dyn RankScript + 'a>>, Error>,
     tables: &IdTables,
-    sites: Option<&'a [SiteId]>,
 ) -> Result<Vec<Box<dyn RankScript + 'a>>, Error> {
     let measured = fresh()?;
     let ranks = measured.len();
     let is_global = tables.comms.iter().map(|comm| tables.groups[comm.group.index()].len() as usize == ranks);
-    let mut phases = PhaseTimes { is_global: is_global.collect(), sites, means: Vec::new() };
+    let mut phases = PhaseTimes { is_global: is_global.collect(), means: Vec::new() };
     for mut script in measured {
         for phase in 0.. {
             let (seconds, is_last) = phases.measure(script.as_mut())?;
@@ -90,16 +83,14 @@ impl RankScript for BalancedScript<'_> {
             let mean = self.phases.means.get(self.phase).copied().unwrap_or(0.0);
             self.factor = Some(if own > 0.0 { mean / own } else { 0.0 });
             // A rank that has nothing to scale does its share first.
-            return Ok(ScriptStep::Compute(Picos::from_seconds(if own > 0.0 { 0.0 } else { mean }), None));
+            return Ok(ScriptStep::Compute(Picos::from_seconds(if own > 0.0 { 0.0 } else { mean })));
         };
         let step = self.script.next()?;
         if self.phases.ends_with(step, self.script.as_mut()) {
             (self.phase, self.factor) = (self.phase + 1, None);
         }
         Ok(match step {
-            ScriptStep::Compute(time, site) if self.phases.counts(site) => {
-                ScriptStep::Compute(time.times(factor), site)
-            }
+            ScriptStep::Compute(time) => ScriptStep::Compute(time.times(factor)),
             step => step,
         })
     }

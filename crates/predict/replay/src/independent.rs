@@ -122,7 +122,7 @@ impl RankScript for TraceScript {
         }
         Ok(match self.player.next_step(&mut self.call.event.ops)? {
             Some(TraceStep::Compute { flops }) => {
-                ScriptStep::Compute(Picos::from_seconds(flops / self.speed), None)
+                ScriptStep::Compute(Picos::from_seconds(flops / self.speed))
             }
             Some(TraceStep::Sleep { seconds }) => ScriptStep::Sleep(Picos::from_seconds(seconds)),
             Some(TraceStep::Call { function, wildcard }) => {

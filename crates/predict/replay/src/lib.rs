@@ -30,13 +30,12 @@ mod recorded;
 mod script;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use rankscope_engine::Machine;
 use rankscope_format::{
-    Communicator, Group, GroupId, MadeBy, Nanos, OpenError, Run, RunWriter, SiteId, WorldRank, layout,
+    Communicator, Group, GroupId, MadeBy, Nanos, OpenError, Run, RunWriter, WorldRank, layout,
 };
 
 pub use assumptions::Assumption;
@@ -69,29 +68,13 @@ pub enum ReplayInput<'a> {
     Trace(&'a IndependentTrace),
 }
 
-/// Something to change about the program.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum WhatIf {
-    #[default]
-    None,
-    /// Between any two blocking collectives of all ranks, each computes for their mean time.
-    Balance,
-    /// The same for just the computation that leads up to these sites, which are in order.
-    BalanceBefore(Vec<SiteId>),
-    /// No lock is exclusive.
-    ShareLocks,
-    /// Each call of a rank at a site that communicates first spends this long.
-    Charge(BTreeMap<(WorldRank, SiteId), Nanos>),
-    /// Calls at these sites that would keep their recorded time take none.
-    Waive(BTreeSet<SiteId>),
-}
-
 #[derive(Clone)]
 pub struct Replay<'a> {
     pub machine: &'a Machine,
     /// Multiplies the time of all computation.
     pub compute_scale: f64,
-    pub change: WhatIf,
+    /// Between any two blocking collectives of all ranks, each computes for their mean time.
+    pub balances: bool,
     /// The folder to write the replayed run into.
     pub output: Option<&'a Path>,
 }
@@ -186,7 +169,7 @@ struct IdTables<'a> {
 impl<'a> Replay<'a> {
     /// Changes nothing and writes nothing.
     pub fn of(machine: &'a Machine) -> Self {
-        Self { machine, compute_scale: 1.0, change: WhatIf::None, output: None }
+        Self { machine, compute_scale: 1.0, balances: false, output: None }
     }
 
     /// The machine must have the input's ranks. `progress` gets the share that is done, from 0 to 1.
@@ -220,11 +203,7 @@ impl<'a> Replay<'a> {
         progress: &mut dyn FnMut(f64),
     ) -> Result<Prediction, Error> {
         let (tables, fresh) = (input.tables(), || input.scripts(self.machine, counts_channels));
-        let scripts = match &self.change {
-            WhatIf::Balance => balance::scripts(fresh, &tables, None)?,
-            WhatIf::BalanceBefore(sites) => balance::scripts(fresh, &tables, Some(sites))?,
-            WhatIf::None | WhatIf::ShareLocks | WhatIf::Charge(_) | WhatIf::Waive(_) => fresh()?,
-        };
+        let scripts = if self.balances { balance::scripts(fresh, &tables)? } else { fresh()? };
         let writer = self
             .output
             .map(|folder| BackgroundWriter::start(input.writer(folder, self.machine)?))

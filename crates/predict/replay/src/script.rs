@@ -1,7 +1,7 @@
 //! What one rank does, whatever it is read from.
 
 use rankscope_engine::Picos;
-use rankscope_format::{Event, Nanos, OpenCall, SiteId, WorldRank};
+use rankscope_format::{Event, Nanos, OpenCall, WorldRank};
 
 use crate::Error;
 use crate::assumptions::Assumptions;
@@ -9,8 +9,7 @@ use crate::assumptions::Assumptions;
 /// The calls of different threads may overlap. Threads are numbered from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ScriptStep {
-    /// It leads up to a call at this site, if that is known.
-    Compute(Picos, Option<SiteId>),
+    Compute(Picos),
     Sleep(Picos),
     /// The thread begins the operations of its [`ScriptCall`].
     Enter(usize),

@@ -97,7 +97,7 @@ fn is_part(format: ExportFormat, name: &OsStr, found: &OsStr) -> bool {
             && tables::NAMES.iter().any(|table| stem == Some(table.as_ref()))
     };
     match format {
-        ExportFormat::Perfetto | ExportFormat::Paje => found == name,
+        ExportFormat::Perfetto | ExportFormat::Paje | ExportFormat::Pprof => found == name,
         ExportFormat::SimGrid => found == name || found == simgrid::folder_name(name),
         ExportFormat::Otf2 => {
             stem == Some(otf2::ARCHIVE.as_ref())

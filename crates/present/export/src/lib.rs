@@ -27,6 +27,8 @@ mod operations;
 mod otf2;
 mod paje;
 mod perfetto;
+mod pprof;
+mod protobuf;
 mod simgrid;
 mod slices;
 mod tables;
@@ -51,20 +53,22 @@ pub enum ExportFormat {
     SimGrid,
     Csv,
     Parquet,
+    /// The samples alone.
+    Pprof,
 }
 
 impl ExportFormat {
     fn needs_timeline(self) -> bool {
         match self {
             Self::Otf2 | Self::Perfetto | Self::Paje | Self::SimGrid => true,
-            Self::Monitoring | Self::Csv | Self::Parquet => false,
+            Self::Monitoring | Self::Csv | Self::Parquet | Self::Pprof => false,
         }
     }
 
     fn is_folder(self) -> bool {
         match self {
             Self::Otf2 | Self::Csv | Self::Parquet => true,
-            Self::Perfetto | Self::Paje | Self::Monitoring | Self::SimGrid => false,
+            Self::Perfetto | Self::Paje | Self::Monitoring | Self::SimGrid | Self::Pprof => false,
         }
     }
 }
@@ -144,7 +148,12 @@ pub fn export(
         let why = "has no timeline; its totals can be exported to csv, parquet or ompi-prof";
         return Err(Error::Refused { path: run.path.clone(), why });
     }
-    let collective_pairs = options.all_traffic || run.world_size <= COLLECTIVE_RANKS;
+    if format == ExportFormat::Pprof && run.ranks.iter().all(|rank| rank.sampling().is_none()) {
+        let why = "has no samples; only `rankscope run` takes them, unless --sample-rate is 0";
+        return Err(Error::Refused { path: run.path.clone(), why });
+    }
+    let collective_pairs =
+        format == ExportFormat::Pprof || options.all_traffic || run.world_size <= COLLECTIVE_RANKS;
     let mut write = || {
         let destination = ExportDestination::claim(output, format, &run.path, options.force)?;
         let (folder, name, home) = (&destination.draft(), destination.name(), destination.folder());
@@ -153,6 +162,7 @@ pub fn export(
         match format {
             ExportFormat::Otf2 => otf2::write(&mut task),
             ExportFormat::Perfetto => perfetto::write(&mut task),
+            ExportFormat::Pprof => pprof::write(&mut task),
             ExportFormat::Paje => paje::write(&mut task),
             ExportFormat::Monitoring => monitoring::write(&mut task),
             ExportFormat::SimGrid => simgrid::write(&mut task),

@@ -11,7 +11,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use rankscope_format::polling::work_between_polls;
+use rankscope_format::polling::PollingLoop;
 use rankscope_format::{
     Bytes, CollectiveKind, CommId, Communicator, Event, EventKind, Flow, Nanos, Op, OpenError, OpenRequests,
     Rank, Run, SendMode, WorldRank,
@@ -188,7 +188,7 @@ impl<'a, 'b> ActionWriter<'a, 'b> {
             self.computed += (event.enter - now).max(Nanos::ZERO);
             (now, last_thread) = (now.max(event.exit), event.thread);
             match event.kind {
-                EventKind::Polls => self.computed += work_between_polls(event),
+                EventKind::Polls => self.computed += PollingLoop::of(event).work(),
                 _ => self.call(event)?,
             }
         }

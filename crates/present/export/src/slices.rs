@@ -277,12 +277,13 @@ pub fn draw(
     run: &Run,
     canvas: &mut impl ArrowSink,
     progress: &mut dyn FnMut(f64),
-) -> Result<(), ExportFailure> {
+) -> Result<ExportClock, ExportFailure> {
     let slicers = run.ranks.iter().map(|rank| (rank.rank, RankSlicer::new(run, rank))).collect();
     let mut painter = SliceObserver { slicers, clock: ExportClock::default(), canvas, progress };
     rankscope_wait_states::stream(run, &mut painter)?;
     let SliceObserver { slicers, clock, canvas, .. } = painter;
-    Ok(slicers.into_values().try_for_each(|slicer| slicer.finish(&clock, canvas))?)
+    slicers.into_values().try_for_each(|slicer| slicer.finish(&clock, canvas))?;
+    Ok(clock)
 }
 
 struct SliceObserver<'a, 'b, C> {

@@ -1,9 +1,10 @@
 // Puts the page together.
 
-/** @import { Excerpt, Report } from "#report.d.ts" */
+/** @import { Excerpt, Report, Source } from "#report.d.ts" */
 import { addressValues, changeAddress, followAddress, isOwnStep } from "#address.js";
 import { element, section } from "#dom.js";
 import { functions, sites } from "#sections/calls.js";
+import { code } from "#sections/code.js";
 import { network } from "#sections/network.js";
 import { heading, summary } from "#sections/overview.js";
 import { ranks } from "#sections/ranks.js";
@@ -16,13 +17,14 @@ import { ServedSource } from "#timeline/served.js";
 import { Timeline } from "#timeline/timeline.js";
 import { unpack } from "#unpack.js";
 
-/** @returns {Promise<{ report: Report, excerpt: Excerpt | null }>} */
+/** @returns {Promise<{ report: Report, sources: (Source | null)[], excerpt: Excerpt | null }>} */
 async function load() {
   const { report, excerpt } = JSON.parse(document.getElementById("data")?.textContent ?? "");
-  return { report: JSON.parse(new TextDecoder().decode(await unpack(report))), excerpt };
+  const [unpacked, sources] = JSON.parse(new TextDecoder().decode(await unpack(report)));
+  return { report: unpacked, sources, excerpt };
 }
 
-const { report, excerpt } = await load().catch((error) => {
+const { report, sources, excerpt } = await load().catch((error) => {
   const text = "The report cannot be read: this file is cut short or damaged.";
   document.body.replaceChildren(element("p", { class: "opening", role: "alert" }, text));
   throw error;
@@ -35,8 +37,9 @@ const show = timeline?.show.bind(timeline) ?? null;
 const noTimeline = "This report has the totals only, so there is no timeline and no analysis of waiting.";
 
 const sections = [
-  summary(report, show),
+  summary(report, sources, show),
   section("timeline", "Timeline", null, timeline?.element ?? element("p", { class: "note" }, noTimeline)),
+  report.code && code(report, report.code, timeline),
   ranks(report, show),
   regions(report, show),
   functions(report, show),

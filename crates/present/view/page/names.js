@@ -5,7 +5,7 @@
 /** @type {Record<string, [name: string, meaning: string]>} */
 const PATTERNS = {
   late_sender: ["Late sender", "a receive waited for its send to begin"],
-  late_receiver: ["Late receiver", "a send waited for its receive to be posted"],
+  late_receiver: ["Late receiver", "a send, or a collective that only sends, waited for its receiver"],
   wait_at_barrier: ["Wait at barrier", "ranks waited for the last to reach a barrier"],
   wait_at_nxn: ["Wait at all-to-all", "ranks waited for the last to reach a collective that needs them all"],
   late_broadcast: ["Late broadcast", "ranks waited for the root"],
@@ -17,6 +17,8 @@ const PATTERNS = {
   late_post: ["Late post", "an origin waited for its target to expose the window"],
   early_wait: ["Early wait", "a target waited for its origins to complete"],
   lock_contention: ["Lock contention", "a rank waited for another to release a lock"],
+  late_progress: ["Late progress", "an origin waited for its target to enter MPI"],
+  wait_at_file: ["Wait at file", "ranks waited for the last to reach a collective call on a file"],
   wait_at_finalize: ["Wait at finalize", "ranks had finished, and waited for the last"],
 };
 

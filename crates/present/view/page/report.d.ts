@@ -14,6 +14,23 @@ export type CallRow = { function: string,
  */
 outside: boolean, count: number, time: number, bytes: number, longest: Instance | null, };
 
+/**
+ * The time outside MPI.
+ */
+export type Code = { states: string | null, counters: string, hottest: Rows<HotRow>,
+/**
+ * The tree of calls, as each node's caller and its place in `frames`. Node 0 is the root.
+ */
+nodes: Array<[number, number]>, frames: Array<Frame>,
+/**
+ * By node: its own time over the whole run.
+ */
+whole: Array<number>,
+/**
+ * Fewer samples than the run may have, which add up to the same times.
+ */
+samples: Array<Samples>, };
+
 export type CriticalRow = { time: number, imbalance: number,
 /**
  * Inside the call, or else computing before it.
@@ -26,7 +43,7 @@ export type DelayRow = { rank: number, cost: number, direct: number, time: numbe
  */
 inside: boolean, path: number, };
 
-export type Efficiency = { parallel: number, loadBalance: number, communication: number, serialisation: number | null, transfer: number | null, };
+export type Efficiency = { parallel: number, loadBalance: number, communication: number, serialisation: number | null, transfer: number | null, threads: number | null, };
 
 /**
  * The tiles of a one-file page, packed, and the length of their bins unless they hold every call.
@@ -38,6 +55,14 @@ export type Finding = { observation: string, advice: string, prospect: string | 
  * Absent if the timeline lacks it.
  */
 worst: Instance | null, };
+
+export type Frame = { name: string,
+/**
+ * A source file, or else a module.
+ */
+place: string, kind: FrameKind, };
+
+export type FrameKind = "program" | "runtime" | "fileAccess" | "blocked";
 
 /**
  * Cells are by function, then by rank.
@@ -56,6 +81,8 @@ outside: boolean, count: number, time: number, bytes: number, longest: Instance 
  * There are `side` cells across, each of which covers `perCell` of the ranks or hosts.
  */
 export type HeatMap<Layers> = { units: number, perCell: number, side: number, layers: Layers, };
+
+export type HotRow = { function: string, place: Place, own: number, total: number, };
 
 /**
  * A stretch of one thread's timeline.
@@ -140,7 +167,11 @@ outcome: Outcome | null, facts: Array<string>, worldSize: number, hosts: Array<s
 /**
  * The time of all ranks together.
  */
-recorded: number, efficiency: Efficiency | null, remarks: Rows<Remark>,
+recorded: number,
+/**
+ * The same until the last rank's end, of which waiting is a share.
+ */
+allTime: number, efficiency: Efficiency | null, remarks: Rows<Remark>,
 /**
  * Ranks, where they are, whom they wait for, and since when.
  */
@@ -156,12 +187,21 @@ categories: { [key in string]: string },
 /**
  * By site.
  */
-paths: Array<CallPath>, ranks: Array<RankRow>, regions: Rows<RegionRow> | null, functions: Rows<FunctionRow>, sites: Rows<SiteRow>, sizes: Array<SizeRow>, traffic: Array<Traffic>, functionMap: FunctionMap, network: Network | null, waiting: Waiting | null, timeline: Manifest | null, };
+paths: Array<CallPath>, ranks: Array<RankRow>,
+/**
+ * Absent if the run has no samples.
+ */
+code: Code | null, regions: Rows<RegionRow> | null, functions: Rows<FunctionRow>, sites: Rows<SiteRow>, sizes: Array<SizeRow>, traffic: Array<Traffic>, functionMap: FunctionMap, network: Network | null, waiting: Waiting | null, timeline: Manifest | null, };
 
 /**
  * The first of `count` rows.
  */
 export type Rows<Row> = { count: number, rows: Array<Row>, };
+
+/**
+ * One rank's samples, as columns. Here moments and times are microseconds.
+ */
+export type Samples = { rank: number, at: Array<number>, node: Array<number>, time: Array<number>, };
 
 export type SiteRow = { place: Place, function: string,
 /**
@@ -170,6 +210,19 @@ export type SiteRow = { place: Place, function: string,
 outside: boolean, count: number, time: number, bytes: number, longest: Instance | null, };
 
 export type SizeRow = { kind: string, bits: number, count: number, bytes: number, };
+
+/**
+ * The lines around the one that a finding names. They are no part of the report, which is kept with the run.
+ */
+export type Source = { file: string, line: number,
+/**
+ * The number of the first of `lines`.
+ */
+first: number, lines: Array<string>,
+/**
+ * The file has been written since the run began.
+ */
+newer: boolean, };
 
 export type Sum = { track: number, kind: number, time: number, count: number, bytes: number, };
 

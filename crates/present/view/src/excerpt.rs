@@ -31,7 +31,7 @@ pub fn write_page(index: &TimelineIndex, out: &mut dyn Write) -> io::Result<Page
 }
 
 fn write_within(index: &TimelineIndex, limit: usize, out: &mut dyn Write) -> io::Result<PageDetail> {
-    let report = pack(index.report.as_bytes());
+    let report = index.packed();
     let room = limit.saturating_sub(html(&report, None).len() + 100);
     let mut excerpt = EmbeddedTiles { timeline: &index.timeline, tiles: BTreeMap::new(), size: 0 };
     for &highlight in &index.highlights {

@@ -11,9 +11,11 @@ use rankscope_analysis::{Analysis, timeline_bytes};
 use rankscope_format::Run;
 use rankscope_format::wire::{Wire, unzigzag, zigzag};
 
+use crate::document::pack;
 use crate::gather::SpanCollector;
 use crate::lanes::{LaneWriter, TimelineRow};
 use crate::report;
+use crate::source_lines::{self, FindingPlaces};
 use crate::tile::TiledTimeline;
 use crate::tile_cache::TileCache;
 use crate::tree::PageAllocator;
@@ -37,9 +39,12 @@ pub struct TimelineIndex {
     pub(crate) report: String,
     /// The worst instances of the findings: each a rank, and when it began and ended.
     pub(crate) highlights: Vec<(u32, i64, i64)>,
+    places: FindingPlaces,
+    /// Whether its pages show the source around the findings. They do not unless this is set.
+    pub shows_source: bool,
 }
 
-type IndexContents = ((Vec<TimelineRow>, TileCache), (String, Vec<(u32, (u64, u64))>));
+type IndexContents = ((Vec<TimelineRow>, TileCache), (String, (Vec<(u32, (u64, u64))>, FindingPlaces)));
 
 impl TimelineIndex {
     /// Analyses a run into an empty file. `progress` gets the share that is done, from 0 to 1.
@@ -70,7 +75,14 @@ impl TimelineIndex {
         for finding in &analysis.findings {
             highlights.extend(instances.worst(finding)?.map(|(it, _)| (it.rank, it.from, it.to)));
         }
-        Ok(Self { timeline, report, highlights }.seal(end)?)
+        Ok(Self {
+            timeline,
+            report,
+            highlights,
+            places: source_lines::places(&analysis),
+            shows_source: false,
+        }
+        .seal(end)?)
     }
 
     /// Makes an index without a timeline, and reads none.
@@ -79,7 +91,14 @@ impl TimelineIndex {
         let timeline = TiledTimeline::new(file, Vec::new());
         let instances = report::WorstInstances::new(&analysis, &timeline, &[]);
         let report = report::json(&analysis, &classes, &instances, None)?;
-        Self { timeline, report, highlights: Vec::new() }.seal(0)
+        Self {
+            timeline,
+            report,
+            highlights: Vec::new(),
+            places: source_lines::places(&analysis),
+            shows_source: false,
+        }
+        .seal(0)
     }
 
     /// Opens the file of an index. `None` if it is not whole. Bytes after `len` are not its own.
@@ -93,11 +112,18 @@ impl TimelineIndex {
         let mut contents = vec![0; end.checked_sub(offset)? as usize];
         file.read_exact_at(&mut contents, offset).ok()?;
         let contents = Some(contents).filter(|bytes| crc32fast::hash(bytes).to_le_bytes() == checksum)?;
-        let ((lanes, tile_cache), (report, highlights)) = IndexContents::from_bytes(&contents).ok()?;
+        let ((lanes, tile_cache), (report, (highlights, places))) =
+            IndexContents::from_bytes(&contents).ok()?;
         let highlights =
             highlights.into_iter().map(|(rank, (from, to))| (rank, unzigzag(from), unzigzag(to)));
         let timeline = TiledTimeline { tile_cache, ..TiledTimeline::new(file, lanes) };
-        Some(Self { timeline, report, highlights: highlights.collect() })
+        Some(Self { timeline, report, highlights: highlights.collect(), places, shows_source: false })
+    }
+
+    /// The report, and the source if that is shown, packed for the page.
+    pub(crate) fn packed(&self) -> String {
+        let sources = if self.shows_source { source_lines::read(&self.places) } else { Vec::new() };
+        pack(format!("[{},{}]", self.report, serde_json::json!(sources)).as_bytes())
     }
 
     /// Writes the contents at `end`.
@@ -107,6 +133,7 @@ impl TimelineIndex {
         self.timeline.tile_cache.put(&mut bytes);
         self.report.put(&mut bytes);
         highlights.collect::<Vec<_>>().put(&mut bytes);
+        self.places.put(&mut bytes);
         let checksum = crc32fast::hash(&bytes);
         bytes.extend(end.to_le_bytes().into_iter().chain(checksum.to_le_bytes()));
         self.timeline.file.write_all_at(&bytes, end)?;

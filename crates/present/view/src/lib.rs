@@ -29,6 +29,7 @@
 //! | `index`, `store` | the index's file, and where it is kept |
 //! | `tile`, `cut`, `tile_cache` | the grid of tiles, cutting them, and those that are cut in advance |
 //! | `document`, `excerpt` | the HTML, and the tiles that a one-file page holds |
+//! | `source_lines` | the source around each finding |
 //! | `server` | HTTP on loopback |
 #![forbid(unsafe_code)]
 
@@ -40,6 +41,7 @@ mod index;
 mod lanes;
 mod report;
 mod server;
+mod source_lines;
 mod span;
 mod store;
 mod tile;

@@ -24,6 +24,7 @@ const CALL: &str = "
     mov %rcx, 24(%rsp)
     mov %r8, 32(%rsp)
     mov %r9, 40(%rsp)
+    mov %rbp, 48(%rsp)
     mov %rsp, %rdi
     mov %eax, %esi
     lea .Lface(%rip), %rdx

@@ -21,7 +21,7 @@ const REGISTERS: usize = 6;
 #[repr(C)]
 pub struct ThunkFrame {
     registers: [usize; REGISTERS],
-    padding: usize,
+    frame_pointer: usize,
     return_address: usize,
 }
 
@@ -48,9 +48,13 @@ impl ShimCall {
         Self { frame, export, row, dialect, lacking, result: Cell::new(0), sections: RefCell::default() }
     }
 
-    pub fn return_address(&self) -> usize {
+    pub fn caller(&self) -> rankscope_sim_client::CallerRegisters {
         // SAFETY: the frame outlives the call.
-        unsafe { (*self.frame).return_address }
+        let frame = unsafe { &*self.frame };
+        rankscope_sim_client::CallerRegisters {
+            sp: (&raw const frame.return_address).expose_provenance(),
+            bp: frame.frame_pointer,
+        }
     }
 
     pub fn kind(&self, param: usize) -> ParamKind {

@@ -44,7 +44,8 @@ unsafe extern "C-unwind" fn rankscope_call(
 
     let entered = match (call.row.is_recorded, export.is_hidden) {
         (false, _) => None,
-        (true, false) => Some(client::enter(call.row.name(), call.return_address())),
+        // SAFETY: the thunk has kept the registers with which it was entered.
+        (true, false) => Some(unsafe { client::enter_from(call.row.name(), call.caller()) }),
         (true, true) => Some(client::enter_hidden()),
     };
     set_large_form(export.is_large);
@@ -59,6 +60,14 @@ unsafe extern "C-unwind" fn rankscope_call(
     // SAFETY: as above.
     unsafe { *errno = saved };
     result
+}
+
+/// # Safety
+/// As for the C library's.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dlclose(handle: *mut std::ffi::c_void) -> std::ffi::c_int {
+    // SAFETY: the caller's promise.
+    unsafe { client::close_library(handle) }
 }
 
 #[cold]

@@ -10,6 +10,7 @@ use super::turn::{THREAD, lock};
 use super::{ClientComm, clock};
 use crate::WorldRank;
 use rankscope_sim_protocol::protocol::{RankCommand, StopReason};
+use rankscope_stacks::{CallPathNode, CallerRegisters, ThreadStack};
 
 /// An MPI call that lasts until this is dropped.
 #[must_use]
@@ -18,12 +19,24 @@ pub struct CallGuard {
     _pause: MeterPause,
 }
 
-/// Begins a call of `function` (the C name, `_c` forms under their base name) that returns to
-/// `return_address`. It charges the computation since the last call. A call inside another, made from a
-/// callback, is recorded as nested. Before [`init`] and after [`finalize`] it does no harm.
+/// Begins a call of `function` (the C name, `_c` forms under their base name) that has no place in the program. It
+/// charges the computation since the last call. A call inside another, made from a callback, is recorded as nested.
+/// Before [`init`] and after [`finalize`] it does no harm.
+pub fn enter(function: &'static str) -> CallGuard {
+    begin(Some((function, CallPathNode::none())))
+}
+
+/// As [`enter`], for a call of the program's. The thread's meter is paused.
+///
+/// # Safety
+/// As for [`CallPathNode::find`].
 #[inline]
-pub fn enter(function: &'static str, return_address: usize) -> CallGuard {
-    begin(Some((function, return_address)))
+pub unsafe fn enter_from(function: &'static str, caller: CallerRegisters) -> CallGuard {
+    thread_local! {
+        static STACK: ThreadStack = const { ThreadStack::unknown() };
+    }
+    // SAFETY: the caller's promise.
+    begin(Some((function, STACK.with(|stack| unsafe { CallPathNode::find(function, caller, stack) }))))
 }
 
 /// Begins a call that takes its time but is left out of the run, as one straight to `PMPI_` is.
@@ -36,7 +49,7 @@ pub fn is_in_call() -> bool {
     THREAD.with(|thread| thread.depth.get() > 0 || thread.is_inside.get())
 }
 
-fn begin(site: Option<(&'static str, usize)>) -> CallGuard {
+fn begin(site: Option<(&'static str, &'static CallPathNode)>) -> CallGuard {
     let _pause = clock::pause();
     if !process::is_simulated() {
         return CallGuard { is_counted: false, _pause };
@@ -49,8 +62,10 @@ fn begin(site: Option<(&'static str, usize)>) -> CallGuard {
     let mut link = lock();
     if is_outermost {
         link.charge_bursts();
+        site.into_iter()
+            .for_each(|(_, path)| crate::interruptions::set_place(std::ptr::from_ref(path).addr()));
     }
-    let site = site.map(|(function, caller)| link.site(function, caller));
+    let site = site.map(|(function, path)| link.site(function, path));
     link.note(RankCommand::Enter { site });
     CallGuard { is_counted: true, _pause }
 }

@@ -19,7 +19,7 @@ pub use crate::thread_events::{NewThread, around_join, before_kill};
 use crate::threads::pacing::{self, SleepStage};
 use crate::timers::{self, SetTimer, TimerName, TimerSetting};
 use crate::turn::{ClientGuard, THREAD, lock};
-use crate::{burst_state, meter, threads};
+use crate::{burst_state, interruptions, meter, threads};
 
 const PICOS: f64 = 1e12;
 /// A loop that reads the clock may be waiting for another rank's store, so every so many reads stop.
@@ -68,7 +68,7 @@ impl ClientGuard {
                 self.compute(gained);
             }
         } else {
-            self.charge(burst_state::take_uncharged() as f64 / 1e9);
+            self.charge(interruptions::filter(burst_state::take_uncharged()) as f64 / 1e9);
         }
         if let Some(expiry) = timers::take_expiry() {
             CLOCK.with(|clock| clock.idle(expiry.saturating_sub(clock.now.get())));

@@ -3,11 +3,11 @@
 //! ```no_run
 //! use rankscope_sim_client::{self as client, SharedBuffer, CommRank, OperationForm, SendMode, WaitUntil};
 //!
-//! let call = client::enter("MPI_Init", 0);
+//! let call = client::enter("MPI_Init");
 //! let world = client::init().world;
 //! drop(call);
 //!
-//! let _call = client::enter("MPI_Sendrecv", 0);
+//! let _call = client::enter("MPI_Sendrecv");
 //! let sent = client::send(world, CommRank(1), 7, SendMode::Standard, OperationForm::Blocking, SharedBuffer::copy_of(b"ping"));
 //! let received = client::receive(world, None, Some(7), OperationForm::Blocking);
 //! client::wait(&[sent, received], WaitUntil::All);
@@ -35,6 +35,7 @@ mod comm_table;
 mod comms;
 pub mod folding;
 mod fork_server;
+mod interruptions;
 mod local_clock;
 mod messages;
 mod meter;
@@ -54,7 +55,9 @@ mod wake_signal;
 mod watching;
 
 pub use buffer::{SharedBuffer, copy};
-pub use calls::{CallGuard, RankIdentity, abort, enter, enter_hidden, finalize, identity, init, is_in_call};
+pub use calls::{
+    CallGuard, RankIdentity, abort, enter, enter_from, enter_hidden, finalize, identity, init, is_in_call,
+};
 pub use clock::{give_way, poll_own_threads, seconds};
 pub use collectives::{CollectiveCall, CollectiveRoot, MemberContributions, collective, reserve_persistent};
 pub use comm_table::{ClientComm, CommOrigin};
@@ -69,6 +72,7 @@ pub use rankscope_format::{
     Bytes, CollectiveKind, CommRank, Group, RmaKind, RmaSyncKind, SendMode, WorldRank,
 };
 pub use rankscope_sim_protocol::protocol::{OperationForm, PeerSizes, PersistentStart};
+pub use rankscope_stacks::{CallerRegisters, close_library};
 pub use request_table::{ClientRequest, WatchSet};
 pub use requests::{RequestCompletion, WaitUntil, cancel, free, is_done, next_freed, peek, take, test, wait};
 pub use shared::{allocate_shared, carve_shared, free_shared, is_shared, named};

@@ -4,6 +4,7 @@ pub use rankscope_event_writer::label_from_c;
 use rankscope_format::Label;
 pub use rankscope_format::mpe;
 use rankscope_format::stored::Definition;
+use rankscope_stacks::CallPathNode;
 
 use super::turn::{ClientGuard, lock};
 use super::{enter_hidden, process};
@@ -18,7 +19,9 @@ pub fn control(level: i32) {
 
 /// Does what [`control`] does, without being a call.
 pub fn switch(is_on: bool, caller: usize) {
-    tell(|link| RankCommand::Record { is_on, site: Some(link.site("MPI_Pcontrol", caller)) });
+    let (function, _pause) = ("MPI_Pcontrol", crate::clock::pause());
+    let path = CallPathNode::of_call(function, caller);
+    tell(|link| RankCommand::Record { is_on, site: Some(link.site(function, path)) });
 }
 
 /// Logs `number` at this moment.

@@ -27,6 +27,7 @@ use rankscope_format::stored::Definition;
 use rankscope_sim_protocol::protocol::{
     HostDescription, ProbeResult, RankAlarm, RankCommand, SimulatorNotice, StopReason, WordCodec,
 };
+use rankscope_stacks::CallPathNode;
 
 /// A rank that has queued this many words, or bytes of data, stops at the end of its call.
 const QUEUE_WORDS: usize = 4096;
@@ -73,7 +74,7 @@ pub(super) struct StopAnswer {
 }
 
 static STATE: Mutex<ClientState> = Mutex::new(ClientState {
-    sites: SiteTable::new(1),
+    sites: SiteTable::new(),
     comms: ClientCommTable::new(),
     requests: ClientRequestTable::new(),
     server: None,
@@ -192,9 +193,9 @@ impl ClientGuard {
     }
 
     #[inline]
-    pub fn site(&mut self, function: &'static str, caller: usize) -> u32 {
+    pub fn site(&mut self, function: &'static str, path: &'static CallPathNode) -> u32 {
         let mut definitions = Vec::new();
-        let site = self.sites.find(function, caller, |definition| definitions.push(definition));
+        let site = self.sites.find(function, path, |definition| definitions.push(definition));
         definitions.into_iter().for_each(|definition| self.describe(definition));
         site.0
     }

@@ -1,28 +1,30 @@
 //! Findings about the time that calls take of their own accord, rather than by waiting.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use rankscope_format::{Bytes, CallTotals, Category, Nanos, RmaSyncKind, SiteId, TrafficKind};
+use rankscope_format::{Bytes, CallTotals, Category, Nanos, Property, RmaSyncKind, SiteId, TrafficKind};
 use rankscope_mpi_spec::{Action, Function};
 use rankscope_wait_states::Activity;
 
 use super::{CostScale, Finding, FindingKind};
-use crate::words::{self, count, counted, percent};
+use crate::words::{self, count, counted, percent, ratio};
 use crate::{Analysis, CallPath, PathTotals, is_outside_span};
 
 /// Up to this mean size, a message's cost is all latency.
 const TINY: u64 = 512;
+/// Up to this one, less data would not help either.
+const SMALL: u64 = 4096;
 /// From this many calls on, their number is the problem.
 const MANY: u64 = 1000;
 /// A call that takes longer on average is doing more than paying latency.
 const BRIEF: Nanos = Nanos(50_000);
 
-/// One call path, over all ranks.
+/// One call path over all ranks, or those paths to one place that do not matter alone.
 struct CallPathCost<'a> {
-    site: SiteId,
+    /// Merged ones. The first has the `path`.
+    sites: Vec<SiteId>,
     path: &'a CallPath,
-    action: Action,
-    category: Category,
+    function: &'static Function,
     totals: CallTotals,
     failed_polls: CallTotals,
     /// Their time less their waits, as far as those are known.
@@ -47,46 +49,59 @@ impl CallPathCost<'_> {
     }
 
     fn are_tiny_messages(&self) -> bool {
-        let sends =
-            matches!(self.action, Action::Send(_) | Action::Sendrecv) || self.totals.bytes > Bytes::ZERO;
-        sends && self.category != Category::Io && self.are_many_and_brief() && self.mean_size().0 <= TINY
+        let sends = matches!(self.function.action, Action::Send(_) | Action::Sendrecv)
+            || self.totals.bytes > Bytes::ZERO;
+        sends
+            && self.function.category != Category::Io
+            && self.are_many_and_brief()
+            && self.mean_size().0 <= TINY
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.sites.extend(other.sites);
+        self.totals += other.totals;
+        self.failed_polls += other.failed_polls;
+        (self.own, self.caused) = (self.own + other.own, self.caused + other.caused);
+        self.epochs = (self.epochs.0 + other.epochs.0, self.epochs.1 + other.epochs.1);
     }
 }
 
-pub(super) fn of(judge: &CostScale) -> Vec<Finding> {
-    let mut rest = gather(judge);
+/// Where ranks `share_cores`, a call takes long because its partner has none, whatever it moves.
+pub(super) fn of(scale: &CostScale, share_cores: bool) -> Vec<Finding> {
+    let mut rest = gather(scale);
     let mut findings = Vec::new();
     rest.retain(|calls| {
-        let finding = polling(judge, calls).or_else(|| needless_sync(judge, calls));
+        let finding = polling(scale, calls).or_else(|| needless_sync(scale, calls));
         finding.map(|finding| findings.push(finding)).is_none()
     });
     for category in [Category::PointToPoint, Category::Collective, Category::OneSided] {
-        findings.extend(tiny_messages(judge, &mut rest, category));
+        findings.extend(tiny_messages(scale, &mut rest, category));
     }
-    findings.extend(rest.iter().filter_map(|calls| costly(judge, calls)));
+    findings.extend(
+        rest.iter()
+            .filter(|calls| !share_cores || !moves_little(scale, calls))
+            .filter_map(|calls| costly(scale, calls)),
+    );
     findings
 }
 
-fn gather<'a>(judge: &'a CostScale) -> Vec<CallPathCost<'a>> {
-    let places = &judge.analysis.places;
-    let sites = judge.analysis.profile.sites.iter().filter(|site| !is_outside_span(&site.function));
+fn gather<'a>(scale: &'a CostScale) -> Vec<CallPathCost<'a>> {
+    let Analysis { places, profile, trace, .. } = scale.analysis;
+    let sites = || profile.sites.iter().filter(|site| !is_outside_span(&site.function));
     let mut all = BTreeMap::new();
-    for totals in sites.flat_map(|site| &site.paths) {
-        let path = places.path(totals.site);
-        let &Function { action, category, .. } = Function::named(&path.function);
-        let &PathTotals { site, totals, failed_polls } = totals;
-        let (own, caused, epochs) = (totals.time, Nanos::ZERO, (0, 0));
+    for &PathTotals { site, totals, failed_polls } in sites().flat_map(|site| &site.paths) {
+        let (path, own, caused, epochs) = (places.path(site), totals.time, Nanos::ZERO, (0, 0));
+        let function = Function::named(&path.function);
         all.insert(
             site,
-            CallPathCost { site, path, action, category, totals, failed_polls, own, caused, epochs },
+            CallPathCost { sites: vec![site], path, function, totals, failed_polls, own, caused, epochs },
         );
     }
-    if let Some(trace) = &judge.analysis.trace {
+    if let Some(trace) = trace {
         let mut update =
             |site, change: &dyn Fn(&mut CallPathCost)| _ = all.get_mut(&places.merged(site)).map(change);
-        for wait in &trace.waits {
-            update(wait.site, &|calls| calls.own -= wait.time);
-        }
+        trace.polling.iter().for_each(|polls| update(polls.site, &|calls| calls.own += polls.idle));
+        trace.waits.iter().for_each(|wait| update(wait.site, &|calls| calls.own -= wait.time));
         for delay in trace.delays.iter().filter(|delay| matches!(delay.activity, Activity::Inside(_))) {
             update(delay.activity.site(), &|calls| calls.caused += delay.cost());
         }
@@ -96,116 +111,141 @@ fn gather<'a>(judge: &'a CostScale) -> Vec<CallPathCost<'a>> {
             });
         }
     }
-    all.into_values().collect()
+    let mut rows = Vec::new();
+    for site in sites() {
+        let paths = site.paths.iter().filter_map(|path| all.remove(&path.site));
+        // Calls that callbacks make lie within other calls, and in format 1 even after the end of the run.
+        let paths =
+            paths.map(|calls| CallPathCost { own: calls.own.clamp(Nanos::ZERO, profile.mpi()), ..calls });
+        let (alone, slight): (Vec<_>, Vec<_>) =
+            paths.partition(|calls| scale.matters(calls.cost().divided(2)));
+        rows.extend(alone);
+        rows.extend(slight.into_iter().reduce(|mut sum, calls| {
+            sum.absorb(calls);
+            sum
+        }));
+    }
+    rows
 }
 
+/// A finding about a `share` of what these calls cost. It is named after the first.
 fn finding(
-    judge: &CostScale,
+    scale: &CostScale,
     kind: FindingKind,
-    site: SiteId,
-    cost: Nanos,
-    text: String,
-    advice: &'static str,
+    calls: &[&CallPathCost],
+    share: f64,
+    text: &str,
+    advice: &str,
 ) -> Finding {
-    let Analysis { run, places, .. } = judge.analysis;
-    let callers =
-        run.ranks.iter().filter(|rank| rank.totals.sites.keys().any(|&each| places.merged(each) == site));
+    let Analysis { run, places, .. } = scale.analysis;
+    let (sites, cost): (BTreeSet<_>, Nanos) =
+        (calls.iter().flat_map(|calls| &calls.sites).collect(), calls.iter().map(|calls| calls.cost()).sum());
+    let callers = run
+        .ranks
+        .iter()
+        .filter(|rank| rank.totals.sites.keys().any(|&each| calls[0].sites.contains(&places.merged(each))));
+    // Local calls are part of the computing around them, so the critical path does not list them.
+    let is_local = calls[0].function.is_local();
+    let on_path = scale
+        .on_path(|activity| is_local || matches!(activity, Activity::Inside(site) if sites.contains(&site)));
+    let saving = scale.mean(cost).min(on_path).times(share);
+    let cost = cost.times(share).min(scale.whole);
     Finding {
-        kind,
-        observation: text,
-        advice,
-        cost,
         ranks: callers.map(|rank| rank.rank).collect(),
-        site,
-        worst: None,
-        saving: None,
-        charges: Vec::new(),
+        site: Some(calls[0].sites[0]),
+        ..Finding::new(kind, text, advice, cost, saving)
     }
 }
 
-fn polling(
-    judge: &CostScale,
-    &CallPathCost { site, path, failed_polls, totals, .. }: &CallPathCost,
-) -> Option<Finding> {
-    let CallTotals { count: polls, time, .. } = failed_polls;
-    (polls >= MANY && judge.matters(time)).then(|| {
-        let text = format!(
-            "{path} found nothing in {} of {} polls, which took {}.",
-            count(polls),
-            count(totals.count),
-            judge.cost(time)
-        );
+/// A loop that only waits has its time in the waits, so this is about polls between pieces of work.
+fn polling(scale: &CostScale, calls: &CallPathCost) -> Option<Finding> {
+    let CallTotals { count: polls, time, .. } = calls.failed_polls;
+    let share = ratio(time.min(calls.own), calls.own);
+    (polls >= MANY && scale.matters(time.min(calls.own))).then(|| {
+        let (all, price) = (count(calls.totals.count), scale.cost(calls.cost().times(share)));
+        let text =
+            format!("{} found nothing in {} of {all} polls, which took {price}.", calls.path, count(polls));
         finding(
-            judge,
+            scale,
             FindingKind::Polling,
-            site,
-            time,
-            text,
+            &[calls],
+            share,
+            &text,
             "Do more work between polls, or block in MPI_Wait or MPI_Probe.",
         )
     })
 }
 
-fn needless_sync(judge: &CostScale, calls: &CallPathCost) -> Option<Finding> {
-    let &CallPathCost { site, path, epochs: (epochs, empty), .. } = calls;
+fn needless_sync(scale: &CostScale, calls: &CallPathCost) -> Option<Finding> {
+    let &CallPathCost { path, epochs: (epochs, empty), .. } = calls;
     let share = empty as f64 / epochs.max(1) as f64;
-    let wasted = Nanos::from_seconds(calls.cost().seconds() * share);
-    if judge.matters(wasted) {
+    if scale.matters(calls.cost().times(share)) {
         let text = format!(
             "{path} closed {} with no access in {}, {} of its epochs, which took {}.",
             counted(empty, "epoch"),
             words::agree(empty as usize, "it", "them"),
             percent(share),
-            judge.cost(wasted),
+            scale.cost(calls.cost().times(share)),
         );
         let advice = "Drop that synchronisation, or limit it to the ranks that exchange data.";
-        let charges = vec![(calls.site, share)];
-        return Some(Finding {
-            charges,
-            ..finding(judge, FindingKind::NeedlessSync, site, wasted, text, advice)
-        });
+        return Some(finding(scale, FindingKind::NeedlessSync, &[calls], share, &text, advice));
     }
     let completes = matches!(
-        calls.action,
+        calls.function.action,
         Action::Fence | Action::Sync(RmaSyncKind::Flush | RmaSyncKind::FlushLocal | RmaSyncKind::Unlock)
     );
-    let accesses = messages(judge, TrafficKind::Rma);
+    let accesses = traffic(scale, TrafficKind::Rma).count;
     let one_by_one = completes && calls.are_many_and_brief() && calls.totals.count >= accesses / 2;
-    (one_by_one && judge.matters(calls.cost())).then(|| {
+    (one_by_one && scale.matters(calls.cost())).then(|| {
         let text = format!(
             "{path} synchronised {} times for the run's {}, which took {}.",
             count(calls.totals.count),
             counted(accesses, "one-sided operation"),
-            judge.cost(calls.cost()),
+            scale.cost(calls.cost()),
         );
-        let (charges, advice) = (vec![(calls.site, 1.0)], "Issue many operations, then synchronise once.");
-        Finding { charges, ..finding(judge, FindingKind::NeedlessSync, site, calls.cost(), text, advice) }
+        finding(
+            scale,
+            FindingKind::NeedlessSync,
+            &[calls],
+            1.0,
+            &text,
+            "Issue many operations, then synchronise once.",
+        )
     })
 }
 
-fn messages(judge: &CostScale, kind: TrafficKind) -> u64 {
-    let bins = judge.analysis.profile.sizes.iter().filter(|((of, _), _)| *of == kind);
-    bins.fold(0, |sum, (_, totals)| sum.saturating_add(totals.count))
+fn traffic(scale: &CostScale, kind: TrafficKind) -> CallTotals {
+    let mut sum = CallTotals::default();
+    scale
+        .analysis
+        .profile
+        .sizes
+        .iter()
+        .filter(|((of, _), _)| *of == kind)
+        .for_each(|(_, &totals)| sum += totals);
+    sum
 }
 
 /// One finding for a category's tiny messages, named after the site that sends the most. It takes the
 /// sites that it accounts for out of `rest`.
-fn tiny_messages(judge: &CostScale, rest: &mut Vec<CallPathCost>, category: Category) -> Option<Finding> {
-    let is_sender = |calls: &CallPathCost| calls.category == category && calls.are_tiny_messages();
+fn tiny_messages(scale: &CostScale, rest: &mut Vec<CallPathCost>, category: Category) -> Option<Finding> {
+    let is_sender = |calls: &CallPathCost| calls.function.category == category && calls.are_tiny_messages();
     let mut sent = CallTotals::default();
     rest.iter().filter(|calls| is_sender(calls)).for_each(|calls| sent += calls.totals);
-    let top = rest.iter().filter(|calls| is_sender(calls)).max_by_key(|calls| calls.totals.count)?;
     // Where most messages are tiny, so are most of those that the receives and waits handle.
-    let dominate = category == Category::PointToPoint && sent.count >= messages(judge, TrafficKind::P2p) / 2;
+    let kind = if category == Category::OneSided { TrafficKind::Rma } else { TrafficKind::P2p };
+    let dominate = category != Category::Collective && sent.count >= traffic(scale, kind).count / 2;
     let is_part = |calls: &CallPathCost| {
-        let handles =
-            calls.category == category && calls.totals.bytes == Bytes::ZERO && calls.are_many_and_brief();
+        let handles = calls.function.category == category
+            && calls.totals.bytes == Bytes::ZERO
+            && calls.are_many_and_brief();
         is_sender(calls) || dominate && handles
     };
-    let cost: Nanos = rest.iter().filter(|calls| is_part(calls)).map(CallPathCost::cost).sum();
-    if !judge.matters(cost) {
-        return None;
-    }
+    let mut parts: Vec<_> = rest.iter().filter(|calls| is_part(calls)).collect();
+    parts.sort_by_key(|calls| std::cmp::Reverse((is_sender(calls), calls.totals.count)));
+    let (top, cost) =
+        (parts.first().filter(|top| is_sender(top))?, parts.iter().map(|calls| calls.cost()).sum());
+    scale.matters(cost).then_some(())?;
     let (noun, advice) = match category {
         Category::Collective => {
             ("collective calls", "Combine several values in one call, or make it less often.")
@@ -218,42 +258,59 @@ fn tiny_messages(judge: &CostScale, rest: &mut Vec<CallPathCost>, category: Cate
         "{} tiny {noun}, of {} on average, took {}; {which} came from {}.",
         count(sent.count),
         words::size(Bytes(sent.bytes.0 / sent.count.max(1))),
-        judge.cost(cost),
+        scale.cost(cost),
         top.path,
     );
-    let charges = rest.iter().filter(|calls| is_part(calls)).map(|calls| (calls.site, 1.0)).collect();
-    let found =
-        Finding { charges, ..finding(judge, FindingKind::TinyMessages, top.site, cost, text, advice) };
+    let found = finding(scale, FindingKind::TinyMessages, &parts, 1.0, &text, advice);
     rest.retain(|calls| !is_part(calls));
     Some(found)
 }
 
+/// Calls that only receive or complete have no size of their own, so the run's operations of their kind stand in.
+fn moves_little(scale: &CostScale, calls: &CallPathCost) -> bool {
+    let kinds: &[TrafficKind] = match (calls.function.category, calls.function.action) {
+        _ if calls.totals.bytes > Bytes::ZERO => return calls.mean_size().0 <= SMALL,
+        (_, Action::Complete) => &[TrafficKind::P2p, TrafficKind::Collective, TrafficKind::Rma],
+        (Category::PointToPoint, _) => &[TrafficKind::P2p],
+        (Category::OneSided, _) => &[TrafficKind::Rma],
+        (Category::Io, _) => return false,
+        _ => &[],
+    };
+    kinds.iter().map(|&kind| traffic(scale, kind)).all(|all| all.bytes.0 / all.count.max(1) <= SMALL)
+}
+
 /// Communication has its price, so it must cost twice the usual threshold to be named. Without the
 /// timelines only what imbalance cannot explain is known not to be waiting.
-fn costly(judge: &CostScale, calls: &CallPathCost) -> Option<Finding> {
-    let profile = &judge.analysis.profile;
+fn costly(scale: &CostScale, calls: &CallPathCost) -> Option<Finding> {
+    let (profile, function) = (&scale.analysis.profile, calls.function);
     let least = profile.ranks.iter().map(|rank| rank.mpi).min()?;
-    let is_traced = judge.trace().is_some();
-    let cost = if is_traced {
-        calls.cost()
-    } else {
-        calls.own.min(Nanos(least.0.saturating_mul(profile.ranks.len() as i64)))
-    };
-    if !judge.matters(Nanos(cost.0 / 2)) {
-        return None;
-    }
-    let advice = match calls.category {
+    let is_traced = scale.trace().is_some();
+    let cost = if is_traced { calls.cost() } else { calls.own.min(least.times(profile.ranks.len() as f64)) };
+    scale.matters(cost.divided(2)).then_some(())?;
+    let advice = match function.category {
         _ if !is_traced => "A report on the timeline tells how much of that is waiting.",
+        Category::Io if !matches!(function.action, Action::Read | Action::Write) => {
+            "Open, close and sync files less often."
+        }
+        Category::Io if function.is(Property::CollectiveOnFile) => {
+            "Use larger blocks, and check the file's striping."
+        }
         Category::Io => "Use collective calls on larger blocks, and check the file's striping.",
         Category::Management | Category::Query => "Do that once, and keep the result.",
-        _ if calls.action == Action::NewWindow => "Make windows once, and keep them.",
+        _ if function.action == Action::NewWindow => "Make windows once, and keep them.",
+        _ if !moves_little(scale, calls) => {
+            "Move less data, or overlap it with computation through non-blocking calls."
+        }
         _ if calls.are_many_and_brief() => "Make fewer such calls.",
-        _ => "Move less data, overlap it with computation, or check that each rank has a core of its own.",
+        _ => {
+            "They move little data, so that is latency: make fewer, overlap them with computation, or check which network the MPI uses."
+        }
     };
-    let size = (calls.mean_size() > Bytes::ZERO).then(|| format!(" of {}", words::size(calls.mean_size())));
+    let size =
+        (calls.totals.bytes > Bytes::ZERO).then(|| format!(" of {} each", words::size(calls.mean_size())));
     let made = format!("{}{}", counted(calls.totals.count, "call"), size.unwrap_or_default());
-    let (path, price) = (calls.path, judge.cost(cost));
-    let text = if is_traced && words::ratio(calls.caused, cost) >= 0.01 {
+    let (path, price) = (calls.path, scale.cost(cost));
+    let text = if is_traced && ratio(calls.caused, cost) >= 0.01 {
         let [own, caused] = [calls.own, calls.caused].map(words::time);
         format!(
             "{path} costs {price}: {own} of its own in {made}, and {caused} that it keeps others waiting."
@@ -261,8 +318,5 @@ fn costly(judge: &CostScale, calls: &CallPathCost) -> Option<Finding> {
     } else {
         format!("{path} costs {price} in {made}.")
     };
-    Some(Finding {
-        charges: vec![(calls.site, 1.0)],
-        ..finding(judge, FindingKind::CostlyCalls, calls.site, cost, text, advice)
-    })
+    Some(finding(scale, FindingKind::CostlyCalls, &[calls], ratio(cost, calls.cost()), &text, advice))
 }

@@ -8,6 +8,7 @@
 mod collectives;
 mod graph;
 mod groups;
+mod locks;
 mod needs;
 mod partners;
 mod verdicts;

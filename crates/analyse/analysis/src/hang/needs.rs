@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use rankscope_format::polling::PollingLoop;
 use rankscope_format::{
-    Action, Awaited, AwaitedKind, CollectiveKind, Flow, Function, GroupId, MadeBy, Nanos, OpenCall, Property,
-    Rank, RankState, RmaSyncKind, Run, SiteId, TrafficKind, WorldRank, polling,
+    Action, Awaited, AwaitedKind, CallTotals, Category, CollectiveKind, Flow, Function, GroupId, MadeBy,
+    Nanos, OpenCall, Property, Rank, RankState, RmaSyncKind, Run, SiteId, TrafficKind, WorldRank,
 };
 use rankscope_wait_states::WaitAnalysis;
 
 use super::collectives::{OpenCollective, OpenCollectives};
+use super::locks::LockHolders;
 use super::partners::{PartnerStatus, PostedPartners};
 use super::{function, has_retired};
 
@@ -68,14 +70,19 @@ pub(super) fn of<'run>(
     let transfer = longest_transfer(run);
     // A rank that has just retired may have answered after the others' snapshots were taken.
     let retired = run.ranks.iter().filter(|rank| has_retired(run, rank)).map(|rank| rank.ended).max();
+    let locks = LockHolders::of(run, trace);
     let blocked = |rank: &'run Rank, call: &'run OpenCall| {
         let statuses: Vec<_> = call.awaited.iter().map(|each| partners.status(rank, call, each)).collect();
-        let (rule, kept) = rule(function(run, call), call, &statuses);
+        let (mut rule, kept) = rule(function(run, call), call, &statuses);
         let needed =
             || call.awaited.iter().zip(&statuses).filter(|(_, is)| kept.contains(is)).map(|(each, _)| each);
-        let needs: BTreeSet<_> = needed()
+        let mut needs: BTreeSet<_> = needed()
             .map(|each| need(each, partners.has_begun(rank, call, each) == Some(true), instances))
             .collect();
+        if let holders @ [_, others @ ..] = &locks.holding_up(rank, call)[..] {
+            rule = if others.is_empty() { DependencyRule::All } else { DependencyRule::Some };
+            needs = holders.iter().copied().map(CallDependency::Rank).collect();
+        }
         let tags: BTreeSet<_> = needed().map(|awaited| awaited.tag).collect();
         let patience = match (run.made_by, kept) {
             (MadeBy::Replay | MadeBy::Simulate, _) => Nanos::ZERO,
@@ -106,7 +113,7 @@ fn rule(
     let has = |status| statuses.contains(&status);
     let polls_in_turn = call.polling && !function.is(Property::NeedsAllRequests);
     let one_is_enough = polls_in_turn || function.is(Property::NeedsAnyRequest);
-    // Who holds a lock is not recorded, but an epoch's partners are.
+    // A call that waits for a lock names its target, which need not be the holder.
     let waits_for_epoch = matches!(
         function.action,
         Action::Sync(RmaSyncKind::Start | RmaSyncKind::Complete | RmaSyncKind::Wait)
@@ -152,6 +159,18 @@ fn is_helpless(run: &Run, rank: &Rank, call: &OpenCall) -> bool {
         let allows_threads = |site: &SiteId| run.sites[site.index()].spec().is(Property::AllowsThreads);
         return !call.polling && !rank.totals.sites.keys().any(allows_threads);
     }
-    let polled = rank.totals.failed_polls.values().map(|polls| polls.time).sum();
-    !call.polling || polling::only_waits(polled, rank.last_seen - call.enter)
+    // Only totals describe a loop that has not ended. Those of its thread have the idle time between its polls.
+    let in_mpi = rank.totals.threads.get(&call.thread).map(|calls| calls.time).unwrap_or_default();
+    let polls: CallTotals = rank.totals.failed_polls.get(&call.site).copied().unwrap_or_default();
+    let length = rank.last_seen - call.enter;
+    let spins =
+        PollingLoop { polls: polls.count, length, inside: polls.time, ..PollingLoop::default() }.is_waiting();
+    let others: Nanos = rank
+        .totals
+        .sites
+        .iter()
+        .filter(|(site, _)| run.sites[site.index()].spec().category != Category::Management)
+        .map(|(_, calls)| calls.time)
+        .sum();
+    !call.polling || spins || (in_mpi - others + polls.time).0 >= length.0 / 2
 }

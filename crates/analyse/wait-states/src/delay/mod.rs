@@ -5,8 +5,10 @@
 
 mod backward;
 mod histories;
+mod late_work;
 mod order;
 mod record;
+mod samples;
 mod spill;
 
 use std::io;
@@ -22,7 +24,7 @@ use crate::output::{DecidedCalls, FoundWait};
 use crate::pass_context::{FIRST_MOMENT, PassContext};
 use crate::pending_calls::ThreadKey;
 use crate::predicting_map::PredictingMap;
-use crate::{Error, Observer};
+use crate::{Error, LateWork, Observer};
 
 /// The waits that are recorded by one task, and read back at once.
 const BATCH: usize = 2048;
@@ -36,6 +38,8 @@ pub struct DelayRecorder<'a> {
     decided: Nanos,
     order: Vec<order::OrderedWait>,
     histories: ThreadHistories<'a>,
+    samples: samples::SampleIndex,
+    late_work: late_work::LateWorkSums,
     spill: spill::SpillFile,
     /// When each pair of threads last synchronised through a wait.
     pairs: PredictingMap<(ThreadKey, ThreadKey), Nanos>,
@@ -45,8 +49,8 @@ pub struct DelayRecorder<'a> {
 }
 
 impl<'a> DelayRecorder<'a> {
-    pub fn new(pass: &'a PassContext<'a>, tuning: PassTuning) -> Self {
-        Self {
+    pub fn new(pass: &'a PassContext<'a>, tuning: PassTuning) -> Result<Self, Error> {
+        Ok(Self {
             shards: (0..pass.shards()).map(|_| DecidedCalls::default()).collect(),
             decided: FIRST_MOMENT,
             order: Vec::new(),
@@ -55,7 +59,9 @@ impl<'a> DelayRecorder<'a> {
             pairs: PredictingMap::default(),
             forget_before: FIRST_MOMENT,
             round_batches_to_clearing: 0,
-        }
+            samples: samples::SampleIndex::of(pass)?,
+            late_work: Default::default(),
+        })
     }
 
     /// Takes what the last batch of rounds decided, in exchange for the emptied lists of the one before.
@@ -83,10 +89,10 @@ impl<'a> DelayRecorder<'a> {
         forward: &ForwardPass,
         observer: &mut dyn Observer,
         done: f64,
-    ) -> Result<(DelayBlame, ThreadHistories<'a>), Error> {
+    ) -> Result<(DelayBlame, Vec<LateWork>, ThreadHistories<'a>), Error> {
         self.record().map_err(Error::spill)?;
         let blame = backward::blame(self.spill, forward, &self.histories, observer, done)?;
-        Ok((blame, self.histories))
+        Ok((blame, self.late_work.into_rows(), self.histories))
     }
 
     fn record(&mut self) -> io::Result<()> {
@@ -99,12 +105,15 @@ impl<'a> DelayRecorder<'a> {
             (*since, *last) = ((*since).max(*last), wait.end.max(*last));
         }
         let batches = self.order.par_chunks(BATCH).map_init(
-            || record::WaitRecordWriter::new(&self.histories),
+            || record::WaitRecordWriter::new(&self.histories, &self.samples),
             |writer, batch| {
                 writer.batch(batch.iter().rev().map(|each| (each.get(&self.shards), each.breaks_circle)))
             },
         );
-        batches.collect::<Vec<_>>().into_iter().try_for_each(|batch| self.spill.push(batch))
+        batches.collect::<Vec<_>>().into_iter().try_for_each(|(batch, late_work)| {
+            self.late_work.merge(late_work);
+            self.spill.push(batch)
+        })
     }
 
     /// Drops the history that no later wait can ask about.

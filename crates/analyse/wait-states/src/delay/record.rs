@@ -6,6 +6,8 @@ use rankscope_format::wire::{Cursor, Malformed, unzigzag, write_varint, zigzag};
 use rankscope_format::{Nanos, SiteId, WorldRank};
 
 use super::ThreadHistories;
+use super::late_work::{LateWorkSums, WorkContrast};
+use super::samples::SampleIndex;
 use crate::history::{ActivityIndex, ActivityTimes, HistoryPosition, ThreadHistory};
 use crate::output::FoundWait;
 use crate::pending_calls::ThreadKey;
@@ -28,12 +30,13 @@ pub struct WaitRecord {
 
 pub struct WaitRecordWriter<'s, 'a> {
     histories: &'s ThreadHistories<'a>,
+    samples: &'s SampleIndex,
     /// The place that was last looked up for a rank, at its remainder. The next is mostly just before it.
     near: [HistoryPosition; NEAR],
     profile: ActivityTimes,
     of_cause: Vec<(ActivityIndex, Nanos)>,
     delays: Vec<(ActivityIndex, Nanos)>,
-    unshared: Vec<(ActivityIndex, Nanos)>,
+    surplus: Vec<(ActivityIndex, Nanos)>,
     /// The [stretch](fill_stretch) for the last cause, which all members of a collective share.
     stretch: Vec<(ActivityIndex, Nanos)>,
     stretch_of: Option<(ThreadKey, Nanos)>,
@@ -85,15 +88,18 @@ pub fn fill_stretch(times: &mut Vec<(ActivityIndex, Nanos)>, length: Nanos, site
 }
 
 impl<'s, 'a> WaitRecordWriter<'s, 'a> {
-    pub fn new(histories: &'s ThreadHistories<'a>) -> Self {
+    pub fn new(histories: &'s ThreadHistories<'a>, samples: &'s SampleIndex) -> Self {
         let (near, profile) =
             ([HistoryPosition::default(); NEAR], ActivityTimes::new(histories.pass.run.sites.len()));
-        let (of_cause, delays, unshared, stretch, stretch_of, bytes) = Default::default();
-        Self { histories, near, profile, of_cause, delays, unshared, stretch, stretch_of, bytes }
+        let (of_cause, delays, surplus, stretch, stretch_of, bytes) = Default::default();
+        Self { histories, samples, near, profile, of_cause, delays, surplus, stretch, stretch_of, bytes }
     }
 
-    pub fn batch<'w>(&mut self, waits: impl Iterator<Item = (&'w FoundWait, bool)>) -> Vec<u8> {
-        let (mut at, mut previous_end) = (0, Nanos::ZERO);
+    pub fn batch<'w>(
+        &mut self,
+        waits: impl Iterator<Item = (&'w FoundWait, bool)>,
+    ) -> (Vec<u8>, LateWorkSums) {
+        let (mut at, mut previous_end, mut late_work) = (0, Nanos::ZERO, LateWorkSums::default());
         for (FoundWait { wait, since }, breaks_circle) in waits {
             let waiter = self.histories.of(ThreadKey::of(wait.call));
             let cause = self.histories.of(ThreadKey::of(wait.cause));
@@ -103,7 +109,13 @@ impl<'s, 'a> WaitRecordWriter<'s, 'a> {
             let inherited = cause.add(since, place, &mut self.profile);
             self.profile.empty_into(&mut self.of_cause);
             waiter.add(since, self.place(waiter, wait.call.rank, wait.call.enter), &mut self.profile);
-            self.compare();
+            if let Some(contrast) = self.compare() {
+                late_work.add(&contrast, wait.cause);
+                for (side, call) in [wait.cause, wait.call].into_iter().enumerate() {
+                    let add = |stack, times| late_work.add_sample(contrast.site, side, stack, times);
+                    self.samples.visit(self.histories.pass, ThreadKey::of(call), since, call.enter, add);
+                }
+            }
 
             let (waits_by_cause, last_wait_end) = cause.waits_by(place);
             let key = Some((ThreadKey::of(wait.cause), wait.end)).filter(|_| !breaks_circle);
@@ -136,7 +148,7 @@ impl<'s, 'a> WaitRecordWriter<'s, 'a> {
             at = write_times(out, at, &self.stretch);
             previous_end = wait.end;
         }
-        self.bytes[..at].to_vec()
+        (self.bytes[..at].to_vec(), late_work)
     }
 
     #[inline(always)]
@@ -146,33 +158,46 @@ impl<'s, 'a> WaitRecordWriter<'s, 'a> {
         *near
     }
 
-    /// Finds the delays, and empties the waiter's profile. Computing is known only by the call that ends it, and the
-    /// same work may end in a send on one rank and a receive on the other. So the computing that has no
-    /// counterpart on the other side is compared as a whole.
+    /// Finds the delays, and empties the waiter's profile. The same work may end in a send on one rank and in a receive on
+    /// the other, so computing is compared as a whole. The excess goes to the sites at which the cause had more.
     #[inline(always)]
-    fn compare(&mut self) {
+    fn compare(&mut self) -> Option<WorkContrast> {
         self.delays.clear();
+        let (mut late, mut waiting, mut counterpart) = (Nanos::ZERO, Nanos::ZERO, None);
         for &(slot, time) in &self.of_cause {
-            match self.profile.take(slot) {
-                Nanos::ZERO if slot.is_computing() => self.unshared.push((slot, time)),
-                other if other < time => self.delays.push((slot, time - other)),
-                _ => {}
+            let other = self.profile.take(slot);
+            if slot.is_computing() {
+                (late, waiting) = (late + time, waiting + other);
+                counterpart = counterpart.max((other > time).then_some((other - time, slot)));
+            }
+            if other < time {
+                if slot.is_computing() { &mut self.surplus } else { &mut self.delays }
+                    .push((slot, time - other));
             }
         }
-        let of_waiter: Nanos =
-            self.profile.drain().filter(|(slot, _)| slot.is_computing()).map(|(_, time)| time).sum();
-        let mut of_cause: Nanos = self.unshared.iter().map(|&(_, time)| time).sum();
-        let mut excess = (of_cause - of_waiter).max(Nanos::ZERO);
-        for (slot, time) in self.unshared.drain(..) {
-            let share = match of_cause - time {
+        for (slot, time) in self.profile.drain().filter(|(slot, _)| slot.is_computing()) {
+            (waiting, counterpart) = (waiting + time, counterpart.max(Some((time, slot))));
+        }
+        let most = self.surplus.iter().map(|&(slot, time)| (time, slot)).max();
+        let (mut rest, mut excess) =
+            (self.surplus.iter().map(|&(_, time)| time).sum::<Nanos>(), (late - waiting).max(Nanos::ZERO));
+        for (slot, time) in self.surplus.drain(..) {
+            let share = match rest - time {
                 Nanos::ZERO => excess,
-                _ => Nanos((excess.0 as f64 * (time.0 as f64 / of_cause.0 as f64)) as i64).min(excess),
+                _ => Nanos((excess.0 as f64 * (time.0 as f64 / rest.0 as f64)) as i64).min(excess),
             };
-            (excess, of_cause) = (excess - share, of_cause - time);
+            (excess, rest) = (excess - share, rest - time);
             if share > Nanos::ZERO {
                 self.delays.push((slot, share));
             }
         }
+        let site = most.filter(|_| late > waiting)?.1.activity().site();
+        Some(WorkContrast {
+            site,
+            counterpart: counterpart.map(|(time, slot)| (slot.activity().site(), time)),
+            late,
+            waiting,
+        })
     }
 }
 

@@ -8,6 +8,8 @@ use crate::{CommOperation, MismatchedCalls, OperationKind, TimedCall};
 
 /// The most arrivals that a new instance has room for.
 const RECYCLED: usize = 8;
+/// A shorter call is not taken to have been held up by a member that it gets no data from.
+const HELD_UP: Nanos = Nanos(20_000);
 
 /// A rank's place in a communicator.
 #[derive(Clone, Copy)]
@@ -22,7 +24,7 @@ pub struct CollectiveArrival {
     pub comm: CommId,
     /// How many collectives it had begun on the communicator before.
     pub number: u64,
-    /// `None` for `MPI_Finalize`.
+    /// `None` for `MPI_Finalize`, and for a call on a file.
     pub kind: Option<CollectiveKind>,
     pub root: Option<WorldRank>,
     pub seat: MemberPosition,
@@ -149,7 +151,7 @@ impl CollectiveInstance {
         let whole = sides[0].arrived >= sizes[0] && sides[1].arrived >= sizes[1];
         let idle = whole && kind == Some(CollectiveKind::WinFence) && sides[0].latest_sender.first.is_none();
         let synchronised = self.overlap(kind, sides[0].latest);
-        let mut lower = LatestCall::default();
+        let (mut lower, mut by_entry) = (LatestCall::default(), Vec::new());
         for index in 0..self.arrivals.len() {
             let member = &self.arrivals[index];
             if flow == Flow::Prefix {
@@ -175,9 +177,15 @@ impl CollectiveInstance {
                 (_, Some(sources)) => self.latest_of(sources, pass),
                 (_, None) => side.map(|side| side.latest_sender),
             };
-            if let Some(outcome) =
-                needs.map(|latest| latest.seen_by(member, pass)).or(over.map(MatchOutcome::Absent))
+            let mut outcome =
+                needs.map(|latest| latest.seen_by(member, pass)).or(over.map(MatchOutcome::Absent));
+            if matches!(flow, Flow::FromRoot | Flow::ToRoot | Flow::Prefix)
+                && (pass.purpose == PassPurpose::Waits && !self.mismatched && sizes[1] == 0)
+                && let (Some(latest), Some(exit)) = (needs, member.exit)
             {
+                outcome = self.held_up(member, exit, latest.first, whole || over.is_some(), &mut by_entry);
+            }
+            if let Some(outcome) = outcome {
                 replies.answer(member.call, member.pending_op, outcome, idle);
                 self.arrivals[index].pending_op = None;
             }
@@ -198,6 +206,41 @@ impl CollectiveInstance {
             }
             _ => {}
         }
+    }
+
+    /// Whom a member of a rooted collective or a scan waited for, if that is known yet. It `needs` one call for its data,
+    /// but may also be held up by a receiver, or by a member that passes the data on. `by_entry` keeps the sorted calls.
+    fn held_up(
+        &self,
+        member: &CollectiveArrival,
+        exit: Nanos,
+        needs: Option<TimedCall>,
+        is_over: bool,
+        by_entry: &mut Vec<TimedCall>,
+    ) -> Option<MatchOutcome> {
+        let (enter, outcome) = (member.call.enter, |call: Option<TimedCall>| {
+            call.map_or(MatchOutcome::Independent, MatchOutcome::Partner)
+        });
+        let middle = enter + Nanos((exit - enter).0 / 2);
+        let root = || {
+            self.find(member.root?)
+                .map(|root| root.call)
+                .filter(|root| enter < root.enter && root.enter <= exit)
+        };
+        if exit - enter < HELD_UP || needs.is_some_and(|call| call.enter >= middle) {
+            return Some(outcome(needs));
+        } else if let Some(root) = root().filter(|root| root.enter >= middle) {
+            return Some(outcome(Some(root)));
+        }
+        is_over.then_some(())?;
+        if by_entry.is_empty() {
+            by_entry.extend(self.arrivals.iter().map(|each| each.call));
+            by_entry.sort_unstable();
+        }
+        // In a long transfer among many, some member or other enters by chance. That rarely explains most of the call.
+        let least = if member.root == Some(member.call.rank) { enter + Nanos(1) } else { middle };
+        let latest = by_entry[..by_entry.partition_point(|call| call.enter <= exit)].last();
+        Some(outcome(latest.copied().filter(|call| call.enter >= least).or(needs).or_else(root)))
     }
 
     /// A short cut for the commonest collectives, in which every member needs every other: the last call.
@@ -244,11 +287,11 @@ impl CollectiveInstance {
         self.arrivals.iter().find(differs).map(|other| [first.call, other.call])
     }
 
-    /// Calls on windows need not synchronise, and are taken to have done so only if they all overlap.
+    /// Calls on windows and files need not synchronise, and are taken to have done so only if they all overlap.
     fn overlap(&self, kind: Option<CollectiveKind>, latest: LatestCall) -> bool {
         use CollectiveKind::{WinCreate, WinFence, WinFree};
         let last = latest.first.unwrap_or_default().enter;
-        !matches!(kind, Some(WinCreate | WinFence | WinFree))
+        !matches!(kind, None | Some(WinCreate | WinFence | WinFree))
             || self.arrivals.iter().all(|each| each.exit.is_none_or(|exit| last <= exit))
     }
 

@@ -6,7 +6,7 @@ mod collectives;
 mod instance;
 mod locks;
 
-use rankscope_format::{CommId, Nanos};
+use rankscope_format::{CommId, Nanos, WorldRank};
 
 pub use channels::{ChannelClass, EndpointRole, MatchChannelKey, MatchEndpoint};
 pub use collectives::MissingArrival;
@@ -62,12 +62,22 @@ impl MatchAnswer {
     }
 }
 
+/// Asks whether a one-sided call waited for its target to enter MPI. It is due at `exit`.
+#[derive(Clone, Copy)]
+pub struct ProgressQuestion {
+    pub target: WorldRank,
+    pub call: TimedCall,
+    pub exit: Nanos,
+    pub pending_op: u32,
+}
+
 /// What ranks tell the matchers.
 pub struct MatchNotes {
     pub endpoints: ShardMailboxes<(Nanos, MatchEndpoint)>,
     pub arrivals: ShardMailboxes<CollectiveArrival>,
     pub missing_arrivals: ShardMailboxes<(CommId, MissingArrival)>,
     pub locks: ShardMailboxes<(Nanos, LockNote)>,
+    pub progress: ShardMailboxes<(Nanos, ProgressQuestion)>,
 }
 
 impl MatchNotes {
@@ -77,6 +87,7 @@ impl MatchNotes {
             arrivals: ShardMailboxes::new(shards),
             missing_arrivals: ShardMailboxes::new(shards),
             locks: ShardMailboxes::new(shards),
+            progress: ShardMailboxes::new(shards),
         }
     }
 }
@@ -110,12 +121,20 @@ pub struct ShardMatcher {
     collectives: collectives::CollectiveMatcher,
     lock_notes: ShardInbox<LockNote>,
     locks: locks::LockMatcher,
+    progress: ShardInbox<ProgressQuestion>,
 }
 
 impl ShardMatcher {
     pub fn new(ranks: usize) -> Self {
-        let (endpoints, collectives, lock_notes, locks) = Default::default();
-        Self { endpoints, channels: channels::ChannelMatcher::new(ranks), collectives, lock_notes, locks }
+        let (endpoints, collectives, lock_notes, locks, progress) = Default::default();
+        Self {
+            endpoints,
+            channels: channels::ChannelMatcher::new(ranks),
+            collectives,
+            lock_notes,
+            locks,
+            progress,
+        }
     }
 
     /// Every rank has been read up to `frontier`. `closed` has, by index, those that will send no more notes.
@@ -135,6 +154,20 @@ impl ShardMatcher {
         });
         self.collectives.settle(frontier == NEVER, replies);
         self.lock_notes.deliver(&mut notes.locks, frontier, |note| self.locks.take(note, replies));
+    }
+
+    /// `ended_by` gives the call of one of the shard's ranks that has ended an origin's wait.
+    pub fn answer_progress(
+        &mut self,
+        notes: &mut MatchNotes,
+        frontier: Nanos,
+        ended_by: impl Fn(&ProgressQuestion) -> Option<TimedCall>,
+        replies: &mut MatchReplies,
+    ) {
+        self.progress.deliver(&mut notes.progress, frontier, |question| {
+            let outcome = ended_by(question).map_or(MatchOutcome::Independent, MatchOutcome::Partner);
+            replies.answer(question.call, Some(question.pending_op), outcome, false);
+        });
     }
 
     /// By each rank's place in the shard.

@@ -9,7 +9,7 @@ use super::operations::{ChannelEnd, operation};
 use super::{AlignedEvent, RankTracker, ReadContext};
 use crate::matching::{ChannelClass, EndpointRole, LockNote, LockRelease};
 use crate::pass_context::PassPurpose;
-use crate::{EpochKind, OperationKind, RmaEpoch, TimedCall};
+use crate::{EpochKind, HeldLock, OperationKind, RmaEpoch, TimedCall};
 
 /// An epoch that has not been closed.
 #[derive(Clone, Copy)]
@@ -196,6 +196,17 @@ impl RankTracker {
             LockNote::Question { window, target, exclusive, call, exit: seen.exit, locked, pending_op };
         context.notes.locks.post(context.pass.home_of_comm(window), (seen.exit, note));
         self.end(pending_op, Some(seen), context);
+    }
+
+    pub fn held_locks(&self) -> impl Iterator<Item = HeldLock> {
+        self.windows.iter().flat_map(move |(&window, RankWindow { locks, .. })| {
+            locks.iter().map(move |(&target, epoch)| HeldLock {
+                rank: self.me,
+                window,
+                target,
+                is_exclusive: epoch.kind == EpochKind::ExclusiveLock,
+            })
+        })
     }
 
     /// A gap may hide the end of any epoch.

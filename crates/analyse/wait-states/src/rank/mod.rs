@@ -4,10 +4,13 @@ mod epochs;
 pub mod lookahead;
 mod operations;
 mod pending_ops;
+mod progress;
+pub mod stretches;
 mod totals;
 
 use std::collections::VecDeque;
 
+use rankscope_format::polling::{PollingLoop, WORKING_GAP};
 use rankscope_format::{
     CommId, Event, EventKind, Nanos, Op, OpenError, OpenRequests, Rank, RankState, SiteId, Timeline,
     WorldRank,
@@ -26,6 +29,8 @@ use crate::{FailedPolls, TimedCall};
 pub const CHUNK: usize = 16;
 /// Threads with higher numbers count as the last.
 const LANES: u32 = 1 << 12;
+/// A local call is part of the computing around it, unless it takes this long.
+const LONG_LOCAL_CALL: Nanos = Nanos(1_000_000);
 
 /// What a rank needs while it is read.
 pub struct ReadContext<'a> {
@@ -40,7 +45,7 @@ pub struct ReadContext<'a> {
 struct AlignedEvent {
     call: TimedCall,
     exit: Nanos,
-    /// Its number among its thread's pending calls, unless it is nested or cannot wait.
+    /// Its number among its thread's pending calls, unless it is nested, local or a gap.
     number: Option<u64>,
     /// False for a gap.
     timed: bool,
@@ -59,6 +64,8 @@ pub struct RankReader<'a> {
     /// When it sent its last note, and what that means for those who still await one.
     pub closed: Option<(Nanos, NoPartner)>,
     pub tracker: RankTracker,
+    /// Present if only stretches are analysed.
+    pub skipper: Option<Box<stretches::CallSkipper>>,
 }
 
 /// What is known about a rank at the point that its timeline has been read to.
@@ -77,10 +84,11 @@ pub struct RankTracker {
     pub waits: totals::WaitTotals,
     pub polling: FxHashMap<SiteId, FailedPolls>,
     pub paused: Nanos,
+    pub progress: progress::RankProgress,
 }
 
 impl<'a> RankReader<'a> {
-    pub fn new(pass: &PassContext<'a>, rank: &'a Rank) -> Self {
+    pub fn new(pass: &PassContext<'a>, rank: &'a Rank, stretches: Option<stretches::Stretches>) -> Self {
         let timeline = pass.run.timeline(rank);
         Self {
             rank,
@@ -91,6 +99,7 @@ impl<'a> RankReader<'a> {
             marks: VecDeque::new(),
             finished: false,
             closed: None,
+            skipper: stretches.map(|stretches| Box::new(stretches::CallSkipper::new(stretches))),
             tracker: RankTracker { me: rank.rank, position: FIRST_MOMENT, ..RankTracker::default() },
         }
     }
@@ -127,9 +136,12 @@ impl<'a> RankReader<'a> {
                 self.close(context);
                 break;
             };
-            weight += 1 + event.ops.len() / 4;
+            let size = 1 + event.ops.len() / 4;
             self.events += 1;
-            self.take(context)?;
+            if self.skipper.is_none() || !self.skip(context)? {
+                weight += size;
+                self.take(context)?;
+            }
         }
         self.marks.push_back(self.tracker.position);
         Ok(())
@@ -162,6 +174,8 @@ impl<'a> RankReader<'a> {
             tracker.abandon_epochs(seen, context);
         } else if pass.site(event.site).finalizes && !event.nested {
             tracker.finalize(seen, true, context);
+        } else if pass.site(event.site).joins_file {
+            tracker.join_file(seen, context);
         }
         for (index, op) in event.ops.iter().enumerate() {
             let ending = self.lookahead.foresee(op, &self.timeline, self.events)?;
@@ -171,6 +185,7 @@ impl<'a> RankReader<'a> {
     }
 
     fn close(&mut self, context: &mut ReadContext) {
+        self.end_skipping(context);
         let absence = match self.rank.state {
             _ if !self.rank.has_whole_timeline() || self.closed.is_some() => NoPartner::Hidden,
             RankState::Finalized | RankState::Died => NoPartner::Never,
@@ -181,6 +196,7 @@ impl<'a> RankReader<'a> {
             for open in &self.rank.open_calls {
                 let enter = context.pass.align(self.rank.clock, open.enter);
                 let event = Event { site: open.site, thread: open.thread, ..Event::default() };
+                self.tracker.lanes.iter_mut().for_each(|lane| lane.is_polling = false);
                 let seen = self.tracker.see(&event, enter, enter, context.pass);
                 self.tracker.open_call(open, &seen, context);
             }
@@ -209,36 +225,48 @@ impl RankTracker {
     /// Adds an event to its thread's pending calls. Only nonsense makes a thread's calls overlap; it is clipped.
     #[inline(always)]
     fn see(&mut self, event: &Event, mut enter: Nanos, exit: Nanos, pass: &PassContext) -> AlignedEvent {
-        if event.kind == EventKind::Polls {
-            // What lay between the polls is the program's own work.
-            let inside = self.count_polls(&event.ops);
-            enter = exit - inside.clamp(Nanos::ZERO, (exit - enter).max(Nanos::ZERO));
-        }
         let thread = event.thread.min(LANES - 1);
         if self.lanes.len() <= thread as usize {
             self.lanes.resize_with(thread as usize + 1, || PendingCalls::new(pass.origin));
         }
-        let lane = &mut self.lanes[thread as usize];
+        let (traits, mut is_polling) = (pass.site(event.site), false);
+        if event.kind == EventKind::Polls {
+            let polling = self.count_polls(event);
+            (enter, is_polling) = (enter + polling.work(), polling.is_waiting());
+        }
+        let (lane, timed) = (&mut self.lanes[thread as usize], event.kind != EventKind::Gap);
+        let is_local = traits.is_local && timed && exit - enter < LONG_LOCAL_CALL;
+        let is_step = !event.nested && !is_local && pass.purpose == PassPurpose::Waits;
+        // A poll that succeeds is one call with the loop that it ends, so it waits as a blocking call would.
+        if is_step
+            && std::mem::replace(&mut lane.is_polling, is_polling)
+            && traits.polls
+            && enter - lane.end() <= WORKING_GAP
+        {
+            enter = lane.retract().unwrap_or(enter);
+        }
         let enter = enter.max(lane.end());
         let (call, exit) = (TimedCall { enter, rank: self.me, thread, site: event.site }, exit.max(enter));
         self.position = self.position.max(enter);
-        let timed = event.kind != EventKind::Gap;
-        let number = (!event.nested && pass.purpose == PassPurpose::Waits).then(|| lane.push(call, exit));
-        AlignedEvent { call, exit, number: number.filter(|_| timed && pass.site(event.site).blocks), timed }
+        if pass.has_windows && is_step {
+            self.progress.add_call(call, exit);
+        }
+        AlignedEvent { call, exit, number: is_step.then(|| lane.push(call, exit)).filter(|_| timed), timed }
     }
 
-    fn count_polls(&mut self, ops: &[Op]) -> Nanos {
-        let mut inside = Nanos::ZERO;
-        for op in ops {
+    fn count_polls(&mut self, event: &Event) -> PollingLoop {
+        let (polling, rank) = (PollingLoop::of(event), self.me);
+        let mut idle = polling.idle();
+        for op in &event.ops {
             if let Op::Polls { site, count, time } = *op {
-                let none = FailedPolls { rank: self.me, site, count: 0, time: Nanos::ZERO };
+                let none = FailedPolls { rank, site, count: 0, time: Nanos::ZERO, idle: Nanos::ZERO };
                 let total = self.polling.entry(site).or_insert(none);
                 total.count = total.count.saturating_add(count);
                 total.time += time;
-                inside += time;
+                total.idle += std::mem::take(&mut idle);
             }
         }
-        inside
+        polling
     }
 
     /// Decides the waits of the calls that ended by `until`.

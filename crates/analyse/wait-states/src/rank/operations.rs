@@ -1,7 +1,8 @@
 //! Turning messages and collectives into pending ops and notes.
 
 use rankscope_format::{
-    Action, AwaitedKind, Bytes, Channel, CollectiveKind, CommId, Op, OpenCall, RequestId, SendMode, WorldRank,
+    Action, AwaitedKind, Bytes, Channel, CollectiveKind, CommId, Op, OpenCall, RequestId, RmaSyncKind,
+    SendMode, WorldRank,
 };
 
 use super::lookahead::ForeseenEnding;
@@ -114,6 +115,8 @@ impl RankTracker {
             Op::Completed { .. } | Op::Cancelled { .. } | Op::Freed { .. } => {
                 if let Some(pending_op) = self.requests.end(op) {
                     self.end(pending_op, Some(seen).filter(|_| matches!(op, Op::Completed { .. })), context);
+                } else if context.pass.has_windows {
+                    self.ask_about_progress(None, seen, context);
                 }
             }
             Op::Collective { comm, kind, root, sent, received, request } => {
@@ -131,8 +134,16 @@ impl RankTracker {
                 });
                 self.end_with(request, pending_op, seen, context);
             }
-            Op::Rma { window, target, .. } => self.access(window, target, *seen, context),
-            Op::Sync { window, kind, peer } => self.synchronise(window, kind, peer, *seen, context),
+            Op::Rma { window, target, .. } => {
+                self.access(window, target, *seen, context);
+                self.ask_about_progress(Some(target), seen, context);
+            }
+            Op::Sync { window, kind, peer } => {
+                self.synchronise(window, kind, peer, *seen, context);
+                if !matches!(kind, RmaSyncKind::Post | RmaSyncKind::Start | RmaSyncKind::Wait) {
+                    self.ask_about_progress(peer, seen, context);
+                }
+            }
             Op::Skipped { comm, channel, peer, tag, count } if count > 0 => {
                 let ends: &[_] = match channel {
                     Channel::Send => &[(ChannelClass::Message, EndpointRole::Send)],
@@ -272,7 +283,7 @@ impl RankTracker {
         }));
     }
 
-    fn skip_collectives(&mut self, comm: CommId, count: u64, context: &mut ReadContext) {
+    pub(super) fn skip_collectives(&mut self, comm: CommId, count: u64, context: &mut ReadContext) {
         let membership = self.membership(comm, context.pass);
         let numbers = membership.begun..membership.begun.saturating_add(count);
         membership.begun = numbers.end;
@@ -289,6 +300,15 @@ impl RankTracker {
         if let Some(pending_op) = pending_op {
             self.end(pending_op, Some(&seen), context);
         }
+    }
+
+    pub(super) fn join_file(&mut self, seen: AlignedEvent, context: &mut ReadContext) {
+        let operation = operation(OperationKind::File, &seen, context.pass.file_comm(), None);
+        let pending_op = self.open_op(operation);
+        self.arrive(operation.comm, Some(pending_op), &seen, context, |arrival| {
+            arrival.exit = Some(seen.exit)
+        });
+        self.end(pending_op, Some(&seen), context);
     }
 
     /// The operations of a call that never returned are in no timeline, but may be others' partners.

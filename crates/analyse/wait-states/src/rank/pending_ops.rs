@@ -39,9 +39,18 @@ impl PendingOp {
         match self.operation.kind {
             OperationKind::Recv | OperationKind::Probe | OperationKind::WinWait => true,
             OperationKind::Send => self.mode == SendMode::Synchronous,
-            OperationKind::Collective(kind) => kind == CollectiveKind::Barrier || kind.flow() != Flow::None,
+            OperationKind::Collective(kind) => {
+                kind == CollectiveKind::Barrier || kind.flow() != Flow::None && !self.only_sends(kind)
+            }
             _ => false,
         }
+    }
+
+    /// Whether it is the root of a broadcast, or another member of a reduction.
+    #[inline(always)]
+    fn only_sends(&self, kind: CollectiveKind) -> bool {
+        let is_root = self.operation.peer == Some(self.operation.call.rank);
+        kind.flow() == if is_root { Flow::FromRoot } else { Flow::ToRoot }
     }
 
     #[inline(always)]
@@ -54,6 +63,7 @@ impl PendingOp {
             OperationKind::Collective(CollectiveKind::WinCreate) => WaitPattern::WaitAtCreate,
             OperationKind::Collective(CollectiveKind::WinFence) => WaitPattern::WaitAtFence,
             OperationKind::Collective(CollectiveKind::WinFree) => WaitPattern::WaitAtFree,
+            OperationKind::Collective(kind) if self.only_sends(kind) => WaitPattern::LateReceiver,
             OperationKind::Collective(kind) => match kind.flow() {
                 Flow::FromRoot => WaitPattern::LateBroadcast,
                 Flow::ToRoot => WaitPattern::EarlyReduce,
@@ -63,6 +73,8 @@ impl PendingOp {
             OperationKind::Finalize => WaitPattern::WaitAtFinalize,
             OperationKind::WinWait => WaitPattern::EarlyWait,
             OperationKind::Lock => WaitPattern::LockContention,
+            OperationKind::Progress => WaitPattern::LateProgress,
+            OperationKind::File => WaitPattern::WaitAtFile,
             OperationKind::Post | OperationKind::Start | OperationKind::Complete => return None,
         })
     }
@@ -238,7 +250,7 @@ fn count_absence(pending_op: &PendingOp, absence: NoPartner, output: &mut ShardO
     use OperationKind::*;
     let completed = matches!(pending_op.end, EndingCall::In(_));
     match (pending_op.operation.kind, absence) {
-        (Finalize | Probe, _) => {}
+        (Finalize | Probe | File | Progress, _) => {}
         (Recv | WinWait, _) if !completed => {}
         (_, NoPartner::NotYet | NoPartner::Hidden) => output.not_covered += 1,
         (Send | Recv, _) => output.unmatched.push(pending_op.operation),

@@ -101,7 +101,7 @@ fn cancelled_operations_take_no_place_and_freed_ones_do() {
 }
 
 #[test]
-fn blocking_probes_wait_and_tests_do_not() {
+fn blocking_probes_wait_and_so_does_a_loop_of_tests() {
     let mut script = RunScript::new(2);
     let (comm, peer, tag, bytes) = (WORLD, WorldRank(0), 0, EIGHT);
     script.call(1, "Probe", (10, 21), &[Op::Probe { comm, peer, tag, bytes }]);
@@ -114,8 +114,11 @@ fn blocking_probes_wait_and_tests_do_not() {
     script.call(1, "Test", (79, 82), &[received(2, 0, 0)]);
     [20, 50, 80].into_iter().for_each(|at| script.call(0, "Send", (at, at), &[send(1, 0)]));
     let observed = script.analyse();
-    assert_eq!(observed.waits(), [(LateSender, 1, 0, 10), (LateSender, 1, 0, 20)]);
-    assert_eq!(observed.trace.polling, [FailedPolls { rank: WorldRank(1), site, count: 9, time: Nanos(15) }]);
+    assert_eq!(observed.waits(), [(LateSender, 1, 0, 10), (LateSender, 1, 0, 20), (LateSender, 1, 0, 24)]);
+    assert_eq!(
+        observed.trace.polling,
+        [FailedPolls { idle: Nanos(7), rank: WorldRank(1), site, count: 9, time: Nanos(15) }]
+    );
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What cannot be written in portable Rust.
 //!
-//! No MPI function takes a floating-point argument, so a thunk can put what it knows into the first two
+//! No MPI function takes a floating-point argument, so a thunk can put what it knows into the first
 //! floating-point argument registers and jump on. The integer arguments stay where they are, in registers
 //! and on the stack, and no frame is added that an unwinder would have to understand.
 

@@ -3,16 +3,18 @@
 /// The relocations that store a symbol's address: `R_X86_64_64` and `R_X86_64_GLOB_DAT`.
 pub const ADDRESS_RELOCATIONS: [u32; 2] = [1, 6];
 
-/// Exports `$name`, which jumps to `$entry` with its return address and `$number` as the bits of two `f64`s.
+/// Exports `$name`, which jumps to `$entry` with the stack pointer, the frame pointer and `$number` as the bits of
+/// three `f64`s.
 macro_rules! thunk {
     ($name:ident, $entry:path, $number:literal) => {
         #[unsafe(naked)]
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name() {
             core::arch::naked_asm!(
-                "movq xmm0, qword ptr [rsp]",
+                "movq xmm0, rsp",
+                "movq xmm1, rbp",
                 concat!("mov eax, ", $number),
-                "movq xmm1, rax",
+                "movq xmm2, rax",
                 "jmp {}",
                 sym $entry,
             )

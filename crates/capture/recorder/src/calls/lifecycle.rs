@@ -6,7 +6,7 @@ use crate::call::InterceptedCall;
 use crate::library::WorldModel;
 use crate::recorder::{Recorder, add_world};
 use crate::spec::ArgumentIndex;
-use crate::transport;
+use crate::{sampler_hints, transport};
 
 /// What the call makes or ends.
 fn world_of(call: &InterceptedCall) -> Option<WorldModel> {
@@ -18,7 +18,10 @@ fn world_of(call: &InterceptedCall) -> Option<WorldModel> {
 
 pub fn init(call: &mut InterceptedCall) {
     call.before(|recorder, _| recorder.initializing = true);
+    let own_threads = call.thread.keeping_errno(sampler_hints::threads);
     call.forward();
+    call.thread
+        .keeping_errno(|| sampler_hints::add_library_threads(&call.tool.shared.sampler_hints, &own_threads));
     let world = call.succeeded().then(|| world_of(call)).flatten();
     call.tool.guarded(call.thread, |recorder| {
         world.into_iter().for_each(|world| add_world(recorder, call.tool, world));
@@ -47,10 +50,12 @@ pub fn finalize(call: &mut InterceptedCall) {
             let now = call.entered().unwrap_or_else(|| call.tool.clock.ticks());
             resume(recorder, now);
             recorder.journal.leave_span(now);
+            call.thread.finalizing_since.set(Some(now));
         }
         is_last
     });
     call.forward();
+    call.thread.finalizing_since.take().into_iter().for_each(|since| call.begin_no_earlier(since));
     call.after_success(|outcome| {
         outcome.worlds.retain(|&alive| Some(alive) != world);
         outcome.samples.extend(samples.unwrap_or_default());

@@ -1,5 +1,6 @@
 //! The writer of a rank's totals and timeline.
 
+mod poll_gaps;
 mod repeat;
 
 use std::io;
@@ -8,11 +9,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankscope_event_writer::RegionMarks;
 use rankscope_format::codec::{BLOCK_TARGET, Encoder};
 use rankscope_format::counters::{CounterStore, CounterTable, count_op, count_polls};
-use rankscope_format::stored::Definition;
+use rankscope_format::polling::LONG_GAP;
+use rankscope_format::stored::{Definition, Reading};
 use rankscope_format::wire::Wire;
-use rankscope_format::{Bytes, Gap, GroupId, Op, RequestId, SiteId, TimelineEnd, WorldRank};
+use rankscope_format::{Bytes, Gap, GroupId, Nanos, Op, RequestId, SiteId, TimelineEnd, WorldRank};
 use rankscope_rank_buffer::{BufferLayout, CounterWriter, FlushDaemonHandle, RankFile, ThreadSlot};
 
+use self::poll_gaps::GapMeter;
 pub use self::repeat::CallEffects;
 use crate::call_cache;
 
@@ -53,6 +56,11 @@ pub struct RecorderJournal {
     /// What the current call has sent or written.
     bytes: Bytes,
     free_threads: Vec<u32>,
+    /// By thread.
+    gap_meters: Vec<GapMeter>,
+    first_reading: Reading,
+    /// [`LONG_GAP`] in ticks.
+    long_gap: u64,
 }
 
 impl RecorderJournal {
@@ -78,6 +86,9 @@ impl RecorderJournal {
             latest_request: 0,
             bytes: Bytes::ZERO,
             free_threads: Vec::new(),
+            gap_meters: Vec::new(),
+            first_reading: shared.clock().reading(),
+            long_gap: u64::MAX,
         };
         if budget == 0 {
             journal.end_timeline(TimelineEnd::TotalsOnly, shared.clock().ticks());
@@ -115,12 +126,14 @@ impl RecorderJournal {
     pub fn add_thread(&mut self) -> (u32, &'static ThreadSlot) {
         let number = self.free_threads.pop().or_else(|| self.shared.add_thread());
         let number = number.expect("more than 4,096 threads call MPI at once");
+        self.gap_meters.resize(self.shared.threads().len(), GapMeter::default());
         (number, &self.shared.threads()[number as usize])
     }
 
     pub fn release_thread(&mut self, number: u32) {
         let slot = &self.shared.threads()[number as usize];
         slot.close();
+        slot.system_id.store(0, Relaxed);
         self.end_polls(number, slot);
         self.free_threads.push(number);
     }
@@ -138,7 +151,7 @@ impl RecorderJournal {
     #[inline(always)]
     pub fn begin(&mut self, stamp: &CallStamp) {
         if stamp.slot.has_polls() {
-            self.end_polls(stamp.thread, stamp.slot);
+            self.end_polls_before(*stamp);
         }
         self.bytes = Bytes::ZERO;
         if self.has_timeline && self.gap.is_none() {
@@ -207,7 +220,11 @@ impl RecorderJournal {
         }
         count_polls(&mut self.counters, stamp.site, 1, stamp.exit - stamp.enter);
         self.count_thread(stamp);
+        self.measure_gap(stamp);
         loop {
+            if !stamp.slot.has_polls() {
+                self.gap_meters[stamp.thread as usize].begin_run();
+            }
             match stamp.slot.polls.add(stamp.site, stamp.enter, stamp.exit) {
                 Some(count) => return count,
                 None => self.end_polls(stamp.thread, stamp.slot),
@@ -215,10 +232,30 @@ impl RecorderJournal {
         }
     }
 
-    /// Moves a thread's run of failed polls to the timeline. The totals have them already.
+    #[inline(always)]
+    fn measure_gap(&mut self, stamp: &CallStamp) {
+        let gap = stamp.slot.polls.gap_before(stamp.enter);
+        if gap >= self.long_gap {
+            let rate = self.shared.ticks_a_nano();
+            let work = self.gap_meters[stamp.thread as usize].work_in(Nanos((gap as f64 / rate) as i64));
+            stamp.slot.polls.add_long_gap(gap, (work.0 as f64 * rate) as u64);
+        }
+    }
+
+    /// A loop of polls lasts until the one that succeeds.
+    #[inline(never)]
+    fn end_polls_before(&mut self, stamp: CallStamp) {
+        if stamp.slot.polls.has_site(stamp.site) {
+            self.measure_gap(&stamp);
+            stamp.slot.polls.extend_to(stamp.enter);
+        }
+        self.end_polls(stamp.thread, stamp.slot);
+    }
+
+    /// Moves a thread's run of failed polls to the timeline. The totals have all but the idle time between them.
     #[inline(never)]
     fn end_polls(&mut self, thread: u32, slot: &ThreadSlot) {
-        let (site, enter, exit) = slot.polls.span();
+        let ((site, enter, exit), idle) = (slot.polls.span(), slot.polls.idle(self.shared.ticks_a_nano()));
         slot.move_polls(self.shared.timeline.position(), || {
             if self.has_timeline && slot.has_polls() {
                 self.encoder.begin(self.timeline, site, thread, false);
@@ -226,6 +263,9 @@ impl RecorderJournal {
                 self.commit(enter, exit);
             }
         });
+        if idle > 0 && self.in_span {
+            self.counters.add(CounterTable::Thread, thread, [0, idle, 0]);
+        }
         self.seal_if_full(exit);
     }
 
@@ -307,7 +347,10 @@ impl RecorderJournal {
     /// MPI has become usable: for the first time, or again with a new session.
     pub fn enter_span(&mut self, now: u64) {
         self.in_span = true;
+        self.shared.measure_ticks(self.first_reading);
+        self.long_gap = (LONG_GAP.0 as f64 * self.shared.ticks_a_nano()) as u64;
         self.shared.began.set(self.shared.began.get().or(Some(now)));
+        self.shared.span_entered.set(Some(now));
         self.shared.finalized.store(false, Relaxed);
         self.shared.finalizing.set(None);
         self.flush_daemon.iter().for_each(FlushDaemonHandle::resume_publishing);
@@ -315,6 +358,7 @@ impl RecorderJournal {
 
     pub fn leave_span(&mut self, now: u64) {
         call_cache::forget_all();
+        self.end_all_polls();
         self.in_span = false;
         self.shared.finalizing.set(Some(now));
     }

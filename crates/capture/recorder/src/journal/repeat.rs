@@ -90,10 +90,11 @@ impl RecorderJournal {
     /// Counts a failed poll, if it does no more than lengthen a run.
     #[inline(always)]
     pub fn repeat_failed_poll(&mut self, stamp: &CallStamp, effects: &CallEffects) -> bool {
-        let counted = stamp
-            .slot
-            .polls
-            .add_to_first(stamp.site, stamp.enter, stamp.exit, |number| !ThreadSlot::lists_poll(number));
+        let counted = stamp.slot.polls.gap_before(stamp.enter) < self.long_gap
+            && stamp
+                .slot
+                .polls
+                .add_to_first(stamp.site, stamp.enter, stamp.exit, |number| !ThreadSlot::lists_poll(number));
         if counted {
             self.shared.last_exit.set(Some(stamp.exit));
             effects.count(stamp);

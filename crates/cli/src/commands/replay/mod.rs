@@ -11,7 +11,7 @@ use anyhow::{Context, anyhow, ensure};
 use rankscope_analysis::{Analysis, words};
 use rankscope_engine::{CollectiveSelector, Machine};
 use rankscope_format::{OpenError, Run, Scenario};
-use rankscope_replay::{IndependentTrace, Prediction, Replay, ReplayInput, WhatIf};
+use rankscope_replay::{IndependentTrace, Prediction, Replay, ReplayInput};
 use rankscope_report::json;
 use rankscope_report::text::{self, TerminalStyle};
 use rankscope_staging::Draft;
@@ -152,8 +152,7 @@ fn play(
     machine: &Machine,
     output: Option<&Path>,
 ) -> anyhow::Result<Prediction> {
-    let change = if args.balance { WhatIf::Balance } else { WhatIf::None };
-    let replay = Replay { machine, compute_scale: args.compute_scale, change, output };
+    let replay = Replay { machine, compute_scale: args.compute_scale, balances: args.balance, output };
     Ok(with_progress("Replaying", |progress| replay.play(input, progress))?)
 }
 

@@ -1,7 +1,7 @@
 use rankscope_testkit::{Job, Mpi, line_of, test_on};
 use serde_json::{Value, json};
 
-use super::{slow, unwrapped};
+use super::{slow, undisturbed, unwrapped};
 
 test_on!([openmpi4, mpich4]: imbalance, a_healthy_run, tiny_messages, polling, empty_fences);
 test_on!([openmpi4]: imbalance_from_totals, a_waiting_chain, a_flush_for_each_put, a_held_lock, large_transfers);
@@ -10,7 +10,7 @@ test_on!([openmpi4]: callers_behind_a_wrapper);
 /// The finding of this kind, which must name the marked line and be in the summary.
 #[track_caller]
 fn finding(job: Job, kind: &str, site: &str) -> Value {
-    let run = job.record();
+    let run = undisturbed(&job);
     let report = run.report();
     let wanted = |finding: &&Value| finding["kind"] == kind && finding["line"] == line_of("slow.c", site);
     let Some(finding) = report.rows("findings").iter().find(wanted) else {
@@ -38,13 +38,17 @@ fn imbalance_from_totals(mpi: Mpi) {
 }
 
 fn a_healthy_run(mpi: Mpi) {
-    let run = slow(mpi, &["steps"]).record();
+    let run = undisturbed(&slow(mpi, &["steps"]));
     assert!(run.output.stderr.contains("This run is healthy"), "{}", run.output);
     assert!(run.report()["efficiency"]["parallel"].as_f64() > Some(0.8));
 }
 
 fn a_waiting_chain(mpi: Mpi) {
-    let found = finding(slow(mpi, &["chain"]).ranks(4), "waiting_chain", "chain");
+    let found = finding(
+        slow(mpi, &["chain"]).ranks(4).env("OMPI_MCA_mpi_yield_when_idle", "1"),
+        "waiting_chain",
+        "chain",
+    );
     assert_costs(&found, 1.2);
     assert_eq!(found["ranks"], json!([0]));
 }
@@ -55,7 +59,7 @@ fn tiny_messages(mpi: Mpi) {
 }
 
 fn polling(mpi: Mpi) {
-    assert_eq!(finding(slow(mpi, &["polling"]), "polling", "polling")["ranks"], json!([0]));
+    assert_eq!(finding(slow(mpi, &["polling"]), "polling", "polling")["ranks"], json!([0, 1]));
 }
 
 fn empty_fences(mpi: Mpi) {
@@ -78,12 +82,7 @@ fn large_transfers(mpi: Mpi) {
 }
 
 fn callers_behind_a_wrapper(mpi: Mpi) {
-    let found =
-        finding(slow(mpi, &["steps", "100"]).run_options(["--stack-depth", "3"]), "imbalance", "reduce");
-    let line = line_of("slow.c", "step");
-    assert_eq!(
-        [&found["called_from"][0]["caller"], &found["called_from"][0]["line"]],
-        [&json!("steps"), &json!(line)]
-    );
-    assert!(found["text"].as_str().unwrap().contains(&format!("from slow.c:{line}")), "{found}");
+    let found = finding(slow(mpi, &["steps", "100"]), "imbalance", "reduce");
+    let caller = &found["called_from"][0];
+    assert_eq!([&caller["caller"], &caller["line"]], [&json!("steps"), &json!(line_of("slow.c", "step"))]);
 }

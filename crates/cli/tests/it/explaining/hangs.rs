@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::unwrapped;
 
-test_on!([openmpi4, mpich4]: sends_head_to_head, a_mismatched_collective);
+test_on!([openmpi4, mpich4]: sends_head_to_head, a_mismatched_collective, a_lock_in_the_cycle);
 test_on!([openmpi4]: a_waitall_with_one_request_met, a_deadlock_without_a_timeline, polling_loops);
 test_on!([openmpi4]: a_wait_for_a_finalized_rank, a_wait_for_a_busy_rank, a_healthy_job_is_never_deadlocked);
 test_on!([openmpi4]: a_loop_that_polls_in_turn_needs_only_one_answer);
@@ -40,6 +40,14 @@ fn sends_head_to_head(mpi: Mpi) {
     assert!(summary.contains("The job died") && summary.contains("in a cycle, 0 -> 1 -> 0"), "{summary}");
     let row = format!("0 MPI_Send at hangs.c:{} rank 1, tag 5", line_of("hangs.c", "send"));
     assert!(summary.contains(&row), "{summary}");
+}
+
+fn a_lock_in_the_cycle(mpi: Mpi) {
+    let job = hangs(mpi, "lock").start();
+    assert_eq!(verdict(&job, "deadlock")["deadlock"], json!([0, 1]));
+    let report = kill(job).1;
+    let times = [&report["duration_s"], &report["per_rank"][0]["mpi_s"], &report["per_rank"][1]["mpi_s"]];
+    assert!(times.iter().all(|time| time.as_f64() > Some(0.5)), "the hang is missing from {times:?}");
 }
 
 fn a_deadlock_without_a_timeline(mpi: Mpi) {

@@ -1,10 +1,12 @@
 //! Runs of many kinds, in every format that has a reader.
 
+use std::process::Command;
+
 use rankscope_format::{Bytes, Event, MadeBy, Nanos, Op, RunWriter, SendMode, WorldRank};
-use rankscope_testkit::{Job, Mpi};
+use rankscope_testkit::{Job, Mpi, output};
 use serde_json::json;
 
-use super::{Exports, READ};
+use super::{Exports, READ, assert_refused, export};
 use crate::regions::{ODD_NAMES, marked};
 
 fn checked(program: &str) -> Exports {
@@ -18,6 +20,38 @@ fn lammps() {
     assert_eq!(exports.said, "");
     assert_eq!(exports.records("otf2", "MPI_IRECV"), 2 * exports.report.count(0, "MPI_Irecv"));
     assert_eq!(exports.records("csv", "event bytes"), exports.records("csv", "total bytes"));
+}
+
+#[test]
+fn samples_in_perfetto_and_pprof() {
+    let runs = crate::stored::copy(2);
+    let (run, file) = (runs.path().join("sampled"), runs.path().join("samples.pb.gz"));
+    let exports = Exports::checked(&run);
+    let total = |function| {
+        exports.report.rows("profile").iter().find(|row| row["function"] == function).unwrap()["total_s"]
+            .as_f64()
+            .unwrap()
+    };
+    assert!(
+        (exports.records("perfetto", "samples in advect") as f64 / 97.0 / total("advect") - 1.0).abs() < 0.2
+    );
+
+    output(&mut export(&run, "pprof", &file)).expect_success();
+    let top = |filter: &str, function: &str| -> Option<f64> {
+        let table = output(
+            Command::new("go")
+                .args(["tool", "pprof", "-top", "-unit=ns", "-symbolize=none", filter])
+                .arg(&file),
+        )
+        .expect_success()
+        .stdout;
+        let row = table.lines().find(|row| row.ends_with(&format!(" {function}")))?;
+        Some(row.split_whitespace().nth(3)?.trim_end_matches("ns").parse::<f64>().unwrap() / 1e9)
+    };
+    assert!((top("-tagfocus=rank=0|1", "advect").unwrap() - total("advect")).abs() < 1e-6);
+    assert!((top("-tagfocus=state=blocked", "nap").unwrap() - 0.6).abs() < 0.1);
+    assert_eq!(top("-tagfocus=state=blocked", "advect"), None);
+    assert_refused(output(&mut export(&runs.path().join("simulated"), "pprof", &file)), "has no samples");
 }
 
 #[test]

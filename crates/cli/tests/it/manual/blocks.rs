@@ -20,7 +20,10 @@ const CHANGES: [(&str, &str); 9] = [
         "cargo install --locked --path ",
         "grep -q 'name = \"rankscope\"' -r --include Cargo.toml \"$CHECKOUT\"/",
     ),
-    ("scripts/bench [--rounds N] [--write] [SECTION...]", "bench_help | grep -- '--rounds.*--write'"),
+    (
+        "scripts/bench [--rounds N] [--write] [--baseline PROGRAM] [SECTION...]",
+        "bench_help | grep -- '--rounds.*--write'",
+    ),
     ("scripts/", "test -x \"$CHECKOUT\"/scripts/"),
     ("rankscope calibrate", "rankscope calibrate --seconds 0 --force"),
     ("--port 9000", "--port 0"),

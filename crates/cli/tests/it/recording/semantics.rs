@@ -36,14 +36,13 @@ fn calls_from_callbacks_count(mpi: Mpi) {
         let prefix = format!("reductions on rank {rank}: ");
         let reductions =
             recorded.job.output.stdout.lines().find_map(|line| line.strip_prefix(&prefix)).unwrap();
-        let nested = format!(
-            "Type_size={reductions} Error_class Comm_size Sendrecv_replace Status_set_cancelled Get_version"
-        );
+        let nested = format!("Type_size={reductions} Error_class Comm_size Status_set_cancelled Get_version");
         recorded.assert_counts(
             rank,
             &format!(
                 "Init Comm_rank Op_create Allreduce Comm_create_errhandler Comm_set_errhandler Comm_call_errhandler
-                 Comm_create_keyval Comm_set_attr Comm_dup Grequest_start Grequest_complete Wait Finalize {nested}"
+                 Comm_create_keyval Comm_set_attr Comm_dup Grequest_start Grequest_complete Wait
+                 Sendrecv_replace Finalize {nested}"
             ),
         );
         for (function, event) in

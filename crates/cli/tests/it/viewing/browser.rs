@@ -11,6 +11,7 @@ use rankscope_testkit::{
 use serde_json::json;
 
 use super::runs;
+use crate::explaining::{planted, undisturbed};
 
 test_on!([openmpi4]: a_recorded_run, a_hung_job_and_its_end, a_run_with_totals_only, a_run_past_its_budget);
 
@@ -41,6 +42,11 @@ fn a_recorded_run(mpi: Mpi) {
 #[test]
 fn recorded_regions_with_odd_names() {
     browse_with_a_core("regions", &crate::regions::marked(&["misbehave"]).record().path(), &[]);
+}
+
+#[test]
+fn samples_and_source() {
+    browse_with_a_core("samples", &undisturbed(&planted(Mpi::OpenMpi4, "steady")).path(), &[]);
 }
 
 #[test]

@@ -30,7 +30,7 @@ enum DecodedEntry {
 impl DecodedEntry {
     fn of(op: Op) -> Self {
         match op {
-            Op::Polls { .. } => Self::Special(op, EventKind::Polls),
+            Op::Polls { .. } | Op::LongGaps { .. } => Self::Special(op, EventKind::Polls),
             Op::Mark { .. } => Self::Special(op, EventKind::Mark),
             _ if op.begins().is_some() => Self::Begins(op),
             _ if op.ends().is_some() => Self::Ends(op),

@@ -99,7 +99,7 @@ impl Encoder {
         self.entry(out, TimelineEntry { site: self.site.0, code, subject, ..TimelineEntry::default() });
     }
 
-    /// The time of an [`Op::Polls`] is in ticks here.
+    /// The times of [`Op::Polls`] and [`Op::LongGaps`] are in ticks here.
     #[inline(always)]
     pub fn op(&mut self, out: &mut [u8], op: &Op) {
         self.entry(out, TimelineEntry::of(self.site, op, self.latest_request));

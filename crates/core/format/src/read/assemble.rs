@@ -89,6 +89,7 @@ pub(super) fn assemble(path: &Path, survey: FileSurvey) -> Result<Run, OpenError
         bounds: tables.sites.values.iter().map(SpanBound::of).collect(),
         sites: tables.sites.values,
         modules: tables.modules.values,
+        stacks: tables.stacks.values,
         groups: tables.groups.values,
         comms: tables.comms,
         variables: tables.variables.values,
@@ -181,6 +182,7 @@ impl RunBuilder<'_> {
     ) -> Rank {
         let RankCandidate { rank, header, progress, mut blocks } = candidate;
         let ids = self.learn(shared_ids, blocks.definitions.values());
+        let sample_ids = self.learn(&Arc::default(), blocks.sample_definitions.values());
         let (clock, time) = clocks[&header.clock];
         let mut complain =
             |what: String| self.damage.push(Damage { file: None, what: format!("rank {rank}: {what}") });
@@ -226,12 +228,13 @@ impl RunBuilder<'_> {
             open_calls,
             blocks,
             ids,
+            sample_ids,
             time,
         }
     }
 
     fn symbols(&mut self, blocks: &[StoredBlock]) -> Symbols {
-        let mut symbols = Symbols::new();
+        let mut symbols = std::mem::take(&mut self.tables.symbols);
         for block in blocks {
             let stored =
                 block.parse(self.files, StoredSymbols::from_bytes).map_err(|found| self.damage.push(found));

@@ -5,9 +5,13 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 use crate::counters::{Counter, CounterTable};
+use crate::samples::SamplingSetup;
 use crate::stored::Definition;
 use crate::wire::{Cursor, Malformed, Wire};
-use crate::{CommId, Communicator, Group, GroupId, Label, Module, ModuleId, Op, Site, SiteId, WorldRank};
+use crate::{
+    CommId, Communicator, Frame, Group, GroupId, Label, Location, Module, ModuleId, Op, Site, SiteId,
+    StackId, StackNode, Symbols, WorldRank,
+};
 
 const UNDEFINED: Malformed = Malformed("it refers to a definition that is lost");
 
@@ -44,6 +48,9 @@ pub(super) struct RunTables {
     pub groups: Interner<Group>,
     pub variables: Interner<String>,
     pub labels: Interner<Label>,
+    pub stacks: Interner<StackNode>,
+    /// The lines of scripts, which need no binary to look them up.
+    pub symbols: Symbols,
     pub comms: Vec<Communicator>,
     comm_numbers: FxHashMap<u64, u32>,
 }
@@ -65,6 +72,8 @@ pub(super) struct RankIds {
     groups: IdMapping,
     comms: IdMapping,
     variables: IdMapping,
+    stacks: IdMapping,
+    pub sampling: Option<SamplingSetup>,
     /// Indices into [`RunTables::labels`].
     pub labels: Vec<u32>,
 }
@@ -96,9 +105,24 @@ impl RankIds {
             }
             Definition::Site(id, mut site) => {
                 for frame in &mut site.frames {
-                    frame.module = ModuleId(self.modules.get(frame.module.0)?);
+                    *frame = self.frame(*frame)?;
                 }
                 self.sites.0.insert(id.0, tables.sites.intern(site))
+            }
+            Definition::ScriptLine(frame, function) => {
+                let frame = self.frame(frame)?;
+                let file = &tables.modules.values[frame.module.index()].path;
+                tables.symbols.insert(frame, vec![Location::in_script(file, frame, function)]);
+                None
+            }
+            Definition::Stack(id, node) => {
+                let caller = node.caller.map(|caller| self.stack(caller)).transpose()?;
+                let node = StackNode { caller, frame: self.frame(node.frame)?, ..node };
+                self.stacks.0.insert(id.0, tables.stacks.intern(node))
+            }
+            Definition::Sampling(setup) => {
+                self.sampling = Some(setup);
+                None
             }
             Definition::Group(id, group) => {
                 if tables.groups.find(&group).is_none() && !group.fits(self.world_size) {
@@ -117,6 +141,14 @@ impl RankIds {
             }
         };
         Ok(())
+    }
+
+    fn frame(&self, frame: Frame) -> Result<Frame, Malformed> {
+        Ok(Frame { module: ModuleId(self.modules.get(frame.module.0)?), ..frame })
+    }
+
+    pub fn stack(&self, stack: StackId) -> Result<StackId, Malformed> {
+        self.stacks.get(stack.0).map(StackId)
     }
 
     pub fn site(&self, site: SiteId) -> Result<SiteId, Malformed> {
@@ -176,6 +208,7 @@ impl RankIds {
             | Op::Cancelled { .. }
             | Op::Freed { .. }
             | Op::Io { .. }
+            | Op::LongGaps { .. }
             | Op::Mark { .. } => (None, None),
         };
         if let Some(comm) = comm {

@@ -5,6 +5,7 @@ mod clock;
 mod ids;
 mod live;
 mod pack;
+mod samples;
 mod scan;
 mod survey;
 mod timeline;
@@ -20,12 +21,13 @@ pub use timeline::Timeline;
 
 use crate::block::VERSION;
 use crate::counters::count_op;
+use crate::samples::SamplingSetup;
 use crate::span::{self, SpanBound};
 use crate::totals::Tally;
 use crate::{
     Bytes, CollectiveRecipients, CommId, Communicator, Event, EventKind, Group, GroupId, MadeBy, Module,
-    Nanos, NetworkProfile, Op, OpenCall, Regions, Scenario, Site, Symbols, TimelineEnd, Totals, Traffic,
-    WorldRank,
+    Nanos, NetworkProfile, Op, OpenCall, Regions, Scenario, Site, StackId, StackNode, Symbols, TimelineEnd,
+    Totals, Traffic, WorldRank,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -79,6 +81,8 @@ pub struct Run {
     pub hosts: Vec<String>,
     pub sites: Vec<Site>,
     pub modules: Vec<Module>,
+    /// The call stacks of all ranks' samples.
+    pub stacks: Vec<StackNode>,
     pub groups: Vec<Group>,
     pub comms: Vec<Communicator>,
     /// The names of the MPI_T variables that were sampled.
@@ -135,6 +139,7 @@ pub struct Rank {
     pub open_calls: Vec<OpenCall>,
     blocks: survey::RankBlocks,
     ids: Arc<ids::RankIds>,
+    sample_ids: Arc<ids::RankIds>,
     time: clock::TickConverter,
 }
 
@@ -142,6 +147,11 @@ impl Rank {
     /// The size of its timeline on disk.
     pub fn timeline_bytes(&self) -> u64 {
         self.blocks.timeline.values().map(|block| u64::from(block.head.len)).sum()
+    }
+
+    /// `None` if it was not sampled.
+    pub fn sampling(&self) -> Option<&SamplingSetup> {
+        self.sample_ids.sampling.as_ref()
     }
 
     /// Whether its timeline holds every call that its totals count.
@@ -175,6 +185,12 @@ impl Run {
     /// Streams a rank's events. It holds one block at a time, and no file open.
     pub fn timeline<'a>(&'a self, rank: &'a Rank) -> Timeline<'a> {
         Timeline::new(self, rank)
+    }
+
+    /// A stack and those of its callers, from the innermost outwards.
+    pub fn stack(&self, stack: Option<StackId>) -> impl Iterator<Item = &StackNode> {
+        let node = |id: Option<StackId>| id.map(|id| &self.stacks[id.index()]);
+        std::iter::successors(node(stack), move |inner| node(inner.caller))
     }
 
     /// The group that the peers of `rank` come from: on an intercommunicator, the one it is not in.

@@ -53,7 +53,10 @@ impl Run {
         self.scenario.iter().for_each(|scenario| scenario.append_block(&mut bytes));
         out.write_all(&bytes)?;
         let of_ranks = self.ranks.iter().map(|rank| &rank.blocks).flat_map(|blocks| {
-            let sequences = blocks.definitions.values().chain(blocks.timeline.values());
+            let sequences =
+                [&blocks.definitions, &blocks.timeline, &blocks.sample_definitions, &blocks.samples]
+                    .into_iter()
+                    .flat_map(|kind| kind.values());
             blocks.header.iter().chain(sequences).chain(&blocks.progress[0])
         });
         for block in self.shared_blocks.iter().chain(of_ranks) {
@@ -68,7 +71,9 @@ impl Run {
     fn load_concealed(&self, block: &StoredBlock, bytes: &mut Vec<u8>) -> io::Result<()> {
         let payload = match block.head.kind {
             Some(BlockKind::Header) => block.parse(&self.files, concealed_header).ok(),
-            Some(BlockKind::Definitions) => block.parse(&self.files, concealed_definitions).ok(),
+            Some(BlockKind::Definitions | BlockKind::SampleDefinitions) => {
+                block.parse(&self.files, concealed_definitions).ok()
+            }
             Some(BlockKind::Progress) => block.parse(&self.files, concealed_progress).ok(),
             _ => None,
         };

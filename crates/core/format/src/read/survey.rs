@@ -24,7 +24,7 @@ pub(super) struct StoredBlock {
     /// An index into the run's files.
     pub file: usize,
     pub offset: u64,
-    /// All its bytes, unless it is a sealed timeline block, which is read again when needed.
+    /// All its bytes, unless it is a sealed block of events or samples, which is read again when needed.
     held: Option<Vec<u8>>,
 }
 
@@ -69,6 +69,8 @@ pub(super) struct RankBlocks {
     pub header: Option<StoredBlock>,
     pub definitions: BTreeMap<u32, StoredBlock>,
     pub timeline: BTreeMap<u32, StoredBlock>,
+    pub sample_definitions: BTreeMap<u32, StoredBlock>,
+    pub samples: BTreeMap<u32, StoredBlock>,
     /// The last that was sealed, and the last from a live file.
     pub progress: [Option<StoredBlock>; 2],
     /// How many timeline blocks the rank is known to have written.
@@ -145,6 +147,10 @@ impl FileSurvey {
         if live.ends_with(layout::ALL_RANKS_LIVE) {
             return self.all_ranks_file(path, live);
         }
+        if path.to_string_lossy().ends_with(layout::SAMPLES_EXTENSION) {
+            // A flush daemon may be writing it now, or have been killed as it did.
+            return self.sealed_file(path, true).map(drop);
+        }
         let snapshot = File::open(&live).and_then(newest_snapshot);
         if let Ok(Some(snapshot)) = &snapshot {
             self.live_blocks(live, snapshot);
@@ -210,12 +216,17 @@ impl FileSurvey {
 
     /// Files a block of the last file.
     fn take(&mut self, offset: u64, head: BlockHead, bytes: &[u8], live: bool) {
-        let held = (live || head.kind != Some(BlockKind::Timeline)).then(|| bytes.to_vec());
+        let held = (live || !matches!(head.kind, Some(BlockKind::Timeline | BlockKind::Samples)))
+            .then(|| bytes.to_vec());
         let block = StoredBlock { head, file: self.files.len() - 1, offset, held };
         let blocks = self.ranks.entry(head.rank).or_default();
         match head.kind {
             Some(BlockKind::Header) => blocks.header = Some(block),
             Some(BlockKind::Definitions) => drop(blocks.definitions.insert(head.sequence, block)),
+            Some(BlockKind::SampleDefinitions) => {
+                drop(blocks.sample_definitions.insert(head.sequence, block))
+            }
+            Some(BlockKind::Samples) => drop(blocks.samples.insert(head.sequence, block)),
             Some(BlockKind::Timeline) => {
                 blocks.timeline_written = blocks.timeline_written.max(head.sequence.saturating_add(1));
                 blocks.timeline.insert(head.sequence, block);

@@ -46,6 +46,10 @@ impl Translation for Rank {
             Op::Polls { site, count, time } => {
                 Op::Polls { site, count, time: self.time.duration(time.0 as u64) }
             }
+            Op::LongGaps { idle, work } => Op::LongGaps {
+                idle: self.time.duration(idle.0 as u64),
+                work: self.time.duration(work.0 as u64),
+            },
             op => op,
         })
     }

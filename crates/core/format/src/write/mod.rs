@@ -11,6 +11,7 @@ pub use self::checkpoint::RankCheckpoint;
 use crate::block::{self, ALL_RANKS, BlockKind};
 use crate::codec::{BLOCK_TARGET, Encoder};
 use crate::read::{Interner, peers};
+use crate::samples::{SampleWindow, SamplingSetup};
 use crate::span::{self, SpanBound};
 use crate::stored::{Definition, Header, Progress, Reading};
 use crate::symbols::to_stored;
@@ -18,7 +19,8 @@ use crate::totals::Tally;
 use crate::wire::Wire;
 use crate::{
     CommId, Communicator, Event, EventKind, Frame, Group, GroupId, Label, Location, MadeBy, Module, ModuleId,
-    Nanos, NetworkProfile, OpenCall, Run, Site, SiteId, Symbols, TimelineEnd, VariableId, WorldRank, layout,
+    Nanos, NetworkProfile, OpenCall, Run, Site, SiteId, StackId, StackNode, Symbols, TimelineEnd, VariableId,
+    WorldRank, layout,
 };
 
 /// Roughly what all ranks' unsealed blocks may take together.
@@ -195,6 +197,32 @@ impl RunWriter {
 
     pub fn symbol(&mut self, frame: Frame, locations: Vec<Location>) {
         self.symbols.insert(frame, locations);
+    }
+
+    /// Names the function that a line of a script is in.
+    pub fn script_line(&mut self, frame: Frame, function: String) {
+        if !self.symbols.contains_key(&frame) {
+            Definition::ScriptLine(frame, function.clone()).put(&mut self.definitions);
+            let file = &self.modules.values[frame.module.index()].path;
+            self.symbols.insert(frame, vec![Location::in_script(file, frame, function)]);
+        }
+    }
+
+    /// Gives a rank all its samples. Its stacks have the ids of their places in `stacks`, and the run's modules.
+    pub fn samples(
+        &mut self,
+        rank: WorldRank,
+        setup: SamplingSetup,
+        stacks: &[StackNode],
+        windows: Vec<SampleWindow>,
+    ) -> io::Result<()> {
+        let mut definitions = Definition::Sampling(setup).to_bytes();
+        for (id, module) in (0..).zip(&self.modules.values) {
+            Definition::Module(ModuleId(id), module.clone()).put(&mut definitions);
+        }
+        (0..).zip(stacks).for_each(|(id, &node)| Definition::Stack(StackId(id), node).put(&mut definitions));
+        write_block(&mut self.file, BlockKind::SampleDefinitions, rank.0, 0, &definitions)?;
+        write_block(&mut self.file, BlockKind::Samples, rank.0, 0, &windows.to_bytes())
     }
 
     pub fn note(&mut self, note: &str) -> io::Result<()> {

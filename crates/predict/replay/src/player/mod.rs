@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::assumptions::{Assumption, Assumptions};
 use crate::script::{CallRole, RankScript, ScriptStep};
-use crate::{Error, IdTables, Prediction, Replay, WhatIf};
+use crate::{Error, IdTables, Prediction, Replay};
 pub use background_writer::BackgroundWriter;
 use operations::PlayedOperation;
 
@@ -145,10 +145,6 @@ impl PlayerState<'_> {
             engine.signal(request);
         }
     }
-
-    fn shares_locks(&self) -> bool {
-        self.replay.change == WhatIf::ShareLocks
-    }
 }
 
 impl PlayedRank<'_> {
@@ -163,9 +159,7 @@ impl PlayedRank<'_> {
             let step = self.script.next()?;
             self.stopped_in = Some(step);
             let goes_on = match step {
-                ScriptStep::Compute(time, _) => {
-                    stage.engine.compute(self.actor, time.times(self.compute_scale))
-                }
+                ScriptStep::Compute(time) => stage.engine.compute(self.actor, time.times(self.compute_scale)),
                 ScriptStep::Sleep(time) => {
                     stage.engine.delay(self.actor, time);
                     true
@@ -200,16 +194,6 @@ impl PlayedRank<'_> {
             false => state.nested_since.take(),
         };
         (state.entered, state.not_before) = (entered.or(Some(now)), now);
-        match &stage.replay.change {
-            _ if call.event.kind != EventKind::Call => {}
-            WhatIf::Charge(charges) if !matches!(call.event.ops[..], [] | [Op::Io { .. }]) => {
-                if let Some(&charge) = charges.get(&(self.me, call.event.site)) {
-                    engine.delay(self.actor, charge.into());
-                }
-            }
-            WhatIf::Waive(sites) if sites.contains(&call.event.site) => call.recorded = Picos::ZERO,
-            _ => {}
-        }
         match call.role {
             CallRole::Init => state.not_before += stage.replay.machine.settings.init,
             CallRole::Finalize => {

@@ -1,7 +1,7 @@
 //! From a call's ops to the engine's operations.
 
 use rankscope_engine::{CollectivePart, EngineRequest, MatchSpace, PeerShare, ReceivePattern, SendOperation};
-use rankscope_format::{CommId, Op, RmaSyncKind, SendMode, WorldRank};
+use rankscope_format::{CommId, Op, SendMode, WorldRank};
 
 use super::{PlayedRank, PlayerState};
 use crate::script::{OpFate, ScriptCall};
@@ -118,11 +118,6 @@ impl PlayerState<'_> {
                 if own_fate == OpFate::Unpaired && peers.is_empty() {
                     return None;
                 }
-                let kind = if kind == RmaSyncKind::LockExclusive && self.shares_locks() {
-                    RmaSyncKind::LockShared
-                } else {
-                    kind
-                };
                 self.engine.synchronise(actor, context(window), kind, &peers)
             }
             _ if matches!(own_fate, OpFate::Void | OpFate::Unpaired) => return None,

@@ -10,9 +10,8 @@ mod unpaired;
 use std::rc::Rc;
 
 use rankscope_engine::Picos;
-use rankscope_format::{
-    Action, CommId, EventKind, Nanos, Op, Rank, RankState, Run, TimelineEnd, WorldRank, polling,
-};
+use rankscope_format::polling::PollingLoop;
+use rankscope_format::{Action, CommId, EventKind, Nanos, Op, Rank, RankState, Run, TimelineEnd, WorldRank};
 
 use crate::Error;
 use crate::assumptions::{Assumption, Assumptions};
@@ -179,7 +178,7 @@ impl<'a> RecordedScript<'a> {
     /// A loop of failed polls takes no time but that of any work in it. The call that ends it does the waiting.
     fn pass_polls(&mut self, thread: usize) {
         let event = &self.calls.threads[thread].call.event;
-        self.owed += polling::work_between_polls(event).min(event.exit - self.reached).max(Nanos::ZERO);
+        self.owed += PollingLoop::of(event).work().min(event.exit - self.reached).max(Nanos::ZERO);
         self.assumptions.add(Assumption::Polls);
     }
 }
@@ -189,7 +188,7 @@ impl RankScript for RecordedScript<'_> {
         while let Some(crossing) = self.calls.next()? {
             let (CallBoundary::Entry(thread) | CallBoundary::Exit(thread, _)) = crossing;
             let event = &self.calls.threads[thread].call.event;
-            let (is_polls, site, enter) = (event.kind == EventKind::Polls, event.site, event.enter);
+            let (is_polls, enter) = (event.kind == EventKind::Polls, event.enter);
             if let CallBoundary::Exit(_, exit) = crossing {
                 if is_polls {
                     self.pass_polls(thread);
@@ -200,7 +199,7 @@ impl RankScript for RecordedScript<'_> {
             let enter = enter.max(self.reached);
             self.owed += enter - std::mem::replace(&mut self.reached, enter);
             if !is_polls && self.owed > Nanos::ZERO {
-                return Ok(ScriptStep::Compute(std::mem::take(&mut self.owed).into(), Some(site)));
+                return Ok(ScriptStep::Compute(std::mem::take(&mut self.owed).into()));
             }
             self.enter(thread);
             self.calls.enter(thread);

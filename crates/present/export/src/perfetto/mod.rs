@@ -1,7 +1,7 @@
-//! Perfetto's protobuf trace: a track for each thread, with slices, and a flow for each message.
+//! Perfetto's protobuf trace: a track for each thread, with slices, a flow for each message, and the samples.
 
 mod proto;
-mod protobuf;
+mod samples;
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -13,10 +13,10 @@ use rustc_hash::FxHashSet;
 
 use crate::names::SliceNames;
 use crate::operations::CallSummary;
+use crate::protobuf::ProtobufWriter;
 use crate::slices::{self, ArrowSink, SliceSink, SliceSubject, TrackPoint};
 use crate::{ExportFailure, ExportTask};
 use proto::{annotation, event, interned, packet, track};
-use protobuf::ProtobufWriter;
 
 const ROOT_TRACK: u64 = 1;
 const BUFFER: usize = 1 << 16;
@@ -53,8 +53,9 @@ pub fn write(task: &mut ExportTask) -> Result<(), ExportFailure> {
     let (buffer, tracks) = Default::default();
     let mut writer = PerfettoWriter { run, names: SliceNames::of(run), file, buffer, tracks, flows: 0 };
     writer.begin_trace();
-    slices::draw(run, &mut writer, task.progress)?;
-    Ok(writer.file.write_all(&writer.buffer.0)?)
+    let clock = slices::draw(run, &mut writer, task.progress)?;
+    writer.file.write_all(&writer.buffer.0)?;
+    samples::write(run, &clock, &mut writer.file)
 }
 
 fn add_packet(buffer: &mut ProtobufWriter, flags: u32, fill: impl FnOnce(&mut ProtobufWriter)) {

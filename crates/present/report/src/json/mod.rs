@@ -14,7 +14,7 @@ use rankscope_analysis::traffic::COLLECTIVE_RANKS;
 use rankscope_format::{MadeBy, WorldRank};
 use rankscope_replay::Prediction;
 use rankscope_tables::fields::{EfficiencyFields, numbers};
-use rankscope_tables::{comparison, diagnosis, prediction, regions, timelines, totals};
+use rankscope_tables::{comparison, diagnosis, prediction, regions, samples, timelines, totals};
 use rankscope_wait_states::WaitAnalysis;
 
 const SCHEMA: u32 = 1;
@@ -55,6 +55,8 @@ pub fn report(analysis: &Analysis, all_traffic: bool, out: impl Write) -> io::Re
     let missing = (0..run.world_size).filter(|&rank| run.rank(WorldRank(rank)).is_none());
     object.value("missing_ranks", Vec::from_iter(missing))?;
     object.list("per_rank", totals::per_rank(analysis))?;
+    object.value("sampling", analysis.code.as_ref().map(samples::sampling))?;
+    object.list("profile", samples::profile(analysis))?;
     object.list("open_calls", totals::open_calls(analysis))?;
     object.list("variables", totals::variables(run))?;
     calls_and_traffic(&mut object, analysis, all_traffic)?;

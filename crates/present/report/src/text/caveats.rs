@@ -36,6 +36,9 @@ pub enum Severity {
 fn notes(analysis: &Analysis) -> Vec<String> {
     let run = analysis.run;
     let recorded = run.notes.iter().cloned().chain(stopped_timelines(run));
+    let recorded = recorded
+        .chain(analysis.code.as_ref().and_then(|code| code.missing.clone()))
+        .chain(stretches(analysis));
     recorded.chain(pauses(analysis)).chain(unmatched(analysis)).chain(clocks(analysis)).collect()
 }
 
@@ -64,6 +67,15 @@ fn stopped_timelines(run: &Run) -> impl Iterator<Item = String> {
             words::time(first),
         ))
     })
+}
+
+fn stretches(Analysis { run, trace, .. }: &Analysis) -> Option<String> {
+    Some(format!(
+        "waits, their causes and the findings are estimated from stretches that make up {} of this long run; \
+         `rankscope report {}` analyses all of it",
+        words::percent(trace.as_ref()?.coverage.stretches?),
+        run.path.display(),
+    ))
 }
 
 fn pauses(Analysis { profile, .. }: &Analysis) -> Option<String> {

@@ -17,26 +17,29 @@ const TOTALS: [(&str, ColumnKind); 4] = [
 
 fn cells(totals: CallTotals, whole: Nanos) -> [TextLine; 4] {
     let sent = if totals.bytes == Bytes::ZERO { String::new() } else { words::size(totals.bytes) };
-    [words::time(totals.time), percent(ratio(totals.time, whole)), words::count(totals.count), sent]
+    [words::time(totals.time), percent(ratio(totals.time, whole).min(1.0)), words::count(totals.count), sent]
         .map(TextLine::from)
 }
 
 pub(super) fn functions(page: &mut TextPage, Analysis { profile, .. }: &Analysis, detail: SummaryLength) {
     let columns = [("Function, all ranks", ColumnKind::Name)].into_iter().chain(TOTALS);
     let mut table =
-        TextTable::new(columns.chain([("Longest", ColumnKind::Extra), ("On rank", ColumnKind::Extra)]));
+        TextTable::new(columns.chain([("Most", ColumnKind::Extra), ("On rank", ColumnKind::Extra)]));
     let whole = profile.recorded();
-    for function in
-        profile.functions.iter().filter(|each| !is_outside_span(&each.function)).take(detail.rows(5))
+    for function in profile
+        .functions
+        .iter()
+        .filter(|each| each.totals.time > Nanos::ZERO && !is_outside_span(&each.function))
+        .take(detail.rows(5))
     {
-        let (rank, longest) = function.longest;
-        let longest = [words::time(longest), rank.to_string()].map(TextLine::from);
-        let longest = longest.into_iter().filter(|_| profile.ranks.len() > 1);
+        let (rank, busiest) = function.busiest;
+        let busiest = [words::time(busiest), rank.to_string()].map(TextLine::from);
+        let busiest = busiest.into_iter().filter(|_| profile.ranks.len() > 1);
         table.row(
             [TextLine::from(&function.function)]
                 .into_iter()
                 .chain(cells(function.totals, whole))
-                .chain(longest),
+                .chain(busiest),
         );
     }
     page.lines(table.lines(page.style.width));
@@ -47,14 +50,21 @@ pub(super) fn sites(page: &mut TextPage, analysis: &Analysis, detail: SummaryLen
     let mut table =
         TextTable::new([("Call site", ColumnKind::Name), (" ", ColumnKind::Name)].into_iter().chain(TOTALS));
     let whole = profile.recorded();
-    let shown = |site: &&SiteTotals| !is_outside_span(&site.function) && site.place != SourcePlace::default();
+    let shown = |site: &&SiteTotals| {
+        site.totals.time > Nanos::ZERO
+            && !is_outside_span(&site.function)
+            && site.place != SourcePlace::default()
+    };
     for site in profile.sites.iter().filter(shown).take(detail.rows(5)) {
         table.row(
             [TextLine::from(&site.function), place(&site.place)].into_iter().chain(cells(site.totals, whole)),
         );
-        let paths = site.paths.iter().map(|path| (&analysis.places.path(path.site).callers, path.totals));
-        for (callers, totals) in paths.filter(|(callers, _)| !callers.is_empty()).take(detail.rows(2)) {
-            let chain = callers.iter().fold(TextLine::from(" "), |chain, caller| {
+        let paths = site.paths.iter().map(|path| (analysis.places.path(path.site), path.totals));
+        for (path, totals) in paths
+            .filter(|(path, totals)| path.telling_callers().count() > 0 && totals.time > Nanos::ZERO)
+            .take(detail.rows(2))
+        {
+            let chain = path.telling_callers().fold(TextLine::from(" "), |chain, caller| {
                 chain
                     .add(TextColour::Faint, " from ")
                     .add(TextColour::Plain, caller.brief().unwrap_or_default())

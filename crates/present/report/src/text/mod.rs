@@ -1,6 +1,7 @@
 //! Text for a terminal.
 
 mod caveats;
+mod code;
 mod costs;
 mod diff;
 mod findings;
@@ -18,6 +19,7 @@ mod waiting;
 use rankscope_analysis::Analysis;
 
 pub use caveats::{Severity, remarks};
+pub use code::{hardware_counts, thread_states};
 pub use diff::diff;
 pub use findings::verdict;
 pub use hang_report::hang_report_rows;
@@ -53,6 +55,7 @@ pub fn summary(analysis: &Analysis, style: TerminalStyle, detail: SummaryLength)
         findings::write,
         overview::time,
         regions::write,
+        code::hottest,
         costs::functions,
         costs::sites,
         waiting::tables,

@@ -81,6 +81,7 @@ pub(super) fn time(page: &mut TextPage, analysis: &Analysis, detail: SummaryLeng
         page.line(label("").then(spread(&profile.ranks, page)));
     }
     super::waiting::overview(page, analysis);
+    super::code::overview(page, analysis);
     if let Some(efficiency) = analysis.efficiency {
         let ink = match efficiency.parallel {
             _ if !analysis.run.is_complete() => TextColour::Plain,
@@ -95,6 +96,16 @@ pub(super) fn time(page: &mut TextPage, analysis: &Analysis, detail: SummaryLeng
             TextColour::Plain,
             &factors,
         );
+        if let Some((mpi, threads)) =
+            efficiency.mpi.zip(efficiency.threads()).filter(|&(_, threads)| threads < 1.0)
+        {
+            let [parallel, mpi, threads] = [efficiency.parallel, mpi, threads].map(percent);
+            page.paragraph(
+                label(""),
+                TextColour::Plain,
+                &format!("{parallel} parallel = {mpi} MPI x {threads} threads"),
+            );
+        }
         if let Some((serialisation, transfer)) = efficiency.serialisation().zip(efficiency.transfer) {
             let [serialisation, transfer] = [serialisation, transfer].map(percent);
             let factors = format!(

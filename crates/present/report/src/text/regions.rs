@@ -51,7 +51,7 @@ pub fn region(
 
 fn table(page: &mut TextPage, run: &Run, regions: &[&RegionTotals]) {
     let numbers = ["Time", "In MPI", "Count"].map(|title| (title, ColumnKind::Number));
-    let extras = ["Calls", "Sent", "Longest", "On rank"].map(|title| (title, ColumnKind::Extra));
+    let extras = ["Calls", "Sent", "Most", "On rank"].map(|title| (title, ColumnKind::Extra));
     let mut table =
         TextTable::new([("Region, all ranks", ColumnKind::Name)].into_iter().chain(numbers).chain(extras));
     for totals in regions {

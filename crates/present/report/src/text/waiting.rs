@@ -28,7 +28,7 @@ pub(super) fn overview(page: &mut TextPage, analysis: &Analysis) {
     trace.waits.iter().for_each(|wait| *patterns.entry(wait.pattern).or_default() += wait.time);
     let mut patterns: Vec<_> = patterns.into_iter().collect();
     patterns.sort_by_key(|&(_, time)| Reverse(time));
-    let share = |time| percent(ratio(time, profile.recorded()));
+    let share = |time| percent(ratio(time, profile.all_time().max(trace.waiting())));
     patterns.retain(|&(_, time)| ratio(time, trace.waiting()) >= 0.02);
     let part =
         |&(pattern, time): &(WaitPattern, Nanos)| format!("{} {}", pattern_name(pattern.name()), share(time));
@@ -36,7 +36,11 @@ pub(super) fn overview(page: &mut TextPage, analysis: &Analysis) {
         [(only, _)] => pattern_name(only.name()),
         _ => patterns.iter().take(3).map(part).collect::<Vec<_>>().join(", "),
     };
-    let bound = if analysis.knows_all_waiting() { "" } else { "at least " };
+    let bound = match trace.coverage.stretches {
+        Some(_) => "about ",
+        None if analysis.knows_all_waiting() => "",
+        None => "at least ",
+    };
     let text = format!("{bound}{} of all time: {parts}", share(trace.waiting()));
     page.paragraph(label("Waiting"), TextColour::Plain, &text);
 }

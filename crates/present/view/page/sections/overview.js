@@ -1,6 +1,6 @@
 // What ran, what is wrong with the run, and what to fix first.
 
-/** @import { Report } from "#report.d.ts" */
+/** @import { Report, Source } from "#report.d.ts" */
 /** @import { Show } from "#links.js" */
 import { bar, element, faint, section } from "#dom.js";
 import { atLeast, count, percent } from "#format.js";
@@ -46,15 +46,35 @@ function banner(kind, title, text) {
   return element("div", { class: `banner ${kind}` }, element("strong", {}, title), element("p", {}, text));
 }
 
-/** @param {Report} report @param {Show} show */
-export function summary(report, show) {
-  const items = report.findings.map(({ observation, advice, prospect, worst }) => {
+/** @param {Source} source */
+function sourceLines({ file, line, first, lines, newer }) {
+  const row = (/** @type {string} */ text, /** @type {number} */ index) =>
+    element(
+      first + index === line ? "mark" : "span",
+      {},
+      faint(String(first + index).padStart(5)),
+      `  ${text}\n`,
+    );
+  const title = element("summary", {}, `${file}:${line}`, newer && faint(" has been written since the run"));
+  return element(
+    "details",
+    { class: "source", open: "" },
+    title,
+    element("pre", { tabindex: "0" }, ...lines.map(row)),
+  );
+}
+
+/** @param {Report} report @param {(Source | null)[]} sources By finding. @param {Show} show */
+export function summary(report, sources, show) {
+  const items = report.findings.map(({ observation, advice, prospect, worst }, index) => {
+    const source = sources[index] && sourceLines(sources[index]);
     const text = [element("span", {}, micro(observation)), " ", faint(advice), " ", micro(prospect ?? "")];
-    const lacking = show && faint(" The timeline lacks the calls that take this time.");
-    if (!worst || !show) return element("li", {}, element("div", {}, ...text, lacking));
+    const lacking =
+      show && report.waiting?.partial && faint(" The timeline lacks the calls that take this time.");
+    if (!worst || !show) return element("li", {}, element("div", {}, ...text, lacking), source);
     const label = worst.partial ? "Show the worst that the timeline holds" : "Show the worst instance";
     const hint = element("span", { class: "link" }, label);
-    return element("li", {}, element("button", { onclick: () => show(worst) }, ...text, " ", hint));
+    return element("li", {}, element("button", { onclick: () => show(worst) }, ...text, " ", hint), source);
   });
   const verdict = report.outcome
     ? `${report.outcome.title}. The figures on this page cover only what was recorded, up to the last event, and do not say that the run is good.`
@@ -74,7 +94,7 @@ export function summary(report, show) {
 }
 
 /** @param {Report} report */
-function gauges({ efficiency, outcome, ranks, recorded, waiting }) {
+function gauges({ efficiency, outcome, ranks, recorded, allTime, waiting }) {
   /**
    * @param {string} name
    * @param {number} share
@@ -110,6 +130,12 @@ function gauges({ efficiency, outcome, ranks, recorded, waiting }) {
       efficiency.communication,
       "The busiest rank's computation over the run's length",
     ),
+    efficiency.threads !== null &&
+      judged(
+        "Thread efficiency",
+        efficiency.threads,
+        "The part of parallel efficiency that idle threads take",
+      ),
     efficiency.serialisation !== null &&
       judged("Serialisation", efficiency.serialisation, "The same, on a network that takes no time"),
     efficiency.transfer !== null &&
@@ -123,7 +149,7 @@ function gauges({ efficiency, outcome, ranks, recorded, waiting }) {
     waiting &&
       gauge(
         "Waiting for other ranks",
-        waiting.time / recorded,
+        Math.min(waiting.time / allTime, 1),
         "var(--waiting)",
         "Of all ranks' time",
         waiting.partial,

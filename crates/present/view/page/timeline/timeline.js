@@ -51,6 +51,8 @@ export class Timeline {
    * @type {LanePoint | null}
    */
   #point = null;
+  /** Called when `scene.selection` has changed. */
+  onSelection = () => {};
 
   /** @param {Report} report @param {Manifest} manifest @param {Source} source */
   constructor(report, manifest, source) {
@@ -278,6 +280,7 @@ export class Timeline {
   async #showStatistics() {
     const { scene } = this;
     const range = scene.selection;
+    this.onSelection();
     fill(this.#statistics, range && loading("Loading the statistics…"));
     if (!range) return;
     const result = await this.cache.source.sums(range).catch((/** @type {Error} */ error) => error);

@@ -137,7 +137,7 @@ impl<'a> WorstInstances<'a> {
     /// missing. `None` if the finding is about calls that the timelines lack.
     pub fn worst(&self, finding: &Finding) -> io::Result<Option<(ThreadInstance, bool)>> {
         let wait = finding.worst.map(|wait| self.locate(wait)).transpose()?.flatten();
-        let calls = self.path(finding.site);
+        let calls = finding.site.map(|site| self.path(site)).unwrap_or_default();
         let worst = wait.or(calls.held.longest.map(|call| (call, calls)));
         let worst = worst.filter(|(instance, path)| !path.lacks_the_worst(*instance));
         Ok(worst.map(|(instance, path)| (instance, path.may_lack_longer(instance))))

@@ -1,5 +1,6 @@
 //! All that the page shows besides the timeline's tiles, in the form that [`types`] defines.
 
+mod code;
 mod heat_maps;
 mod instances;
 mod network;
@@ -39,7 +40,7 @@ pub fn json(
     let findings = findings.iter().map(|finding| {
         Ok(PageFinding {
             observation: finding.observation.clone(),
-            advice: finding.advice,
+            advice: finding.advice.clone(),
             prospect: finding.prospect(),
             time: finding.cost.0,
             worst: instances.worst(finding)?.map(|(instance, is_partial)| instance.for_page(is_partial)),
@@ -47,7 +48,7 @@ pub fn json(
     });
     let paths = (0..run.sites.len() as u32).map(|id| {
         let path = places.path(SiteId(id));
-        let callers = path.callers.iter().map(SourcePlace::to_string).collect();
+        let callers = path.telling_callers().map(SourcePlace::to_string).collect();
         PageCallPath { function: path.function.clone(), place: place(&path.place), callers }
     });
     let waiting = analysis.trace.as_ref().map(|trace| waiting::tables(analysis, trace, instances));
@@ -60,12 +61,14 @@ pub fn json(
         hosts: run.hosts.clone(),
         duration: profile.duration.0,
         recorded: profile.recorded().0,
+        all_time: profile.all_time().0,
         efficiency: efficiency.map(|it| PageEfficiency {
             parallel: it.parallel,
             load_balance: it.load_balance,
             communication: it.communication,
             serialisation: it.serialisation(),
             transfer: it.transfer,
+            threads: it.threads(),
         }),
         remarks: table(remarks),
         hang_report: table(text::hang_report_rows(analysis).into_iter()),
@@ -74,6 +77,7 @@ pub fn json(
         categories: classes.categories(),
         paths: paths.collect(),
         ranks: totals::ranks(analysis),
+        code: analysis.code.as_ref().map(|profile| code::of(analysis, profile)).transpose()?,
         regions: totals::regions(analysis),
         functions: totals::functions(analysis, instances),
         sites: totals::sites(analysis, instances),

@@ -57,7 +57,7 @@ pub fn functions(
 ) -> PageRows<PageFunctionRow> {
     table(profile.functions.iter().map(|row| {
         let sites = profile.sites.iter().filter(|site| site.function == row.function).flat_map(paths);
-        let busiest = PageRankTime { rank: row.longest.0.0, time: row.longest.1.0 };
+        let busiest = PageRankTime { rank: row.busiest.0.0, time: row.busiest.1.0 };
         PageFunctionRow { calls: calls(&row.function, row.totals, sites, instances), busiest }
     }))
 }

@@ -28,6 +28,8 @@ page_types! {
         pub duration: i64,
         /// The time of all ranks together.
         pub recorded: i64,
+        /// The same until the last rank's end, of which waiting is a share.
+        pub all_time: i64,
         pub efficiency: Option<PageEfficiency>,
         pub remarks: PageRows<PageRemark>,
         /// Ranks, where they are, whom they wait for, and since when.
@@ -40,6 +42,8 @@ page_types! {
         /// By site.
         pub paths: Vec<PageCallPath>,
         pub ranks: Vec<PageRankRow>,
+        /// Absent if the run has no samples.
+        pub code: Option<PageCode>,
         pub regions: Option<PageRows<PageRegionRow>>,
         pub functions: PageRows<PageFunctionRow>,
         pub sites: PageRows<PageSiteRow>,
@@ -69,6 +73,7 @@ page_types! {
         pub communication: f64,
         pub serialisation: Option<f64>,
         pub transfer: Option<f64>,
+        pub threads: Option<f64>,
     }
 
     pub struct PageRemark {
@@ -78,11 +83,66 @@ page_types! {
 
     pub struct PageFinding {
         pub observation: String,
-        pub advice: &'static str,
+        pub advice: String,
         pub prospect: Option<String>,
         pub time: i64,
         /// Absent if the timeline lacks it.
         pub worst: Option<PageInstance>,
+    }
+
+    /// The lines around the one that a finding names. They are no part of the report, which is kept with the run.
+    pub struct PageSource {
+        pub file: String,
+        pub line: u32,
+        /// The number of the first of `lines`.
+        pub first: u32,
+        pub lines: Vec<String>,
+        /// The file has been written since the run began.
+        pub newer: bool,
+    }
+
+    /// The time outside MPI.
+    pub struct PageCode {
+        pub states: Option<String>,
+        pub counters: String,
+        pub hottest: PageRows<PageHotRow>,
+        /// The tree of calls, as each node's caller and its place in `frames`. Node 0 is the root.
+        pub nodes: Vec<(u32, u32)>,
+        pub frames: Vec<PageFrame>,
+        /// By node: its own time over the whole run.
+        pub whole: Vec<i64>,
+        /// Fewer samples than the run may have, which add up to the same times.
+        pub samples: Vec<PageSamples>,
+    }
+
+    pub struct PageHotRow {
+        pub function: String,
+        pub place: PagePlace,
+        pub own: i64,
+        pub total: i64,
+    }
+
+    pub struct PageFrame {
+        pub name: String,
+        /// A source file, or else a module.
+        pub place: String,
+        pub kind: PageFrameKind,
+    }
+
+    pub enum PageFrameKind {
+        Program,
+        Runtime,
+        /// These two stand beneath the function that was in that state.
+        FileAccess,
+        Blocked,
+    }
+
+    /// One rank's samples, as columns. Here moments and times are microseconds.
+    pub struct PageSamples {
+        pub rank: u32,
+        pub at: Vec<i64>,
+        pub node: Vec<u32>,
+        pub time: Vec<i64>,
     }
 
     /// A stretch of one thread's timeline.
@@ -333,7 +393,7 @@ mod tests {
 
     use ts_rs::{Config, TS, TypeVisitor};
 
-    use super::{PageExcerpt, PageReport};
+    use super::{PageExcerpt, PageReport, PageSource};
 
     /// The declarations of the types that it has visited, and of those that they use.
     struct TypeScriptDeclarations(BTreeMap<String, String>);
@@ -354,6 +414,7 @@ mod tests {
         let mut declarations = TypeScriptDeclarations(BTreeMap::new());
         declarations.visit::<PageReport>();
         declarations.visit::<PageExcerpt>();
+        declarations.visit::<PageSource>();
         declarations.visit::<super::PageCallRow>();
         declarations.visit::<super::PageActivity>();
         let head =

@@ -8,7 +8,7 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Response, StatusCode};
 use rankscope_format::wire::Wire;
 
-use crate::document::{html, pack};
+use crate::document::html;
 use crate::span::HORIZON;
 use crate::tile::{TileKey, TiledTimeline};
 use crate::{TimelineIndex, report};
@@ -37,7 +37,7 @@ pub struct PageRoutes {
 
 impl PageRoutes {
     pub fn new(index: TimelineIndex) -> Self {
-        Self { page: html(&pack(index.report.as_bytes()), None).into(), timeline: index.timeline }
+        Self { page: html(&index.packed(), None).into(), timeline: index.timeline }
     }
 
     pub fn answer(&self, path: &str, query: &str) -> PageResponse {

@@ -18,7 +18,7 @@ use super::bytes;
 
 fn init() {
     if !api::environment::initialized().is_ok_and(|it| it) {
-        let _call = client::enter("MPI_Init", 0);
+        let _call = client::enter("MPI_Init");
         let _ = api::environment::init();
     }
 }
@@ -27,7 +27,7 @@ fn init() {
 pub fn finalize() {
     if api::environment::initialized().is_ok_and(|it| it) && !api::environment::finalized().is_ok_and(|it| it)
     {
-        let _call = client::enter("MPI_Finalize", 0);
+        let _call = client::enter("MPI_Finalize");
         let _ = api::environment::finalize();
     }
 }
@@ -105,13 +105,13 @@ impl TraceExecutor {
                     clock::sleep(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
                 }
                 TraceStep::Call { function, wildcard } => {
-                    let _call = client::enter(function, 0);
+                    let _call = client::enter(function);
                     let awaited: Vec<_> =
                         (0..ops.len()).filter_map(|at| self.begin(&ops[at..], wildcard)).collect();
                     finish(&awaited);
                 }
                 TraceStep::Test => {
-                    let _call = client::enter("MPI_Test", 0);
+                    let _call = client::enter("MPI_Test");
                     let request = self.requests.ended_by(&ops[0]);
                     if request.is_some_and(|&request| client::test(&[request], WaitUntil::All)) {
                         finish(self.requests.end(&ops[0]).as_slice());

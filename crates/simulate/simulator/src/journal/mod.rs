@@ -7,10 +7,11 @@ use std::io;
 
 pub use rankscope_event_writer::OperationEnd;
 use rankscope_event_writer::{EndingOperation, PollRun, RegionMarks};
+use rankscope_format::polling::{LONG_GAP, work_in_gap};
 use rankscope_format::stored::Definition;
 use rankscope_format::{
-    Awaited, Channel, Event, EventKind, Frame, Gap, Label, ModuleId, Nanos, Op, OpenCall, RequestId,
-    RunWriter, SiteId, WorldRank,
+    Action, Awaited, Channel, Event, EventKind, Frame, Function, Gap, Label, ModuleId, Nanos, Op, OpenCall,
+    RequestId, RunWriter, SiteId, WorldRank,
 };
 use rankscope_sim_protocol::protocol::OperationForm;
 use rustc_hash::FxHashSet;
@@ -31,6 +32,7 @@ pub struct SimulationJournal {
     ranks: Vec<RankLog>,
     labels: FxHashSet<Label>,
     remarks: FxHashSet<String>,
+    finalize_sites: FxHashSet<SiteId>,
     /// Saves an allocation for each event.
     scratch: Vec<Op>,
 }
@@ -58,9 +60,22 @@ struct ThreadLog {
     /// Those of all open calls.
     ops: Vec<Op>,
     polls: PollRun,
+    /// Since its last failed poll.
+    slept: Nanos,
 }
 
 impl ThreadLog {
+    /// Accounts for the gap between its last failed poll and the poll that began at `enter`.
+    fn pass_gap(&mut self, enter: Nanos) {
+        let (gap, slept) =
+            (Nanos(self.polls.gap_before(enter.0 as u64) as i64), std::mem::take(&mut self.slept));
+        // A simulated sleep can be of any length.
+        if gap >= LONG_GAP || gap > Nanos::ZERO && slept.0 > gap.0 / 2 {
+            let work = work_in_gap(gap, gap - slept.min(gap), slept.0 > gap.0 / 2);
+            self.polls.add_long_gap(gap.0 as u64, work.0 as u64);
+        }
+    }
+
     fn polls_event(&self, thread: u32) -> Option<Event> {
         let (site, enter, exit) = Some(&self.polls).filter(|polls| !polls.is_empty())?.span();
         let event = Event::call(site, Nanos(enter as i64), Nanos(exit as i64), self.polls.ops().collect());
@@ -91,20 +106,28 @@ struct LoggedOperation {
 impl SimulationJournal {
     pub fn new(writer: RunWriter, ranks: u32) -> Self {
         let ranks = (0..ranks).map(|_| RankLog::default()).collect();
-        let (labels, remarks, scratch) = Default::default();
-        Self { writer, ranks, labels, remarks, scratch }
+        let (labels, remarks, finalize_sites, scratch) = Default::default();
+        Self { writer, ranks, labels, remarks, finalize_sites, scratch }
     }
 
     /// Takes in a rank's next module, site or label.
     pub fn define(&mut self, rank: WorldRank, definition: Definition) -> io::Result<()> {
         let log = &mut self.ranks[rank.index()];
+        let in_run =
+            |frame: &Frame| Some(Frame { module: *log.modules.get(frame.module.index())?, ..*frame });
         match definition {
             Definition::Module(_, module) => log.modules.push(self.writer.module(module)),
+            Definition::ScriptLine(frame, function) => {
+                if let Some(frame) = in_run(&frame) {
+                    self.writer.script_line(frame, function);
+                }
+            }
             Definition::Site(_, site) => {
-                let in_run =
-                    |frame: &Frame| Some(Frame { module: *log.modules.get(frame.module.index())?, ..*frame });
                 let frames: Vec<_> = site.frames.iter().map_while(in_run).collect();
-                log.sites.push(self.writer.site(&site.function, &frames));
+                let id = self.writer.site(&site.function, &frames);
+                self.finalize_sites
+                    .extend((Function::named(&site.function).action == Action::Finalize).then_some(id));
+                log.sites.push(id);
             }
             Definition::Label(label) => return self.describe(rank, label),
             _ => {}
@@ -157,6 +180,10 @@ impl SimulationJournal {
     pub fn entered(&mut self, at: ThreadMoment) -> ThreadMoment {
         let call = self.ranks[at.rank.index()].thread(at.thread).calls.last();
         ThreadMoment { time: call.map_or(at.time, |call| call.enter), ..at }
+    }
+
+    pub fn sleep(&mut self, at: ThreadMoment, time: Nanos) {
+        self.ranks[at.rank.index()].thread(at.thread).slept += time;
     }
 
     pub fn fail_poll(&mut self, at: ThreadMoment) {
@@ -223,7 +250,13 @@ impl SimulationJournal {
         let mut ops = std::mem::take(&mut self.scratch);
         ops.clear();
         ops.extend(thread.ops.drain(call.first_op..));
-        let nested = thread.calls.iter().any(|outer| outer.site.is_some());
+        let mut nested = thread.calls.iter().any(|outer| outer.site.is_some());
+        // As in a recording, `MPI_Finalize` begins once its callbacks have made their calls.
+        if let [outer] = &mut thread.calls[..]
+            && call.site.and(outer.site).is_some_and(|site| self.finalize_sites.contains(&site))
+        {
+            (outer.enter, nested) = (at.time, false);
+        }
         let site = call.site.unwrap_or_default();
         let event = Event { thread: at.thread, nested, ..Event::call(site, call.enter, at.time, ops) };
         let written = match &mut log.gap {
@@ -249,6 +282,7 @@ impl SimulationJournal {
 
     fn count_poll(&mut self, rank: WorldRank, call: &Event) -> io::Result<()> {
         let (enter, exit) = (call.enter.0 as u64, call.exit.0 as u64);
+        self.ranks[rank.index()].thread(call.thread).pass_gap(call.enter);
         while self.ranks[rank.index()].thread(call.thread).polls.add(call.site, enter, exit).is_none() {
             self.end_polls(rank, call.thread)?;
         }
@@ -269,6 +303,11 @@ impl SimulationJournal {
 
     #[inline]
     fn write(&mut self, rank: WorldRank, event: &Event) -> io::Result<()> {
+        let thread = self.ranks[rank.index()].thread(event.thread);
+        if thread.polls.has_site(event.site) {
+            thread.pass_gap(event.enter);
+            thread.polls.extend_to(event.enter.0 as u64);
+        }
         self.end_polls(rank, event.thread)?;
         self.writer.push(rank, event)?;
         let log = &self.ranks[rank.index()];

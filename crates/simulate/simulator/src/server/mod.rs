@@ -378,6 +378,7 @@ impl<'a> SimulationServer<'a> {
             }
             RankCommand::Sleep { time } => {
                 self.forgive_polls(who, Picos(time));
+                self.journal.sleep(at, Picos(time).nanos());
                 self.engine.delay(who.actor, Picos(time));
             }
             RankCommand::Define { comm, key, me, local, remote, is_window } => {

@@ -69,9 +69,33 @@ impl LoadedModule {
         Some(unsafe { libc::dlopen(self.name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) })
             .filter(|it| !it.is_null())
     }
+}
 
-    /// Empty if the module has none. It must still be loaded.
-    pub fn build_id(&self) -> Vec<u8> {
+/// The module must still be loaded.
+impl ModuleImage for LoadedModule {
+    fn segments(&self) -> &[Elf64_Phdr] {
+        &self.segments
+    }
+
+    fn bytes_at(&self, address: u64) -> Option<&[u8]> {
+        let start = self.bias.wrapping_add(address as usize);
+        let (segment, _) = self
+            .ranges(libc::PT_LOAD)
+            .find(|(range, flags)| range.contains(&start) && flags & libc::PF_R != 0)?;
+        // SAFETY: the range lies in a loaded segment that can be read.
+        Some(unsafe { slice::from_raw_parts(start as *const u8, segment.end - start) })
+    }
+}
+
+/// An executable or library, wherever its bytes are. Addresses are its own, without the loader's bias.
+pub trait ModuleImage {
+    fn segments(&self) -> &[Elf64_Phdr];
+
+    /// From `address` to the end of its segment.
+    fn bytes_at(&self, address: u64) -> Option<&[u8]>;
+
+    /// Empty if the module has none.
+    fn build_id(&self) -> Vec<u8> {
         const GNU_BUILD_ID: usize = 3;
         let in_notes = |mut notes: &[u8]| loop {
             let word = |at: usize| Some(u32::from_ne_bytes(notes.get(at..at + 4)?.try_into().ok()?) as usize);
@@ -81,12 +105,9 @@ impl LoadedModule {
             }
             notes = notes.get(start + len.next_multiple_of(4)..)?;
         };
-        let mapped = self
-            .ranges(libc::PT_NOTE)
-            .filter(|(range, _)| self.contains(range.start) && self.contains(range.end - 1));
-        // SAFETY: the range lies in a loaded segment.
-        let mut notes =
-            mapped.map(|(range, _)| unsafe { slice::from_raw_parts(range.start as *const u8, range.len()) });
-        notes.find_map(in_notes).unwrap_or_default()
+        let mut notes = self.segments().iter().filter(|segment| segment.p_type == libc::PT_NOTE);
+        notes
+            .find_map(|notes| in_notes(self.bytes_at(notes.p_vaddr)?.get(..notes.p_filesz as usize)?))
+            .unwrap_or_default()
     }
 }
