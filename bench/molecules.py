@@ -10,7 +10,7 @@ WATER_TOPOLOGY = """#include "oplsaa.ff/forcefield.itp"
 Water
 [ molecules ]
 """
-WATER_SETTINGS = "nsteps=1000\ndt=0.002\ncoulombtype=PME\nrcoulomb=1.2\nrvdw=1.2\nfourierspacing=0.16\ngen-vel=yes\ngen-seed=1\n"
+WATER_SETTINGS = "nsteps=500\ndt=0.002\ncoulombtype=PME\nrcoulomb=1.2\nrvdw=1.2\nfourierspacing=0.16\ngen-vel=yes\ngen-seed=1\n"
 
 
 def lammps(*, balanced: bool) -> list[str | Path]:

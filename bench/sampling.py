@@ -19,6 +19,8 @@ from bench.table import Table
 MPIRUN = ["mpirun.openmpi", "--bind-to", "core", "-n", "2"]
 # perf samples the time in MPI too, and a profile of rankscope's does not.
 OF_MPI = re.compile(r"libmpi|libopen-(pal|rte)|mca_|librankscope|libevent|libpmix")
+# The time that sampling takes from a rank is measured at this many times the rate, to lift it above the noise.
+AMPLIFIED = 10
 
 
 def processor_seconds(process: Path) -> float:
@@ -31,9 +33,9 @@ def processes_of(run: Path) -> tuple[list[Path], list[Path]]:
     for process in Path("/proc").glob("[0-9]*"):
         try:
             if f"RANKSCOPE_RUN={run}\0".encode() in (process / "environ").read_bytes():
-                name = (process / "exe").readlink().name
-                ranks += [process] * (name == "lmp")
-                daemons += [process] * name.startswith("rankscope")
+                words = (process / "cmdline").read_text().split("\0")
+                ranks += [process] * (words[0] == "lmp")
+                daemons += [process] * (str(run) in words and "run" not in words)
         except OSError:
             continue
     return ranks, daemons
@@ -57,8 +59,10 @@ def watch(bench: Bench, rate: int) -> tuple[float, float, float]:
         "steps",
         "1500",
     ]
-    with subprocess.Popen(command, env=environ | ENVIRONMENT, stderr=subprocess.DEVNULL):
+    with subprocess.Popen(command, env=environ | ENVIRONMENT, stderr=subprocess.DEVNULL) as job:
         while len((found := processes_of(run))[1]) < 2:
+            if job.poll() is not None:
+                raise SystemExit("bench: LAMMPS ended before its flush daemons were found")
             time.sleep(0.05)
         before = [sum(map(processor_seconds, some)) for some in found]
         time.sleep(2)
@@ -81,7 +85,7 @@ def interrupted_share(bench: Bench, rate: int) -> float:
         "run",
         "--force",
         "-o",
-        "gaps",
+        "gaps-run",
         "--sample-rate",
         str(rate),
         "--",
@@ -96,12 +100,13 @@ def cost(bench: Bench) -> Table:
         ["Measure", "Without", "With", "Added", "Target"],
     )
     rounds = [
-        [(*watch(bench, rate), interrupted_share(bench, rate)) for rate in (0, 97)]
+        [(*watch(bench, rate), interrupted_share(bench, AMPLIFIED * rate)) for rate in (0, 97)]
         for _ in range(bench.rounds)
     ]
     without, sampled = (
         [median(each[side][figure] for each in rounds) for figure in range(4)] for side in (0, 1)
     )
+    sampled[3] = without[3] + (sampled[3] - without[3]) / AMPLIFIED
     added = [after - before for before, after in zip(without, sampled, strict=True)]
     for name, figure in [
         ("Daemons' processor time beside LAMMPS", 0),
@@ -156,7 +161,7 @@ def accuracy(bench: Bench) -> Table:
     )
     programs: dict[str, Sequence[str | Path]] = {
         "LAMMPS": [*molecules.lammps(balanced=True), "-var", "steps", "3000"],
-        "GROMACS": [*molecules.gromacs(bench, 0), "-nsteps", "4000"],
+        "GROMACS": [*molecules.gromacs(bench, 0), "-nsteps", "1200"],
         "Fortran": [build(bench, "mpifort.openmpi", WORKLOADS / "kernels.f90", "-fno-inline")],
     }
     for name, command in programs.items():

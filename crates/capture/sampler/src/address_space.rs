@@ -55,6 +55,7 @@ struct CodeMapping {
     file_offset: u64,
     inode: u64,
     path: String,
+    is_unloaded: bool,
     /// `None` until it has been opened, and then if that has failed.
     module: Option<Option<Rc<MappedModule>>>,
 }
@@ -83,12 +84,25 @@ impl AddressSpace {
         if mappings.is_empty() {
             return;
         }
-        for old in self.mappings.drain(..).filter(|old| old.module.is_some()) {
-            match mappings.iter_mut().find(|new| (&new.range, new.inode) == (&old.range, old.inode)) {
-                Some(same) => same.module = old.module,
-                None => self.generation += 1,
+        let mut unloaded = Vec::new();
+        for old in self.mappings.drain(..) {
+            match mappings
+                .iter_mut()
+                .find(|new| new.range.start < old.range.end && old.range.start < new.range.end)
+            {
+                Some(same) if (&same.range, same.inode) == (&old.range, old.inode) => {
+                    same.module = old.module
+                }
+                Some(_) => self.generation += 1,
+                // Samples from before it was unloaded may have yet to be unwound.
+                None => {
+                    unloaded.extend((!old.is_unloaded).then_some(CodeMapping { is_unloaded: true, ..old }))
+                }
             }
         }
+        self.generation += u32::from(!unloaded.is_empty());
+        mappings.extend(unloaded);
+        mappings.sort_by_key(|mapping| mapping.range.start);
         self.mappings = mappings;
     }
 
@@ -103,7 +117,9 @@ impl AddressSpace {
 
     /// For an address that must be code: looks for a library that has been loaded since.
     pub fn expect_code(&mut self, address: u64) {
-        if self.place(address).is_none() && self.read_at.elapsed() >= REREADING {
+        if self.place(address).is_none_or(|place| self.mappings[place].is_unloaded)
+            && self.read_at.elapsed() >= REREADING
+        {
             self.reread();
         }
     }
@@ -131,6 +147,7 @@ impl CodeMapping {
             file_offset: hexadecimal(file_offset)?,
             inode: inode.parse().ok()?,
             path: path.trim_start().into(),
+            is_unloaded: false,
             module: None,
         })
     }

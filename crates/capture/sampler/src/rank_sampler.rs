@@ -22,7 +22,10 @@ use crate::unwinding::StackUnwinder;
 
 const WINDOW: Duration = Duration::from_millis(100);
 /// A rank waits in `MPI_Finalize` until the sampler has noticed, so it never sleeps for longer.
-const LONGEST_SLEEP: Duration = Duration::from_millis(20);
+const LONGEST_SLEEP: Duration = Duration::from_millis(35);
+/// Ticks are there to find threads asleep. While none sleeps, only one of this many is made, since waking up is most of
+/// what sampling costs. The rings hold the samples meanwhile.
+const QUIET_TICKS: u32 = 3;
 /// A rank with more active threads than this shares out their samples. The one sampler takes its time from one of their
 /// cores, and so holds up all that meet that thread in a barrier.
 const THREADS_AT_FULL_RATE: usize = 4;
@@ -141,8 +144,14 @@ impl RankSampler {
             }
             if Instant::now() >= next_tick {
                 self.tick(now);
-                next_tick = (next_tick + self.period).max(Instant::now() + self.period / 2);
-                if window_began.elapsed() >= WINDOW {
+                let is_quiet = self.threads.iter().all(ThreadWatch::is_quiet);
+                let interval = if is_quiet {
+                    (self.period * QUIET_TICKS).min(LONGEST_SLEEP).max(self.period)
+                } else {
+                    self.period
+                };
+                next_tick = (next_tick + interval).max(Instant::now() + self.period / 2);
+                if window_began.elapsed() + interval / 2 >= WINDOW {
                     window_began = Instant::now();
                     self.close_window(now.ticks, now)?;
                     self.adapt_period();

@@ -2,6 +2,7 @@
 //!
 //! Each time that half of what is left of the budget has been used, four times as many windows are merged into one, with
 //! a quarter as many of their samples. So each half lasts twice as long as the one before, and the times stay exact.
+//! From the third time on the factor is eight, so that even a small budget outlasts any job.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -55,7 +56,7 @@ impl SampleFile {
     /// How many windows become one.
     fn stride(&self) -> u64 {
         let halvings = (self.budget / (self.budget - self.written).max(1)).max(1).ilog2();
-        1 << (2 * halvings).min(40)
+        1 << (2 * halvings + halvings.saturating_sub(2)).min(40)
     }
 
     /// Takes one window of each thread.

@@ -105,6 +105,8 @@ pub struct ThreadWatch {
     dormant: Option<SleepReason>,
     latest_sleep: SleepReason,
     is_in_openmp: bool,
+    /// For how many ticks in a row it has neither slept nor waited in a loop of polls.
+    quiet_ticks: u32,
     seen: Sightings,
     samples: Vec<PendingSample>,
     /// The ticks that found it awake outside MPI, and the stack of its latest file access.
@@ -141,6 +143,7 @@ impl ThreadWatch {
             dormant: None,
             latest_sleep: SleepReason::Other,
             is_in_openmp: false,
+            quiet_ticks: 0,
             seen: Sightings::default(),
             samples: Vec::new(),
             awake_outside: Vec::new(),
@@ -163,6 +166,12 @@ impl ThreadWatch {
     /// Whether it has been found awake in this window, or may be.
     pub fn is_active(&self) -> bool {
         self.dormant.is_none()
+    }
+
+    /// Whether ticks have told nothing for a while that its ring does not.
+    pub fn is_quiet(&self) -> bool {
+        const A_WHILE: u32 = 20;
+        self.dormant.is_some() || self.ring.is_some() && self.quiet_ticks >= A_WHILE
     }
 
     pub fn wants_ring(&self) -> bool {
@@ -236,6 +245,12 @@ impl ThreadWatch {
         };
         // A call that has begun and ended since the first look may be what the kernel has shown.
         let outside_since = self.outside_since().filter(|&since| since < now.ticks);
+        let polls = self.mpi.as_ref().is_some_and(|mpi| mpi.waiting_loop(self.shared, now.ticks).is_some());
+        self.quiet_ticks = if matches!(activity, TaskActivity::Awake) && !polls {
+            self.quiet_ticks.saturating_add(1)
+        } else {
+            0
+        };
         self.last_seen = now.ticks;
         let (stack, is_file) = match activity {
             TaskActivity::Awake => {
@@ -293,6 +308,11 @@ impl ThreadWatch {
         self.dormant = Some(self.latest_sleep)
             .filter(|_| times.running == 0.0 && seen.awake + seen.stopped == 0 && !self.calls_mpi());
         self.last_seen = end;
+        if times.outside[ThreadState::Blocked as usize] + times.outside[ThreadState::FileAccess as usize]
+            > 0.05 * length
+        {
+            self.quiet_ticks = 0;
+        }
 
         // The ticks stand in for the samples that perf events do not give, so that the states still have their moments.
         let (awake_outside, mut samples) =

@@ -13,7 +13,7 @@ pub enum ModuleRole {
     Program,
     /// The C library, which starts threads and `main`, or this library, which starts callbacks. A path ends there.
     Boundary,
-    /// mpi4py, whose frames say nothing that the script's line does not.
+    /// mpi4py or ctypes, whose frames say nothing that the script's line does not.
     Binding,
     Interpreter,
 }
@@ -42,7 +42,12 @@ pub fn containing(address: usize) -> Option<Arc<KnownModule>> {
             () if OwnInterpreter::find().is_some_and(|python| loaded.contains(python.evaluator)) => {
                 ModuleRole::Interpreter
             }
-            () if name.contains("/mpi4py/") => ModuleRole::Binding,
+            () if ["/mpi4py/", "/_ctypes.", "/_cffi_backend.", "/libffi"]
+                .iter()
+                .any(|part| name.contains(part)) =>
+            {
+                ModuleRole::Binding
+            }
             () => ModuleRole::Program,
         };
         let module = Arc::new(KnownModule { loaded, role, described: OnceLock::new() });

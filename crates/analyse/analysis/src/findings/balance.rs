@@ -74,7 +74,9 @@ fn from_totals(scale: &CostScale) -> Option<Finding> {
     let cost: Nanos = all.clone().map(lacking).sum();
     let (heavy, light): (Vec<_>, Vec<_>) =
         all.partition(|&index| ratio(longest - running(index), scale.mean(cost)) <= 0.25);
-    (scale.matters(cost) && !light.is_empty()).then_some(())?;
+    // With timelines, this is imbalance that no one place has. Any machine makes some of that.
+    (scale.matters(cost.divided(1 + usize::from(scale.trace().is_some()))) && !light.is_empty())
+        .then_some(())?;
 
     let [own, usual] = [&heavy, &light]
         .map(|some| words::time(some.iter().map(|&index| running(index)).sum::<Nanos>().divided(some.len())));

@@ -235,7 +235,7 @@ impl RankTracker {
             (enter, is_polling) = (enter + polling.work(), polling.is_waiting());
         }
         let (lane, timed) = (&mut self.lanes[thread as usize], event.kind != EventKind::Gap);
-        let is_local = traits.is_local && timed && exit - enter < LONG_LOCAL_CALL;
+        let is_local = traits.is_local && timed && event.ops.is_empty() && exit - enter < LONG_LOCAL_CALL;
         let is_step = !event.nested && !is_local && pass.purpose == PassPurpose::Waits;
         // A poll that succeeds is one call with the loop that it ends, so it waits as a blocking call would.
         if is_step

@@ -50,18 +50,18 @@ fn a_delay_is_found_however_many_calls_ago_it_was() {
     let mut script = RunScript::new(2);
     for rank in 0..2 {
         // Before the barrier it is rank 0 that is slow, which must not count afterwards.
-        (0..300).for_each(|at| script.call(rank, "Comm_size", (at, at), &[]));
+        (0..300).for_each(|at| script.call(rank, "Startall", (at, at), &[]));
         script.call(rank, "Barrier", (if rank == 0 { 10_000 } else { 300 }, 10_000), &[barrier()]);
         let start = if rank == 1 { 17_000 } else { 10_000 };
-        script.call(rank, "Comm_size", (start, start), &[]);
-        (0..5000).for_each(|at| script.call(rank, "Comm_rank", (start + at, start + at + 1), &[]));
+        script.call(rank, "Startall", (start, start), &[]);
+        (0..5000).for_each(|at| script.call(rank, "Waitall", (start + at, start + at + 1), &[]));
         script.call(rank, "Barrier", (start + 5000, 22_000), &[barrier()]);
     }
-    let (before_barrier, before_size) = (script.site("Barrier"), script.site("Comm_size"));
+    let (before_barrier, before_start) = (script.site("Barrier"), script.site("Startall"));
     let (run, _folder) = script.finish();
     let delays = Observed::of(&run, TINY).trace.delays;
     let costs: Vec<_> = delays.iter().map(|delay| (delay.rank.0, delay.activity, delay.cost().0)).collect();
-    assert_eq!(costs, [(0, ComputingBefore(before_barrier), 9700), (1, ComputingBefore(before_size), 7000)]);
+    assert_eq!(costs, [(0, ComputingBefore(before_barrier), 9700), (1, ComputingBefore(before_start), 7000)]);
 }
 
 #[test]

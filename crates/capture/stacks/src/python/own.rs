@@ -61,10 +61,7 @@ impl OwnInterpreter {
     fn look_up() -> Option<Self> {
         let evaluator = symbol(c"_PyEval_EvalFrameDefault")?;
         // A build for debugging, or without the interpreter's lock, has other layouts.
-        if [c"_Py_NegativeRefcount", c"_Py_ForgetReference", c"_Py_DecRefShared"]
-            .into_iter()
-            .any(|name| symbol(name).is_some())
-        {
+        if [c"_Py_NegativeRefcount", c"_Py_DecRefShared"].into_iter().any(|name| symbol(name).is_some()) {
             return None;
         }
         // SAFETY: CPython's functions have these signatures, and need no lock. The version is a C string.

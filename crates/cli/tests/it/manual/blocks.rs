@@ -183,7 +183,7 @@ fn every_example_works() {
 #[test]
 fn sample_output_has_the_labels_that_are_printed() {
     let runs = crate::stored::copy(VERSION);
-    let printed = ["report recorded", "report killed", "diff recorded simulated"]
+    let printed = ["report recorded", "report sampled", "report killed", "diff recorded simulated"]
         .map(|words| output(rankscope().args(words.split(' ')).current_dir(&runs)).expect_success().stdout);
     for page in Page::all() {
         for block in page.blocks.iter().filter(|block| block.language == "output") {

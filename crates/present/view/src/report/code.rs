@@ -36,13 +36,12 @@ impl CallTree<'_> {
             let mut frames: Vec<_> = names.lines(stack).map(|line| line.function).collect();
             // What starts `main` or a thread would take the top rows of every graph.
             let function = |frame: &u32| &names.functions[*frame as usize];
-            let start = frames.iter().rposition(|frame| {
-                !function(frame).is_runtime
-                    && function(frame).name != "_start"
-                    && function(frame).file.is_some()
-            });
-            let main = frames.iter().rposition(|frame| function(frame).name == "main");
-            frames.truncate(main.or(start).map_or(usize::MAX, |outermost| outermost + 1));
+            let is_start = |frame: &u32| {
+                ["__libc_start_main", "__libc_start_call_main", "start_thread"]
+                    .contains(&function(frame).name.as_str())
+            };
+            frames
+                .truncate(frames.iter().position(is_start).filter(|&inner| inner > 0).unwrap_or(usize::MAX));
             frames.reverse();
             frames.extend(match state {
                 ThreadState::FileAccess => Some(other(1)),
