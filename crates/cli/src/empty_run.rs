@@ -15,7 +15,7 @@ pub const NO_CALL_SEEN: &str = "\
 no MPI call was seen. The usual reasons:
   - the program does not use MPI, or ended before MPI_Init;
   - its MPI is linked statically: `ldd PROGRAM` should list a libmpi;
-  - it looks MPI's functions up with dlsym on libmpi's own handle, or calls only PMPI_ names;
+  - it calls only PMPI_ names;
   - a script or container dropped LD_PRELOAD: try `mpirun -n 4 rankscope run -o RUN -- PROGRAM`;
   - the ranks' hosts do not share the run's folder.";
 

@@ -12,6 +12,7 @@ mod new_run;
 mod output;
 mod output_file;
 mod page;
+mod part;
 mod reading;
 mod run_folder;
 mod scenario;

@@ -71,7 +71,7 @@ impl NewRun {
     /// Finds the folder for one rank inside a launcher. All ranks find the same, without communicating.
     ///
     /// It refuses nothing that it finds, since ranks would not all find the same and a job hangs if some exit.
-    /// The recorder overwrites no file, and warns of an earlier run.
+    /// The recorder overwrites no file, and adds its job to an earlier run.
     pub fn join(run: &Path, rank: u32, force: bool) -> Result<Self, RunFolderError> {
         let disk = |error| RunFolderError::Disk(run.into(), error);
         fs::create_dir_all(run).map_err(disk)?;
@@ -103,10 +103,12 @@ impl NewRun {
 
     /// Removes a run that is of no use, so that the next attempt can have its name.
     pub fn discard(&self) {
-        for name in names(&self.folder).iter().filter(|name| is_ours(name)) {
-            let _ = fs::remove_file(self.folder.join(name));
+        for folder in layout::job_folders(&self.folder).iter().rev() {
+            for name in names(folder).iter().filter(|name| is_ours(name)) {
+                let _ = fs::remove_file(folder.join(name));
+            }
+            let _ = fs::remove_dir(folder);
         }
-        let _ = fs::remove_dir(&self.folder);
     }
 
     /// Returns where the run is in the end. `is_whole` is asked only if there is a run to replace; if it says no, both stay.
@@ -131,10 +133,12 @@ fn replace(old: &Path, new: &Path) -> io::Result<()> {
     let outdated: Vec<OsString> =
         names(old).into_iter().filter(|name| is_ours(name)).map(Into::into).collect();
     // A file that the old run lacks, as that of a further rank, is as private as the others.
-    if let Some(model) = outdated.first() {
-        names(new)
-            .iter()
-            .try_for_each(|name| rankscope_staging::copy_access(&new.join(name), &old.join(model)))?;
+    if let Some(model) = outdated.iter().map(|name| old.join(name)).find(|path| path.is_file()) {
+        for folder in layout::job_folders(new) {
+            for path in names(&folder).iter().map(|name| folder.join(name)) {
+                rankscope_staging::copy_access(&path, if path.is_dir() { old } else { &model })?;
+            }
+        }
     }
     interruption::remove_drafts()?;
     rankscope_staging::install_folder(new, old, &outdated)?;

@@ -12,6 +12,7 @@ use rankscope_view::{Error, IndexStore, PageDetail, TimelineIndex, write_page};
 
 use crate::interruption;
 use crate::output_file::OutputFile;
+use crate::part::PartArgs;
 use crate::reading::{open, with_progress};
 
 fn store(run: &Path) -> IndexStore {
@@ -19,8 +20,11 @@ fn store(run: &Path) -> IndexStore {
     IndexStore::new(run, cache.as_deref())
 }
 
-/// The index that an earlier `view` kept, or else a new one, which is kept.
-pub fn kept_index(path: &Path) -> anyhow::Result<TimelineIndex> {
+/// The index that an earlier `view` kept, or else a new one, which is kept unless it is of a part.
+pub fn kept_index(path: &Path, part: &PartArgs) -> anyhow::Result<TimelineIndex> {
+    if *part != PartArgs::default() {
+        return temporary_index(path, part, false);
+    }
     let store = store(path);
     if let Some(index) = store.find() {
         return Ok(index);
@@ -33,6 +37,7 @@ pub fn kept_index(path: &Path) -> anyhow::Result<TimelineIndex> {
 /// Writes the one-file page. It leaves no index behind.
 pub fn write(
     path: &Path,
+    part: &PartArgs,
     file: &Path,
     totals_only: bool,
     with_source: bool,
@@ -42,17 +47,8 @@ pub fn write(
     ensure!(!is_run_data(path, file), "{name} is part of the run; name another file for the page");
     let output = OutputFile::claim(file, force)?;
 
-    let mut index = match store(path).find().filter(|_| !totals_only) {
-        Some(index) => index,
-        None => {
-            let (run, scratch) = (open(path)?, tempfile::tempfile().map_err(|error| explain(error.into()))?);
-            let built = match totals_only {
-                true => TimelineIndex::of_totals(&run, scratch).map_err(Error::from),
-                false => with_progress("Indexing", |progress| TimelineIndex::build(&run, scratch, progress)),
-            };
-            built.map_err(explain)?
-        }
-    };
+    let kept = (!totals_only && *part == PartArgs::default()).then(|| store(path).find()).flatten();
+    let mut index = kept.map_or_else(|| temporary_index(path, part, totals_only), Ok)?;
     index.shows_source = with_source;
     let mut page = Vec::new();
     let detail = write_page(&index, &mut page).context("cannot read the timeline's index")?;
@@ -66,6 +62,15 @@ pub fn write(
         );
     }
     Ok(())
+}
+
+fn temporary_index(path: &Path, part: &PartArgs, totals_only: bool) -> anyhow::Result<TimelineIndex> {
+    let (run, scratch) = (part.open(path)?, tempfile::tempfile().map_err(|error| explain(error.into()))?);
+    let built = match totals_only {
+        true => TimelineIndex::of_totals(&run, scratch).map_err(Error::from),
+        false => with_progress("Indexing", |progress| TimelineIndex::build(&run, scratch, progress)),
+    };
+    built.map_err(explain)
 }
 
 fn is_run_data(run: &Path, file: &Path) -> bool {

@@ -14,7 +14,7 @@ const POLL: Duration = Duration::from_millis(10);
 /// Waits until each rank's flush daemon has written all it has, or is dead. Returns how many are still at work.
 pub fn await_flush_daemons(run: &Path) -> usize {
     wait_for_zero(|| {
-        let files = live_files(run);
+        let files: Vec<_> = layout::job_folders(run).iter().flat_map(|job| live_files(job)).collect();
         files.len() - orphaned_live_files(files).len()
     })
 }
@@ -24,7 +24,8 @@ fn live_files(run: &Path) -> Vec<PathBuf> {
 }
 
 pub fn has_ranks(run: &Path) -> bool {
-    names(run).iter().any(|name| name == layout::ALL_RANKS || is_rank_file(name, BLOCKS_EXTENSION))
+    let mut names = layout::job_folders(run).into_iter().flat_map(|job| names(&job));
+    names.any(|name| name == layout::ALL_RANKS || is_rank_file(&name, BLOCKS_EXTENSION))
 }
 
 /// Whether the folder has ranks of a job that is over. Every rank of a job asks this, so it looks at one flush daemon only.
@@ -32,9 +33,9 @@ pub fn holds_earlier_job(run: &Path) -> bool {
     has_ranks(run) && live_files(run).pop().is_none_or(|file| !orphaned_live_files([file]).is_empty())
 }
 
-/// Whether every rank finalized and every block is intact.
+/// Whether every rank of every job finalized and every block is intact.
 pub fn is_complete(run: &Path) -> bool {
-    Run::open(run).is_ok_and(|run| run.is_complete())
+    Run::open_all(run).is_ok_and(|jobs| jobs.iter().all(Run::is_complete))
 }
 
 pub fn is_ours(name: &str) -> bool {
@@ -44,6 +45,7 @@ pub fn is_ours(name: &str) -> bool {
         || is_rank_file(name, LIVE_EXTENSION)
         || is_rank_file(name, layout::SAMPLES_EXTENSION)
         || is_note(name)
+        || layout::is_job_folder(name)
 }
 
 fn is_rank_file(name: &str, extension: &str) -> bool {

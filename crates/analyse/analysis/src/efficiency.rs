@@ -3,7 +3,6 @@
 use rankscope_format::{Nanos, Rank, RankState, Run};
 
 use crate::code::CodeProfile;
-use crate::profile::end_of;
 use crate::words::ratio;
 use crate::{RankTime, RunProfile};
 
@@ -28,12 +27,15 @@ pub struct Efficiency {
 }
 
 impl Efficiency {
+    /// POP's threshold.
+    pub const ACCEPTABLE: f64 = 0.8;
+
     /// `None` if a rank's time is not known, or if nothing was computed.
     pub fn of(run: &Run, profile: &RunProfile, code: Option<&CodeProfile>) -> Option<Self> {
         let ended = run.span().0 + profile.duration;
         let is_known = |rank: &Rank| match rank.state {
             RankState::Unknown => false,
-            RankState::Lost => ratio(ended - end_of(rank), profile.duration) <= UNEVEN_RECORDS,
+            RankState::Lost => ratio(ended - rank.end(), profile.duration) <= UNEVEN_RECORDS,
             _ => true,
         };
         let all_known = run.ranks.len() == run.world_size as usize && run.ranks.iter().all(is_known);
@@ -69,6 +71,20 @@ impl Efficiency {
             communication,
             transfer: None,
             mpi,
+        })
+    }
+
+    /// For ranks that computed this long each, during `duration`. `None` if none did.
+    pub fn of_computation(ranks: &[Nanos], duration: Nanos) -> Option<Self> {
+        let longest = ranks.iter().copied().max().filter(|&longest| longest > Nanos::ZERO)?;
+        let load_balance = ratio(ranks.iter().copied().sum(), longest) / ranks.len() as f64;
+        let communication = ratio(longest, duration).min(1.0);
+        Some(Self {
+            parallel: load_balance * communication,
+            load_balance,
+            communication,
+            transfer: None,
+            mpi: None,
         })
     }
 

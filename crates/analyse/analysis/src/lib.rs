@@ -26,8 +26,11 @@ pub mod findings;
 pub mod hang;
 pub mod ideal;
 pub mod network;
+pub mod part;
+pub mod phases;
 mod places;
 mod profile;
+pub mod programs;
 pub mod regions;
 pub mod traffic;
 pub mod transport;
@@ -42,6 +45,7 @@ use code::CodeProfile;
 pub use efficiency::Efficiency;
 use findings::Finding;
 use hang::HangReport;
+use phases::Phases;
 pub use places::{CallPath, CallPaths, SourcePlace};
 pub use profile::{FunctionTotals, PathTotals, RankTime, RunProfile, SiteTotals, is_outside_span};
 use regions::RegionTotals;
@@ -60,6 +64,8 @@ pub struct Analysis<'run> {
     pub regions: Option<Vec<RegionTotals>>,
     /// `None` if every recorded rank finalized.
     pub hang_report: Option<HangReport>,
+    /// Empty if the timelines were not read in full, and in a part of a run.
+    pub phases: Phases,
     /// The one whose fix would save the most first.
     pub findings: Vec<Finding>,
 }
@@ -116,6 +122,23 @@ impl<'run> Analysis<'run> {
 
     /// For a caller that has made its own pass over the timelines.
     pub fn new(run: &'run Run, trace: Option<WaitAnalysis>) -> Self {
+        let mut analysis = Self::without_extras(run, trace);
+        let Some(trace) = &analysis.trace else { return analysis };
+        if run.part.is_none() && trace.coverage.stretches.is_none() {
+            let mut phases = Phases::of(run, &trace.clocks).unwrap_or_default();
+            phases.diagnose(&analysis, &trace.clocks);
+            analysis.findings.extend(phases.hidden_findings(&analysis.findings));
+            analysis.findings.sort_by_key(Finding::order);
+            analysis.phases = phases;
+        }
+        if ideal::is_quick(&analysis) {
+            ideal::replay(&mut analysis, &mut |_| {});
+        }
+        analysis
+    }
+
+    /// Without the phases and the replay, which take passes of their own.
+    fn without_extras(run: &'run Run, trace: Option<WaitAnalysis>) -> Self {
         let duration = trace.as_ref().and_then(|trace| aligned_duration(run, &trace.clocks));
         Self::assemble(run, trace, duration)
     }
@@ -147,12 +170,10 @@ impl<'run> Analysis<'run> {
             efficiency,
             trace,
             hang_report,
+            phases: Phases::default(),
             findings: Vec::new(),
         };
         analysis.findings = findings::of(&analysis);
-        if analysis.trace.is_some() && ideal::is_quick(&analysis) {
-            ideal::replay(&mut analysis, &mut |_| {});
-        }
         analysis
     }
 }
@@ -161,7 +182,7 @@ impl<'run> Analysis<'run> {
 fn aligned_duration(run: &Run, clocks: &ClockAlignment) -> Option<Nanos> {
     let align = |rank: &Rank, moment| clocks.corrections[rank.clock].apply(moment);
     let began = run.ranks.iter().map(|rank| align(rank, rank.began)).min()?;
-    let ended = run.ranks.iter().map(|rank| align(rank, profile::end_of(rank))).fold(began, Nanos::max);
+    let ended = run.ranks.iter().map(|rank| align(rank, rank.end())).fold(began, Nanos::max);
     (clocks.corrections.len() > 1).then(|| ended - began)
 }
 

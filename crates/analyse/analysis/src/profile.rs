@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use rankscope_format::{CallTotals, Nanos, Rank, RankState, Run, SiteId, SizeBin, TrafficKind, WorldRank};
+use rankscope_format::{CallTotals, Nanos, Rank, Run, SiteId, SizeBin, TrafficKind, WorldRank};
 use rankscope_mpi_spec::{Action, Function};
 use rankscope_wait_states::{WaitAnalysis, WaitPattern};
 
@@ -60,17 +60,9 @@ pub fn is_outside_span(function: &str) -> bool {
     matches!(Function::named(function).action, Init | Finalize | SessionInit | SessionFinalize)
 }
 
-/// A rank that has not finalized went on computing, or waiting, after its last event.
-pub(crate) fn end_of(rank: &Rank) -> Nanos {
-    match rank.state {
-        RankState::Finalized | RankState::Unknown => rank.ended,
-        RankState::Died | RankState::Running | RankState::Lost => rank.last_seen.max(rank.ended),
-    }
-}
-
 impl RankTime {
     fn of(rank: &Rank) -> Self {
-        let ended = end_of(rank);
+        let ended = rank.end();
         let mut threads: BTreeMap<_, _> =
             rank.totals.threads.iter().map(|(&id, calls)| (id, calls.time)).collect();
         for call in rank.open_calls.iter().filter(|call| !call.polling) {
@@ -100,7 +92,7 @@ impl RunProfile {
             *sizes.entry(bin).or_default() += totals;
         }
         Self {
-            duration: run.ranks.iter().map(end_of).fold(began, Nanos::max) - began,
+            duration: run.ranks.iter().map(Rank::end).fold(began, Nanos::max) - began,
             ranks: run.ranks.iter().map(RankTime::of).collect(),
             functions: functions(run),
             sites: sites(run, places),

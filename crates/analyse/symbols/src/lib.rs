@@ -7,7 +7,7 @@ mod names;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use rankscope_format::{Frame, ModuleId, OpenError, RankState, Run, privacy};
+use rankscope_format::{Frame, Module, ModuleId, OpenError, RankState, Run, privacy};
 
 use elf::ModuleSymbols;
 
@@ -15,11 +15,28 @@ use elf::ModuleSymbols;
 /// or the folder is not writable. A binary that cannot be used adds a note, and is tried again next time.
 /// Home folders are concealed, as whatever is made of the run may be sent on.
 pub fn open(path: &Path) -> Result<Run, OpenError> {
-    let mut run = Run::open(path)?;
+    open_job(path, None)
+}
+
+/// As [`open`], for the job with this number or else the one with the most core-seconds.
+pub fn open_job(path: &Path, number: Option<u32>) -> Result<Run, OpenError> {
+    Ok(with_symbols(Run::open_job(path, number)?, &mut Vec::new()))
+}
+
+/// As [`open`], for every job.
+pub fn open_all(path: &Path) -> Result<Vec<Run>, OpenError> {
+    let mut binaries = Vec::new();
+    Ok(Run::open_all(path)?.into_iter().map(|job| with_symbols(job, &mut binaries)).collect())
+}
+
+/// The binaries that have been read. The steps of a script mostly share theirs.
+type OpenBinaries = Vec<(Module, ModuleSymbols)>;
+
+fn with_symbols(mut run: Run, binaries: &mut OpenBinaries) -> Run {
     let known = run.symbols.len();
-    let notes = resolve(&mut run);
+    let notes = resolve(&mut run, binaries);
     let running = run.ranks.iter().any(|rank| rank.state == RankState::Running);
-    if run.symbols.len() > known && !running && path.is_dir() {
+    if run.symbols.len() > known && !running && run.path.is_dir() {
         // Someone else's run, or one on a full disk, still deserves its report.
         let _ = run.save_symbols();
     }
@@ -27,16 +44,16 @@ pub fn open(path: &Path) -> Result<Run, OpenError> {
     let notes = notes.iter().map(|note| privacy::without_homes(note));
     let fresh: Vec<_> = notes.filter(|note| !run.notes.contains(note)).collect();
     run.notes.extend(fresh);
-    Ok(run)
+    run
 }
 
 /// Resolves a run's symbols while its binaries are at hand, and keeps them in its folder.
 pub fn store_symbols(path: &Path) -> Result<(), OpenError> {
-    open(path).map(drop)
+    open_all(path).map(drop)
 }
 
 /// Returns a sentence for each module that could not be used.
-fn resolve(run: &mut Run) -> Vec<String> {
+fn resolve(run: &mut Run, binaries: &mut OpenBinaries) -> Vec<String> {
     let mut wanted = BTreeMap::<ModuleId, BTreeSet<u64>>::new();
     for frame in
         run.sites.iter().flat_map(|site| &site.frames).chain(run.stacks.iter().map(|node| &node.frame))
@@ -49,7 +66,12 @@ fn resolve(run: &mut Run) -> Vec<String> {
     let mut notes = Vec::new();
     for (module, addresses) in wanted {
         let described = &run.modules[module.index()];
-        match ModuleSymbols::open(described, run.started_unix_ns) {
+        let known = binaries.iter().position(|(known, _)| known == described).map(Ok);
+        let index = known.unwrap_or_else(|| {
+            let opened = ModuleSymbols::open(described, run.started_unix_ns);
+            opened.map(|lookup| binaries.push((described.clone(), lookup))).map(|()| binaries.len() - 1)
+        });
+        match index.map(|index| &binaries[index].1) {
             Ok(lookup) => run.symbols.extend(addresses.into_iter().map(|address| {
                 // A return address may belong to the next line, or even to the next function.
                 (Frame { module, address }, lookup.locations(address.saturating_sub(1)))

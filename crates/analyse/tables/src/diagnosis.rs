@@ -1,7 +1,8 @@
 //! The tables that pass judgement: findings, and what is wrong with an unfinished job.
 
-use rankscope_analysis::Analysis;
+use rankscope_analysis::findings::Finding;
 use rankscope_analysis::hang::{AwaitedPeers, mismatches};
+use rankscope_analysis::{Analysis, CallPaths};
 use serde::Serialize;
 
 use crate::fields::{OptionalSiteFields, SiteFields, numbers, peer};
@@ -34,11 +35,15 @@ pub struct WorstWaitFields {
 }
 
 pub fn findings<'a>(analysis: &'a Analysis) -> impl Iterator<Item = FindingRow<'a>> {
-    analysis.findings.iter().map(|finding| FindingRow {
+    analysis.findings.iter().map(|it| finding(&analysis.places, it))
+}
+
+pub(crate) fn finding<'a>(places: &'a CallPaths, finding: &'a Finding) -> FindingRow<'a> {
+    FindingRow {
         text: finding.text(),
         time_s: finding.cost.seconds(),
         kind: finding.kind.name(),
-        path: finding.site.map(|site| analysis.places.path(site)).into(),
+        path: finding.site.map(|site| places.path(site)).into(),
         culprit: finding.culprit.as_ref().map(|it| CulpritFields {
             function: &it.function,
             file: it.file.as_deref(),
@@ -51,7 +56,7 @@ pub fn findings<'a>(analysis: &'a Analysis) -> impl Iterator<Item = FindingRow<'
             time_s: it.length.seconds(),
         }),
         saving_s: finding.saving.map(|saving| saving.seconds()),
-    })
+    }
 }
 
 #[derive(Serialize)]

@@ -25,5 +25,6 @@ pub mod fields;
 pub mod prediction;
 pub mod regions;
 pub mod samples;
+pub mod structure;
 pub mod timelines;
 pub mod totals;

@@ -17,6 +17,7 @@ pub struct CoverageFields {
     pub cut_short: Vec<u32>,
     pub events: u64,
     pub not_covered: u64,
+    pub estimated: bool,
 }
 
 pub fn coverage(WaitAnalysis { coverage, matching, .. }: &WaitAnalysis) -> CoverageFields {
@@ -27,6 +28,7 @@ pub fn coverage(WaitAnalysis { coverage, matching, .. }: &WaitAnalysis) -> Cover
         cut_short: numbers(&coverage.cut_short),
         events: coverage.events,
         not_covered: matching.not_covered,
+        estimated: coverage.is_estimated(),
     }
 }
 

@@ -21,6 +21,7 @@ pub fn damage(run: &Run) -> impl Iterator<Item = DamageRow<'_>> {
 pub struct RankRow<'a> {
     pub rank: u32,
     pub host: &'a str,
+    pub program: &'a str,
     pub state: &'static str,
     pub mpi_s: f64,
     pub computation_s: f64,
@@ -37,6 +38,7 @@ pub fn per_rank<'a>(Analysis { run, profile, code, .. }: &'a Analysis) -> impl I
     run.ranks.iter().zip(&profile.ranks).enumerate().map(|(index, (rank, time))| RankRow {
         rank: rank.rank.0,
         host: &run.hosts[rank.host],
+        program: &run.programs[rank.program],
         state: match rank.state {
             RankState::Finalized => "finalized",
             RankState::Died => "died",

@@ -2,8 +2,8 @@
 //!
 //! Each rank's time at each site is known for the whole run. Its share of waiting is taken to be that in the stretches.
 
-use rankscope_format::{Nanos, SiteId, WorldRank};
-use rustc_hash::FxHashMap;
+use rankscope_format::{Nanos, Rank, Run, SiteId, TimelineEnd, WorldRank};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Delay, WaitAnalysis};
 
@@ -42,5 +42,58 @@ pub fn extrapolate(
     for used in &mut trace.epochs {
         [used.epochs, used.empty] = [used.epochs, used.empty].map(|count| (count as f64 / share) as u64);
         used.empty_time = used.empty_time.times(1.0 / share);
+    }
+}
+
+/// Where a timeline has stopped, as at its budget, the time before that is the one stretch.
+pub fn extrapolate_past_stop(trace: &mut WaitAnalysis, run: &Run) {
+    let corrections = trace.clocks.corrections.clone();
+    let align = |rank: &Rank, moment| corrections[rank.clock].apply(moment);
+    let stop_of = |rank: &Rank| match rank.timeline_end? {
+        (TimelineEnd::Budget | TimelineEnd::HugeCall, at) => Some(align(rank, at)),
+        (TimelineEnd::TotalsOnly | TimelineEnd::Paused, _) => None,
+    };
+    let (from, run_end) = (trace.coverage.from, trace.coverage.run_end);
+    let Some(stop) = run.ranks.iter().filter_map(stop_of).min().filter(|&stop| from < stop && stop < run_end)
+    else {
+        return;
+    };
+    let waits_later: FxHashSet<_> =
+        trace.waits.iter().filter(|it| it.worst_at > stop).map(|it| it.rank).collect();
+    let mut calls = FxHashMap::default();
+    for rank in &run.ranks {
+        // Ranks whose timelines both go on have waits after the stop.
+        let until = if waits_later.contains(&rank.rank) { run_end } else { stop };
+        let Ok(seen) = run.tally(rank, |event| align(rank, event.enter) <= until) else { return };
+        for (&site, whole) in &rank.totals.sites {
+            let seen = seen.sites.get(&site).map_or(Nanos::ZERO, |seen| seen.time);
+            calls.insert((rank.rank, site), [seen, (whole.time - seen).max(Nanos::ZERO)]);
+        }
+    }
+    trace
+        .waits
+        .iter()
+        .for_each(|wait| _ = calls.get_mut(&(wait.rank, wait.site)).map(|[seen, _]| *seen -= wait.time));
+    calls.values_mut().for_each(|[seen, _]| *seen = (*seen).max(Nanos::ZERO));
+    let share = 1.0 / quotient(run_end - from, stop - from);
+    extrapolate(trace, calls, share);
+    trace.coverage.before_stop = Some(share);
+
+    let factor_of = |rank| {
+        let stop = run.rank(rank).and_then(stop_of).unwrap_or(run_end);
+        quotient(run_end - from, stop.min(run_end) - from)
+    };
+    trace.computing.iter_mut().for_each(|(rank, _, time)| *time = time.times(factor_of(*rank)));
+    for delay in &mut trace.delays {
+        let factor = factor_of(delay.rank);
+        (delay.time, delay.others_time) =
+            (delay.time.times(factor), delay.others_time.map(|it| it.times(factor)));
+    }
+    for work in &mut trace.late_work {
+        let times = [&mut work.late, &mut work.waiting]
+            .into_iter()
+            .chain(work.counterparts.iter_mut().map(|it| &mut it.1));
+        let sampled = work.stacks.iter_mut().flat_map(|(_, sides)| sides).flat_map(|side| &mut side.0);
+        times.chain(sampled).for_each(|time| *time = time.times(1.0 / share));
     }
 }

@@ -8,7 +8,7 @@ use rankscope_format::{Nanos, SiteId, WorldRank};
 use rustc_hash::FxHashMap;
 
 use crate::delay::{DelayBlame, DelayCost, ThreadHistories};
-use crate::extrapolation::{extrapolate, quotient};
+use crate::extrapolation::{extrapolate, extrapolate_past_stop, quotient};
 use crate::forward_pass::ForwardPass;
 use crate::history::{ActivityIndex, ActivityTimes};
 use crate::matching::NoPartner;
@@ -37,7 +37,7 @@ pub fn summarise(
         epochs: epochs(&forward),
         ..WaitAnalysis::default()
     };
-    let skipped_calls = skipped_calls(&forward, histories);
+    let (run, skipped_calls) = (forward.pass.run, skipped_calls(&forward, histories));
     for shard in forward.shards {
         for (reader, queues) in shard.readers.into_iter().zip(shard.matcher.queues()) {
             let start = trace.polling.len();
@@ -54,6 +54,7 @@ pub fn summarise(
     if let Some(share) = trace.coverage.stretches {
         extrapolate(&mut trace, skipped_calls, share);
     }
+    extrapolate_past_stop(&mut trace, run);
     // The costliest delay absorbs the rounding of the others, so that the sum is exact.
     let rounding = trace.waiting() - trace.unexplained - trace.delays.iter().map(Delay::cost).sum();
     match trace.delays.first_mut() {

@@ -29,6 +29,8 @@ macro_rules! exports {
         /// The address of each export's next definition, or 0 until it has been looked up.
         pub static NEXT: [AtomicUsize; $count] = [const { AtomicUsize::new(0) }; $count];
 
+        pub static THUNKS: [unsafe extern "C" fn(); $count] = [$($name),*];
+
         $(thunk!($name, $entry::<$handler>, $number);)*
     };
 }

@@ -1,13 +1,14 @@
-//! Which job this process belongs to, so that two jobs never share a run.
+//! Which job this process belongs to, and which folder of the run is that job's.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, thread};
 
-use rankscope_format::{layout, privacy};
+use rankscope_format::stored::Header;
+use rankscope_format::{Communicator, layout, privacy};
 use rankscope_rank_buffer::settings;
 
 /// The launcher's name for the job, equal on all its ranks; empty if there is none.
@@ -48,13 +49,34 @@ pub fn command_line() -> String {
     privacy::masked_command(words_of("self"))
 }
 
-/// Whether the run is this job's: because it came first, or another of its ranks did.
-pub fn claim(folder: &Path, id: &str, world_size: u32) -> io::Result<bool> {
+/// Creates the rank's file with `create`, in the run's own folder if its job came first. Returns the job's folder too.
+pub fn join<T>(
+    run: &Path,
+    header: &Header,
+    create: impl Fn(&Path) -> io::Result<T>,
+) -> io::Result<(PathBuf, T)> {
     if env::var_os(settings::REPLACES).is_some() {
         // The run that this one replaces may be private. A failure shows in the next step.
-        let _ = DirBuilder::new().mode(0o700).create(folder);
+        let _ = DirBuilder::new().mode(0o700).create(run);
     }
-    let (path, stamp) = (folder.join(layout::JOB), format!("{world_size} {id}\n"));
+    let stamp = format!("{} {}\n", header.world_size, header.job);
+    let (key, mut folder, mut repetition) = (Communicator::key_of_name(stamp.as_bytes()), run.to_owned(), 0);
+    loop {
+        // A file of this rank under this stamp is that of an earlier job with the same id.
+        match claim(&folder, &stamp)?.then(|| create(&folder)) {
+            Some(Err(error)) if error.kind() == ErrorKind::AlreadyExists => {}
+            Some(created) => return Ok((folder, created?)),
+            None => {}
+        }
+        repetition += 1;
+        folder = run.join(layout::job_folder(key, repetition));
+        fs::create_dir_all(&folder)?;
+    }
+}
+
+/// Whether the folder is this job's: because it came first, or another of its ranks did.
+fn claim(folder: &Path, stamp: &str) -> io::Result<bool> {
+    let path = folder.join(layout::JOB);
     match File::create_new(&path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
         created => return created?.write_all(stamp.as_bytes()).map(|()| true),

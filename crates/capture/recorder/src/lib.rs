@@ -24,6 +24,7 @@ mod callbacks;
 mod calls;
 mod comms;
 mod datatypes;
+mod dlsym;
 mod entry;
 mod exports;
 mod job;

@@ -14,7 +14,7 @@ use crate::thread::RecorderThread;
 /// Looks in one scope of the loader, and leaves no trace in `dlerror`.
 pub fn symbol(scope: *mut c_void, name: &CStr) -> Option<usize> {
     // SAFETY: `scope` is a pseudo-handle or came from `dlopen`, and `name` is a C string.
-    let address = unsafe { libc::dlsym(scope, name.as_ptr()) };
+    let address = unsafe { crate::dlsym::next()(scope, name.as_ptr()) };
     if address.is_null() {
         // SAFETY: it takes no arguments.
         unsafe { libc::dlerror() };

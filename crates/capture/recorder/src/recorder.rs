@@ -1,14 +1,13 @@
 //! Everything behind the lock, and how a process becomes a rank of the run.
 
 use std::env;
-use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::io;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rankscope_event_writer::RegionMarks;
 use rankscope_format::stored::{Header, Reading};
-use rankscope_format::{Communicator, MadeBy, Op, WorldRank, host_name, layout};
+use rankscope_format::{Communicator, MadeBy, Op, WorldRank, host_name};
 use rankscope_rank_buffer::{RankBuffer, RankFile, settings, spawn_flush_daemon, warn_once};
 
 use crate::comms::RecordedComms;
@@ -81,14 +80,20 @@ impl Recorder {
         }
     }
 
-    /// Opens the rank's file and starts its flush daemon. Returns false, with a warning, if the run is not for it.
-    fn open(&mut self, tool: &AttachedRecorder, rank: WorldRank, world_size: u32, mpi: String) -> bool {
+    /// Opens the rank's file and starts its flush daemon. Returns false, with a warning, if it cannot.
+    fn open(
+        &mut self,
+        tool: &AttachedRecorder,
+        (rank, world_size): (WorldRank, u32),
+        job: String,
+        mpi: String,
+    ) -> bool {
         let (folder, host) = (&tool.folder, host_name());
         let clock = Communicator::key_of_name((tool.clock.identity() + &host).as_bytes());
         let header = Header {
             made_by: MadeBy::Run,
             world_size,
-            job: job::id(),
+            job,
             host,
             clock,
             first: self.first_reading,
@@ -96,13 +101,15 @@ impl Recorder {
             mpi,
             command: job::command_line(),
         };
-        let created = job::claim(folder, &header.job, world_size).and_then(|ours| match ours {
-            true => RankFile::create(folder, rank, &header, self.rank_buffer.shared()),
-            false => Err(io::Error::from(ErrorKind::AlreadyExists)),
-        });
-        let Ok(file) = created.inspect_err(|error| explain_refusal(folder, rank, error)) else {
-            return false;
+        let created =
+            job::join(folder, &header, |at| RankFile::create(at, rank, &header, self.rank_buffer.shared()));
+        let explain = |error: &io::Error| {
+            let text =
+                format!("cannot write in {}, so rank {rank} runs unrecorded: {error}", folder.display());
+            warn_once(folder, "write", &text)
         };
+        let Ok((job_folder, file)) = created.inspect_err(explain) else { return false };
+        let folder = &job_folder;
         let flush_daemon =
             env::var_os(settings::FLUSH_DAEMON).ok_or_else(|| io::Error::other("no flush daemon is named"));
         let flush_daemon = flush_daemon.and_then(|flush_daemon| {
@@ -119,34 +126,19 @@ impl Recorder {
     }
 }
 
-fn explain_refusal(folder: &Path, rank: WorldRank, error: &io::Error) {
-    if error.kind() == ErrorKind::AlreadyExists {
-        let text = format!(
-            "{} already exists or belongs to another job, so a later job ran unrecorded",
-            folder.join(layout::rank_file(rank)).display()
-        );
-        warn_once(folder, "second-job", &text);
-    } else {
-        warn_once(
-            folder,
-            "write",
-            &format!("cannot write in {}, so rank {rank} runs unrecorded: {error}", folder.display()),
-        );
-    }
-}
-
 /// Takes note that MPI is usable through `world`. The first time, that makes this process a rank.
 pub fn add_world(recorder: &mut LockedRecorder, tool: &AttachedRecorder, world: WorldModel) {
     recorder.worlds.push(world);
     if !tool.joined.swap(true, Relaxed) {
         let mpi = &tool.mpi;
-        // A spawned child has a world of its own, whose ranks would be taken for the job's.
         let asked = recorder.unlocked(|| {
             sampler_hints::describe_process(&tool.shared.sampler_hints);
-            Some((mpi.place(world).filter(|_| world != WorldModel::Comm || !mpi.was_spawned())?, mpi.name()))
+            // Spawned processes have a world of their own, and under Hydra their parents' id.
+            let suffix = if world == WorldModel::Comm && mpi.was_spawned() { " spawned" } else { "" };
+            Some((mpi.place(world)?, job::id() + suffix, mpi.name()))
         });
-        let Some(((rank, size), name)) = asked else { return tool::stop() };
-        if !recorder.open(tool, rank, size, name) {
+        let Some(((rank, size), job, name)) = asked else { return tool::stop() };
+        if !recorder.open(tool, (rank, size), job, name) {
             return tool::stop();
         }
         recorder.comms.set_world_size(size);

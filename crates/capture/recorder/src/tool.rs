@@ -1,8 +1,8 @@
 //! The life of the recorder in a process.
 //!
 //! It is *loaded* into every process of a job, and does nothing in most. The first MPI call *attaches* it,
-//! if the MPI is known. It is *stopped* for good by a fault, in a forked or spawned child, and in a rank
-//! that the run has no place for. Stopped, it only forwards.
+//! if the MPI is known. It is *stopped* for good by a fault, in a forked child, and in a rank
+//! that cannot write its file. Stopped, it only forwards.
 
 use std::ffi::c_void;
 use std::panic::{self, AssertUnwindSafe};
@@ -237,9 +237,15 @@ extern "C" fn at_exit() {
 /// Says why the run is empty, if this process has used MPI without coming through us.
 fn explain_unseen_mpi() -> Option<()> {
     let folder = PathBuf::from(env::var_os(settings::RUN)?);
-    modules::loaded().iter().find(|module| module.name.to_string_lossy().contains("/libmpi"))?;
+    let has_loaded =
+        |name| modules::loaded().iter().any(|module| module.name.to_string_lossy().contains(name));
+    if has_loaded("/liboshmem") || has_loaded("/libsma.") {
+        return note(&folder, "openshmem", "the program uses OpenSHMEM, which is not supported")
+            .then_some(());
+    }
+    has_loaded("/libmpi").then_some(())?;
     MpiLibrary::recognise(&FoundLibrary::search()?).filter(MpiLibrary::was_initialized)?;
-    let text = "the program used MPI, but its calls went round the recorder: it took them from the MPI library's \
-                own handle with dlsym, called only PMPI_ names, or has another tool in front";
+    let text = "the program used MPI, but its calls went round the recorder: it called only PMPI_ names, \
+                or has another tool in front";
     note(&folder, "unseen", text).then_some(())
 }

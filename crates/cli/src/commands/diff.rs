@@ -8,7 +8,8 @@ use rankscope_analysis::compare::{Comparison, GateFailure};
 use rankscope_report::json;
 use rankscope_report::text::{self, SummaryLength, TerminalStyle};
 
-use crate::reading::{open, print, totals};
+use crate::part::PartArgs;
+use crate::reading::{print, totals};
 use crate::say;
 
 const EXAMPLES: &str = "\
@@ -35,6 +36,9 @@ pub struct DiffArgs {
     /// Exit 1 if a run takes more than PERCENT longer than the first, or if one did not finish
     #[arg(long, value_name = "PERCENT", value_parser = percentage, allow_negative_numbers = true)]
     fail_above: Option<f64>,
+
+    #[command(flatten)]
+    part: PartArgs,
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {
@@ -45,7 +49,7 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn execute(args: DiffArgs) -> anyhow::Result<ExitCode> {
-    let runs = args.runs.iter().map(|path| open(path)).collect::<Result<Vec<_>, _>>()?;
+    let runs = args.runs.iter().map(|path| args.part.open(path)).collect::<Result<Vec<_>, _>>()?;
     let analyses: Vec<_> = runs.iter().map(totals).collect();
     let comparison = Comparison::of(&analyses);
     let limit = args.fail_above.map(|percent| percent / 100.0);

@@ -7,7 +7,8 @@ use anyhow::anyhow;
 use rankscope_export::{ExportFormat, ExportOptions, export};
 use rankscope_report::text::harmless;
 
-use crate::reading::{open, with_progress};
+use crate::part::PartArgs;
+use crate::reading::with_progress;
 use crate::{interruption, say};
 
 const EXAMPLES: &str = "\
@@ -17,13 +18,14 @@ Examples:
 
 /// Write a run in another tool's format
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+// Here `--to` names the format.
+#[command(after_help = EXAMPLES, mut_arg("to", |end| end.long("until").alias(None)))]
 pub struct ExportArgs {
     /// A run's folder, or a packed run
     run: PathBuf,
 
-    #[arg(long, value_name = "FORMAT", ignore_case = true)]
-    to: ExportTarget,
+    #[arg(long = "to", value_name = "FORMAT", ignore_case = true)]
+    target: ExportTarget,
 
     /// The file, folder or prefix to write
     #[arg(short, long, value_name = "PATH")]
@@ -36,6 +38,9 @@ pub struct ExportArgs {
     /// List collective traffic pair by pair even past 256 ranks (ompi-prof, csv, parquet)
     #[arg(long)]
     all_traffic: bool,
+
+    #[command(flatten)]
+    part: PartArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -58,8 +63,10 @@ enum ExportTarget {
     Pprof,
 }
 
-pub fn execute(ExportArgs { run, to, output, force, all_traffic }: ExportArgs) -> anyhow::Result<ExitCode> {
-    let format = match to {
+pub fn execute(
+    ExportArgs { run, target, output, force, all_traffic, part }: ExportArgs,
+) -> anyhow::Result<ExitCode> {
+    let format = match target {
         ExportTarget::Otf2 => ExportFormat::Otf2,
         ExportTarget::Perfetto => ExportFormat::Perfetto,
         ExportTarget::Paje => ExportFormat::Paje,
@@ -70,7 +77,7 @@ pub fn execute(ExportArgs { run, to, output, force, all_traffic }: ExportArgs) -
         ExportTarget::Pprof => ExportFormat::Pprof,
     };
     interruption::remove_drafts()?;
-    let (run, options) = (open(&run)?, ExportOptions { force, all_traffic });
+    let (run, options) = (part.open(&run)?, ExportOptions { force, all_traffic });
     let notes = with_progress("Exporting", |progress| export(&run, format, &output, options, progress));
     notes.map_err(|error| anyhow!(harmless(&error.to_string())))?.iter().for_each(say);
     Ok(ExitCode::SUCCESS)

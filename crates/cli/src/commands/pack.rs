@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::ensure;
+use rankscope_format::{Run, layout};
 
 use crate::output_file::OutputFile;
-use crate::reading::open;
+use crate::reading::unopened;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -27,16 +28,24 @@ pub struct PackArgs {
     /// Replace FILE if it exists
     #[arg(long)]
     force: bool,
+
+    /// Only this job of a script, from 1
+    #[arg(long, value_name = "N")]
+    job: Option<u32>,
 }
 
-pub fn execute(PackArgs { run, output, force }: PackArgs) -> anyhow::Result<ExitCode> {
+pub fn execute(PackArgs { run, output, force, job }: PackArgs) -> anyhow::Result<ExitCode> {
     let file = OutputFile::claim(&output, force)?;
-    let run = open(&run)?;
+    let jobs = match job {
+        Some(_) => rankscope_symbols::open_job(&run, job).map(|job| vec![job]),
+        None => rankscope_symbols::open_all(&run),
+    };
+    let jobs = jobs.map_err(|error| unopened(&run, &error))?;
     ensure!(
-        file.folder != fs::canonicalize(&run.path)?,
+        !layout::job_folders(&fs::canonicalize(&run)?).contains(&file.folder),
         "{} would become part of the run; write it elsewhere",
         output.display()
     );
-    file.write(|mut out| run.pack(&mut out))?;
+    file.write(|mut out| Run::pack_all(jobs, &mut out))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -4,17 +4,17 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{bail, ensure};
-use rankscope_analysis::{Analysis, ideal, regions, timeline_bytes};
-use rankscope_format::{RegionId, Run};
+use rankscope_analysis::{Analysis, ideal, part, regions};
 use rankscope_report::json;
 use rankscope_report::text::{self, SummaryLength, TerminalStyle};
 
+use crate::part::PartArgs;
 use crate::reading::{analyse, analyse_by, open, print, with_progress};
 
 const EXAMPLES: &str = "\
 Examples:
   rankscope report RUN --full
+  rankscope report RUN --phase loop
   rankscope report RUN --html report.html
   rankscope report RUN --json | jq .efficiency";
 
@@ -46,33 +46,32 @@ pub struct ReportArgs {
     force: bool,
 
     /// Skip the timelines: quick on any run, but without waits and their causes
-    #[arg(long)]
+    #[arg(long, conflicts_with = "region")]
     totals_only: bool,
 
     /// Replay a long run too, for the serialisation and transfer efficiencies
     #[arg(long, conflicts_with_all = ["totals_only", "html", "region"])]
     replay: bool,
 
-    /// Only the calls and traffic inside one of the program's own regions
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["totals_only", "html"], allow_hyphen_values = true)]
-    region: Option<String>,
-
     /// List collective traffic pair by pair even past 256 ranks
     #[arg(long, requires = "json")]
     all_traffic: bool,
+
+    #[command(flatten)]
+    part: PartArgs,
 }
 
 pub fn execute(args: ReportArgs) -> anyhow::Result<ExitCode> {
     if let Some(file) = &args.html {
-        crate::page::write(&args.run, file, args.totals_only, args.source, args.force)?;
+        crate::page::write(&args.run, &args.part, file, args.totals_only, args.source, args.force)?;
         if !args.json {
             return Ok(ExitCode::SUCCESS);
         }
     }
-    let run = open(&args.run)?;
-    if let Some(name) = &args.region {
-        return one_region(run, name, &args);
+    if let Some(name) = &args.part.region {
+        return one_region(name, &args);
     }
+    let run = args.part.open(&args.run)?;
     let mut analysis = if args.totals_only { Analysis::of_totals(&run) } else { analyse(&run) };
     if args.replay && !ideal::is_quick(&analysis) {
         with_progress("Replaying", |progress| ideal::replay(&mut analysis, progress));
@@ -88,28 +87,23 @@ pub fn execute(args: ReportArgs) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn one_region(mut run: Run, name: &str, args: &ReportArgs) -> anyhow::Result<ExitCode> {
-    const NAMED: usize = 20;
-    let path = text::harmless(&args.run.to_string_lossy());
-    let states = || (0..).map(RegionId).zip(run.regions.all()).filter(|(_, region)| !region.is_instant);
-    let Some((id, _)) = states().find(|(_, region)| region.name == name) else {
-        let names: Vec<_> = states().take(NAMED).map(|(_, region)| format!("{:?}", region.name)).collect();
-        ensure!(
-            !names.is_empty(),
-            "{path} has no regions; a program marks them with MPE's calls and `rankscope cc`"
-        );
-        bail!("{path} has no region {name:?}; it has {}", names.join(", "));
-    };
-    ensure!(timeline_bytes(&run) > 0, "{path} has no timeline, which the totals of a region come from");
+/// Calls count where their own thread is in the region. Waits and samples count while any thread of the rank is.
+fn one_region(name: &str, args: &ReportArgs) -> anyhow::Result<ExitCode> {
+    let mut around = args.part.clone();
+    around.region = None;
+    let mut run = around.open(&args.run)?;
+    let id = crate::part::region(&run, name)?;
+    let stays = part::in_region(&run, id)?;
+    let stays = analyse(&stays);
     let region = regions::narrow(&mut run, id)?;
     let analysis = Analysis::of_region(&run, &region);
     if args.json {
-        print(|out| json::region(&analysis, &region, args.all_traffic, out))?;
+        print(|out| json::region(&analysis, &stays, &region, args.all_traffic, out))?;
     } else {
         let detail = if args.full { SummaryLength::Full } else { SummaryLength::Screen };
         print(|out| {
             out.write_all(
-                text::region(&analysis, &region, TerminalStyle::of(&io::stdout()), detail).as_bytes(),
+                text::region(&analysis, &stays, &region, TerminalStyle::of(&io::stdout()), detail).as_bytes(),
             )
         })?;
     }
@@ -119,6 +113,9 @@ fn one_region(mut run: Run, name: &str, args: &ReportArgs) -> anyhow::Result<Exi
 /// Stores the symbols of a run that has just ended, and prints its summary on standard error.
 pub fn summarise(path: &Path) -> anyhow::Result<()> {
     let run = open(path)?;
+    if run.jobs.len() > 1 {
+        rankscope_symbols::store_symbols(path)?;
+    }
     let analysis = analyse_by(&run, |progress| Analysis::in_limited_time(&run, progress));
     let summary = text::summary(&analysis, TerminalStyle::of(&io::stderr()), SummaryLength::Screen);
     Ok(write!(io::stderr(), "\n{summary}\n")?)

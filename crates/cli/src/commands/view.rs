@@ -9,6 +9,7 @@ use std::thread;
 use anyhow::Context;
 use rankscope_view::PageServer;
 
+use crate::part::PartArgs;
 use crate::reading::print;
 
 const EXAMPLES: &str = "\
@@ -34,13 +35,16 @@ pub struct ViewArgs {
     /// Show the source around each finding for a packed run too
     #[arg(long)]
     source: bool,
+
+    #[command(flatten)]
+    part: PartArgs,
 }
 
-pub fn execute(ViewArgs { run, port, no_open, source }: ViewArgs) -> anyhow::Result<ExitCode> {
+pub fn execute(ViewArgs { run, port, no_open, source, part }: ViewArgs) -> anyhow::Result<ExitCode> {
     // Before indexing, which may take minutes.
     let server =
         PageServer::bind(port).with_context(|| format!("cannot listen on port {port} of 127.0.0.1"))?;
-    let mut index = crate::page::kept_index(&run)?;
+    let mut index = crate::page::kept_index(&run, &part)?;
     index.shows_source = source || run.is_dir();
     print(|out| writeln!(out, "{}", server.url()))?;
 

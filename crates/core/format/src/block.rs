@@ -35,6 +35,8 @@ numbered_enum! {
         /// What the samples refer to. Its ids are apart from those of the rank's other definitions.
         SampleDefinitions = 11,
         Samples = 12,
+        /// In a packed run: the blocks that follow belong to another job.
+        NextJob = 13,
     }
 }
 

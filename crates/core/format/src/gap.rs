@@ -7,6 +7,7 @@ use crate::{Channel, CommId, Op, SiteId, WorldRank};
 /// How many channels a gap counts before it is written out and another begun.
 const CHANNELS: usize = 8192;
 
+#[derive(Clone)]
 pub struct Gap {
     /// Of the call that began it.
     pub site: SiteId,
@@ -30,6 +31,10 @@ impl Gap {
             Op::Withdrawn { .. } => self.endings.push(op),
             _ if !self.has_timeline => {}
             _ if op.ends().is_some() => self.endings.push(op),
+            Op::Skipped { comm, channel, peer, tag, count } => {
+                let sum = self.skipped.entry((comm, channel, peer, tag)).or_default();
+                *sum = sum.saturating_add(count);
+            }
             _ => op.channel().into_iter().for_each(|channel| *self.skipped.entry(channel).or_default() += 1),
         }
     }

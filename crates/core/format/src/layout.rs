@@ -1,5 +1,8 @@
 //! The names of the files in a run's folder.
 
+use std::fs;
+use std::path::{Path, PathBuf};
+
 use crate::WorldRank;
 
 /// The extension of files made of blocks.
@@ -7,7 +10,7 @@ pub const BLOCKS_EXTENSION: &str = "rsc";
 pub const SAMPLES_EXTENSION: &str = "samples.rsc";
 /// The extension of a file with what a running rank has not yet sealed.
 pub const LIVE_EXTENSION: &str = "live";
-/// Holds the stamp of the job that came first. Ranks of other jobs stay out.
+/// Holds the stamp of the job that came first. Each other job has a [folder](job_folder) with files of the same names.
 pub const JOB: &str = "job";
 pub const SYMBOLS: &str = "symbols.rsc";
 /// Says what a replayed or simulated run predicts.
@@ -19,6 +22,25 @@ pub const ALL_RANKS_LIVE: &str = "ranks.live";
 pub const ALL_RANKS_DRAFT: &str = ".ranks.live";
 /// What `rankscope view` keeps for its next start. It is no part of the run, and can be deleted.
 pub const VIEW_INDEX: &str = "view.index";
+
+/// The folder of a job other than the first. Launchers use their ids again, so several jobs may have one `key`.
+pub fn job_folder(key: u64, repetition: u32) -> String {
+    format!("job-{key:016x}-{repetition}")
+}
+
+pub fn is_job_folder(name: &str) -> bool {
+    let parts = name.strip_prefix("job-").and_then(|rest| rest.split_once('-'));
+    parts.is_some_and(|(key, repetition)| {
+        key.len() == 16 && u64::from_str_radix(key, 16).is_ok() && repetition.parse::<u32>().is_ok()
+    })
+}
+
+/// The run's own folder and those of its later jobs.
+pub fn job_folders(run: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(run).into_iter().flatten().flatten();
+    let later = entries.filter(|entry| is_job_folder(&entry.file_name().to_string_lossy()));
+    [run.to_owned()].into_iter().chain(later.map(|entry| entry.path())).collect()
+}
 
 pub fn rank_file(rank: WorldRank) -> String {
     format!("rank-{rank}.{BLOCKS_EXTENSION}")

@@ -38,7 +38,7 @@ pub(crate) enum RegionEdge {
 
 /// A run's regions. Programs often describe them on one rank only, so a number means what the rank
 /// itself called it, or else what the lowest rank that named it did.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Regions {
     all: Vec<Region>,
     common: FxHashMap<i32, (RegionId, RegionEdge)>,

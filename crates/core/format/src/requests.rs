@@ -8,6 +8,7 @@ use crate::{Op, RequestId};
 const RECENT: usize = 16;
 
 /// A value for each of one rank's requests in flight.
+#[derive(Clone)]
 pub struct OpenRequests<T> {
     /// Each at its id's remainder.
     recent: [Option<(RequestId, T)>; RECENT],

@@ -88,7 +88,12 @@ impl IndexStore {
     }
 
     fn fingerprint(&self) -> io::Result<[u8; 8]> {
-        let mut parts = if self.run.is_dir() { files(&self.run)? } else { vec![self.run.clone()] };
+        let mut parts = vec![self.run.clone()];
+        if self.run.is_dir() {
+            let jobs: io::Result<Vec<_>> =
+                layout::job_folders(&self.run).iter().map(|job| files(job)).collect();
+            parts = jobs?.concat();
+        }
         parts.retain(|file| *file == self.run || is_recorded(file));
         parts.sort();
         parts.extend(std::env::current_exe());

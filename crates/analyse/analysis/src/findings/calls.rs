@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankscope_format::{Bytes, CallTotals, Category, Nanos, Property, RmaSyncKind, SiteId, TrafficKind};
+use rankscope_format::{
+    Bytes, CallTotals, Category, Nanos, Property, RmaSyncKind, SiteId, TrafficKind, WorldRank,
+};
 use rankscope_mpi_spec::{Action, Function};
 use rankscope_wait_states::Activity;
 
@@ -148,7 +150,7 @@ fn finding(
     let is_local = calls[0].function.is_local();
     let on_path = scale
         .on_path(|activity| is_local || matches!(activity, Activity::Inside(site) if sites.contains(&site)));
-    let saving = scale.mean(cost).min(on_path).times(share);
+    let saving = scale.mean(cost).min(on_path).min(scale.spare(|_| Nanos::ZERO)).times(share);
     let cost = cost.times(share).min(scale.whole);
     Finding {
         ranks: callers.map(|rank| rank.rank).collect(),
@@ -281,6 +283,21 @@ fn moves_little(scale: &CostScale, calls: &CallPathCost) -> bool {
 
 /// Communication has its price, so it must cost twice the usual threshold to be named. Without the
 /// timelines only what imbalance cannot explain is known not to be waiting.
+/// Whether the first of the calls that has a partner has it in another job.
+fn is_with_another_job(scale: &CostScale, calls: &CallPathCost) -> bool {
+    let Analysis { run, places, .. } = scale.analysis;
+    let is_ours = |site: &SiteId| calls.sites.contains(&places.merged(*site));
+    let has_outsiders = run.groups.iter().any(|group| group.members().any(|rank| rank == WorldRank::OUTSIDE));
+    let caller = run.ranks.iter().find(|rank| has_outsiders && rank.totals.sites.keys().any(is_ours));
+    let Some(mut timeline) = caller.map(|rank| run.timeline(rank)) else { return false };
+    while let Ok(Some(event)) = timeline.next_event() {
+        if let Some(peer) = event.ops.iter().find_map(|op| op.partner()?.0).filter(|_| is_ours(&event.site)) {
+            return peer == WorldRank::OUTSIDE;
+        }
+    }
+    false
+}
+
 fn costly(scale: &CostScale, calls: &CallPathCost) -> Option<Finding> {
     let (profile, function) = (&scale.analysis.profile, calls.function);
     let least = profile.ranks.iter().map(|rank| rank.mpi).min()?;
@@ -298,6 +315,10 @@ fn costly(scale: &CostScale, calls: &CallPathCost) -> Option<Finding> {
         Category::Io => "Use collective calls on larger blocks, and check the file's striping.",
         Category::Management | Category::Query => "Do that once, and keep the result.",
         _ if function.action == Action::NewWindow => "Make windows once, and keep them.",
+        _ if is_with_another_job(scale, calls) => {
+            "Its partners are spawned or connected processes, and it is probably waiting for them. \
+             Look at their own job with --job."
+        }
         _ if !moves_little(scale, calls) => {
             "Move less data, or overlap it with computation through non-blocking calls."
         }

@@ -47,12 +47,13 @@ impl<'a> CostScale<'a> {
         format!("{} ({} of all time)", words::time(cost), percent(ratio(cost, self.whole).min(1.0)))
     }
 
-    /// The timelines' analysis, if it saw most of the run.
+    /// The timelines' analysis, if it saw most of the run or has estimates for the rest.
     pub fn trace(&self) -> Option<&'a WaitAnalysis> {
         const MOST: f64 = 0.9;
         let trace = self.analysis.trace.as_ref()?;
         let covered = &trace.coverage;
-        (ratio(covered.to - covered.from, covered.run_end - covered.from) >= MOST).then_some(trace)
+        let share = ratio(covered.to - covered.from, covered.run_end - covered.from);
+        (share >= MOST || covered.before_stop.is_some()).then_some(trace)
     }
 
     pub fn mean(&self, cost: Nanos) -> Nanos {
@@ -72,7 +73,9 @@ impl<'a> CostScale<'a> {
 
     /// The critical path's time in some activities, or else the whole duration. They have merged sites.
     pub fn on_path(&self, is_meant: impl Fn(Activity) -> bool) -> Nanos {
-        let Some(trace) = self.trace().filter(|_| self.analysis.run.is_complete()) else {
+        let is_whole =
+            |trace: &&WaitAnalysis| self.analysis.run.is_complete() && trace.coverage.before_stop.is_none();
+        let Some(trace) = self.trace().filter(is_whole) else {
             return self.analysis.profile.duration;
         };
         let shares = trace.critical_path.by_activity.iter();

@@ -95,6 +95,11 @@ impl Finding {
         }
     }
 
+    /// The key that puts first the one whose fix would save the most.
+    pub(crate) fn order(&self) -> impl Ord + use<> {
+        std::cmp::Reverse((self.saving, self.cost))
+    }
+
     pub fn text(&self) -> String {
         [self.observation.clone(), self.advice.clone()]
             .into_iter()

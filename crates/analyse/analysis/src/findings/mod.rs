@@ -17,8 +17,6 @@ mod finding;
 mod stalled_threads;
 mod work_groups;
 
-use std::cmp::Reverse;
-
 use cost_scale::CostScale;
 pub use finding::{Finding, FindingKind, WorstInstance};
 use rankscope_format::{Nanos, ThreadState};
@@ -52,11 +50,12 @@ pub(crate) fn of(analysis: &Analysis) -> Vec<Finding> {
     findings.extend(shared_core);
     findings.retain(|finding| scale.is_worth_fixing(finding));
     for finding in &mut findings {
+        crate::programs::name_in(finding, analysis);
         finding.saving = finding
             .saving
             .filter(|_| analysis.run.is_complete())
             .map(|saving| saving.min(analysis.profile.duration));
     }
-    findings.sort_by_key(|finding| Reverse((finding.saving, finding.cost)));
+    findings.sort_by_key(Finding::order);
     findings
 }

@@ -36,7 +36,8 @@ pub struct HangReport {
 
 impl HangReport {
     pub(crate) fn of(run: &Run, places: &CallPaths, trace: Option<&WaitAnalysis>) -> Option<Self> {
-        if run.ranks.iter().all(|rank| rank.state == RankState::Finalized) {
+        let ends_earlier = run.part.as_ref().is_some_and(|part| !part.has_end);
+        if ends_earlier || run.ranks.iter().all(|rank| rank.state == RankState::Finalized) {
             return None;
         }
         let instances = collectives::OpenCollectives::of(run);

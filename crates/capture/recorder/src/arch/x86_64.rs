@@ -23,6 +23,24 @@ macro_rules! thunk {
 }
 pub(crate) use thunk;
 
+/// The version of the symbols that the C library has had from the start.
+pub const FIRST_GLIBC: &std::ffi::CStr = c"GLIBC_2.2.5";
+
+/// Exports `$name`, which passes its two arguments to `$choose`, and then jumps to the function that this returns.
+macro_rules! forwarder {
+    ($name:ident, $choose:path) => {
+        #[unsafe(naked)]
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name() {
+            core::arch::naked_asm!(
+                "push rdi", "push rsi", "push rax", "call {}", "pop rsi", "pop rsi", "pop rdi", "jmp rax",
+                sym $choose,
+            )
+        }
+    };
+}
+pub(crate) use forwarder;
+
 /// The bytes from one thunk of a [`thunk_array`] to the next.
 pub const THUNK_STRIDE: usize = 15;
 

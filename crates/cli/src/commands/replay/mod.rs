@@ -19,6 +19,7 @@ use rankscope_staging::Draft;
 use crate::interruption;
 use crate::machine::MachineArgs;
 use crate::output::OutputArgs;
+use crate::part::PartArgs;
 use crate::reading::{print, totals, unopened, with_progress};
 use sweep::ParameterSweep;
 
@@ -57,6 +58,9 @@ pub struct ReplayArgs {
 
     #[command(flatten)]
     machine: MachineArgs,
+
+    #[command(flatten)]
+    part: PartArgs,
 }
 
 fn scale(text: &str) -> Result<f64, String> {
@@ -66,13 +70,17 @@ fn scale(text: &str) -> Result<f64, String> {
 
 pub fn execute(args: ReplayArgs) -> anyhow::Result<ExitCode> {
     let (trace, run);
-    let input = match rankscope_symbols::open(&args.run) {
+    let input = match rankscope_symbols::open_job(&args.run, args.part.job) {
         Err(OpenError::NotARun { .. }) if args.run.is_file() => {
+            ensure!(
+                args.part == PartArgs::default(),
+                "a time-independent trace has no jobs, times or regions to choose"
+            );
             trace = IndependentTrace::open(&args.run)?;
             ReplayInput::Trace(&trace)
         }
         opened => {
-            run = opened.map_err(|error| unopened(&args.run, &error))?;
+            run = args.part.narrow(opened.map_err(|error| unopened(&args.run, &error))?)?;
             ReplayInput::Run(&run)
         }
     };

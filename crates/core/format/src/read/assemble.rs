@@ -32,7 +32,7 @@ struct RankCandidate {
 }
 
 pub(super) fn assemble(path: &Path, survey: FileSurvey) -> Result<Run, OpenError> {
-    let FileSurvey { files, mut ranks, symbols, notes, network, scenario, mut damage } = survey;
+    let FileSurvey { files, mut ranks, symbols, notes, network, scenario, mut damage, .. } = survey;
     let shared_blocks: Vec<_> =
         ranks.remove(&ALL_RANKS).unwrap_or_default().definitions.into_values().collect();
     let mut candidates = candidates(ranks, &files, &mut damage);
@@ -56,12 +56,16 @@ pub(super) fn assemble(path: &Path, survey: FileSurvey) -> Result<Run, OpenError
     });
     let file_damage = damage.len();
 
-    let mut builder =
-        RunBuilder { files: &files, tables: RunTables::default(), hosts: Interner::default(), damage };
+    let mut builder = RunBuilder {
+        files: &files,
+        tables: RunTables::default(),
+        hosts: Interner::default(),
+        programs: Interner::default(),
+        damage,
+    };
     let shared_ids = builder.learn(&Arc::new(RankIds::new(earliest.world_size)), shared_blocks.iter());
     let clocks = clocks(&candidates, earliest.first.wall_ns);
-    // Not every release has masked what it stored.
-    let command = masked_command(candidates[0].header.command.split(' '));
+    let command = command(&candidates);
     let states = states(path, &candidates, &notes);
     let without_totals: Vec<_> =
         (0..candidates.len()).filter(|&index| candidates[index].progress.is_none()).collect();
@@ -71,7 +75,7 @@ pub(super) fn assemble(path: &Path, survey: FileSurvey) -> Result<Run, OpenError
         .map(|(each, state)| builder.rank(each, state, &shared_ids, &clocks))
         .collect();
     let symbols = builder.symbols(&symbols);
-    let RunBuilder { tables, hosts, mut damage, .. } = builder;
+    let RunBuilder { tables, hosts, programs, mut damage, .. } = builder;
     damage.extend(missing(&ranks, earliest.world_size));
     let regions = Regions::merge(ranks.iter().flat_map(|rank| {
         rank.ids.labels.iter().map(|&label| (rank.rank, &tables.labels.values[label as usize]))
@@ -79,6 +83,11 @@ pub(super) fn assemble(path: &Path, survey: FileSurvey) -> Result<Run, OpenError
 
     let mut run = Run {
         path: path.to_owned(),
+        folder: path.to_owned(),
+        job: 1,
+        jobs: Arc::default(),
+        part: None,
+        programs: programs.values,
         made_by: earliest.made_by,
         world_size: earliest.world_size,
         mpi: earliest.mpi,
@@ -107,6 +116,25 @@ pub(super) fn assemble(path: &Path, survey: FileSurvey) -> Result<Run, OpenError
         recount(&mut run, index)?;
     }
     Ok(run)
+}
+
+/// The command line of each program's lowest rank, joined as on a launcher's command line.
+fn command(candidates: &[RankCandidate]) -> String {
+    const NAMED: usize = 8;
+    let mut seen = BTreeSet::new();
+    let lines = candidates.iter().map(|each| each.header.command.as_str());
+    let lines = lines.filter(|line| seen.insert(program_of(line))).take(NAMED);
+    // Not every release has masked what it stored.
+    lines.map(|line| masked_command(line.split(' '))).collect::<Vec<_>>().join(" : ")
+}
+
+/// The file name of the program, or of the script that an interpreter runs.
+fn program_of(command: &str) -> &str {
+    let mut names = command.split(' ').map(|word| word.rsplit('/').next().unwrap_or(word));
+    let first = names.next().unwrap_or_default();
+    let is_interpreter = ["python", "julia"].iter().any(|name| first.starts_with(name));
+    let script = names.find(|name| is_interpreter && [".py", ".jl"].iter().any(|end| name.ends_with(end)));
+    script.unwrap_or(first)
 }
 
 fn candidates(
@@ -155,6 +183,7 @@ struct RunBuilder<'a> {
     files: &'a [PathBuf],
     tables: RunTables,
     hosts: Interner<String>,
+    programs: Interner<String>,
     damage: Vec<Damage>,
 }
 
@@ -216,6 +245,8 @@ impl RunBuilder<'_> {
         let began = time.moment(progress.began);
         Rank {
             rank,
+            program: self.programs.intern(program_of(&header.command).into()) as usize,
+            kept: None,
             host: self.hosts.intern(header.host) as usize,
             clock,
             state,

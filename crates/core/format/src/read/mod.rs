@@ -3,8 +3,10 @@
 mod assemble;
 mod clock;
 mod ids;
+mod jobs;
 mod live;
 mod pack;
+mod part;
 mod samples;
 mod scan;
 mod survey;
@@ -16,7 +18,9 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 pub(crate) use ids::{Interner, peers};
+pub use jobs::JobSummary;
 pub use live::{host_name, orphaned_live_files};
+pub use part::RunPart;
 pub use timeline::Timeline;
 
 use crate::block::VERSION;
@@ -41,6 +45,8 @@ pub enum OpenError {
     Newer { path: PathBuf, version: u32 },
     #[error("{} is not a rankscope run", path.display())]
     NotARun { path: PathBuf },
+    #[error("{} has no job {number}; {}", path.display(), if *count == 1 { "it has job 1 only".into() } else { format!("its jobs are 1 to {count}") })]
+    NoSuchJob { path: PathBuf, number: u32, count: usize },
     /// `reasons` are the recorder's notes and the damage that was found.
     #[error("{} holds no recorded rank{}", path.display(), reasons.iter().map(|reason| format!("; {reason}")).collect::<String>())]
     NoRanks { path: PathBuf, reasons: Vec<String> },
@@ -66,14 +72,23 @@ impl fmt::Display for Damage {
 /// One job. Ids in its events and totals index its tables, and mean the same on every rank. Moments
 /// count from the earliest rank's first call. They are exact between ranks with the same
 /// [`Rank::clock`], and otherwise only as good as the hosts' wall clocks.
+#[derive(Clone)]
 pub struct Run {
     pub path: PathBuf,
+    /// Its number among [`Self::jobs`].
+    pub job: u32,
+    /// All jobs of the run, in the order of start.
+    pub jobs: Arc<[JobSummary]>,
+    /// Present if this is only a part of the job.
+    pub part: Option<RunPart>,
     pub made_by: MadeBy,
     pub world_size: u32,
     /// The MPI library's name for itself.
     pub mpi: String,
-    /// The command line of the lowest rank, with secrets masked.
+    /// The command line of each program's lowest rank, with ` : ` between them and secrets masked.
     pub command: String,
+    /// The file names of the programs: several after an MPMD launch.
+    pub programs: Vec<String>,
     /// When it began, in nanoseconds since 1970; 0 unless it was recorded.
     pub started_unix_ns: u64,
     /// The ranks that left a record, in order.
@@ -99,6 +114,8 @@ pub struct Run {
     pub damage: Vec<Damage>,
     /// By site: whether its calls begin or end a rank's span.
     bounds: Vec<Option<SpanBound>>,
+    /// Where this job's files are, if the run is not packed.
+    folder: PathBuf,
     files: Vec<PathBuf>,
     /// The definitions blocks that all ranks share.
     shared_blocks: Vec<survey::StoredBlock>,
@@ -118,8 +135,11 @@ pub enum RankState {
     Unknown,
 }
 
+#[derive(Clone)]
 pub struct Rank {
     pub rank: WorldRank,
+    /// An index into [`Run::programs`].
+    pub program: usize,
     /// An index into [`Run::hosts`].
     pub host: usize,
     /// Ranks with the same number read the same clock. Numbers count from 0.
@@ -137,6 +157,8 @@ pub struct Rank {
     pub timeline_end: Option<(TimelineEnd, Nanos)>,
     pub totals: Totals,
     pub open_calls: Vec<OpenCall>,
+    /// In a [part](Run::part) of a run: the intervals of its time that are kept, in order. Never empty.
+    kept: Option<Vec<(Nanos, Nanos)>>,
     blocks: survey::RankBlocks,
     ids: Arc<ids::RankIds>,
     sample_ids: Arc<ids::RankIds>,
@@ -144,6 +166,14 @@ pub struct Rank {
 }
 
 impl Rank {
+    /// The end of its time. A rank that has not finalized went on computing, or waiting, after its last event.
+    pub fn end(&self) -> Nanos {
+        match self.state {
+            RankState::Finalized | RankState::Unknown => self.ended,
+            RankState::Died | RankState::Running | RankState::Lost => self.last_seen.max(self.ended),
+        }
+    }
+
     /// The size of its timeline on disk.
     pub fn timeline_bytes(&self) -> u64 {
         self.blocks.timeline.values().map(|block| u64::from(block.head.len)).sum()
@@ -162,8 +192,9 @@ impl Rank {
 
 impl Run {
     /// Opens a run's folder or a packed run, and checks every block. Damage is no error while a rank remains.
+    /// Of several jobs, it takes the one with the most core-seconds.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
-        assemble::assemble(path.as_ref(), survey::FileSurvey::of(path.as_ref())?)
+        Self::open_job(path, None)
     }
 
     /// Whether every rank finalized and every block is intact.

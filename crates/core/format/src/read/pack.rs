@@ -32,14 +32,28 @@ impl Run {
 
     /// Writes the run as one file, with its symbols, its notes and the names of its damage. The file is made to be
     /// sent on, so it holds no secret and no home folder's name.
-    pub fn pack(mut self, out: &mut impl Write) -> io::Result<()> {
+    pub fn pack(self, out: &mut impl Write) -> io::Result<()> {
+        Self::pack_all(vec![self], out)
+    }
+
+    /// As [`Self::pack`], for several jobs.
+    pub fn pack_all(jobs: Vec<Self>, out: &mut impl Write) -> io::Result<()> {
+        let mut start = block::preamble().to_vec();
+        for (job, sequence) in jobs.into_iter().zip(0..) {
+            job.pack_after(std::mem::take(&mut start), out)?;
+            block::append(&mut start, BlockKind::NextJob, ALL_RANKS, sequence, &[]);
+        }
+        out.flush()
+    }
+
+    fn pack_after(mut self, mut bytes: Vec<u8>, out: &mut impl Write) -> io::Result<()> {
         self.conceal_homes();
         self.modules.iter_mut().for_each(conceal_module);
         let is_running = self.ranks.iter().any(|rank| rank.state == RankState::Running);
         if is_running && !self.notes.iter().any(|note| note == PACKED_WHILE_RUNNING) {
             self.notes.push(PACKED_WHILE_RUNNING.into());
         }
-        let mut bytes = self.symbols_file();
+        self.append_symbols(&mut bytes);
         for (sequence, note) in (0..).zip(&self.notes) {
             block::append(&mut bytes, BlockKind::Note, ALL_RANKS, sequence, &note.to_bytes());
         }
@@ -63,7 +77,7 @@ impl Run {
             self.load_concealed(block, &mut bytes)?;
             out.write_all(&bytes)?;
         }
-        out.flush()
+        Ok(())
     }
 
     /// Puts a block into `bytes`, rewritten if it holds paths. One that makes no sense stays as it is, so that the
@@ -88,26 +102,21 @@ impl Run {
     /// Stores [`Self::symbols`] in the run's folder, in place of those that are there.
     pub fn save_symbols(&self) -> io::Result<()> {
         // The name keeps readers away from a half-written file.
-        let draft = self.path.join(format!(".symbols-{}", std::process::id()));
-        let saved = fs::write(&draft, self.symbols_file())
+        let draft = self.folder.join(format!(".symbols-{}", std::process::id()));
+        let mut bytes = block::preamble().to_vec();
+        self.append_symbols(&mut bytes);
+        let saved = fs::write(&draft, bytes)
             .map(|()| self.files.last().into_iter().for_each(|model| copy_mode(model, &draft)))
-            .and_then(|()| fs::rename(&draft, self.path.join(layout::SYMBOLS)));
+            .and_then(|()| fs::rename(&draft, self.folder.join(layout::SYMBOLS)));
         if saved.is_err() {
             let _ = fs::remove_file(&draft);
         }
         saved
     }
 
-    fn symbols_file(&self) -> Vec<u8> {
-        let mut bytes = block::preamble().to_vec();
-        block::append(
-            &mut bytes,
-            BlockKind::Symbols,
-            ALL_RANKS,
-            0,
-            &to_stored(&self.symbols, &self.modules).to_bytes(),
-        );
-        bytes
+    fn append_symbols(&self, bytes: &mut Vec<u8>) {
+        let payload = to_stored(&self.symbols, &self.modules).to_bytes();
+        block::append(bytes, BlockKind::Symbols, ALL_RANKS, 0, &payload);
     }
 }
 

@@ -41,7 +41,27 @@ impl Run {
             }
         }
         all.samples.sort_by_key(|sample| sample.at);
+        if let Some(kept) = &rank.kept {
+            keep_only(&mut all, kept);
+        }
         Ok(all)
+    }
+}
+
+/// How much of the time from `start` to `end` lies in the intervals.
+fn overlap(kept: &[(Nanos, Nanos)], start: Nanos, end: Nanos) -> Nanos {
+    let later = &kept[kept.partition_point(|&(_, to)| to <= start)..];
+    later.iter().take_while(|&&(from, _)| from < end).map(|&(from, to)| to.min(end) - from.max(start)).sum()
+}
+
+/// The threads' times outside MPI become those of the samples that remain.
+fn keep_only(all: &mut RankSamples, kept: &[(Nanos, Nanos)]) {
+    all.samples.retain(|sample| overlap(kept, sample.at - Nanos(1), sample.at) > Nanos::ZERO);
+    all.threads.values_mut().for_each(|thread| thread.times = StateTimes::default());
+    for sample in &all.samples {
+        let times = &mut all.threads.entry(sample.thread).or_default().times;
+        times[sample.state] += sample.time;
+        times[ThreadState::Preempted] += sample.preempted;
     }
 }
 
@@ -64,13 +84,21 @@ fn add_window(all: &mut RankSamples, rank: &Rank, mut window: SampleWindow, unsa
     let thread = all.threads.entry(window.thread).or_default();
     thread.mpi_thread = window.mpi_thread.or(thread.mpi_thread);
     thread.times += times;
-    thread.mpi += duration(window.mpi);
-    thread.preempted_in_mpi += duration(window.preempted_in_mpi);
+    let [start, end] = [0, window.length].map(|after| rank.time.moment(window.start.wrapping_add(after)));
+    let kept = |time: Nanos| match &rank.kept {
+        Some(kept) => {
+            time.times(overlap(kept, start, end.max(start)).0 as f64 / (end - start).0.max(1) as f64)
+        }
+        None => time,
+    };
+    thread.mpi += kept(duration(window.mpi));
+    thread.preempted_in_mpi += kept(duration(window.preempted_in_mpi));
     window.cores.into_iter().for_each(|cores| thread.cores = cores);
-    thread.counts = thread.counts.into_iter().chain(window.counts).reduce(|sum, more| sum + more);
+    let counts = window.counts.filter(|_| kept(end - start).0 >= (end - start).0 / 2);
+    thread.counts = thread.counts.into_iter().chain(counts).reduce(|sum, more| sum + more);
 
     unsampled.times += times;
-    unsampled.until = rank.time.moment(window.start.wrapping_add(window.length));
+    unsampled.until = end;
     window.samples.retain(|sample| sample.state != ThreadState::Preempted);
     let (mut left, mut ticks) = ([0; ThreadState::ALL.len()], window.start);
     window.samples.iter().for_each(|sample| left[sample.state as usize] += 1);

@@ -93,6 +93,8 @@ pub(super) struct FileSurvey {
     pub network: Option<NetworkProfile>,
     pub scenario: Option<Scenario>,
     pub damage: Vec<Damage>,
+    /// The jobs that precede this one in a packed run.
+    pub earlier_jobs: Vec<FileSurvey>,
 }
 
 impl FileSurvey {
@@ -194,6 +196,9 @@ impl FileSurvey {
             match found {
                 ScanItem::Block { offset, head, bytes } => {
                     blocks += 1;
+                    if head.kind == Some(BlockKind::NextJob) {
+                        self.damage.extend(faults.drain(..).map(|what| in_file(path, what)));
+                    }
                     self.take(offset, head, bytes, false);
                 }
                 ScanItem::Garbage(_) if faults.len() > PLACES_NAMED => {}
@@ -250,6 +255,11 @@ impl FileSurvey {
                 Ok(scenario) => self.scenario = Some(scenario),
                 Err(damage) => self.damage.push(damage),
             },
+            Some(BlockKind::NextJob) => {
+                let (files, earlier_jobs) = (self.files.clone(), std::mem::take(&mut self.earlier_jobs));
+                let ended = std::mem::replace(self, Self { files, earlier_jobs, ..Self::default() });
+                self.earlier_jobs.push(ended);
+            }
             Some(BlockKind::Snapshot) | None => {}
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::btree_map::Values;
 use std::iter::Peekable;
 
+use super::part::PartFilter;
 use super::survey::StoredBlock;
 use super::{OpenError, Rank, Run};
 use crate::block::HEAD_LEN;
@@ -31,6 +32,8 @@ pub struct Timeline<'a> {
     event: Event,
     bytes_read: u64,
     marks: bool,
+    /// Present in a part of a run.
+    filter: Option<Box<PartFilter<'a>>>,
 }
 
 /// Damage took some events.
@@ -77,6 +80,7 @@ impl<'a> Timeline<'a> {
             event,
             bytes_read: 0,
             marks: false,
+            filter: rank.kept.as_deref().map(|kept| Box::new(PartFilter::new(kept))),
         }
     }
 
@@ -88,6 +92,29 @@ impl<'a> Timeline<'a> {
     /// The next event, or `None` at the end. It fails only if a file has become unreadable.
     #[inline(always)]
     pub fn next_event(&mut self) -> Result<Option<&Event>, OpenError> {
+        if self.filter.is_some() { self.next_in_part() } else { self.next_stored() }
+    }
+
+    #[inline(never)]
+    fn next_in_part(&mut self) -> Result<Option<&Event>, OpenError> {
+        let (mut filter, run) = (self.filter.take().expect("the caller has checked"), self.run);
+        while filter.ready.is_empty() {
+            let Some(event) = self.next_stored()? else {
+                filter.finish();
+                break;
+            };
+            filter.take(run, event);
+        }
+        let next = filter.ready.pop_front();
+        self.filter = Some(filter);
+        Ok(next.map(|event| {
+            self.event = event;
+            &self.event
+        }))
+    }
+
+    #[inline(always)]
+    fn next_stored(&mut self) -> Result<Option<&Event>, OpenError> {
         loop {
             match self.decoder.read(&self.payload, self.rank, &mut self.event) {
                 Ok(true) if self.event.kind == EventKind::Mark && !self.marks => continue,

@@ -14,7 +14,7 @@ use rankscope_analysis::traffic::COLLECTIVE_RANKS;
 use rankscope_format::{MadeBy, WorldRank};
 use rankscope_replay::Prediction;
 use rankscope_tables::fields::{EfficiencyFields, numbers};
-use rankscope_tables::{comparison, diagnosis, prediction, regions, samples, timelines, totals};
+use rankscope_tables::{comparison, diagnosis, prediction, regions, samples, structure, timelines, totals};
 use rankscope_wait_states::WaitAnalysis;
 
 const SCHEMA: u32 = 1;
@@ -34,6 +34,9 @@ pub fn report(analysis: &Analysis, all_traffic: bool, out: impl Write) -> io::Re
     };
     object.value("made_by", made_by)?;
     object.value("prediction", prediction::scenario(run))?;
+    object.value("job", run.job)?;
+    object.list("jobs", structure::jobs(run))?;
+    object.value("part", run.part.as_ref().map(|part| &part.name))?;
     object.value("command", &run.command)?;
     object.value("mpi", &run.mpi)?;
     object.value("ranks", run.world_size)?;
@@ -41,6 +44,9 @@ pub fn report(analysis: &Analysis, all_traffic: bool, out: impl Write) -> io::Re
     object.value("complete", run.is_complete())?;
     object.value("duration_s", analysis.profile.duration.seconds())?;
     object.value("efficiency", EfficiencyFields::from(analysis.efficiency))?;
+    object.list("programs", structure::programs(analysis))?;
+    object.list("phases", structure::phases(analysis))?;
+    object.value("efficiency_over_time", &analysis.phases.over_time)?;
     object.list("notes", &run.notes)?;
     object.list("damage", totals::damage(run))?;
 
@@ -108,9 +114,10 @@ fn from_timelines(object: &mut JsonObjectWriter<impl Write>, analysis: &Analysis
     object.list("queues", timelines::queues(trace))
 }
 
-/// The totals of one region. `analysis` is that of the run narrowed to it.
+/// One region. `analysis` is that of the run narrowed to its calls, and `stays` that of the time spent in it.
 pub fn region(
     analysis: &Analysis,
+    stays: &Analysis,
     region: &RegionTotals,
     all_traffic: bool,
     out: impl Write,
@@ -120,6 +127,10 @@ pub fn region(
     object.value("complete", run.is_complete())?;
     object.value("region", regions::region(run, region))?;
     calls_and_traffic(&mut object, analysis, all_traffic)?;
+    object.value("efficiency", EfficiencyFields::from(stays.efficiency))?;
+    object.list("findings", diagnosis::findings(stays))?;
+    object.list("profile", samples::profile(stays))?;
+    from_timelines(&mut object, stays)?;
     object.end()
 }
 

@@ -1,7 +1,7 @@
 //! What a reader must know before trusting the numbers.
 
 use rankscope_analysis::{Analysis, words};
-use rankscope_format::{Nanos, Run, TimelineEnd};
+use rankscope_format::{Nanos, Run, TimelineEnd, WorldRank};
 
 use super::SummaryLength;
 use super::page::{TextColour, TextLine, TextPage};
@@ -39,7 +39,12 @@ fn notes(analysis: &Analysis) -> Vec<String> {
     let recorded = recorded
         .chain(analysis.code.as_ref().and_then(|code| code.missing.clone()))
         .chain(stretches(analysis));
-    recorded.chain(pauses(analysis)).chain(unmatched(analysis)).chain(clocks(analysis)).collect()
+    recorded
+        .chain(other_jobs(run))
+        .chain(pauses(analysis))
+        .chain(unmatched(analysis))
+        .chain(clocks(analysis))
+        .collect()
 }
 
 fn list(page: &mut TextPage, lead: &TextLine, mut items: Vec<String>, most: usize) {
@@ -61,11 +66,19 @@ fn stopped_timelines(run: &Run) -> impl Iterator<Item = String> {
         });
         let first = (stops.clone().map(|(_, at)| at).min()? - run.span().0).max(Nanos::ZERO);
         Some(format!(
-            "the timeline of {} stopped {why}. Waiting is analysed in full for the first {} only; \
+            "the timeline of {} stopped {why}. Waits and findings are estimated from the first {}; \
              the totals cover the whole run",
             words::ranks(stops.map(|(rank, _)| rank)),
             words::time(first),
         ))
+    })
+}
+
+fn other_jobs(run: &Run) -> Option<String> {
+    run.groups.iter().any(|group| group.members().any(|rank| rank == WorldRank::OUTSIDE)).then(|| {
+        "this job talks to spawned or connected processes. They are a job of their own, so waiting for them counts as \
+         time in the call, and has no cause"
+            .into()
     })
 }
 

@@ -1,16 +1,15 @@
 //! What to fix first.
 
-use rankscope_analysis::Analysis;
 use rankscope_analysis::code::CodeProfile;
 use rankscope_analysis::findings::SHORTEST_RUN;
 use rankscope_analysis::words::{self, percent, ratio};
+use rankscope_analysis::{Analysis, Efficiency};
 use rankscope_format::{Nanos, ThreadState};
 
 use super::SummaryLength;
-use super::overview::ACCEPTABLE;
 use super::page::{TextColour, TextLine, TextPage};
 
-pub(super) fn write(page: &mut TextPage, analysis: &Analysis, detail: SummaryLength) {
+pub(super) fn list(page: &mut TextPage, analysis: &Analysis, detail: SummaryLength) {
     for (finding, number) in analysis.findings.iter().take(detail.rows(5)).zip(1..) {
         page.paragraph(
             TextLine::new(TextColour::Warning, format!("{number}. ")),
@@ -18,6 +17,10 @@ pub(super) fn write(page: &mut TextPage, analysis: &Analysis, detail: SummaryLen
             &finding.text(),
         );
     }
+}
+
+pub(super) fn write(page: &mut TextPage, analysis: &Analysis, detail: SummaryLength) {
+    list(page, analysis, detail);
     if let Some((is_healthy, text)) = verdict(analysis) {
         page.paragraph("", if is_healthy { TextColour::Good } else { TextColour::Plain }, &text);
     }
@@ -37,7 +40,7 @@ pub fn verdict(analysis: &Analysis) -> Option<(bool, String)> {
     let in_mpi = percent(ratio(profile.mpi(), profile.recorded()));
     Some(if profile.duration < SHORTEST_RUN {
         (false, format!("The run is too short to judge: under {}.", words::time(SHORTEST_RUN)))
-    } else if let Some(share) = running.filter(|&share| share < ACCEPTABLE) {
+    } else if let Some(share) = running.filter(|&share| share < Efficiency::ACCEPTABLE) {
         (
             false,
             format!(
@@ -45,7 +48,9 @@ pub fn verdict(analysis: &Analysis) -> Option<(bool, String)> {
                 percent(share)
             ),
         )
-    } else if !has_errors && efficiency.is_some_and(|efficiency| efficiency.parallel >= ACCEPTABLE) {
+    } else if !has_errors
+        && efficiency.is_some_and(|efficiency| efficiency.parallel >= Efficiency::ACCEPTABLE)
+    {
         let why = match running {
             Some(_) => "its cores did useful work, and nothing stands out as worth fixing",
             None => "no use of MPI stands out as worth fixing",

@@ -11,6 +11,7 @@ mod overview;
 mod page;
 mod prediction;
 mod regions;
+mod structure;
 mod style;
 mod table;
 mod traffic;
@@ -28,6 +29,7 @@ use page::TextPage;
 pub use page::harmless;
 pub use prediction::{prediction, sweep};
 pub use regions::region;
+pub use structure::loop_facts;
 pub use style::TerminalStyle;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,11 +51,14 @@ impl SummaryLength {
 
 pub fn summary(analysis: &Analysis, style: TerminalStyle, detail: SummaryLength) -> String {
     let sections = [
+        structure::jobs,
         overview::heading,
         hang_report::write,
         caveats::write,
         findings::write,
         overview::time,
+        structure::programs,
+        structure::phases,
         regions::write,
         code::hottest,
         costs::functions,

@@ -1,15 +1,12 @@
 //! What ran, and how its time divides.
 
 use rankscope_analysis::words::{self, counted, percent, ratio};
-use rankscope_analysis::{Analysis, RankTime, ideal};
+use rankscope_analysis::{Analysis, Efficiency, RankTime, ideal};
 use rankscope_format::{MadeBy, Run, Scenario};
 
 use super::SummaryLength;
 use super::page::{TextColour, TextLine, TextPage};
 use super::table::{ColumnKind, TextTable};
-
-/// POP's threshold for an acceptable efficiency.
-pub(super) const ACCEPTABLE: f64 = 0.8;
 
 pub(super) fn label(text: &str) -> TextLine {
     TextLine::new(TextColour::Bold, text).padded(13)
@@ -55,6 +52,8 @@ pub fn facts(Analysis { run, profile, .. }: &Analysis) -> Vec<String> {
     // Libraries go on about their package and how it was configured.
     let mpi = run.mpi.split([',', '\n']).next().unwrap_or_default().replace("Version:", "");
     facts.extend(Some(mpi).filter(|mpi| !mpi.is_empty()));
+    facts.extend((run.jobs.len() > 1).then(|| format!("job {} of {}", run.job, run.jobs.len())));
+    facts.extend(run.part.as_ref().map(|part| format!("{} only", part.name)));
     match run.made_by {
         MadeBy::Run => {}
         MadeBy::Replay => facts.push("replayed".into()),
@@ -85,7 +84,7 @@ pub(super) fn time(page: &mut TextPage, analysis: &Analysis, detail: SummaryLeng
     if let Some(efficiency) = analysis.efficiency {
         let ink = match efficiency.parallel {
             _ if !analysis.run.is_complete() => TextColour::Plain,
-            ..ACCEPTABLE => TextColour::Warning,
+            ..Efficiency::ACCEPTABLE => TextColour::Warning,
             _ => TextColour::Good,
         };
         let [parallel, balance, communication] =

@@ -22,6 +22,9 @@ pub fn prediction(prediction: &Prediction, machine: &str, runs: &[Analysis], sty
         let change = prediction.original.map(|original| against(prediction.duration, original));
         let lead = label("Predicted").add(TextColour::Bold, words::time(prediction.duration));
         page.line(lead.add(TextColour::Plain, change.unwrap_or_default()));
+    } else if let Some(text) = runs.first().filter(|_| runs.len() > 1).and_then(|it| estimate(prediction, it))
+    {
+        page.paragraph(label("Estimated"), TextColour::Plain, &text);
     } else {
         page.paragraph("", TextColour::Bad, &shortfall(prediction));
         page.gap();
@@ -54,6 +57,23 @@ fn against(predicted: Nanos, original: Nanos) -> String {
         _ => format!(": {times:.2} times as {}", if predicted < original { "fast" } else { "long" }),
     };
     format!(", against {} in the original{change}", words::time(original))
+}
+
+/// For a job that finished after its timelines had stopped: the rest is taken to change as the start does.
+fn estimate(prediction: &Prediction, original: &Analysis) -> Option<String> {
+    let whole = original.profile.duration;
+    let has_stopped = original.run.is_complete() && !prediction.truncated.is_empty();
+    let start = prediction.original.filter(|&start| has_stopped && start > Nanos::ZERO)?;
+    let estimated = whole.times(ratio(prediction.duration, start));
+    Some(format!(
+        "{}{}. The job finished, but the timeline of {} ends before the job does. Its first {} take {} here, and the \
+         rest is taken to change alike.",
+        words::time(estimated),
+        against(estimated, whole),
+        words::ranks(prediction.truncated.iter().copied()),
+        words::time(start),
+        words::time(prediction.duration),
+    ))
 }
 
 /// Why a replay did not come to its end.

@@ -9,7 +9,7 @@ use rankscope_format::{Bytes, Nanos, Run};
 
 use super::page::{TextColour, TextLine, TextPage};
 use super::table::{ColumnKind, TextTable};
-use super::{SummaryLength, TerminalStyle, costs, traffic};
+use super::{SummaryLength, TerminalStyle, code, costs, findings, traffic, waiting};
 
 pub(super) fn write(page: &mut TextPage, Analysis { run, regions, .. }: &Analysis, detail: SummaryLength) {
     let Some(regions) = regions else {
@@ -33,15 +33,20 @@ pub(super) fn write(page: &mut TextPage, Analysis { run, regions, .. }: &Analysi
     }
 }
 
-/// The totals of one region. `analysis` is that of the run narrowed to it.
+/// One region. `analysis` is that of the run narrowed to its calls, and `stays` that of the time spent in it.
 pub fn region(
     analysis: &Analysis,
+    stays: &Analysis,
     region: &RegionTotals,
     style: TerminalStyle,
     detail: SummaryLength,
 ) -> String {
     let mut page = TextPage::new(style);
     table(&mut page, analysis.run, &[region]);
+    for section in [findings::list, code::hottest, waiting::tables] {
+        page.gap();
+        section(&mut page, stays, detail);
+    }
     for section in [costs::functions, costs::sites, traffic::write] {
         page.gap();
         section(&mut page, analysis, detail);

@@ -36,10 +36,10 @@ pub(super) fn overview(page: &mut TextPage, analysis: &Analysis) {
         [(only, _)] => pattern_name(only.name()),
         _ => patterns.iter().take(3).map(part).collect::<Vec<_>>().join(", "),
     };
-    let bound = match trace.coverage.stretches {
-        Some(_) => "about ",
-        None if analysis.knows_all_waiting() => "",
-        None => "at least ",
+    let bound = match trace.coverage.is_estimated() {
+        true => "an estimated ",
+        false if analysis.knows_all_waiting() => "",
+        false => "at least ",
     };
     let text = format!("{bound}{} of all time: {parts}", share(trace.waiting()));
     page.paragraph(label("Waiting"), TextColour::Plain, &text);
