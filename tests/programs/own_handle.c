@@ -1,4 +1,4 @@
-/* Looks MPI's functions up in libmpi's own handle, as Julia and ctypes do, which no preloaded library can catch. */
+/* Looks MPI's functions up in libmpi's own handle, as Julia and ctypes do. */
 #include <dlfcn.h>
 #include <stdio.h>
 

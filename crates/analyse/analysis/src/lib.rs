@@ -64,7 +64,7 @@ pub struct Analysis<'run> {
     pub regions: Option<Vec<RegionTotals>>,
     /// `None` if every recorded rank finalized.
     pub hang_report: Option<HangReport>,
-    /// Empty if the timelines were not read in full, and in a part of a run.
+    /// Empty if the timelines were not read, and in a part of a run.
     pub phases: Phases,
     /// The one whose fix would save the most first.
     pub findings: Vec<Finding>,
@@ -124,7 +124,7 @@ impl<'run> Analysis<'run> {
     pub fn new(run: &'run Run, trace: Option<WaitAnalysis>) -> Self {
         let mut analysis = Self::without_extras(run, trace);
         let Some(trace) = &analysis.trace else { return analysis };
-        if run.part.is_none() && trace.coverage.stretches.is_none() {
+        if run.part.is_none() {
             let mut phases = Phases::of(run, &trace.clocks).unwrap_or_default();
             phases.diagnose(&analysis, &trace.clocks);
             analysis.findings.extend(phases.hidden_findings(&analysis.findings));
@@ -192,7 +192,8 @@ fn timeline_calls(run: &Run) -> u64 {
         calls.values().fold(0, |sum: u64, calls| sum.saturating_add(calls.count))
     };
     let of_rank = |rank: &Rank| count(&rank.totals.sites).saturating_sub(count(&rank.totals.failed_polls));
-    run.ranks.iter().map(of_rank).fold(0, u64::saturating_add)
+    // A call takes at least three bytes, which bounds them where the budget has dropped some.
+    run.ranks.iter().map(|rank| of_rank(rank).min(rank.timeline_bytes() / 3)).fold(0, u64::saturating_add)
 }
 
 /// The size on disk of all timelines.

@@ -55,6 +55,7 @@ pub fn per_rank<'a>(Analysis { run, profile, code, .. }: &'a Analysis) -> impl I
             Some((TimelineEnd::Paused, _)) => "paused",
             Some(_) => "stopped",
             None if rank.has_whole_timeline() => "whole",
+            None if rank.matches_to_its_end() => "stretches",
             None => "damaged",
         },
         timeline_stopped_s: rank

@@ -2,8 +2,8 @@
 //!
 //! Each rank's time at each site is known for the whole run. Its share of waiting is taken to be that in the stretches.
 
-use rankscope_format::{Nanos, Rank, Run, SiteId, TimelineEnd, WorldRank};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rankscope_format::{CallTotals, Nanos, Rank, Run, SiteId, TimelineEnd, WorldRank};
+use rustc_hash::FxHashMap;
 
 use crate::{Delay, WaitAnalysis};
 
@@ -45,44 +45,49 @@ pub fn extrapolate(
     }
 }
 
-/// Where a timeline has stopped, as at its budget, the time before that is the one stretch.
-pub fn extrapolate_past_stop(trace: &mut WaitAnalysis, run: &Run) {
-    let corrections = trace.clocks.corrections.clone();
-    let align = |rank: &Rank, moment| corrections[rank.clock].apply(moment);
-    let stop_of = |rank: &Rank| match rank.timeline_end? {
-        (TimelineEnd::Budget | TimelineEnd::HugeCall, at) => Some(align(rank, at)),
-        (TimelineEnd::TotalsOnly | TimelineEnd::Paused, _) => None,
+/// For timelines that have dropped calls or stopped. A call's own time, without waiting, changes little over a run, so
+/// what a site's totals have beyond that is waiting. `uncovered` has the calls whose partners are in no timeline.
+pub fn extrapolate_past_budget(
+    trace: &mut WaitAnalysis,
+    run: &Run,
+    uncovered: &FxHashMap<(WorldRank, SiteId), CallTotals>,
+) {
+    let kept_share = |rank: &Rank| {
+        let stop =
+            rank.timeline_end.filter(|(why, _)| matches!(why, TimelineEnd::Budget | TimelineEnd::HugeCall));
+        let lacking =
+            rank.dropped.iter().map(|&(from, to)| to - from).chain(stop.map(|(_, at)| rank.ended - at));
+        let (lacking, whole) = (lacking.sum::<Nanos>().max(Nanos::ZERO), rank.ended - rank.began);
+        quotient(whole - lacking, whole).clamp(1e-9, 1.0)
     };
-    let (from, run_end) = (trace.coverage.from, trace.coverage.run_end);
-    let Some(stop) = run.ranks.iter().filter_map(stop_of).min().filter(|&stop| from < stop && stop < run_end)
-    else {
+    let share = run.ranks.iter().map(kept_share).fold(1.0, f64::min);
+    if share == 1.0 {
         return;
-    };
-    let waits_later: FxHashSet<_> =
-        trace.waits.iter().filter(|it| it.worst_at > stop).map(|it| it.rank).collect();
+    }
+    let mut waited = FxHashMap::<_, Nanos>::default();
+    trace.waits.iter().for_each(|wait| *waited.entry((wait.rank, wait.site)).or_default() += wait.time);
     let mut calls = FxHashMap::default();
     for rank in &run.ranks {
-        // Ranks whose timelines both go on have waits after the stop.
-        let until = if waits_later.contains(&rank.rank) { run_end } else { stop };
-        let Ok(seen) = run.tally(rank, |event| align(rank, event.enter) <= until) else { return };
+        let Ok(kept) = run.tally(rank, |event| !event.is_dropped()) else { return };
         for (&site, whole) in &rank.totals.sites {
-            let seen = seen.sites.get(&site).map_or(Nanos::ZERO, |seen| seen.time);
-            calls.insert((rank.rank, site), [seen, (whole.time - seen).max(Nanos::ZERO)]);
+            let key = (rank.rank, site);
+            let (Some(&waited), Some(kept)) = (waited.get(&key), kept.sites.get(&site)) else { continue };
+            let uncovered = uncovered.get(&key).copied().unwrap_or_default();
+            let (count, time) =
+                (kept.count.saturating_sub(uncovered.count).max(1), kept.time - uncovered.time);
+            let estimate = match rank.totals.failed_polls.contains_key(&site) {
+                true => waited.times(quotient(whole.time, time)),
+                false => {
+                    whole.time - (time - waited).max(Nanos::ZERO).times(whole.count as f64 / count as f64)
+                }
+            };
+            calls.insert(key, [Nanos::ZERO, (estimate - waited).max(Nanos::ZERO)]);
         }
     }
-    trace
-        .waits
-        .iter()
-        .for_each(|wait| _ = calls.get_mut(&(wait.rank, wait.site)).map(|[seen, _]| *seen -= wait.time));
-    calls.values_mut().for_each(|[seen, _]| *seen = (*seen).max(Nanos::ZERO));
-    let share = 1.0 / quotient(run_end - from, stop - from);
     extrapolate(trace, calls, share);
-    trace.coverage.before_stop = Some(share);
+    trace.coverage.within_budget = Some(share);
 
-    let factor_of = |rank| {
-        let stop = run.rank(rank).and_then(stop_of).unwrap_or(run_end);
-        quotient(run_end - from, stop.min(run_end) - from)
-    };
+    let factor_of = |rank| 1.0 / run.rank(rank).map_or(1.0, kept_share);
     trace.computing.iter_mut().for_each(|(rank, _, time)| *time = time.times(factor_of(*rank)));
     for delay in &mut trace.delays {
         let factor = factor_of(delay.rank);

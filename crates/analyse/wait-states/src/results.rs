@@ -57,13 +57,13 @@ pub struct Coverage {
     pub events: u64,
     /// If only stretches were analysed, their share of the run. The sums are then estimates for the whole.
     pub stretches: Option<f64>,
-    /// If a timeline stopped while its totals went on, the share of the run before that. The sums are estimates too.
-    pub before_stop: Option<f64>,
+    /// If timelines lack calls that the totals count, the least share of the run that one has. The sums are estimates too.
+    pub within_budget: Option<f64>,
 }
 
 impl Coverage {
     pub fn is_estimated(&self) -> bool {
-        self.stretches.or(self.before_stop).is_some()
+        self.stretches.or(self.within_budget).is_some()
     }
 }
 

@@ -8,7 +8,7 @@ use rankscope_format::{Nanos, SiteId, WorldRank};
 use rustc_hash::FxHashMap;
 
 use crate::delay::{DelayBlame, DelayCost, ThreadHistories};
-use crate::extrapolation::{extrapolate, extrapolate_past_stop, quotient};
+use crate::extrapolation::{extrapolate, extrapolate_past_budget, quotient};
 use crate::forward_pass::ForwardPass;
 use crate::history::{ActivityIndex, ActivityTimes};
 use crate::matching::NoPartner;
@@ -38,8 +38,12 @@ pub fn summarise(
         ..WaitAnalysis::default()
     };
     let (run, skipped_calls) = (forward.pass.run, skipped_calls(&forward, histories));
+    let mut uncovered = Vec::new();
     for shard in forward.shards {
         for (reader, queues) in shard.readers.into_iter().zip(shard.matcher.queues()) {
+            uncovered.extend(
+                reader.tracker.uncovered.iter().map(|(&site, &(_, calls))| ((reader.rank.rank, site), calls)),
+            );
             let start = trace.polling.len();
             trace.polling.extend(reader.tracker.polling.into_values());
             trace.polling[start..].sort_unstable_by_key(|polling| polling.site);
@@ -54,7 +58,7 @@ pub fn summarise(
     if let Some(share) = trace.coverage.stretches {
         extrapolate(&mut trace, skipped_calls, share);
     }
-    extrapolate_past_stop(&mut trace, run);
+    extrapolate_past_budget(&mut trace, run, &uncovered.into_iter().collect());
     // The costliest delay absorbs the rounding of the others, so that the sum is exact.
     let rounding = trace.waiting() - trace.unexplained - trace.delays.iter().map(Delay::cost).sum();
     match trace.delays.first_mut() {
@@ -88,7 +92,7 @@ fn matching(forward: &mut ForwardPass) -> MatchingResults {
     for shard in &mut forward.shards {
         for reader in &shard.readers {
             let pending = reader.tracker.unfinished(&mut shard.output);
-            if !reader.rank.open_calls.is_empty() && reader.rank.has_whole_timeline() {
+            if !reader.rank.open_calls.is_empty() && reader.rank.matches_to_its_end() {
                 matching.pending.extend(pending);
                 matching.held_locks.extend(reader.tracker.held_locks());
             }

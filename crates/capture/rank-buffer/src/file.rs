@@ -72,7 +72,22 @@ impl RankFile {
     /// Seals the timeline's block, after the definitions that it needs.
     pub fn seal(&mut self) -> io::Result<()> {
         self.seal_definitions()?;
+        let held = self.shared.held.copy();
+        if !held.is_empty() {
+            self.append(&held)?;
+            // SAFETY: this is the file's writer.
+            unsafe { self.shared.held.replace(&[]) };
+        }
         self.seal_log(&self.shared.timeline, BlockKind::Timeline)
+    }
+
+    /// Seals the timeline's block in memory only. `held` replaces the blocks that were held so far, and ends with it.
+    pub(crate) fn hold(&mut self, held: &[u8]) -> io::Result<()> {
+        self.seal_definitions()?;
+        // SAFETY: this is the file's writer.
+        unsafe { self.shared.held.replace(held) };
+        self.shared.timeline.sealed();
+        Ok(())
     }
 
     /// Writes all that the rank buffer holds, with the totals. `ended` says that the rank is at its end.
@@ -110,10 +125,15 @@ impl RankFile {
         let ended =
             self.shared.is_aborting.load(Relaxed) && self.shared.drained.get() == Some(progress.last_exit);
         let progress = Progress { ended, ..progress }.to_bytes();
-        let (timeline, definitions) = (self.shared.timeline.copy(), self.shared.definitions.copy());
+        let (timeline, mut blocks) = loop {
+            let (timeline, held) = (self.shared.timeline.copy(), self.shared.held.copy());
+            if held.is_empty() || (self.shared.timeline.position() >> 32) as u32 == timeline.0 {
+                break (timeline, held);
+            }
+        };
+        let definitions = self.shared.definitions.copy();
         // Another host must find the blocks that were sealed before these.
         flush(&self.file);
-        let mut blocks = Vec::new();
         for (kind, (sequence, payload)) in [
             (BlockKind::Definitions, definitions),
             (BlockKind::Timeline, timeline),

@@ -14,6 +14,7 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
+mod budget;
 mod clock;
 mod counters;
 mod file;
@@ -31,6 +32,7 @@ mod spawn;
 mod thread_slot;
 mod warn;
 
+pub use budget::TimelineBudget;
 pub use clock::{TickSource, nanoseconds, ticks_a_nano};
 pub use counters::{CounterCell, CounterWriter};
 pub use file::{RankFile, file_size_limit, flush};

@@ -63,3 +63,37 @@ impl<const CAPACITY: usize> UnsealedBlock<CAPACITY> {
         fence(Release);
     }
 }
+
+/// Whole blocks that precede the unsealed one of the timeline and are not in the file. They are replaced all at once.
+#[repr(C)]
+pub struct HeldBlocks {
+    /// Its lowest bit says which of the two is current.
+    replacements: AtomicU64,
+    versions: [UnsealedBlock<{ HeldBlocks::CAPACITY }>; 2],
+}
+
+impl HeldBlocks {
+    pub const CAPACITY: usize = 4 << 20;
+
+    /// # Safety
+    /// Only the one that writes the rank's file may call this.
+    pub(crate) unsafe fn replace(&self, blocks: &[u8]) {
+        let next = self.replacements.load(Relaxed) + 1;
+        let version = &self.versions[next as usize % 2];
+        version.sealed();
+        // SAFETY: there is one writer, and whoever still copies this version notices the seal.
+        (unsafe { version.buffer() })[..blocks.len()].copy_from_slice(blocks);
+        version.commit(blocks.len());
+        self.replacements.store(next, Release);
+    }
+
+    pub(crate) fn copy(&self) -> Vec<u8> {
+        loop {
+            let replacements = self.replacements.load(Acquire);
+            let (_, blocks) = self.versions[replacements as usize % 2].copy();
+            if self.replacements.load(Acquire) == replacements {
+                return blocks;
+            }
+        }
+    }
+}

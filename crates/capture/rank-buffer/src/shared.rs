@@ -10,6 +10,7 @@ use rankscope_format::stored::Reading;
 
 use crate::clock::ticks_a_nano;
 use crate::counters::CounterCells;
+use crate::log::HeldBlocks;
 use crate::{CounterCell, SamplerHints, ThreadSlot, TickSource, UnsealedBlock};
 
 /// A time in ticks, or none.
@@ -65,6 +66,7 @@ pub struct BufferLayout {
     pub definitions: UnsealedBlock<{ 8 << 20 }>,
     /// Blocks are sealed when far smaller. The rest is for single calls with very many operations.
     pub timeline: UnsealedBlock<{ 32 << 20 }>,
+    pub(crate) held: HeldBlocks,
 }
 
 impl BufferLayout {

@@ -66,11 +66,19 @@ pub struct RecordedComms {
     keys: CommKeys,
     count: u32,
     world_size: u32,
+    /// How many processes of other worlds it has met.
+    foreigners: u32,
 }
 
 impl RecordedComms {
     pub fn set_world_size(&mut self, size: u32) {
         self.world_size = size;
+    }
+
+    pub fn next_foreigner(&mut self) -> WorldRank {
+        self.foreigners = self.foreigners.saturating_add(1);
+        let number = self.world_size.saturating_add(self.foreigners - 1);
+        if number < WorldRank::LIMIT { WorldRank(number) } else { WorldRank::OUTSIDE }
     }
 
     pub fn add_world(&mut self, handle: RawHandle, journal: &mut RecorderJournal) {
@@ -128,6 +136,12 @@ impl RecordedComms {
     }
 
     pub fn key(&mut self, lineage: CommLineage, shape: CommShape) -> u64 {
+        if self.foreigners > 0 {
+            // Ranks may differ in their numbers for the processes of other worlds.
+            let own = |rank: WorldRank| if rank.0 < self.world_size { rank } else { WorldRank::OUTSIDE };
+            let anonymous = |id: GroupId| self.groups[id.index()].members().map(own).collect::<Group>();
+            return self.keys.next(lineage, &anonymous(shape.local), shape.remote.map(anonymous).as_ref());
+        }
         self.keys.next(
             lineage,
             &self.groups[shape.local.index()],

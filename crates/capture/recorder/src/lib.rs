@@ -23,6 +23,7 @@ mod call_cache;
 mod callbacks;
 mod calls;
 mod comms;
+mod connections;
 mod datatypes;
 mod dlsym;
 mod entry;

@@ -149,6 +149,13 @@ pub struct TopologyNeighbors {
     pub destinations: Vec<c_int>,
 }
 
+/// One of a communicator's groups.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CommSide {
+    Local,
+    Remote,
+}
+
 impl MpiLibrary {
     /// `None` if the ABI is not one that we know.
     pub fn recognise(found: &FoundLibrary) -> Option<Self> {
@@ -231,9 +238,10 @@ impl MpiLibrary {
         ask_int(self.queries.finalized, |flag| [flag]).is_some_and(|flag| flag != 0)
     }
 
-    pub fn was_spawned(&self) -> bool {
+    /// The intercommunicator to the processes that spawned this one.
+    pub fn parent(&self) -> Option<RawHandle> {
         self.ask_handle(self.queries.comm_get_parent, |parent| [parent])
-            .is_some_and(|parent| parent != self.comm_null)
+            .filter(|&parent| parent != self.comm_null)
     }
 
     /// The library's name and version, without the build details that follow them.
@@ -266,23 +274,39 @@ impl MpiLibrary {
     }
 
     pub fn members(&self, group: RawHandle, world: WorldModel) -> Option<Group> {
-        let size = ask_int(self.queries.group_size, |size| [group.0, size])?;
-        let (mut ranks, mut in_world): (Vec<c_int>, _) =
-            ((0..size).collect(), vec![0 as c_int; size as usize]);
-        if size > 0 {
-            self.with_group(self.world_group(world)?, |all| {
-                ask(
-                    self.queries.group_translate_ranks,
-                    [group.0, size as usize, array(&mut ranks), all.0, array(&mut in_world)],
-                )
-            })?;
-        }
+        let in_world = self.with_group(self.world_group(world)?, |all| self.translate(group, all))?;
         Some(
             in_world
                 .into_iter()
                 .map(|rank| u32::try_from(rank).map_or(WorldRank::OUTSIDE, WorldRank))
                 .collect(),
         )
+    }
+
+    /// The rank in `other` of each member of `group`; negative if it has none.
+    fn translate(&self, group: RawHandle, other: RawHandle) -> Option<Vec<c_int>> {
+        let size = ask_int(self.queries.group_size, |size| [group.0, size])?;
+        let (mut ranks, mut found): (Vec<c_int>, _) = ((0..size).collect(), vec![0 as c_int; size as usize]);
+        if size > 0 {
+            ask(
+                self.queries.group_translate_ranks,
+                [group.0, size as usize, array(&mut ranks), other.0, array(&mut found)],
+            )?;
+        }
+        Some(found)
+    }
+
+    /// As [`Self::translate`], for the groups of two communicators.
+    pub fn positions(&self, of: (RawHandle, CommSide), among: (RawHandle, CommSide)) -> Option<Vec<c_int>> {
+        let group = |(comm, side): (RawHandle, CommSide)| {
+            let query = if side == CommSide::Local {
+                self.queries.comm_group
+            } else {
+                self.queries.comm_remote_group
+            };
+            self.ask_handle(query, |group| [comm.0, group])
+        };
+        self.with_group(group(of)?, |of| self.with_group(group(among)?, |among| self.translate(of, among)))
     }
 
     /// A communicator's local group, and the remote group if it has one.

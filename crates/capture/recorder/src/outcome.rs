@@ -61,6 +61,16 @@ impl<'a, 'b, const F: usize> ReturnedCall<'a, 'b, F> {
         self.recorder.unlocked(|| question(mpi, world))
     }
 
+    /// As [`Self::ask`], for work that unlocks the recorder by itself for each question.
+    pub fn ask_with_recorder<T>(
+        &mut self,
+        work: impl FnOnce(&mut LockedRecorder, (&MpiLibrary, WorldModel)) -> Option<T>,
+    ) -> Option<T> {
+        assert!(!self.begun, "MPI was asked in the middle of an event");
+        let library = (self.call.mpi(), *self.worlds.first()?);
+        work(self.recorder, library)
+    }
+
     /// The size of `count` elements. With none, MPI may have ignored the datatype.
     #[inline(always)]
     pub fn size(&mut self, count: u64, datatype: RawHandle) -> Bytes {

@@ -5,12 +5,13 @@ use std::io;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rankscope_event_writer::RegionMarks;
+use rankscope_event_writer::{CommLineage, RegionMarks};
 use rankscope_format::stored::{Header, Reading};
 use rankscope_format::{Communicator, MadeBy, Op, WorldRank, host_name};
 use rankscope_rank_buffer::{RankBuffer, RankFile, settings, spawn_flush_daemon, warn_once};
 
-use crate::comms::RecordedComms;
+use crate::comms::{CommOrWindow, RecordedComms};
+use crate::connections;
 use crate::datatypes::DatatypeSizes;
 use crate::job;
 use crate::journal::RecorderJournal;
@@ -134,7 +135,7 @@ pub fn add_world(recorder: &mut LockedRecorder, tool: &AttachedRecorder, world: 
         let asked = recorder.unlocked(|| {
             sampler_hints::describe_process(&tool.shared.sampler_hints);
             // Spawned processes have a world of their own, and under Hydra their parents' id.
-            let suffix = if world == WorldModel::Comm && mpi.was_spawned() { " spawned" } else { "" };
+            let suffix = if world == WorldModel::Comm && mpi.parent().is_some() { " spawned" } else { "" };
             Some((mpi.place(world)?, job::id() + suffix, mpi.name()))
         });
         let Some(((rank, size), job, name)) = asked else { return tool::stop() };
@@ -146,6 +147,19 @@ pub fn add_world(recorder: &mut LockedRecorder, tool: &AttachedRecorder, world: 
     if world == WorldModel::Comm {
         let Recorder { comms, journal, .. } = &mut **recorder;
         comms.add_world(tool.mpi.comm_world, journal);
+        add_parent(recorder, tool);
         transport::start(recorder, tool);
     }
+}
+
+/// Enters the intercommunicator to the processes that spawned this one, if any did.
+fn add_parent(recorder: &mut LockedRecorder, tool: &AttachedRecorder) -> Option<()> {
+    let (parent, started) = (recorder.unlocked(|| tool.mpi.parent())?, recorder.first_reading.wall_ns);
+    let (shape, _) = connections::shape_of(recorder, (&tool.mpi, WorldModel::Comm), (parent, None), || {
+        (started, started)
+    })?;
+    let Recorder { comms, journal, .. } = &mut **recorder;
+    let key = comms.key(CommLineage::Orphan { tag: 0 }, shape);
+    comms.add(CommOrWindow::Comm, parent, key, shape, journal);
+    Some(())
 }

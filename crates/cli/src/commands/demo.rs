@@ -6,7 +6,9 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use rankscope_engine::CollectiveSelector;
+use rankscope_format::WorldRank;
 use rankscope_report::text::{self, SummaryLength, TerminalStyle};
+use rankscope_simulator::SimulatedProgram;
 
 use crate::cache::LibraryCache;
 use crate::embedded::DEMO;
@@ -43,8 +45,12 @@ pub fn execute(args: DemoArgs) -> anyhow::Result<ExitCode> {
     let unpacked = LibraryCache::unpack_together(&DEMO, &path::absolute(&new_run.folder)?);
     let (_, folder) = unpacked.inspect_err(|_| new_run.discard())?;
     let [solver, source] = DEMO.each_ref().map(|file| folder.join(file.file_name));
-    let program = (&[solver.into()][..], "the demo's solver");
-    let (end, _) = run_job((&cluster, &machine), program, &new_run, u64::MAX, true)?;
+    let program = SimulatedProgram {
+        first_rank: WorldRank(0),
+        command: &[solver.into()],
+        title: "the demo's solver".into(),
+    };
+    let (end, _) = run_job((&cluster, &machine), &[program], &new_run, u64::MAX, true)?;
     let (fault, status) = judge(end);
     if fault.is_some() || !status.success() {
         new_run.discard();

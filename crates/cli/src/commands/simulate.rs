@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use anyhow::bail;
+use anyhow::{Context, bail, ensure};
 use rankscope_analysis::words;
 use rankscope_engine::CollectiveSelector;
 use rankscope_format::privacy::masked_command;
 use rankscope_format::{Nanos, WorldRank};
-use rankscope_simulator::SimulationEnd;
+use rankscope_simulator::{SimulatedProgram, SimulationEnd};
 
 use crate::launch::{self, program, supervisor};
 use crate::machine::MachineArgs;
@@ -51,7 +51,7 @@ pub struct SimulateArgs {
     #[arg(short, long)]
     quiet: bool,
 
-    /// The program with its arguments, and no launcher
+    /// The program with its arguments, and no launcher. Further programs follow as `: -n RANKS PROGRAM`
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 
@@ -66,17 +66,16 @@ pub fn execute(args: SimulateArgs) -> anyhow::Result<ExitCode> {
             args.ranks
         );
     }
-    program::find(&args.command[0])?;
-    rankscope_simulator::check_limits(args.ranks)?;
-    let machine = args.machine.build(args.ranks, CollectiveSelector::OpenMpi)?;
+    let (programs, ranks) = programs(&args)?;
+    programs.iter().try_for_each(|it| program::find(&it.command[0]).map(drop))?;
+    rankscope_simulator::check_limits(ranks)?;
+    let machine = args.machine.build(ranks, CollectiveSelector::OpenMpi)?;
     let new_run = args.output.create()?;
     if !args.quiet {
         new_run.announce();
     }
     let (began, budget) = (Instant::now(), args.timeline.budget());
-    let title = masked_command(args.command.iter().map(|word| word.to_string_lossy()));
-    let (end, reached) =
-        run_job((&args.machine, &machine), (&args.command, &title), &new_run, budget, !args.quiet)?;
+    let (end, reached) = run_job((&args.machine, &machine), &programs, &new_run, budget, !args.quiet)?;
     let (took, simulated) = (Nanos(began.elapsed().as_nanos() as i64), reached.now.nanos());
     let [took, simulated] = [took, simulated].map(words::time);
 
@@ -107,4 +106,24 @@ pub fn execute(args: SimulateArgs) -> anyhow::Result<ExitCode> {
         )),
     }
     Ok(supervisor::exit_like(status))
+}
+
+/// The programs of the command line, and the ranks of all. A `:` without `-n` is an argument like any other.
+fn programs(args: &SimulateArgs) -> anyhow::Result<(Vec<SimulatedProgram<'_>>, u32)> {
+    let (mut programs, mut rest, mut first, mut ranks) = (Vec::new(), &args.command[..], 0u32, args.ranks);
+    loop {
+        let starts_next =
+            |pair: &[OsString]| pair[0] == ":" && ["-n", "-np", "--np"].iter().any(|it| pair[1] == *it);
+        let (command, next) = rest.split_at(rest.windows(2).position(starts_next).unwrap_or(rest.len()));
+        ensure!(!command.is_empty(), "program {} of the command line is missing", programs.len() + 1);
+        let title = masked_command(command.iter().map(|word| word.to_string_lossy()));
+        programs.push(SimulatedProgram { first_rank: WorldRank(first), command, title });
+        first = first.saturating_add(ranks);
+        ensure!(first <= WorldRank::LIMIT, "the programs have more than {} ranks together", WorldRank::LIMIT);
+        if next.is_empty() {
+            return Ok((programs, first));
+        }
+        let count = next.get(2).and_then(|word| word.to_str()?.parse().ok()).filter(|&count| count > 0);
+        (ranks, rest) = (count.context("expected a number of ranks after `: -n`")?, &next[3..]);
+    }
 }

@@ -2,7 +2,6 @@
 
 mod status_line;
 
-use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::path;
 use std::process::ExitStatus;
@@ -11,7 +10,9 @@ use anyhow::{Context, ensure};
 use nix::sys::signal::Signal;
 use rankscope_engine::Machine;
 use rankscope_report::text::harmless;
-use rankscope_simulator::{Error, SimulationEnd, SimulationJob, SimulationProgress, begin_run, simulate};
+use rankscope_simulator::{
+    Error, SimulatedProgram, SimulationEnd, SimulationJob, SimulationProgress, begin_run, simulate,
+};
 
 use crate::launch::program::NotRunnable;
 use crate::machine::MachineArgs;
@@ -23,7 +24,7 @@ use status_line::StatusLine;
 /// Simulates into a folder that has just been made, and removes it if nothing could be started.
 pub fn run_job(
     (machine_args, machine): (&MachineArgs, &Machine),
-    (command, title): (&[OsString], &str),
+    programs: &[SimulatedProgram],
     new_run: &NewRun,
     budget: u64,
     shows_progress: bool,
@@ -31,16 +32,18 @@ pub fn run_job(
     let attempt = || {
         let run = new_run.folder.as_path();
         // It comes first, so that a signal at any later moment leaves a run that opens.
-        let mut writer = begin_run(run, machine, title)?;
+        let mut writer = begin_run(run, machine, programs)?;
         writer.set_budget(budget);
         let stored = scenario::describe(machine_args, machine).store(run);
         stored.with_context(|| format!("cannot write to {}", run.display()))?;
         let environment = UnpackedShim::unpack(&path::absolute(run)?)?.environment();
-        let job = SimulationJob { machine, command, environment: &environment };
+        let job = SimulationJob { machine, programs, environment: &environment };
         let mut status = StatusLine::new(machine.hosts.len() as u32, shows_progress);
         match simulate(&job, writer, &mut |progress| status.show(progress))? {
-            (SimulationEnd::Failed(Error::Start(error)), _) => {
-                Err(NotRunnable::at_start(&command[0], error).into())
+            (SimulationEnd::Failed(Error::Start(error)), reached) => {
+                let failed =
+                    programs.iter().rfind(|it| it.first_rank.0 < reached.started).unwrap_or(&programs[0]);
+                Err(NotRunnable::at_start(&failed.command[0], error).into())
             }
             (SimulationEnd::Failed(error), reached) => {
                 ensure!(reached.calls > 0, error);

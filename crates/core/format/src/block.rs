@@ -37,6 +37,8 @@ numbered_enum! {
         Samples = 12,
         /// In a packed run: the blocks that follow belong to another job.
         NextJob = 13,
+        /// Stands for timeline blocks that were dropped, up to the one with its own number.
+        DroppedBlocks = 14,
     }
 }
 
@@ -113,7 +115,7 @@ impl BlockHead {
 /// Appends one block to `out`.
 pub fn append(out: &mut Vec<u8>, kind: BlockKind, rank: u32, sequence: u32, payload: &[u8]) {
     // A timeline is mostly clock readings, which LZ4 cannot shrink.
-    let packed = (!matches!(kind, BlockKind::Timeline | BlockKind::Snapshot))
+    let packed = (!matches!(kind, BlockKind::Timeline | BlockKind::DroppedBlocks | BlockKind::Snapshot))
         .then(|| lz4_flex::compress_prepend_size(payload))
         .filter(|packed| packed.len() < payload.len());
     let stored = packed.as_deref().unwrap_or(payload);

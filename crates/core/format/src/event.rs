@@ -31,7 +31,7 @@ pub enum EventKind {
     /// Failed polls with no other call between them, from the first entry to the last exit, or to the entry of the poll
     /// that succeeds. The ops are [`Op::Polls`], and then at most one [`Op::LongGaps`].
     Polls,
-    /// Recording was paused. The ops keep matching in step, and happened at unknown times within the
+    /// Recording was paused, or calls were [dropped](Event::is_dropped). The ops keep matching in step, and happened at unknown times within the
     /// gap: [`Op::Skipped`], completions of earlier requests, and receives still pending at its end.
     Gap,
     /// Damage took the events between the last one and the next. Later operations cannot be matched.
@@ -43,6 +43,11 @@ pub enum EventKind {
 }
 
 impl Event {
+    /// Whether it is a gap whose calls the totals count, unlike those of a pause.
+    pub fn is_dropped(&self) -> bool {
+        self.kind == EventKind::Gap && matches!(self.ops.first(), Some(Op::Dropped { .. }))
+    }
+
     /// A call by the first thread.
     pub fn call(site: SiteId, enter: Nanos, exit: Nanos, ops: Vec<Op>) -> Self {
         Self { site, enter, exit, ops, ..Self::default() }
@@ -174,6 +179,12 @@ pub enum Op {
         peer: WorldRank,
         tag: i32,
         count: u64,
+    },
+    /// `count` calls of one thread at one site, which took `time`, were dropped from a gap to keep to the budget.
+    Dropped {
+        site: SiteId,
+        count: u64,
+        time: Nanos,
     },
     /// The value of one of the MPI library's performance variables at the end of the call.
     Sample {

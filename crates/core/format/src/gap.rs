@@ -39,12 +39,18 @@ impl Gap {
         }
     }
 
+    /// Undoes the passing of a send that was cancelled.
+    pub fn take_back(&mut self, op: Op) {
+        let count = op.channel().and_then(|channel| self.skipped.get_mut(&channel));
+        count.into_iter().for_each(|count| *count = count.saturating_sub(1));
+    }
+
     pub fn is_full(&self) -> bool {
         self.skipped.len() >= CHANNELS
     }
 
     pub fn into_ops(self) -> impl Iterator<Item = Op> {
-        let mut skipped: Vec<_> = self.skipped.into_iter().collect();
+        let mut skipped: Vec<_> = self.skipped.into_iter().filter(|&(_, count)| count > 0).collect();
         skipped.sort_unstable();
         let skipped = skipped.into_iter().map(|((comm, channel, peer, tag), count)| Op::Skipped {
             comm,

@@ -66,6 +66,20 @@ pub enum Definition {
     ScriptLine(Frame, String),
     Stack(StackId, StackNode),
     Sampling(SamplingSetup),
+    Connection(Connection),
+}
+
+wire_struct! {
+    /// An intercommunicator through which a rank has met processes of another `MPI_COMM_WORLD`. The rank numbers such
+    /// processes by itself, from its world's size on.
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Connection {
+        pub local: Group,
+        pub remote: Group,
+        /// On the wall clock: the call that made it, or the start of a spawned process.
+        pub from_ns: u64,
+        pub to_ns: u64,
+    }
 }
 
 impl Wire for Definition {
@@ -84,6 +98,7 @@ impl Wire for Definition {
             Self::ScriptLine(frame, function) => entry(out, 6, 0, &(*frame, function.clone())),
             Self::Stack(id, node) => entry(out, 7, id.0, node),
             Self::Sampling(setup) => entry(out, 8, 0, setup),
+            Self::Connection(connection) => entry(out, 9, 0, connection),
         }
     }
 
@@ -99,6 +114,7 @@ impl Wire for Definition {
             6 => Self::ScriptLine(Wire::take(input)?, Wire::take(input)?),
             7 => Self::Stack(StackId(id), Wire::take(input)?),
             8 => Self::Sampling(Wire::take(input)?),
+            9 => Self::Connection(Wire::take(input)?),
             _ => return Err(Malformed("it has a definition of an unknown kind")),
         })
     }

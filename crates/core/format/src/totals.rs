@@ -165,11 +165,13 @@ impl Tally {
             (calls, busy) = (1, event.exit - event.enter);
             self.add(CounterTable::Site, event.site.0, [1, busy.0 as u64, bytes.0]);
         }
-        for op in &event.ops {
-            if let Op::Polls { site, count, time } = *op {
-                count_polls(self, site, count, time.0 as u64);
-                (calls, busy) = (calls.wrapping_add(count), busy + time);
+        for &op in &event.ops {
+            let (Op::Polls { site, count, time } | Op::Dropped { site, count, time }) = op else { continue };
+            match op {
+                Op::Polls { .. } => count_polls(self, site, count, time.0 as u64),
+                _ => self.add(CounterTable::Site, site.0, [count, time.0 as u64, 0]),
             }
+            (calls, busy) = (calls.wrapping_add(count), busy + time);
         }
         if event.kind == EventKind::Polls {
             busy += PollingLoop::of(event).idle();

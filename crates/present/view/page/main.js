@@ -7,6 +7,7 @@ import { functions, sites } from "#sections/calls.js";
 import { code } from "#sections/code.js";
 import { network } from "#sections/network.js";
 import { heading, summary } from "#sections/overview.js";
+import { phases } from "#sections/phases.js";
 import { ranks } from "#sections/ranks.js";
 import { regions } from "#sections/regions.js";
 import { traffic } from "#sections/traffic.js";
@@ -39,6 +40,7 @@ const noTimeline = "This report has the totals only, so there is no timeline and
 const sections = [
   summary(report, sources, show),
   section("timeline", "Timeline", null, timeline?.element ?? element("p", { class: "note" }, noTimeline)),
+  phases(report, timeline),
   report.code && code(report, report.code, timeline),
   ranks(report, show),
   regions(report, show),

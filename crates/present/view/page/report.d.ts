@@ -129,6 +129,16 @@ export type Network = { links: Rows<LinkRow>, messages: Array<MessageRow>, };
 
 export type Outcome = { title: string, grave: boolean, text: string | null, };
 
+export type Phase = { name: string,
+/**
+ * From the start of the job.
+ */
+from: number, to: number, iterations: number | null, parallel: number | null, loadBalance: number | null,
+/**
+ * Sentences on its drift, its periodic calls and its first finding.
+ */
+facts: Array<string>, };
+
 export type Place = {
 /**
  * `halo.c:88`.
@@ -171,7 +181,11 @@ recorded: number,
 /**
  * The same until the last rank's end, of which waiting is a share.
  */
-allTime: number, efficiency: Efficiency | null, remarks: Rows<Remark>,
+allTime: number, efficiency: Efficiency | null, phases: Array<Phase>,
+/**
+ * The parallel efficiency in equal steps from the first phase to the last.
+ */
+efficiencyOverTime: Array<number>, remarks: Rows<Remark>,
 /**
  * Ranks, where they are, whom they wait for, and since when.
  */

@@ -214,6 +214,9 @@ impl Observer for SpanCollector<'_> {
         self.positions[rank.index()] = (position.max(Some(event.exit)), false);
         match event.kind {
             EventKind::Call => self.plain_call(rank, event),
+            EventKind::Gap if event.is_dropped() => {
+                self.absent(rank, event.enter, event.exit, TimelineAbsence::Stopped)
+            }
             EventKind::Gap => self.absent(rank, event.enter, event.exit, TimelineAbsence::Paused),
             _ => event.ops.iter().try_for_each(|op| {
                 let Op::Polls { site, count, time } = *op else { return Ok(()) };

@@ -18,6 +18,8 @@ use rankscope_format::WorldRank;
 
 /// The variable with the path through which a rank opens the memory.
 pub const PATH_VARIABLE: &str = "RANKSCOPE_SIMULATION";
+/// Holds `MPI_APPNUM`: the number of the rank's program in an MPMD launch.
+pub const PROGRAM_VARIABLE: &str = "RANKSCOPE_APPNUM";
 /// The variables with a process's rank. The others are those that wrapper scripts know from real launchers.
 pub const RANK_VARIABLES: [&str; 3] = ["RANKSCOPE_RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK"];
 /// The variables with the size of the world.

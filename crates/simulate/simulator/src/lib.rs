@@ -10,9 +10,11 @@
 //! use rankscope_simulator::{SimulationEnd, SimulationJob, begin_run, simulate};
 //!
 //! let machine = &Machine::ideal(4);
-//! let writer = begin_run("run".as_ref(), machine, "solver")?;
+//! let writer = begin_run("run".as_ref(), machine, programs)?;
 //! let environment = &[("LD_PRELOAD", "./librankscope_standin.so".into())];
-//! let job = SimulationJob { machine, command: &["./solver".into()], environment };
+//! let (first_rank, command) = (rankscope_format::WorldRank(0), &["./solver".into()]);
+//! let programs = &[rankscope_simulator::SimulatedProgram { first_rank, command, title: "./solver".into() }];
+//! let job = SimulationJob { machine, programs, environment };
 //! let (end, progress) = simulate(&job, writer, &mut |_| {})?;
 //! assert!(matches!(end, SimulationEnd::Finished { .. }) && progress.calls > 0);
 //! # Ok::<(), rankscope_simulator::Error>(())
@@ -39,10 +41,18 @@ use crate::server::SimulationServer;
 pub struct SimulationJob<'a> {
     /// It has a place for each rank.
     pub machine: &'a Machine,
-    /// The program and its arguments.
-    pub command: &'a [OsString],
+    /// In the order of their ranks: several for an MPMD launch.
+    pub programs: &'a [SimulatedProgram<'a>],
     /// The variables under which the program loads the simulator's library.
     pub environment: &'a [(&'a str, OsString)],
+}
+
+pub struct SimulatedProgram<'a> {
+    pub first_rank: WorldRank,
+    /// The program and its arguments.
+    pub command: &'a [OsString],
+    /// What the run calls it.
+    pub title: String,
 }
 
 impl SimulationJob<'_> {
@@ -126,10 +136,15 @@ impl<E: Into<Error>> From<E> for MainLoopExit {
     }
 }
 
-/// Starts a run in `folder`, which from now on reads as a killed job's does. `title` is what it calls the command.
-pub fn begin_run(folder: &Path, machine: &Machine, title: &str) -> Result<RunWriter, Error> {
+/// Starts a run in `folder`, which from now on reads as a killed job's does.
+pub fn begin_run(
+    folder: &Path,
+    machine: &Machine,
+    programs: &[SimulatedProgram],
+) -> Result<RunWriter, Error> {
     let mut writer = RunWriter::create(folder, MadeBy::Simulate, machine.hosts.len() as u32)?;
-    writer.describe(title, "rankscope's MPI");
+    writer.describe(&programs[0].title, "rankscope's MPI");
+    programs[1..].iter().for_each(|program| writer.describe_program(program.first_rank, &program.title));
     machine.place_ranks(&mut writer);
     writer.checkpoint(Vec::new())?;
     Ok(writer)

@@ -12,7 +12,9 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rankscope_engine::Picos;
 use rankscope_format::WorldRank;
-use rankscope_sim_protocol::memory::{PATH_VARIABLE, RANK_VARIABLES, SIZE_VARIABLES, SharedMemory};
+use rankscope_sim_protocol::memory::{
+    PATH_VARIABLE, PROGRAM_VARIABLE, RANK_VARIABLES, SIZE_VARIABLES, SharedMemory,
+};
 use rankscope_sim_protocol::protocol::{self, WordCodec};
 
 use crate::alarms::SignalAlarms;
@@ -79,7 +81,7 @@ impl<'a> RankProcesses<'a> {
     pub fn start(&mut self, rank: WorldRank) -> Result<Option<ExitStatus>, MainLoopExit> {
         self.progress.started = rank.0;
         let ended = match self.states[rank.index()] {
-            ProcessState::Unstarted if rank.0 == 0 => self.start_first(),
+            ProcessState::Unstarted if rank.0 == 0 && self.job.programs.len() == 1 => self.start_first(),
             ProcessState::Unstarted => self.spawn(rank).and_then(|()| self.await_turn(rank)),
             ProcessState::Alive(_) | ProcessState::Ended(_) => self.give_turn(rank),
         };
@@ -114,9 +116,12 @@ impl<'a> RankProcesses<'a> {
     }
 
     fn spawn(&mut self, rank: WorldRank) -> Result<(), MainLoopExit> {
-        let mut command = Command::new(&self.job.command[0]);
+        let number = self.job.programs.partition_point(|program| program.first_rank <= rank) - 1;
+        let words = self.job.programs[number].command;
+        let mut command = Command::new(&words[0]);
         command
-            .args(&self.job.command[1..])
+            .args(&words[1..])
+            .env(PROGRAM_VARIABLE, number.to_string())
             .envs(self.job.environment.iter().map(|(name, value)| (name, value)))
             .envs(UNBUFFERED.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()))
             .env(PATH_VARIABLE, &self.path)

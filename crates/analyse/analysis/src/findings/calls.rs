@@ -150,13 +150,33 @@ fn finding(
     let is_local = calls[0].function.is_local();
     let on_path = scale
         .on_path(|activity| is_local || matches!(activity, Activity::Inside(site) if sites.contains(&site)));
-    let saving = scale.mean(cost).min(on_path).min(scale.spare(|_| Nanos::ZERO)).times(share);
+    let remaining = own_time_elsewhere(scale, |site| sites.contains(&places.merged(site)));
+    let saving =
+        scale.mean(cost).min(on_path).min(scale.spare(|index| Nanos::ZERO - remaining[index])).times(share);
     let cost = cost.times(share).min(scale.whole);
     Finding {
         ranks: callers.map(|rank| rank.rank).collect(),
         site: Some(calls[0].sites[0]),
         ..Finding::new(kind, text, advice, cost, saving)
     }
+}
+
+/// For each rank, its time in other calls that is known not to be waiting. No fix to these calls removes it.
+fn own_time_elsewhere(scale: &CostScale, is_meant: impl Fn(SiteId) -> bool) -> Vec<Nanos> {
+    let Analysis { run, profile, .. } = scale.analysis;
+    let mut times = vec![Nanos::ZERO; run.ranks.len()];
+    let Some(trace) = scale.trace().filter(|_| scale.analysis.knows_all_waiting()) else { return times };
+    for ((time, rank), whole) in times.iter_mut().zip(&run.ranks).zip(&profile.ranks) {
+        let meant =
+            rank.totals.sites.iter().filter(|&(&site, _)| is_meant(site)).map(|(_, calls)| calls.time);
+        let waits = trace.waits[trace.waits.partition_point(|wait| wait.rank < rank.rank)..].iter();
+        let waits = waits.take_while(|wait| wait.rank == rank.rank).filter(|wait| !is_meant(wait.site));
+        let polls = trace.polling[trace.polling.partition_point(|polls| polls.rank < rank.rank)..].iter();
+        let idle =
+            polls.take_while(|it| it.rank == rank.rank).filter(|it| is_meant(it.site)).map(|it| it.idle);
+        *time = (whole.mpi - meant.chain(idle).chain(waits.map(|wait| wait.time)).sum()).max(Nanos::ZERO);
+    }
+    times
 }
 
 /// A loop that only waits has its time in the waits, so this is about polls between pieces of work.
@@ -316,8 +336,8 @@ fn costly(scale: &CostScale, calls: &CallPathCost) -> Option<Finding> {
         Category::Management | Category::Query => "Do that once, and keep the result.",
         _ if function.action == Action::NewWindow => "Make windows once, and keep them.",
         _ if is_with_another_job(scale, calls) => {
-            "Its partners are spawned or connected processes, and it is probably waiting for them. \
-             Look at their own job with --job."
+            "Its partners are not in this job, and it is probably waiting for them. \
+             If they were recorded, look at theirs with --job."
         }
         _ if !moves_little(scale, calls) => {
             "Move less data, or overlap it with computation through non-blocking calls."

@@ -53,7 +53,7 @@ impl<'a> CostScale<'a> {
         let trace = self.analysis.trace.as_ref()?;
         let covered = &trace.coverage;
         let share = ratio(covered.to - covered.from, covered.run_end - covered.from);
-        (share >= MOST || covered.before_stop.is_some()).then_some(trace)
+        (share >= MOST || covered.within_budget.is_some()).then_some(trace)
     }
 
     pub fn mean(&self, cost: Nanos) -> Nanos {
@@ -74,7 +74,7 @@ impl<'a> CostScale<'a> {
     /// The critical path's time in some activities, or else the whole duration. They have merged sites.
     pub fn on_path(&self, is_meant: impl Fn(Activity) -> bool) -> Nanos {
         let is_whole =
-            |trace: &&WaitAnalysis| self.analysis.run.is_complete() && trace.coverage.before_stop.is_none();
+            |trace: &&WaitAnalysis| self.analysis.run.is_complete() && trace.coverage.within_budget.is_none();
         let Some(trace) = self.trace().filter(is_whole) else {
             return self.analysis.profile.duration;
         };

@@ -18,36 +18,63 @@ pub struct SiteRhythm {
     /// The time in its calls and in the computing before them.
     pub time: Nanos,
     latest: Nanos,
-    /// Every 2^`thinning`-th call.
+    /// About every 2^`thinning`-th call, and the first after more than `longest`.
     landmarks: Vec<Landmark>,
     thinning: u32,
-    /// A ring.
+    longest: Nanos,
+    has_gap: bool,
+    /// A ring, until the first gap.
     intervals: Vec<Nanos>,
 }
 
 impl SiteRhythm {
     pub fn add(&mut self, exit: Nanos, time: Nanos) {
-        if self.count.trailing_zeros() >= self.thinning {
-            self.landmarks.push((self.count, exit));
-            if self.landmarks.len() > LANDMARKS {
-                self.thinning += 1;
-                self.landmarks.retain(|(number, _)| number.trailing_zeros() >= self.thinning);
-            }
-        }
-        if let Some(earlier) = self.count.checked_sub(1) {
-            match self.intervals.get_mut(earlier as usize % INTERVALS) {
+        if self.count > 0 && !self.has_gap {
+            match self.intervals.get_mut((self.count - 1) as usize % INTERVALS) {
                 Some(oldest) => *oldest = exit - self.latest,
                 None => self.intervals.push(exit - self.latest),
             }
         }
-        (self.count, self.latest, self.time) = (self.count + 1, exit, self.time + time);
+        self.advance(1, exit);
+        self.time += time;
+    }
+
+    /// Takes dropped calls to be spread evenly over their gap.
+    pub fn add_dropped(&mut self, count: u64, (from, to): (Nanos, Nanos), time: Nanos) {
+        let pieces = count.min(8);
+        for piece in 0..pieces {
+            let exit = from + (to - from).times((piece + 1) as f64 / pieces as f64);
+            self.advance(count / pieces + u64::from(piece < count % pieces), exit);
+        }
+        let known = (self.count.saturating_sub(count.saturating_add(1)) as usize % INTERVALS)
+            .min(self.intervals.len());
+        if !std::mem::replace(&mut self.has_gap, true) {
+            self.intervals.rotate_left(known);
+        }
+        self.time += time;
+    }
+
+    fn advance(&mut self, calls: u64, exit: Nanos) {
+        (self.count, self.latest) = (self.count.saturating_add(calls), exit.max(self.latest));
+        let is_due = |&(number, at): &Landmark| {
+            self.count - 1 > number
+                && (self.count - 1 - number >= 1 << self.thinning || exit - at > self.longest)
+        };
+        if self.landmarks.last().is_none_or(is_due) {
+            self.landmarks.push((self.count - 1, self.latest));
+        }
+        if self.landmarks.len() > LANDMARKS {
+            self.thinning = (self.thinning + 1).min(62);
+            self.landmarks = self.landmarks.iter().copied().step_by(2).collect();
+            self.longest = (exit - self.landmarks[0].1).divided(LANDMARKS / 8);
+        }
     }
 
     /// With the first call and the last.
     pub fn landmarks(&self) -> Vec<Landmark> {
         let mut all = self.landmarks.clone();
         all.extend(self.count.checked_sub(1).map(|last| (last, self.latest)));
-        all.dedup();
+        all.dedup_by_key(|call| call.0);
         all
     }
 
@@ -55,7 +82,10 @@ impl SiteRhythm {
     /// after which a long one recurs.
     pub fn calls_per_iteration(&self) -> u64 {
         let mut intervals = self.intervals.clone();
-        intervals.rotate_left((self.count.saturating_sub(1) as usize % INTERVALS).min(self.intervals.len()));
+        if !self.has_gap {
+            intervals
+                .rotate_left((self.count.saturating_sub(1) as usize % INTERVALS).min(self.intervals.len()));
+        }
         let recurs = |&period: &usize| {
             let groups = intervals.chunks_exact(period);
             let dominates = |group: &[Nanos], place: usize| {

@@ -1,7 +1,7 @@
 //! One pass over a rank's timeline, for what finding phases needs of it.
 
 use rankscope_format::polling::PollingLoop;
-use rankscope_format::{EventKind, Nanos, OpenError, Rank, Run};
+use rankscope_format::{Event, EventKind, Nanos, Op, OpenError, Rank, Run};
 
 use super::rhythm::SiteRhythm;
 use crate::part::JobClock;
@@ -39,6 +39,11 @@ impl RankScan {
                 continue;
             }
             let [enter, exit] = [event.enter, event.exit].map(|moment| clock.since_start(rank, moment));
+            if event.is_dropped() {
+                scan.add_dropped(event, (enter, exit), &is_local);
+                previous = exit;
+                continue;
+            }
             let work =
                 if event.kind == EventKind::Polls { PollingLoop::of(event).work() } else { Nanos::ZERO };
             let share = if work > Nanos::ZERO { 1.0 - crate::words::ratio(work, exit - enter) } else { 1.0 };
@@ -54,6 +59,17 @@ impl RankScan {
             scan.idle[index] += earlier;
         }
         Ok(scan)
+    }
+
+    fn add_dropped(&mut self, gap: &Event, (from, to): (Nanos, Nanos), is_local: &[bool]) {
+        let mut in_mpi = Nanos::ZERO;
+        for op in &gap.ops {
+            let Op::Dropped { site, count, time } = *op else { continue };
+            in_mpi += time;
+            let rhythm = self.rhythms.get_mut(site.index()).filter(|_| !is_local[site.index()]);
+            rhythm.into_iter().for_each(|rhythm| rhythm.add_dropped(count, (from, to), time));
+        }
+        self.add_idle(from, to, crate::words::ratio(in_mpi, to - from).min(1.0));
     }
 
     fn add_idle(&mut self, from: Nanos, to: Nanos, share: f64) {

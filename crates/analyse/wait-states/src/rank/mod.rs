@@ -12,8 +12,8 @@ use std::collections::VecDeque;
 
 use rankscope_format::polling::{PollingLoop, WORKING_GAP};
 use rankscope_format::{
-    CommId, Event, EventKind, Nanos, Op, OpenError, OpenRequests, Rank, RankState, SiteId, Timeline,
-    WorldRank,
+    CallTotals, CommId, Event, EventKind, Nanos, Op, OpenError, OpenRequests, Rank, RankState, SiteId,
+    Timeline, WorldRank,
 };
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -84,6 +84,8 @@ pub struct RankTracker {
     pub waits: totals::WaitTotals,
     pub polling: FxHashMap<SiteId, FailedPolls>,
     pub paused: Nanos,
+    /// By site: the calls with a partner that no timeline has, and the entry of the latest.
+    pub uncovered: FxHashMap<SiteId, (Nanos, CallTotals)>,
     pub progress: progress::RankProgress,
 }
 
@@ -168,9 +170,19 @@ impl<'a> RankReader<'a> {
             tracker.position = tracker.position.max(enter);
             return Ok(());
         }
-        let seen = tracker.see(event, enter, exit, pass);
+        let seen = if event.is_dropped() {
+            let gap = Event {
+                kind: EventKind::Gap,
+                thread: event.thread,
+                site: pass.skipped_site(),
+                ..Event::default()
+            };
+            tracker.see(&gap, enter, exit, pass)
+        } else {
+            tracker.see(event, enter, exit, pass)
+        };
         if event.kind == EventKind::Gap {
-            tracker.paused += exit - enter;
+            tracker.paused += if event.is_dropped() { Nanos::ZERO } else { exit - enter };
             tracker.abandon_epochs(seen, context);
         } else if pass.site(event.site).finalizes && !event.nested {
             tracker.finalize(seen, true, context);
@@ -187,7 +199,7 @@ impl<'a> RankReader<'a> {
     fn close(&mut self, context: &mut ReadContext) {
         self.end_skipping(context);
         let absence = match self.rank.state {
-            _ if !self.rank.has_whole_timeline() || self.closed.is_some() => NoPartner::Hidden,
+            _ if !self.rank.matches_to_its_end() || self.closed.is_some() => NoPartner::Hidden,
             RankState::Finalized | RankState::Died => NoPartner::Never,
             RankState::Running | RankState::Lost => NoPartner::NotYet,
             RankState::Unknown => NoPartner::Hidden,

@@ -1,7 +1,7 @@
 //! An operation in flight. It is scored once the rank has ended it and a matcher has answered it, which
 //! happens in either order.
 
-use rankscope_format::{CollectiveKind, Flow, SendMode};
+use rankscope_format::{Bytes, CallTotals, CollectiveKind, Flow, SendMode};
 
 use super::{AlignedEvent, RankTracker, ReadContext};
 use crate::matching::{MatchAnswer, MatchOutcome, NoPartner};
@@ -171,6 +171,12 @@ impl RankTracker {
             output.count_epoch(end.call.site, idle, end.exit - end.call.enter);
         }
         match outcome {
+            MatchOutcome::Absent(NoPartner::Hidden) if end.timed => {
+                let (latest, calls) = self.uncovered.entry(end.call.site).or_default();
+                if std::mem::replace(latest, end.call.enter) != end.call.enter {
+                    *calls += CallTotals { count: 1, time: end.exit - end.call.enter, bytes: Bytes::ZERO };
+                }
+            }
             MatchOutcome::Partner(_) if !end.timed => output.not_covered += 1,
             MatchOutcome::Partner(cause) if pass.purpose == PassPurpose::Waits => {
                 score(pending_op, end, cause, &mut self.lanes[end.call.thread as usize], pass, output);

@@ -44,6 +44,7 @@ fn what_lies_past_a_budget_or_outside_the_world_is_not_unmatched() {
     assert_eq!(coverage.cut_short, [WorldRank(1)]);
     assert_eq!((coverage.to.0 / 100, coverage.run_end), (matching.messages as i64, Nanos(9951)));
     assert_eq!(observed.waits.len() as u64, matching.messages);
+    assert_eq!((coverage.is_estimated(), observed.trace.waiting()), (true, Nanos(99 * 5)));
 }
 
 #[test]

@@ -93,7 +93,9 @@ impl Observed {
         let Self { trace, segments, waits, progress, .. } = &observed;
         assert_eq!(*progress, 1.0);
         assert!(waits.iter().all(|wait| wait.length() > Nanos::ZERO));
-        assert_eq!(trace.waiting(), waits.iter().map(Wait::length).sum());
+        if !trace.coverage.is_estimated() {
+            assert_eq!(trace.waiting(), waits.iter().map(Wait::length).sum());
+        }
         assert_eq!(trace.waiting(), trace.unexplained + trace.delays.iter().map(Delay::cost).sum());
         let path = &trace.critical_path;
         assert_eq!(path.length, path.by_activity.iter().map(|share| share.time).sum());

@@ -9,6 +9,7 @@ use rankscope_mpi_spec::{Action, Derivation};
 use super::collective::{self, BegunCollective};
 use crate::call::InterceptedCall;
 use crate::comms::{CommOrWindow, CommShape};
+use crate::connections;
 use crate::library::RawHandle;
 use crate::outcome::ReturnedCall;
 use crate::recorder::{Recorder, next_generation};
@@ -41,10 +42,16 @@ fn returned_comm(call: &InterceptedCall) -> Option<RawHandle> {
     call.handle_in(call.spec().new_comm, 0).filter(|&comm| comm != call.mpi().comm_null)
 }
 
-fn ask_shape(outcome: &mut ReturnedCall, comm: RawHandle) -> Option<CommShape> {
-    let (local, remote) = outcome.ask(|mpi, world| mpi.comm_members(comm, world))?;
-    let Recorder { comms, journal, .. } = &mut **outcome;
-    Some(comms.shape(local, remote, journal))
+/// Also returns whether the communicator connects to another world.
+fn ask_shape(outcome: &mut ReturnedCall, comm: RawHandle) -> Option<(CommShape, bool)> {
+    let (call, ticks) = (outcome.call, outcome.stamp.map_or(0, |stamp| stamp.exit - stamp.enter));
+    let parent = call.spec().comm.exists().then(|| call.handle(call.spec().comm));
+    let during = || {
+        let shared = crate::tool::attached().map(|tool| tool.shared);
+        let (now, rate) = shared.map_or((0, 1.0), |it| (it.clock().reading().wall_ns, it.ticks_a_nano()));
+        (now.saturating_sub((ticks as f64 / rate) as u64), now)
+    };
+    outcome.ask_with_recorder(|recorder, mpi| connections::shape_of(recorder, mpi, (comm, parent), during))
 }
 
 fn add_child(
@@ -70,7 +77,7 @@ pub fn new_comm(call: &mut InterceptedCall, derivation: Derivation) {
         let comm = returned_comm(outcome.call)?;
         // MPI cannot be asked about the result of `MPI_Comm_idup` yet, and about a duplicate need not be.
         let shape =
-            if derivation == Derivation::Duplicate { parent.shape } else { ask_shape(outcome, comm)? };
+            if derivation == Derivation::Duplicate { parent.shape } else { ask_shape(outcome, comm)?.0 };
         add_child(outcome, CommOrWindow::Comm, comm, parent, child, shape)
     });
 }
@@ -81,10 +88,12 @@ fn new_orphan(call: &mut InterceptedCall) {
     call.forward();
     call.after_success(|outcome| {
         let (call, comm) = (outcome.call, returned_comm(outcome.call)?);
-        let shape = ask_shape(outcome, comm)?;
+        let (shape, is_connection) = ask_shape(outcome, comm)?;
         let Recorder { comms, journal, .. } = &mut **outcome;
         let key = comms.key(CommLineage::Orphan { tag: creation_tag(call, shape) }, shape);
         let made = comms.add(CommOrWindow::Comm, comm, key, shape, journal);
+        // Spawned processes make no such call.
+        (!is_connection).then_some(())?;
         made.collectives = 1;
         let begun = BegunCollective { scope: made.scope, shape, instance: 0 };
         collective::perform_empty(outcome, begun, CollectiveKind::CommCreate);

@@ -13,7 +13,9 @@ use rankscope_format::polling::LONG_GAP;
 use rankscope_format::stored::{Definition, Reading};
 use rankscope_format::wire::Wire;
 use rankscope_format::{Bytes, Gap, GroupId, Nanos, Op, RequestId, SiteId, TimelineEnd, WorldRank};
-use rankscope_rank_buffer::{BufferLayout, CounterWriter, FlushDaemonHandle, RankFile, ThreadSlot};
+use rankscope_rank_buffer::{
+    BufferLayout, CounterWriter, FlushDaemonHandle, RankFile, ThreadSlot, TimelineBudget,
+};
 
 use self::poll_gaps::GapMeter;
 pub use self::repeat::CallEffects;
@@ -51,7 +53,7 @@ pub struct RecorderJournal {
     in_span: bool,
     /// The length at which the current block is sealed.
     block_limit: usize,
-    budget_left: u64,
+    budget: TimelineBudget,
     latest_request: u32,
     /// What the current call has sent or written.
     bytes: Bytes,
@@ -67,8 +69,8 @@ impl RecorderJournal {
     pub fn new(shared: &'static BufferLayout, budget: u64) -> Self {
         // SAFETY: a rank buffer has one journal, which writes only beyond what it has committed.
         let (timeline, definitions) = unsafe { (shared.timeline.buffer(), shared.definitions.buffer()) };
-        // The timeline ends after the call that crosses this line.
-        let budget_left = budget.saturating_sub(Encoder::ROOM as u64);
+        let (first_reading, has_timeline) = (shared.clock().reading(), budget > 0);
+        let budget = TimelineBudget::new(budget, first_reading.wall_ns);
         let mut journal = Self {
             me: WorldRank(0),
             shared,
@@ -81,16 +83,16 @@ impl RecorderJournal {
             has_timeline: true,
             gap: None,
             in_span: false,
-            block_limit: BLOCK_TARGET.min(budget_left as usize),
-            budget_left,
+            block_limit: budget.block_limit(),
+            budget,
             latest_request: 0,
             bytes: Bytes::ZERO,
             free_threads: Vec::new(),
             gap_meters: Vec::new(),
-            first_reading: shared.clock().reading(),
+            first_reading,
             long_gap: u64::MAX,
         };
-        if budget == 0 {
+        if !has_timeline {
             journal.end_timeline(TimelineEnd::TotalsOnly, shared.clock().ticks());
         }
         journal
@@ -299,20 +301,24 @@ impl RecorderJournal {
     #[inline(always)]
     fn seal_if_full(&mut self, now: u64) {
         if self.encoder.len() >= self.block_limit {
-            self.seal(now);
+            self.seal(now, false);
         }
     }
 
+    /// A block that `must_be_written` is never only held in memory.
     #[cold]
-    fn seal(&mut self, now: u64) {
-        if self.file.is_some() {
-            self.write(RankFile::seal);
-            self.budget_left = self.budget_left.saturating_sub(self.encoder.len() as u64);
-            self.block_limit = BLOCK_TARGET.min(self.budget_left as usize);
+    fn seal(&mut self, now: u64, must_be_written: bool) {
+        if let Some(file) = &mut self.file {
+            let written = match must_be_written {
+                true => self.budget.write(file, self.encoder.len()),
+                false => self.budget.seal(file, self.shared, self.encoder.len()),
+            };
+            self.write(|_| written);
+            self.block_limit = self.budget.block_limit();
             self.encoder.next_block();
         }
         // A process that makes this many calls before `MPI_Init` is not to fill the rank buffer with them.
-        if self.has_timeline && (self.budget_left == 0 || self.encoder.len() > 64 * BLOCK_TARGET) {
+        if self.has_timeline && (self.budget.is_spent() || self.encoder.len() > 64 * BLOCK_TARGET) {
             self.end_timeline(TimelineEnd::Budget, now);
         }
         if !self.has_timeline {
@@ -330,7 +336,7 @@ impl RecorderJournal {
     pub fn drain(&mut self, ended: bool) {
         if self.file.as_ref().is_some_and(|file| !file.is_drained()) {
             self.end_all_polls();
-            self.seal(self.shared.clock().ticks());
+            self.seal(self.shared.clock().ticks(), true);
             self.write(|file| file.drain(ended));
         }
     }

@@ -4,6 +4,7 @@ mod commands;
 mod diagnosis;
 mod findings;
 mod hangs;
+mod phases;
 mod sampling;
 mod symbols;
 

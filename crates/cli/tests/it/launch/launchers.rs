@@ -1,6 +1,6 @@
 //! The ways that people start jobs on one host.
 
-use rankscope_testkit::{Job, Mpi, test_on};
+use rankscope_testkit::{Job, Mpi, Report, output, test_on};
 
 use super::{RING_OUTPUT, assert_laps, assert_ring_recorded, assert_says, script};
 
@@ -51,9 +51,9 @@ fn only_some_ranks(mpi: Mpi) {
 fn two_jobs_in_one_script(mpi: Mpi) {
     let run = script(mpi, "$RANKSCOPE run -o run -- sh -c '$MPIRUN -n 2 $RING 3 && $MPIRUN -n 3 $RING 1'");
     assert_eq!(run.output.sorted_lines().len(), 5);
-    assert_says(&run.output, 0, "unrecorded");
-    assert_laps(&run.report(), 3);
-    assert!(!run.path().join("rank-2.rsc").exists());
+    assert_says(&run.output, 0, "--job N");
+    assert_eq!([0, 1].map(|job| run.report()["jobs"][job]["ranks"].clone()), [2, 3]);
+    assert_laps(&Report::parse(&output(run.command("report").args(["--json", "--job", "1"])).stdout), 3);
 }
 
 #[test]

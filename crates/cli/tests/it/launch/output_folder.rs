@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rankscope_testkit::{Mpi, Report, test_on};
+use rankscope_testkit::{Mpi, Report, output, test_on};
 
 use super::{assert_laps, assert_ring_recorded, assert_says, script};
 
@@ -103,11 +103,13 @@ fn force_inside_a_launcher_whichever_rank_is_late(mpi: Mpi) {
 }
 
 #[test]
-fn inside_a_launcher_an_existing_run_is_kept_and_the_job_runs() {
+fn inside_a_launcher_an_existing_run_is_kept_and_gains_the_job() {
     let run = script(MPI, "for laps in 1 2; do $MPIRUN -n 2 $RANKSCOPE run -o run -- $RING $laps; done");
-    assert_says(&run.output, 0, "unrecorded");
     assert_eq!(run.output.sorted_lines().len(), 4);
-    assert_laps(&run.report(), 1);
+    for job in [1, 2] {
+        let json = output(run.command("report").args(["--json", "--job", &job.to_string()])).stdout;
+        assert_laps(&Report::parse(&json), job);
+    }
 }
 
 #[test]

@@ -121,7 +121,9 @@ fn a_run_that_ends_early_is_explained() {
     let run = Job::new(Mpi::OpenMpi4, "over_budget").run_options(["--budget", "200KiB"]).record();
     let partial = output(run.command("replay").args(MACHINE)).expect_success().stdout;
     assert!(
-        partial.contains("no prediction of the whole run") && !partial.contains("Predicted"),
+        partial.contains("Estimated")
+            && partial.contains("The job finished")
+            && !partial.contains("Predicted"),
         "{partial}"
     );
 

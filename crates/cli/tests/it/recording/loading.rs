@@ -19,9 +19,9 @@ fn libmpi_opened_late_and_privately(mpi: Mpi) {
 
 fn a_look_up_in_libmpis_own_handle(mpi: Mpi) {
     let program = Build::without_mpi(["own_handle.c"]).executable();
-    let output = Job::of(mpi, 2, program).args([mpi.library()]).record().output;
-    assert_eq!(output.stdout, "failed: 0\nfailed: 0\n");
-    assert!(output.stderr.contains("nothing was recorded") && output.stderr.contains("dlsym"), "{output}");
+    let recorded = Recorded::job(&Job::of(mpi, 2, program).args([mpi.library()]));
+    assert_eq!(recorded.job.output.stdout, "failed: 0\nfailed: 0\n");
+    recorded.assert_counts(1, "Init Finalize");
 }
 
 fn calls_to_pmpi_stay_hidden(mpi: Mpi) {

@@ -9,6 +9,7 @@ mod fortran;
 mod gaps;
 mod kills;
 mod loading;
+mod long_jobs;
 mod monitoring;
 mod one_sided;
 mod point_to_point;

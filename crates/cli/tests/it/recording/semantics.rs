@@ -1,14 +1,14 @@
 //! The program behaves as it does without the recorder.
 
-use rankscope_format::{EventKind, WorldRank};
-use rankscope_testkit::{Build, Job, Mpi, test_on};
+use rankscope_format::EventKind;
+use rankscope_testkit::{Build, Job, Mpi, Report, output, test_on};
 
 use super::recorded::Recorded;
 use crate::shim::parity::assert_same_simulated;
 
 test_on!(All: states_codes_and_errno, calls_from_callbacks_count, children_are_not_ranks);
 test_on!([openmpi4, mpich4, mpich5]: exceptions_pass_through);
-test_on!([openmpi4, mpich5]: spawned_children_are_left_out);
+test_on!([openmpi4, mpich5]: spawned_children_join_their_parents);
 
 fn states_codes_and_errno(mpi: Mpi) {
     let job = Job::new(mpi, "semantics");
@@ -74,7 +74,7 @@ fn children_are_not_ranks(mpi: Mpi) {
     }
 }
 
-fn spawned_children_are_left_out(mpi: Mpi) {
+fn spawned_children_join_their_parents(mpi: Mpi) {
     // Open MPI's shared memory does not reach another job.
     let job = Job::of(mpi, 2, Build::new(mpi, ["spawn.c"]).executable())
         .env("OMPI_MCA_btl", "self,tcp")
@@ -82,9 +82,19 @@ fn spawned_children_are_left_out(mpi: Mpi) {
     let recorded = Recorded::job(&job.alone());
     assert_eq!(recorded.job.output.stdout, "the child has its message\n");
     assert!(!recorded.job.output.stderr.contains("unrecorded"), "{}", recorded.job.output);
-    assert_eq!(recorded.report["ranks"], 2);
-    recorded.assert_counts(0, "Init Comm_rank Comm_get_parent Comm_spawn Comm_disconnect Finalize");
-    recorded.assert_bytes(1, "Send=4");
-    assert_eq!(recorded.sent(1), [(WorldRank::OUTSIDE.0, 0, 4)]);
-    assert_eq!(recorded.report.traffic("p2p"), []);
+    output(recorded.job.command("pack").args(["-o", "packed"])).expect_success();
+    for report in [&recorded.report, &Report::of(recorded.job.folder().join("packed"))] {
+        assert_eq!(
+            [&report["ranks"], &report["matched"], &report["unmatched"], &report["unmatched_others"]],
+            [3, 2, 0, 0]
+        );
+        assert_eq!(report.traffic("p2p"), [(1, 2, 1, 4, 0), (2, 0, 1, 4, 0)]);
+        let waits = report.rows("waits").iter();
+        let mut waits = waits.filter(|wait| wait["rank"] == 0 && wait["function"] == "MPI_Recv");
+        assert!(
+            waits.any(|wait| wait["cause_rank"] == 2 && wait["cause"]["line"].is_number()),
+            "{}",
+            report["waits"]
+        );
+    }
 }

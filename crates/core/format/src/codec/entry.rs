@@ -33,6 +33,7 @@ pub(super) mod code {
     pub const SAMPLE: u8 = 20;
     pub const MARK: u8 = 21;
     pub const LONG_GAPS: u8 = 22;
+    pub const DROPPED: u8 = 23;
 }
 
 /// In place of a peer or a tag that is absent or a wildcard.
@@ -86,6 +87,7 @@ impl TimelineEntry {
             Op::Sync { window, kind, peer } => (code::SYNC, kind as u8, window.0, maybe(peer), 0, 0, 0),
             Op::Io { written, read, .. } => (code::IO, 0, 0, 0, 0, written.0, read.0),
             Op::Polls { site, count, time } => (code::POLLS, 0, site.0, 0, 0, count, time.0 as u64),
+            Op::Dropped { site, count, time } => (code::DROPPED, 0, site.0, 0, 0, count, time.0 as u64),
             Op::LongGaps { idle, work } => (code::LONG_GAPS, 0, 0, 0, 0, idle.0 as u64, work.0 as u64),
             Op::Skipped { comm, channel, peer, tag, count } => {
                 (code::SKIPPED, channel as u8, comm.0, peer.0, tag, count, 0)
@@ -141,6 +143,7 @@ impl TimelineEntry {
             }
             code::IO => Op::Io { written: bytes, read: more, request },
             code::POLLS => Op::Polls { site, count: self.first, time: Nanos(self.second as i64) },
+            code::DROPPED => Op::Dropped { site, count: self.first, time: Nanos(self.second as i64) },
             code::LONG_GAPS => {
                 Op::LongGaps { idle: Nanos(self.first as i64), work: Nanos(self.second as i64) }
             }

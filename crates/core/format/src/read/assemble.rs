@@ -10,6 +10,7 @@ use super::ids::{Interner, RankIds, RunTables};
 use super::live::orphaned_live_files;
 use super::pack::PACKED_WHILE_RUNNING;
 use super::survey::{FileSurvey, RankBlocks, StoredBlock, in_file};
+use super::worlds::JoinedWorlds;
 use super::{Damage, OpenError, Rank, RankState, Run};
 use crate::block::ALL_RANKS;
 use crate::privacy::masked_command;
@@ -31,11 +32,15 @@ struct RankCandidate {
     blocks: RankBlocks,
 }
 
-pub(super) fn assemble(path: &Path, survey: FileSurvey) -> Result<Run, OpenError> {
+pub(super) fn assemble(
+    path: &Path,
+    survey: FileSurvey,
+    joined: Option<&JoinedWorlds>,
+) -> Result<Run, OpenError> {
     let FileSurvey { files, mut ranks, symbols, notes, network, scenario, mut damage, .. } = survey;
     let shared_blocks: Vec<_> =
         ranks.remove(&ALL_RANKS).unwrap_or_default().definitions.into_values().collect();
-    let mut candidates = candidates(ranks, &files, &mut damage);
+    let mut candidates = candidates(ranks, &files, joined, &mut damage);
     let Some(earliest) =
         candidates.iter().map(|each| &each.header).min_by_key(|header| header.first.wall_ns).cloned()
     else {
@@ -43,7 +48,8 @@ pub(super) fn assemble(path: &Path, survey: FileSurvey) -> Result<Run, OpenError
         return Err(OpenError::NoRanks { path: path.to_owned(), reasons });
     };
     candidates.retain(|each| {
-        let same = (&each.header.job, each.header.world_size) == (&earliest.job, earliest.world_size);
+        let same = joined.is_some()
+            || (&each.header.job, each.header.world_size) == (&earliest.job, earliest.world_size);
         let file = each.blocks.header.iter().map(|block| &files[block.file]);
         let what = || {
             format!(
@@ -54,7 +60,7 @@ pub(super) fn assemble(path: &Path, survey: FileSurvey) -> Result<Run, OpenError
         damage.extend(file.filter(|_| !same).map(|file| in_file(file, what())));
         same
     });
-    let file_damage = damage.len();
+    let (file_damage, world_size) = (damage.len(), joined.map_or(earliest.world_size, |it| it.world_size));
 
     let mut builder = RunBuilder {
         files: &files,
@@ -66,17 +72,20 @@ pub(super) fn assemble(path: &Path, survey: FileSurvey) -> Result<Run, OpenError
     let shared_ids = builder.learn(&Arc::new(RankIds::new(earliest.world_size)), shared_blocks.iter());
     let clocks = clocks(&candidates, earliest.first.wall_ns);
     let command = command(&candidates);
-    let states = states(path, &candidates, &notes);
+    let states = states(path, &candidates, &notes, joined);
     let without_totals: Vec<_> =
         (0..candidates.len()).filter(|&index| candidates[index].progress.is_none()).collect();
     let ranks: Vec<_> = candidates
         .into_iter()
         .zip(states)
-        .map(|(each, state)| builder.rank(each, state, &shared_ids, &clocks))
+        .map(|(each, state)| {
+            let own_ids = joined.map(|joined| Arc::new(joined.ranks[&each.rank.0].ids.clone()));
+            builder.rank(each, state, own_ids.as_ref().unwrap_or(&shared_ids), &clocks)
+        })
         .collect();
     let symbols = builder.symbols(&symbols);
     let RunBuilder { tables, hosts, programs, mut damage, .. } = builder;
-    damage.extend(missing(&ranks, earliest.world_size));
+    damage.extend(missing(&ranks, world_size));
     let regions = Regions::merge(ranks.iter().flat_map(|rank| {
         rank.ids.labels.iter().map(|&label| (rank.rank, &tables.labels.values[label as usize]))
     }));
@@ -86,10 +95,11 @@ pub(super) fn assemble(path: &Path, survey: FileSurvey) -> Result<Run, OpenError
         folder: path.to_owned(),
         job: 1,
         jobs: Arc::default(),
+        worlds: Vec::new(),
         part: None,
         programs: programs.values,
         made_by: earliest.made_by,
-        world_size: earliest.world_size,
+        world_size,
         mpi: earliest.mpi,
         command,
         started_unix_ns: earliest.first.wall_ns,
@@ -140,6 +150,7 @@ fn program_of(command: &str) -> &str {
 fn candidates(
     ranks: BTreeMap<u32, RankBlocks>,
     files: &[PathBuf],
+    joined: Option<&JoinedWorlds>,
     damage: &mut Vec<Damage>,
 ) -> Vec<RankCandidate> {
     let mut candidates = Vec::new();
@@ -148,7 +159,9 @@ fn candidates(
             header if header.world_size > WorldRank::LIMIT => {
                 Err(Malformed("it has more than 16,777,216 ranks"))
             }
-            header if rank >= header.world_size => Err(Malformed("its rank is outside its world")),
+            header if joined.is_none() && rank >= header.world_size => {
+                Err(Malformed("its rank is outside its world"))
+            }
             header => Ok(header),
         };
         let header = blocks.header.as_ref().map(|block| block.parse(files, read_header));
@@ -231,7 +244,9 @@ impl RunBuilder<'_> {
         let (mut totals, mut unreadable) = (Totals::default(), None);
         for &counter in &progress.counters {
             match ids.counter(counter) {
-                Ok(counter) => totals.add(counter, |ticks| time.duration(ticks)),
+                Ok(counter) => {
+                    counter.into_iter().for_each(|it| totals.add(it, |ticks| time.duration(ticks)))
+                }
                 Err(cause) => unreadable = Some(cause),
             }
         }
@@ -255,6 +270,9 @@ impl RunBuilder<'_> {
             last_seen: time.moment(progress.now.ticks).max(last_event),
             paused: time.duration(progress.paused),
             timeline_end: progress.timeline_end.map(|(why, ticks)| (why, time.moment(ticks))),
+            dropped: (blocks.timeline.values().filter_map(|block| block.dropped))
+                .map(|range| (time.moment(range.from), time.moment(range.to)))
+                .collect(),
             totals,
             open_calls,
             blocks,
@@ -284,7 +302,8 @@ fn open_call(stored: &OpenCall<u64>, ids: &RankIds, time: &TickConverter) -> Res
     let mut awaited = stored.awaited.clone();
     for each in &mut awaited {
         each.peers = ids.group(each.peers)?;
-        each.peer.map_or(Ok(()), |peer| ids.check(peer))?;
+        (each.peer, each.comm_key) =
+            (each.peer.map(|peer| ids.peer(peer)).transpose()?, ids.key(each.comm_key));
     }
     let &OpenCall { thread, polling, unlisted, .. } = stored;
     Ok(OpenCall {
@@ -297,7 +316,12 @@ fn open_call(stored: &OpenCall<u64>, ids: &RankIds, time: &TickConverter) -> Res
     })
 }
 
-fn states(path: &Path, candidates: &[RankCandidate], notes: &[String]) -> Vec<RankState> {
+fn states(
+    path: &Path,
+    candidates: &[RankCandidate],
+    notes: &[String],
+    joined: Option<&JoinedWorlds>,
+) -> Vec<RankState> {
     let (is_folder, was_running) = (path.is_dir(), notes.iter().any(|note| note == PACKED_WHILE_RUNNING));
     let is_recent = |progress: &Progress| {
         SystemTime::now() < UNIX_EPOCH + Duration::from_nanos(progress.now.wall_ns) + SILENCE
@@ -309,7 +333,10 @@ fn states(path: &Path, candidates: &[RankCandidate], notes: &[String]) -> Vec<Ra
         Some(progress) if was_running || is_folder && is_recent(progress) => RankState::Running,
         Some(_) => RankState::Lost,
     };
-    let live_file = |candidate: &RankCandidate| path.join(layout::live_file(candidate.rank));
+    let live_file = |candidate: &RankCandidate| match joined.map(|joined| &joined.ranks[&candidate.rank.0]) {
+        Some(own) => own.folder.join(layout::live_file(own.own_rank)),
+        None => path.join(layout::live_file(candidate.rank)),
+    };
     let running = candidates.iter().filter(|each| is_folder && by_record(each) == RankState::Running);
     let orphans = BTreeSet::from_iter(orphaned_live_files(running.map(live_file)));
     let state = |each| if orphans.contains(&live_file(each)) { RankState::Lost } else { by_record(each) };

@@ -2,15 +2,15 @@
 
 use std::hash::Hash;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::counters::{Counter, CounterTable};
 use crate::samples::SamplingSetup;
-use crate::stored::Definition;
+use crate::stored::{Connection, Definition};
 use crate::wire::{Cursor, Malformed, Wire};
 use crate::{
-    CommId, Communicator, Frame, Group, GroupId, Label, Location, Module, ModuleId, Op, Site, SiteId,
-    StackId, StackNode, Symbols, WorldRank,
+    Channel, CommId, Communicator, Frame, Group, GroupId, Label, Location, Module, ModuleId, Op, Site,
+    SiteId, StackId, StackNode, Symbols, WorldRank,
 };
 
 const UNDEFINED: Malformed = Malformed("it refers to a definition that is lost");
@@ -66,7 +66,18 @@ impl IdMapping {
 
 #[derive(Clone, Default)]
 pub(super) struct RankIds {
+    /// That of the rank's own `MPI_COMM_WORLD`.
     world_size: u32,
+    /// Where that world begins among the ranks of a joined job.
+    offset: u32,
+    /// The processes of other worlds that it has met, as far as it is known who they are.
+    foreigners: Vec<WorldRank>,
+    pub connections: Vec<Connection>,
+    /// Its groups that have such processes.
+    mixed_groups: FxHashSet<u32>,
+    /// The keys of its communicators across worlds, and how many it has had with the same members.
+    shared_keys: FxHashMap<u64, u64>,
+    siblings: FxHashMap<u64, u64>,
     modules: IdMapping,
     sites: IdMapping,
     groups: IdMapping,
@@ -81,6 +92,11 @@ pub(super) struct RankIds {
 impl RankIds {
     pub fn new(world_size: u32) -> Self {
         Self { world_size, ..Self::default() }
+    }
+
+    /// For a rank of one of several worlds that are joined.
+    pub fn joined(world_size: u32, offset: u32, foreigners: Vec<WorldRank>) -> Self {
+        Self { world_size, offset, foreigners, ..Self::default() }
     }
 
     /// Takes in a definitions block. Entries that depend on a lost one are passed over.
@@ -124,6 +140,31 @@ impl RankIds {
                 self.sampling = Some(setup);
                 None
             }
+            Definition::Connection(connection) => {
+                if connection.remote.len().max(connection.local.len()) > WorldRank::LIMIT {
+                    return Err(Malformed("a connection has too many members"));
+                }
+                let met = connection
+                    .remote
+                    .members()
+                    .filter(|rank| rank.0 < WorldRank::LIMIT)
+                    .map(|rank| rank.0 + 1)
+                    .max();
+                let count = met.unwrap_or(0).saturating_sub(self.world_size) as usize;
+                self.foreigners.resize(count.max(self.foreigners.len()), WorldRank::OUTSIDE);
+                self.connections.push(connection);
+                None
+            }
+            Definition::Group(id, group) if self.offset > 0 || !self.foreigners.is_empty() => {
+                if !group.fits(self.world_size + self.foreigners.len() as u32) {
+                    return Err(Malformed("a group has a member outside the world"));
+                }
+                if !group.fits(self.world_size) {
+                    self.mixed_groups.insert(id.0);
+                }
+                let members: Result<Group, _> = group.members().map(|rank| self.peer(rank)).collect();
+                self.groups.0.insert(id.0, tables.groups.intern(members?))
+            }
             Definition::Group(id, group) => {
                 if tables.groups.find(&group).is_none() && !group.fits(self.world_size) {
                     return Err(Malformed("a group has a member outside the world"));
@@ -131,8 +172,16 @@ impl RankIds {
                 self.groups.0.insert(id.0, tables.groups.intern(group))
             }
             Definition::Comm(id, mut comm) => {
+                let is_mixed = [comm.group]
+                    .into_iter()
+                    .chain(comm.other_group)
+                    .any(|it| self.mixed_groups.contains(&it.0));
                 comm.group = self.group(comm.group)?;
                 comm.other_group = comm.other_group.map(|group| self.group(group)).transpose()?;
+                if is_mixed {
+                    self.share_key(comm, &tables.groups.values);
+                }
+                comm.key = self.key(comm.key);
                 let number = *tables.comm_numbers.entry(comm.key).or_insert_with(|| {
                     tables.comms.push(comm);
                     tables.comms.len() as u32 - 1
@@ -141,6 +190,23 @@ impl RankIds {
             }
         };
         Ok(())
+    }
+
+    /// The worlds of a communicator have no key in common, so it is known by its members and its turn among those with
+    /// the same.
+    fn share_key(&mut self, comm: Communicator, groups: &[Group]) {
+        let sides = || [comm.group].into_iter().chain(comm.other_group).map(|id| &groups[id.index()]);
+        if sides().all(|side| side.position(WorldRank::OUTSIDE).is_none()) {
+            let members = sides().map(Group::fingerprint).fold(0, u64::wrapping_add);
+            let turn = self.siblings.entry(members).or_default();
+            *turn += 1;
+            self.shared_keys.insert(comm.key, Communicator::derive_key(members, &[*turn]));
+        }
+    }
+
+    pub fn key(&self, key: u64) -> u64 {
+        let own = if self.offset == 0 { key } else { Communicator::derive_key(key, &[self.offset.into()]) };
+        self.shared_keys.get(&key).copied().unwrap_or(own)
     }
 
     fn frame(&self, frame: Frame) -> Result<Frame, Malformed> {
@@ -159,44 +225,55 @@ impl RankIds {
         self.groups.get(group.0).map(GroupId)
     }
 
-    pub fn check(&self, peer: WorldRank) -> Result<(), Malformed> {
-        let valid = peer.0 < self.world_size || peer == WorldRank::OUTSIDE;
-        if valid { Ok(()) } else { Err(Malformed("it names a rank outside the world")) }
+    pub fn peer(&self, peer: WorldRank) -> Result<WorldRank, Malformed> {
+        match peer.0.checked_sub(self.world_size) {
+            None => Ok(WorldRank(self.offset + peer.0)),
+            _ if peer == WorldRank::OUTSIDE => Ok(peer),
+            Some(met) => self
+                .foreigners
+                .get(met as usize)
+                .copied()
+                .ok_or(Malformed("it names a rank outside the world")),
+        }
     }
 
-    pub fn counter(&self, mut counter: Counter) -> Result<Counter, Malformed> {
+    /// `None` for traffic to a process that is not in the run.
+    pub fn counter(&self, mut counter: Counter) -> Result<Option<Counter>, Malformed> {
         counter.index = match counter.table {
             CounterTable::Site | CounterTable::Polls => self.sites.get(counter.index)?,
             CounterTable::CollectiveToAll | CounterTable::CollectiveToHigher => {
                 self.groups.get(counter.index)?
             }
             CounterTable::Variable => self.variables.get(counter.index)?,
-            CounterTable::P2p | CounterTable::Rma | CounterTable::Collective
-                if counter.index >= self.world_size =>
-            {
-                return Err(Malformed("it counts traffic to a rank outside the world"));
+            CounterTable::P2p | CounterTable::Rma | CounterTable::Collective => {
+                match self.peer(WorldRank(counter.index)) {
+                    Ok(WorldRank::OUTSIDE) => return Ok(None),
+                    Ok(peer) => peer.0,
+                    Err(_) => return Err(Malformed("it counts traffic to a rank outside the world")),
+                }
             }
             _ => counter.index,
         };
-        Ok(counter)
+        Ok(Some(counter))
     }
 
     pub fn op(&self, mut op: Op) -> Result<Op, Malformed> {
+        let has_peer = !matches!(op, Op::Skipped { channel: Channel::Collective, .. });
         let (comm, peer) = match &mut op {
             Op::Send { comm, peer, .. }
             | Op::Recv { comm, peer, .. }
             | Op::Probe { comm, peer, .. }
             | Op::Skipped { comm, peer, .. }
-            | Op::Rma { window: comm, target: peer, .. } => (Some(comm), Some(*peer)),
+            | Op::Rma { window: comm, target: peer, .. } => (Some(comm), Some(peer)),
             Op::PostRecv { comm, peer, .. }
             | Op::Collective { comm, root: peer, .. }
-            | Op::Sync { window: comm, peer, .. } => (Some(comm), *peer),
-            Op::Received { peer, .. } | Op::Share { peer, .. } => (None, Some(*peer)),
+            | Op::Sync { window: comm, peer, .. } => (Some(comm), peer.as_mut()),
+            Op::Received { peer, .. } | Op::Share { peer, .. } => (None, Some(peer)),
             Op::Withdrawn { site, peer, .. } => {
                 *site = self.site(*site)?;
-                (None, Some(*peer))
+                (None, Some(peer))
             }
-            Op::Polls { site, .. } => {
+            Op::Polls { site, .. } | Op::Dropped { site, .. } => {
                 *site = self.site(*site)?;
                 (None, None)
             }
@@ -214,7 +291,9 @@ impl RankIds {
         if let Some(comm) = comm {
             *comm = CommId(self.comms.get(comm.0)?);
         }
-        peer.map_or(Ok(()), |peer| self.check(peer))?;
+        if let Some(peer) = peer.filter(|_| has_peer) {
+            *peer = self.peer(*peer)?;
+        }
         Ok(op)
     }
 }

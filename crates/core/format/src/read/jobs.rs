@@ -1,10 +1,11 @@
-//! The jobs of a run: one for each launch in a script, and one for each set of spawned processes.
+//! The jobs of a run: one for each launch in a script, with the processes that it has spawned or connected to.
 
 use std::cmp::Reverse;
 use std::path::Path;
 
 use super::assemble::assemble;
 use super::survey::FileSurvey;
+use super::worlds::Acquaintances;
 use super::{Damage, OpenError, Run};
 use crate::{Nanos, layout};
 
@@ -28,21 +29,25 @@ impl JobSummary {
 impl Run {
     /// Opens every job in a run's folder or a packed run, in the order of start. There is at least one.
     pub fn open_all(path: impl AsRef<Path>) -> Result<Vec<Self>, OpenError> {
-        let (path, mut jobs, mut failures) = (path.as_ref(), Vec::new(), Vec::new());
-        for folder in layout::job_folders(path) {
-            let mut last = FileSurvey::of(&folder)?;
+        let (path, mut found, mut failures) = (path.as_ref(), Vec::new(), Vec::new());
+        let folders = layout::job_folders(path);
+        for folder in &folders {
+            let mut last = FileSurvey::of(folder)?;
+            let has_several = folders.len() > 1 || !last.earlier_jobs.is_empty();
             for survey in std::mem::take(&mut last.earlier_jobs).into_iter().chain([last]) {
-                match assemble(&folder, survey) {
-                    Ok(job) => jobs.push(Self { path: path.to_owned(), ..job }),
+                let again = has_several.then(|| survey.clone());
+                match assemble(folder, survey, None) {
+                    Ok(world) => found.push((Self { path: path.to_owned(), ..world }, again)),
                     Err(error @ OpenError::NoRanks { .. }) => failures.push(error),
                     Err(error) => return Err(error),
                 }
             }
         }
-        if jobs.is_empty() {
+        if found.is_empty() {
             return Err(failures.swap_remove(0));
         }
-        jobs.sort_by_key(|job| job.started_unix_ns);
+        found.sort_by_key(|(world, _)| world.started_unix_ns);
+        let mut jobs = join(found)?;
         let summaries: std::sync::Arc<[_]> = jobs.iter().zip(1..).map(|(job, n)| job.summary(n)).collect();
         for (job, number) in jobs.iter_mut().zip(1..) {
             (job.job, job.jobs) = (number, summaries.clone());
@@ -74,4 +79,26 @@ impl Run {
             is_complete: self.is_complete(),
         }
     }
+}
+
+/// Makes one job of the worlds that are connected. Each comes with its files, unless it is the only one.
+fn join(found: Vec<(Run, Option<FileSurvey>)>) -> Result<Vec<Run>, OpenError> {
+    let (worlds, mut surveys): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+    let known = Acquaintances::of(&worlds);
+    let mut joined = Vec::new();
+    for members in known.jobs(worlds.len()) {
+        let files = members.iter().filter_map(|&index| Some((index, surveys[index].take()?))).collect();
+        let together = (members.len() > 1).then(|| known.join(&worlds, files));
+        let folder = &worlds[members[0]].folder;
+        joined.push((together.map(|(all, ranks)| assemble(folder, all, Some(&ranks))).transpose()?, members));
+    }
+    let mut worlds: Vec<_> = worlds.into_iter().map(Some).collect();
+    let job = |(together, members): (Option<Run>, Vec<usize>)| {
+        let mut worlds: Vec<_> = members.into_iter().filter_map(|index| worlds[index].take()).collect();
+        match together {
+            Some(job) => Run { path: worlds[0].path.clone(), worlds, ..job },
+            None => worlds.swap_remove(0),
+        }
+    };
+    Ok(joined.into_iter().map(job).collect())
 }

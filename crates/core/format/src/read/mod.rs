@@ -11,6 +11,7 @@ mod samples;
 mod scan;
 mod survey;
 mod timeline;
+mod worlds;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -79,6 +80,8 @@ pub struct Run {
     pub job: u32,
     /// All jobs of the run, in the order of start.
     pub jobs: Arc<[JobSummary]>,
+    /// If it has several `MPI_COMM_WORLD`s, through spawning or ports: each by itself, in the order of their ranks.
+    pub worlds: Vec<Run>,
     /// Present if this is only a part of the job.
     pub part: Option<RunPart>,
     pub made_by: MadeBy,
@@ -155,6 +158,8 @@ pub struct Rank {
     pub paused: Nanos,
     /// Why and when its timeline stopped, while the totals went on.
     pub timeline_end: Option<(TimelineEnd, Nanos)>,
+    /// The times whose calls were dropped from its timeline to keep to the budget, in order.
+    pub dropped: Vec<(Nanos, Nanos)>,
     pub totals: Totals,
     pub open_calls: Vec<OpenCall>,
     /// In a [part](Run::part) of a run: the intervals of its time that are kept, in order. Never empty.
@@ -186,6 +191,11 @@ impl Rank {
 
     /// Whether its timeline holds every call that its totals count.
     pub fn has_whole_timeline(&self) -> bool {
+        self.dropped.is_empty() && self.matches_to_its_end()
+    }
+
+    /// Whether its timeline reaches its end, and tells how many operations each of its gaps had.
+    pub fn matches_to_its_end(&self) -> bool {
         self.timeline_end.is_none() && self.blocks.lost_timeline_blocks() == 0
     }
 }

@@ -11,7 +11,7 @@ use crate::privacy::{masked_command, without_homes};
 use crate::stored::{Definition, Header, Progress};
 use crate::symbols::to_stored;
 use crate::wire::{Cursor, Malformed, Wire};
-use crate::{Module, layout};
+use crate::{Frame, Module, ModuleId, layout};
 
 /// The note by which a reader knows that a packed run's ranks were not lost.
 pub(super) const PACKED_WHILE_RUNNING: &str = "this run was packed while its job was running";
@@ -39,11 +39,24 @@ impl Run {
     /// As [`Self::pack`], for several jobs.
     pub fn pack_all(jobs: Vec<Self>, out: &mut impl Write) -> io::Result<()> {
         let mut start = block::preamble().to_vec();
-        for (job, sequence) in jobs.into_iter().zip(0..) {
+        for (job, sequence) in jobs.into_iter().flat_map(Self::into_worlds).zip(0..) {
             job.pack_after(std::mem::take(&mut start), out)?;
             block::append(&mut start, BlockKind::NextJob, ALL_RANKS, sequence, &[]);
         }
         out.flush()
+    }
+
+    /// Connected worlds are stored apart, as they were recorded, and each gets its share of the symbols.
+    fn into_worlds(mut self) -> Vec<Self> {
+        let mut worlds = std::mem::take(&mut self.worlds);
+        for world in &mut worlds {
+            for (frame, locations) in &self.symbols {
+                let module = world.modules.iter().position(|it| *it == self.modules[frame.module.index()]);
+                let frame = module.map(|module| Frame { module: ModuleId(module as u32), ..*frame });
+                world.symbols.extend(frame.map(|frame| (frame, locations.clone())));
+            }
+        }
+        if worlds.is_empty() { vec![self] } else { worlds }
     }
 
     fn pack_after(mut self, mut bytes: Vec<u8>, out: &mut impl Write) -> io::Result<()> {

@@ -6,8 +6,9 @@
 use std::collections::VecDeque;
 
 use super::{OpenError, Rank, Run, Selection};
+use crate::skipped::SkippedEvents;
 use crate::span::SpanBound;
-use crate::{Channel, Event, EventKind, Gap, Nanos, Op, OpenRequests, SiteId};
+use crate::{Event, EventKind, Nanos, Op, SiteId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RunPart {
@@ -39,12 +40,16 @@ impl Run {
             rank.timeline_end = rank.timeline_end.filter(|&(_, at)| at < to);
             rank.open_calls.retain(|call| call.enter < to);
             rank.open_calls.iter_mut().for_each(|call| call.enter = call.enter.max(from));
+            rank.dropped.retain(|&(start, stop)| start < to && from < stop);
+            rank.dropped
+                .iter_mut()
+                .for_each(|(start, stop)| (*start, *stop) = (from.max(*start), to.min(*stop)));
             rank.kept = Some(kept);
 
             let (mut selection, mut paused) = (Selection::default(), Nanos::ZERO);
             let mut timeline = self.timeline(rank);
             while let Some(event) = timeline.next_event()? {
-                if event.kind == EventKind::Gap {
+                if event.kind == EventKind::Gap && !event.is_dropped() {
                     paused += event.exit - event.enter;
                 } else if self.bound_of(event).is_none() {
                     selection.add(self, rank, event);
@@ -67,11 +72,7 @@ pub(super) struct PartFilter<'a> {
     kept: &'a [(Nanos, Nanos)],
     /// How many of the intervals have begun.
     entered: usize,
-    gap: Option<Gap>,
-    /// The operations in flight that began outside the part.
-    begun_outside: OpenRequests<Op>,
-    /// How often each thread has logged each number outside the part.
-    marks_outside: Vec<(u32, i32, u64)>,
+    skipped: SkippedEvents,
     /// That of the latest event that was kept.
     site: SiteId,
     pub ready: VecDeque<Event>,
@@ -79,8 +80,8 @@ pub(super) struct PartFilter<'a> {
 
 impl<'a> PartFilter<'a> {
     pub fn new(kept: &'a [(Nanos, Nanos)]) -> Self {
-        let (entered, gap, begun_outside, marks_outside, site, ready) = Default::default();
-        Self { kept, entered, gap, begun_outside, marks_outside, site, ready }
+        let (entered, skipped, site, ready) = Default::default();
+        Self { kept, entered, skipped, site, ready }
     }
 
     pub fn take(&mut self, run: &Run, event: &Event) {
@@ -98,13 +99,13 @@ impl<'a> PartFilter<'a> {
                 self.site = event.site;
                 edges
             }
-            (None, None) => return self.skip(event),
+            (None, None) => return self.skipped.add(event),
         };
         let [enter, exit] = [event.enter, event.exit].map(|moment| moment.clamp(from, to));
         let mut cut = Event { enter, exit, ..event.clone() };
         if exit - enter < event.exit - event.enter {
             let share = (exit - enter).0 as f64 / (event.exit - event.enter).0 as f64;
-            cut.ops.iter_mut().for_each(|op| shorten_polls(op, share));
+            cut.ops.iter_mut().for_each(|op| shorten(op, share));
         }
         self.ready.push_back(cut);
     }
@@ -129,64 +130,20 @@ impl<'a> PartFilter<'a> {
     }
 
     fn close_gap(&mut self, enter: Nanos, exit: Nanos) {
-        if self.gap.is_some() || enter < exit {
-            let gap = self.gap.take().unwrap_or_else(|| Gap::new(self.site, 0, 0, true));
-            let begun = std::mem::take(&mut self.begun_outside);
-            let mut pending: Vec<_> =
-                begun.iter().filter(|(_, op)| matches!(op, Op::PostRecv { .. })).collect();
-            pending.sort_by_key(|&(request, _)| request.0);
-            let (site, ops) = (gap.site, gap.into_ops().chain(pending.into_iter().map(|(_, &op)| op)));
-            self.ready
-                .push_back(Event { kind: EventKind::Gap, ..Event::call(site, enter, exit, ops.collect()) });
+        let site = self.skipped.site();
+        let (ops, marks) = std::mem::take(&mut self.skipped).finish(exit);
+        if site.is_some() || enter < exit {
+            let gap = Event::call(site.unwrap_or(self.site), enter, exit, ops);
+            self.ready.push_back(Event { kind: EventKind::Gap, ..gap });
         }
-        for (thread, number, skipped) in self.marks_outside.drain(..) {
-            let ops = vec![Op::Mark { number, value: 0, skipped }];
-            match self.ready.back_mut().filter(|last| last.kind == EventKind::Mark && last.thread == thread) {
-                Some(last) => last.ops.extend(ops),
-                None => self.ready.push_back(Event { thread, ops, ..Event::mark(exit, number) }),
-            }
-        }
-    }
-
-    fn skip(&mut self, event: &Event) {
-        if event.kind == EventKind::Mark {
-            return event.ops.iter().for_each(|op| self.skip_mark(event.thread, op));
-        }
-        let gap = self.gap.get_or_insert_with(|| Gap::new(event.site, 0, 0, true));
-        for &op in &event.ops {
-            match (op, self.begun_outside.end(&op)) {
-                (Op::Received { peer, tag, .. }, Some(Op::PostRecv { comm, partitioned, .. })) => {
-                    gap.pass(Op::Skipped {
-                        comm,
-                        channel: Channel::of_receive(partitioned),
-                        peer,
-                        tag,
-                        count: 1,
-                    })
-                }
-                (Op::Withdrawn { .. }, _) | (_, Some(_)) => {}
-                _ => gap.pass(op),
-            }
-            if let Some(request) = op.begins() {
-                self.begun_outside.begin(request, op);
-            }
-        }
-    }
-
-    fn skip_mark(&mut self, thread: u32, op: &Op) {
-        let Op::Mark { number, skipped, .. } = *op else { return };
-        let marks = &mut self.marks_outside;
-        match marks.binary_search_by_key(&(thread, number), |&(thread, number, _)| (thread, number)) {
-            Ok(index) => marks[index].2 = marks[index].2.saturating_add(skipped.max(1)),
-            Err(index) => marks.insert(index, (thread, number, skipped.max(1))),
-        }
+        self.ready.extend(marks);
     }
 }
 
-/// A loop of polls that an edge cuts keeps its `share` of them.
-fn shorten_polls(op: &mut Op, share: f64) {
+/// An event of many calls that an edge cuts keeps its `share` of them.
+fn shorten(op: &mut Op, share: f64) {
     match op {
-        Op::Polls { count, time, .. } => {
+        Op::Polls { count, time, .. } | Op::Dropped { count, time, .. } => {
             (*count, *time) = ((*count as f64 * share).ceil() as u64, time.times(share))
         }
         Op::LongGaps { idle, work } => (*idle, *work) = (idle.times(share), work.times(share)),

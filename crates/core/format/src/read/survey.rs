@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::scan::{BlockScanner, ScanItem};
 use super::{Damage, OpenError};
 use crate::block::{BlockHead, BlockKind, HEAD_LEN, VERSION};
+use crate::dropped::DroppedRange;
 use crate::wire::{Malformed, Wire};
 use crate::{NetworkProfile, Scenario, layout};
 
@@ -24,11 +25,18 @@ pub(super) struct StoredBlock {
     /// An index into the run's files.
     pub file: usize,
     pub offset: u64,
+    /// Present if it stands for timeline blocks that were dropped.
+    pub dropped: Option<DroppedRange>,
     /// All its bytes, unless it is a sealed block of events or samples, which is read again when needed.
     held: Option<Vec<u8>>,
 }
 
 impl StoredBlock {
+    /// The number of the first timeline block that it is, or stands for.
+    pub fn first(&self) -> u32 {
+        self.dropped.map_or(self.head.sequence, |range| range.first.min(self.head.sequence))
+    }
+
     /// Puts the whole block, head included, into `out`.
     pub fn load(&self, files: &[PathBuf], out: &mut Vec<u8>) -> Result<(), OpenError> {
         if let Some(held) = &self.held {
@@ -79,7 +87,8 @@ pub(super) struct RankBlocks {
 
 impl RankBlocks {
     pub fn lost_timeline_blocks(&self) -> usize {
-        (self.timeline_written as usize).saturating_sub(self.timeline.len())
+        let found = self.timeline.values().map(|block| (block.head.sequence - block.first()) as usize + 1);
+        (self.timeline_written as usize).saturating_sub(found.sum())
     }
 }
 
@@ -131,6 +140,30 @@ impl FileSurvey {
             }
         }
         Ok(survey)
+    }
+
+    /// Takes in the files of another world, whose ranks get the numbers that `renumber` gives.
+    pub fn absorb(&mut self, other: Self, renumber: impl Fn(u32) -> Option<u32>) {
+        let earlier = self.files.len();
+        for (rank, mut blocks) in other.ranks.into_iter().filter_map(|(rank, it)| Some((renumber(rank)?, it)))
+        {
+            let RankBlocks { header, definitions, timeline, sample_definitions, samples, progress, .. } =
+                &mut blocks;
+            let sequences = [definitions, timeline, sample_definitions, samples]
+                .into_iter()
+                .flat_map(|it| it.values_mut());
+            sequences
+                .chain(header)
+                .chain(progress.iter_mut().flatten())
+                .for_each(|block| block.file += earlier);
+            self.ranks.insert(rank, blocks);
+        }
+        self.symbols.extend(
+            other.symbols.into_iter().map(|block| StoredBlock { file: block.file + earlier, ..block }),
+        );
+        self.files.extend(other.files);
+        self.notes.extend(other.notes);
+        self.damage.extend(other.damage);
     }
 
     fn note_file(&mut self, path: &Path) -> Result<(), OpenError> {
@@ -221,9 +254,15 @@ impl FileSurvey {
 
     /// Files a block of the last file.
     fn take(&mut self, offset: u64, head: BlockHead, bytes: &[u8], live: bool) {
-        let held = (live || !matches!(head.kind, Some(BlockKind::Timeline | BlockKind::Samples)))
-            .then(|| bytes.to_vec());
-        let block = StoredBlock { head, file: self.files.len() - 1, offset, held };
+        let held = (live
+            || !matches!(
+                head.kind,
+                Some(BlockKind::Timeline | BlockKind::DroppedBlocks | BlockKind::Samples)
+            ))
+        .then(|| bytes.to_vec());
+        let dropped =
+            DroppedRange::parse(&bytes[HEAD_LEN..]).filter(|_| head.kind == Some(BlockKind::DroppedBlocks));
+        let block = StoredBlock { head, file: self.files.len() - 1, offset, dropped, held };
         let blocks = self.ranks.entry(head.rank).or_default();
         match head.kind {
             Some(BlockKind::Header) => blocks.header = Some(block),
@@ -232,7 +271,11 @@ impl FileSurvey {
                 drop(blocks.sample_definitions.insert(head.sequence, block))
             }
             Some(BlockKind::Samples) => drop(blocks.samples.insert(head.sequence, block)),
-            Some(BlockKind::Timeline) => {
+            Some(BlockKind::DroppedBlocks) if dropped.is_none() => {}
+            Some(BlockKind::Timeline | BlockKind::DroppedBlocks) => {
+                // A live file may still hold blocks that were dropped later.
+                let outdated = blocks.timeline.range(block.first()..head.sequence).map(|(&number, _)| number);
+                Vec::from_iter(outdated).iter().for_each(|number| drop(blocks.timeline.remove(number)));
                 blocks.timeline_written = blocks.timeline_written.max(head.sequence.saturating_add(1));
                 blocks.timeline.insert(head.sequence, block);
             }

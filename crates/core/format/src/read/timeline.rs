@@ -8,6 +8,7 @@ use super::survey::StoredBlock;
 use super::{OpenError, Rank, Run};
 use crate::block::HEAD_LEN;
 use crate::codec::{Decoder, Translation};
+use crate::dropped::DroppedRange;
 use crate::wire::Malformed;
 use crate::{Event, EventKind, Nanos, Op, SiteId};
 
@@ -32,6 +33,7 @@ pub struct Timeline<'a> {
     event: Event,
     bytes_read: u64,
     marks: bool,
+    ends_at_dropped: bool,
     /// Present in a part of a run.
     filter: Option<Box<PartFilter<'a>>>,
 }
@@ -48,6 +50,9 @@ impl Translation for Rank {
         Ok(match self.ids.op(op)? {
             Op::Polls { site, count, time } => {
                 Op::Polls { site, count, time: self.time.duration(time.0 as u64) }
+            }
+            Op::Dropped { site, count, time } => {
+                Op::Dropped { site, count, time: self.time.duration(time.0 as u64) }
             }
             Op::LongGaps { idle, work } => Op::LongGaps {
                 idle: self.time.duration(idle.0 as u64),
@@ -80,6 +85,7 @@ impl<'a> Timeline<'a> {
             event,
             bytes_read: 0,
             marks: false,
+            ends_at_dropped: false,
             filter: rank.kept.as_deref().map(|kept| Box::new(PartFilter::new(kept))),
         }
     }
@@ -87,6 +93,11 @@ impl<'a> Timeline<'a> {
     /// Also gives the events of kind [`EventKind::Mark`], which are else passed over.
     pub fn with_marks(self) -> Self {
         Self { marks: true, ..self }
+    }
+
+    /// Ends where calls were first dropped.
+    pub fn until_dropped(self) -> Self {
+        Self { ends_at_dropped: true, ..self }
     }
 
     /// The next event, or `None` at the end. It fails only if a file has become unreadable.
@@ -151,7 +162,14 @@ impl<'a> Timeline<'a> {
         if failed {
             return Ok(Some(Err(LostEvents)));
         }
-        let next = self.blocks.peek().map_or(self.rank.blocks.timeline_written, |block| block.head.sequence);
+        let is_dropped = |range: DroppedRange| {
+            self.rank.dropped.first().is_some_and(|&(from, _)| from < self.rank.time.moment(range.to))
+        };
+        if self.ends_at_dropped && self.blocks.peek().and_then(|block| block.dropped).is_some_and(is_dropped)
+        {
+            return Ok(None);
+        }
+        let next = self.blocks.peek().map_or(self.rank.blocks.timeline_written, |block| block.first());
         if next > self.expected {
             self.expected = next;
             return Ok(Some(Err(LostEvents)));
@@ -160,7 +178,7 @@ impl<'a> Timeline<'a> {
         self.expected = block.head.sequence.saturating_add(1);
         self.bytes_read += u64::from(block.head.len);
         self.decoder.next_block();
-        self.load(block, 0, self.window).map(Some)
+        self.load(block, block.dropped.map_or(0, |_| DroppedRange::LEN), self.window).map(Some)
     }
 
     fn load(
@@ -172,7 +190,7 @@ impl<'a> Timeline<'a> {
         let mut stored = Vec::new();
         block.load(&self.run.files, &mut stored)?;
         let Ok(payload) = block.head.expand(&stored[HEAD_LEN..]) else { return Ok(Err(LostEvents)) };
-        let rest = &payload[start..];
+        let rest = payload.get(start..).unwrap_or_default();
         self.unfinished = (len < rest.len()).then_some((block, start));
         rest[..len.min(rest.len())].clone_into(&mut self.payload);
         Ok(Ok(()))

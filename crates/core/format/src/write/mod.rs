@@ -34,6 +34,8 @@ pub struct RunWriter {
     file: BufWriter<File>,
     /// The template for each rank's header.
     header: Header,
+    /// The first rank and the command line of each program after the first, in order.
+    programs: Vec<(WorldRank, String)>,
     modules: Interner<Module>,
     tables: EventTables,
     variables: Interner<String>,
@@ -89,6 +91,11 @@ impl RunWriter {
     pub fn like(folder: &Path, made_by: MadeBy, model: &Run) -> io::Result<Self> {
         let mut writer = Self::without_tables(folder, made_by, model.world_size)?;
         writer.describe(&model.command, &model.mpi);
+        for ranks in model.ranks.chunk_by(|a, b| a.program == b.program).filter(|_| model.programs.len() > 1)
+        {
+            let (program, mut lines) = (ranks[0].program, model.command.split(" : "));
+            writer.describe_program(ranks[0].rank, lines.nth(program).unwrap_or(&model.programs[program]));
+        }
         for module in &model.modules {
             writer.module(module.clone());
         }
@@ -124,6 +131,7 @@ impl RunWriter {
         Ok(Self {
             file,
             header: Header { made_by, world_size, job, host, clock: 0, first, second, mpi, command },
+            programs: Vec::new(),
             modules: Interner::default(),
             tables: EventTables::default(),
             variables: Interner::default(),
@@ -140,6 +148,11 @@ impl RunWriter {
 
     pub fn describe(&mut self, command: &str, mpi: &str) {
         (self.header.command, self.header.mpi) = (command.into(), mpi.into());
+    }
+
+    /// Says that the ranks from `first` on run another program. Programs are given in order.
+    pub fn describe_program(&mut self, first: WorldRank, command: &str) {
+        self.programs.push((first, command.into()));
     }
 
     /// Ends each rank's timeline, but not its totals, at this many bytes.
@@ -265,8 +278,10 @@ impl RunWriter {
     }
 
     fn header_of(&self, rank: WorldRank) -> Header {
+        let later = self.programs[..self.programs.partition_point(|&(first, _)| first <= rank)].last();
+        let command = later.map_or(&self.header.command, |(_, command)| command).clone();
         let rank = &self.ranks[rank.index()];
-        Header { host: rank.host.clone(), clock: rank.clock, ..self.header.clone() }
+        Header { host: rank.host.clone(), clock: rank.clock, command, ..self.header.clone() }
     }
 
     fn seal(&mut self, me: WorldRank) -> io::Result<()> {

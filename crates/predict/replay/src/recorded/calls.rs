@@ -17,7 +17,7 @@ pub struct CallReader<'a> {
 
 impl<'a> CallReader<'a> {
     pub fn new(run: &'a Run, rank: &'a Rank) -> Self {
-        let timeline = run.timeline(rank).with_marks();
+        let timeline = run.timeline(rank).with_marks().until_dropped();
         Self { timeline, lookahead: Lookahead::new(run, rank), count: 0, has_ended: false, is_lost: false }
     }
 

@@ -183,6 +183,9 @@ impl<T: TableWriter> Observer for TimelineTables<'_, T> {
                 }
                 _ => Ok(()),
             }),
+            EventKind::Gap if event.is_dropped() => {
+                self.event_row(rank, event, plain("dropped", None, 0, length))
+            }
             EventKind::Gap => self.event_row(rank, event, plain("paused", None, 0, length)),
             EventKind::Lost => self.event_row(rank, event, plain("lost", None, 0, Nanos::ZERO)),
             EventKind::Mark => Ok(()),

@@ -35,7 +35,7 @@ pub enum Severity {
 
 fn notes(analysis: &Analysis) -> Vec<String> {
     let run = analysis.run;
-    let recorded = run.notes.iter().cloned().chain(stopped_timelines(run));
+    let recorded = run.notes.iter().cloned().chain(stopped_timelines(run)).chain(dropped_calls(run));
     let recorded = recorded
         .chain(analysis.code.as_ref().and_then(|code| code.missing.clone()))
         .chain(stretches(analysis));
@@ -74,9 +74,25 @@ fn stopped_timelines(run: &Run) -> impl Iterator<Item = String> {
     })
 }
 
+fn dropped_calls(run: &Run) -> Option<String> {
+    let ranks = run.ranks.iter().filter(|rank| !rank.dropped.is_empty());
+    let first = ranks.clone().map(|rank| rank.dropped[0].0).min()? - run.span().0;
+    Some(format!(
+        "after {}, the timeline of {} has only stretches and its end, to keep to its budget, which --budget raises. \
+         Waits and findings are estimated from them; {}",
+        words::time(first.max(Nanos::ZERO)),
+        words::ranks(ranks.map(|rank| rank.rank)),
+        if run.part.is_some() {
+            "bytes and traffic count the stretches only"
+        } else {
+            "the totals cover the whole run"
+        },
+    ))
+}
+
 fn other_jobs(run: &Run) -> Option<String> {
     run.groups.iter().any(|group| group.members().any(|rank| rank == WorldRank::OUTSIDE)).then(|| {
-        "this job talks to spawned or connected processes. They are a job of their own, so waiting for them counts as \
+        "this job talks to processes that ran unrecorded or could not be told apart, so waiting for them counts as \
          time in the call, and has no cause"
             .into()
     })

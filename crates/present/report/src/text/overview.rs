@@ -2,7 +2,7 @@
 
 use rankscope_analysis::words::{self, counted, percent, ratio};
 use rankscope_analysis::{Analysis, Efficiency, RankTime, ideal};
-use rankscope_format::{MadeBy, Run, Scenario};
+use rankscope_format::{MadeBy, Run, Scenario, WorldRank};
 
 use super::SummaryLength;
 use super::page::{TextColour, TextLine, TextPage};
@@ -53,6 +53,13 @@ pub fn facts(Analysis { run, profile, .. }: &Analysis) -> Vec<String> {
     let mpi = run.mpi.split([',', '\n']).next().unwrap_or_default().replace("Version:", "");
     facts.extend(Some(mpi).filter(|mpi| !mpi.is_empty()));
     facts.extend((run.jobs.len() > 1).then(|| format!("job {} of {}", run.job, run.jobs.len())));
+    let mut first = 0;
+    let worlds = run.worlds.iter().map(|world| {
+        first += world.world_size;
+        (first - world.world_size..first).map(WorldRank)
+    });
+    let later = worlds.skip(1).flatten().collect::<Vec<_>>();
+    facts.extend((!later.is_empty()).then(|| format!("{} spawned or connected", words::ranks(later))));
     facts.extend(run.part.as_ref().map(|part| format!("{} only", part.name)));
     match run.made_by {
         MadeBy::Run => {}

@@ -3,7 +3,7 @@
 use rankscope_analysis::compare::Comparison;
 use rankscope_analysis::words::{self, ratio};
 use rankscope_analysis::{Analysis, RankTime};
-use rankscope_format::Nanos;
+use rankscope_format::{Nanos, WorldRank};
 use rankscope_replay::Prediction;
 
 use super::overview::label;
@@ -22,8 +22,7 @@ pub fn prediction(prediction: &Prediction, machine: &str, runs: &[Analysis], sty
         let change = prediction.original.map(|original| against(prediction.duration, original));
         let lead = label("Predicted").add(TextColour::Bold, words::time(prediction.duration));
         page.line(lead.add(TextColour::Plain, change.unwrap_or_default()));
-    } else if let Some(text) = runs.first().filter(|_| runs.len() > 1).and_then(|it| estimate(prediction, it))
-    {
+    } else if let Some(text) = estimate(prediction, runs) {
         page.paragraph(label("Estimated"), TextColour::Plain, &text);
     } else {
         page.paragraph("", TextColour::Bad, &shortfall(prediction));
@@ -60,20 +59,26 @@ fn against(predicted: Nanos, original: Nanos) -> String {
 }
 
 /// For a job that finished after its timelines had stopped: the rest is taken to change as the start does.
-fn estimate(prediction: &Prediction, original: &Analysis) -> Option<String> {
+fn estimate(prediction: &Prediction, runs: &[Analysis]) -> Option<String> {
+    let [original, replayed] = runs else { return None };
+    let kept = |&number: &WorldRank| {
+        let rank = original.run.rank(number)?;
+        let stop = rank.dropped.first().map(|gap| gap.0).or(rank.timeline_end.map(|end| end.1))?;
+        Some((stop - rank.began, replayed.run.rank(number).map(|it| it.ended - it.began)?))
+    };
+    let (start, predicted) = prediction.truncated.iter().filter_map(kept).min()?;
     let whole = original.profile.duration;
-    let has_stopped = original.run.is_complete() && !prediction.truncated.is_empty();
-    let start = prediction.original.filter(|&start| has_stopped && start > Nanos::ZERO)?;
-    let estimated = whole.times(ratio(prediction.duration, start));
-    Some(format!(
-        "{}{}. The job finished, but the timeline of {} ends before the job does. Its first {} take {} here, and the \
-         rest is taken to change alike.",
-        words::time(estimated),
-        against(estimated, whole),
-        words::ranks(prediction.truncated.iter().copied()),
-        words::time(start),
-        words::time(prediction.duration),
-    ))
+    let estimated = whole.times(ratio(predicted, start));
+    (original.run.is_complete() && start > Nanos::ZERO).then(|| {
+        format!(
+            "{}{}. The job finished, but only its first {} are whole in the timeline. They take {} here, and the rest \
+             is taken to change alike.",
+            words::time(estimated),
+            against(estimated, whole),
+            words::time(start),
+            words::time(predicted),
+        )
+    })
 }
 
 /// Why a replay did not come to its end.

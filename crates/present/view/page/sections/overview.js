@@ -8,7 +8,7 @@ import { rankLinks } from "#links.js";
 import { table } from "#table.js";
 
 /** POP's threshold for an acceptable efficiency. */
-const ACCEPTABLE = 0.8;
+export const ACCEPTABLE = 0.8;
 const REMARKS_SHOWN = 5;
 
 /** @param {string} text */

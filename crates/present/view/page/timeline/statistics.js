@@ -34,6 +34,16 @@ export function rangeText({ first, end, from, to }) {
   return `${time(to - from)}, from ${begins} to ${ends}, on ${rankRange(first, end - 1)}`;
 }
 
+/**
+ * The options that choose the range's time on the command line.
+ * @param {Scene} scene
+ * @param {Range} range
+ */
+export function rangeOptions({ manifest }, { from, to }) {
+  const [begins, ends] = [from, to].map((at) => Math.max(Math.round(at - manifest.home[0]), 0) / 1e9);
+  return `--from ${begins} --to ${ends}`;
+}
+
 /** @param {Scene} scene @param {Range} range @param {Sum[]} sums */
 export function statistics({ manifest, states }, range, sums) {
   const { whole, computation } = laneTime(manifest, range, sums);

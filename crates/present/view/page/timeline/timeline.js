@@ -16,7 +16,7 @@ import { listen, ZOOM } from "#timeline/input.js";
 import { legend } from "#timeline/legend.js";
 import { draw } from "#timeline/picture.js";
 import { MARGIN, Scene } from "#timeline/scene.js";
-import { rangeText, statistics } from "#timeline/statistics.js";
+import { rangeOptions, rangeText, statistics } from "#timeline/statistics.js";
 import { step } from "#timeline/stepping.js";
 import { hideHover, hideTooltip, pinTooltip, showTooltip } from "#tooltip.js";
 
@@ -120,6 +120,13 @@ export class Timeline {
       scene.view.setTime(instance.from - margin, instance.to + margin);
     };
     this.#change(go, { section: "timeline" });
+    this.element.parentElement?.scrollIntoView();
+    this.#canvas.focus({ preventScroll: true });
+  }
+
+  /** @param {number} from @param {number} to */
+  showTime(from, to) {
+    this.#change(() => this.scene.view.setTime(from, to), { section: "timeline" });
     this.element.parentElement?.scrollIntoView();
     this.#canvas.focus({ preventScroll: true });
   }
@@ -299,6 +306,11 @@ export class Timeline {
       this.#statistics,
       title,
       result instanceof Error ? result.message : statistics(scene, range, result.sums),
+      element(
+        "p",
+        {},
+        faint(`For a whole page on this time: rankscope view RUN ${rangeOptions(scene, range)}`),
+      ),
     );
   }
 

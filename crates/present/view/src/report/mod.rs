@@ -20,8 +20,8 @@ use crate::span::ClassSum;
 use crate::tile::{BINS, FRAME_RANKS, RANKS, TiledTimeline};
 pub use instances::{SiteCalls, ThreadInstance, WorstInstances};
 use types::{
-    PageCallPath, PageEfficiency, PageFinding, PageManifest, PagePlace, PageRemark, PageReport, PageRows,
-    PageSum,
+    PageCallPath, PageEfficiency, PageFinding, PageManifest, PagePhase, PagePlace, PageRemark, PageReport,
+    PageRows, PageSum,
 };
 
 /// The most rows that a table has, besides that of the ranks. They are the costliest.
@@ -70,6 +70,8 @@ pub fn json(
             transfer: it.transfer,
             threads: it.threads(),
         }),
+        phases: phases(analysis),
+        efficiency_over_time: analysis.phases.over_time.clone(),
         remarks: table(remarks),
         hang_report: table(text::hang_report_rows(analysis).into_iter()),
         findings: findings.collect::<io::Result<_>>()?,
@@ -89,6 +91,25 @@ pub fn json(
         timeline,
     };
     Ok(serde_json::to_string(&report)?)
+}
+
+fn phases(Analysis { phases, places, .. }: &Analysis) -> Vec<PagePhase> {
+    let rows = phases.all.iter().zip(1..).map(|(phase, number)| {
+        let facts = phase.time_loop.iter().flat_map(|time_loop| text::loop_facts(time_loop, places));
+        let facts = facts.map(|fact| format!("{}.", rankscope_analysis::words::capitalised(&fact)));
+        PagePhase {
+            name: format!("{number} {}", phase.kind),
+            from: phase.from.0,
+            to: phase.to.0,
+            iterations: phase.time_loop.as_ref().map(|it| it.iterations),
+            parallel: phase.efficiency.map(|it| it.parallel),
+            load_balance: phase.efficiency.map(|it| it.load_balance),
+            facts: facts
+                .chain(phase.findings.iter().flatten().take(1).map(|it| it.observation.clone()))
+                .collect(),
+        }
+    });
+    rows.collect()
 }
 
 pub fn manifest(

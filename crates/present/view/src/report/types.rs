@@ -31,6 +31,9 @@ page_types! {
         /// The same until the last rank's end, of which waiting is a share.
         pub all_time: i64,
         pub efficiency: Option<PageEfficiency>,
+        pub phases: Vec<PagePhase>,
+        /// The parallel efficiency in equal steps from the first phase to the last.
+        pub efficiency_over_time: Vec<f64>,
         pub remarks: PageRows<PageRemark>,
         /// Ranks, where they are, whom they wait for, and since when.
         pub hang_report: PageRows<[String; 4]>,
@@ -65,6 +68,18 @@ page_types! {
         pub title: &'static str,
         pub grave: bool,
         pub text: Option<String>,
+    }
+
+    pub struct PagePhase {
+        pub name: String,
+        /// From the start of the job.
+        pub from: i64,
+        pub to: i64,
+        pub iterations: Option<u64>,
+        pub parallel: Option<f64>,
+        pub load_balance: Option<f64>,
+        /// Sentences on its drift, its periodic calls and its first finding.
+        pub facts: Vec<String>,
     }
 
     pub struct PageEfficiency {

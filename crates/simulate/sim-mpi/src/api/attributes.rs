@@ -88,7 +88,8 @@ fn of_communicator(comm: Comm, keyval: i32) -> Result<Option<Attribute>> {
         IO => ANY_SOURCE,
         HOST => PROC_NULL,
         WTIME_IS_GLOBAL => 1,
-        APPNUM => 0,
+        APPNUM => std::env::var(rankscope_sim_protocol::memory::PROGRAM_VARIABLE)
+            .map_or(0, |number| number.parse().unwrap_or(0)),
         LASTUSEDCODE => errors::last_used_code(),
         UNIVERSE_SIZE => process::identity()?.size as i32,
         _ => return Ok(None),
