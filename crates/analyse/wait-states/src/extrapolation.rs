@@ -2,7 +2,7 @@
 //!
 //! Each rank's time at each site is known for the whole run. Its share of waiting is taken to be that in the stretches.
 
-use rankscope_format::{CallTotals, Nanos, Rank, Run, SiteId, TimelineEnd, WorldRank};
+use rankscope_format::{CallTotals, Nanos, Op, Rank, Run, SiteId, TimelineEnd, WorldRank};
 use rustc_hash::FxHashMap;
 
 use crate::{Delay, WaitAnalysis};
@@ -68,20 +68,34 @@ pub fn extrapolate_past_budget(
     trace.waits.iter().for_each(|wait| *waited.entry((wait.rank, wait.site)).or_default() += wait.time);
     let mut calls = FxHashMap::default();
     for rank in &run.ranks {
-        let Ok(kept) = run.tally(rank, |event| !event.is_dropped()) else { return };
+        let mut dropped = FxHashMap::<_, Vec<_>>::default();
+        let kept = run.tally(rank, |event| {
+            for op in event.ops.iter().filter(|_| event.is_dropped()) {
+                let Op::Dropped { site, count, time } = *op else { break };
+                dropped.entry(site).or_default().push((count, time));
+            }
+            !event.is_dropped()
+        });
+        let Ok(kept) = kept else { return };
         for (&site, whole) in &rank.totals.sites {
             let key = (rank.rank, site);
             let (Some(&waited), Some(kept)) = (waited.get(&key), kept.sites.get(&site)) else { continue };
             let uncovered = uncovered.get(&key).copied().unwrap_or_default();
             let (count, time) =
                 (kept.count.saturating_sub(uncovered.count).max(1), kept.time - uncovered.time);
-            let estimate = match rank.totals.failed_polls.contains_key(&site) {
-                true => waited.times(quotient(whole.time, time)),
-                false => {
-                    whole.time - (time - waited).max(Nanos::ZERO).times(whole.count as f64 / count as f64)
-                }
+            let gaps = dropped.remove(&site).unwrap_or_default();
+            let rest = (whole.count.saturating_sub(count), whole.time - time);
+            let rest = gaps.iter().fold(rest, |rest, gap| (rest.0.saturating_sub(gap.0), rest.1 - gap.1));
+            let own = |calls: u64| (time - waited).max(Nanos::ZERO).times(calls as f64 / count as f64);
+            let unseen = match rank.totals.failed_polls.contains_key(&site) {
+                true => waited.times(quotient(whole.time, time)) - waited,
+                false => gaps
+                    .into_iter()
+                    .chain([rest])
+                    .map(|(calls, time)| (time - own(calls)).max(Nanos::ZERO))
+                    .sum(),
             };
-            calls.insert(key, [Nanos::ZERO, (estimate - waited).max(Nanos::ZERO)]);
+            calls.insert(key, [Nanos::ZERO, unseen.max(Nanos::ZERO)]);
         }
     }
     extrapolate(trace, calls, share);

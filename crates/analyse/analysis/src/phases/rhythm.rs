@@ -9,6 +9,9 @@ const INTERVALS: usize = 256;
 /// The most calls from one site that one iteration is taken to make.
 const MOST_PER_ITERATION: usize = 32;
 
+/// A shorter interval is no computing between two groups of calls.
+const LONG: Nanos = Nanos(20_000);
+
 /// A call's number among those of its site, and its return.
 pub type Landmark = (u64, Nanos);
 
@@ -89,7 +92,7 @@ impl SiteRhythm {
         let recurs = |&period: &usize| {
             let groups = intervals.chunks_exact(period);
             let dominates = |group: &[Nanos], place: usize| {
-                3 * group[place].0 > 2 * group.iter().map(|it| it.0).sum::<i64>()
+                group[place] >= LONG && 5 * group[place].0 > 4 * group.iter().map(|it| it.0).sum::<i64>()
             };
             let hits = |place| groups.clone().filter(|group| dominates(group, place)).count();
             groups.len() >= 4 && (0..period).any(|place| 5 * hits(place) >= 4 * groups.len())

@@ -177,7 +177,12 @@ impl<'a> RankReader<'a> {
                 site: pass.skipped_site(),
                 ..Event::default()
             };
-            tracker.see(&gap, enter, exit, pass)
+            // It takes in the computing before it, which has no call to be named after.
+            let since = tracker
+                .lanes
+                .get(event.thread.min(LANES - 1) as usize)
+                .map_or(pass.origin, PendingCalls::end);
+            tracker.see(&gap, since, exit, pass)
         } else {
             tracker.see(event, enter, exit, pass)
         };

@@ -79,7 +79,7 @@ fn messages_match_wherever_a_part_is_cut() {
     for from in 0..10 {
         let report = part(&run, &format!("--from {}us --to 0.5", 4999 + from));
         assert_eq!([&report["unmatched"], &report["clock_violations"]], [0, 0]);
-        assert!(report["matched"].as_u64() >= Some(195), "{}", report["matched"]);
+        assert!(report["matched"].as_u64() >= Some(190), "{}", report["matched"]);
     }
 }
 

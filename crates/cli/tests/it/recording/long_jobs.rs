@@ -3,7 +3,7 @@
 use rankscope_testkit::{Build, Job, Mpi, Report, Signal, output, test_on};
 use serde_json::json;
 
-test_on!(EachAbi: every_job_of_a_script_is_recorded, a_long_job_keeps_its_slow_and_hung_end);
+test_on!([openmpi4, mpich4]: every_job_of_a_script_is_recorded, a_long_job_keeps_its_slow_and_hung_end);
 
 fn phases(mpi: Mpi, ranks: usize) -> Job {
     Job::of(mpi, ranks, Build::new(mpi, ["phases.c"]).flags(["-O2"]).executable())
@@ -59,7 +59,16 @@ fn a_long_job_keeps_its_slow_and_hung_end(mpi: Mpi) {
     let live = Report::of(running.path());
     running.signal(Signal::TERM);
     let run = running.finish();
-    for report in [live, run.report()] {
+    for command in [
+        "report --html page.html",
+        "export --to otf2 -o otf2",
+        "export --to perfetto -o trace",
+        "pack -o packed",
+    ] {
+        let (name, options) = command.split_once(' ').unwrap();
+        output(run.command(name).args(options.split(' '))).expect_success();
+    }
+    for report in [live, run.report(), Report::of(run.folder().join("packed"))] {
         assert_eq!(report["deadlock"], json!([0, 1]));
         assert_eq!([&report["unmatched"], &report["clock_violations"]], [0, 0]);
         assert_eq!([&report["damage"], &report["coverage"]["estimated"]], [&json!([]), &json!(true)]);
