@@ -48,6 +48,9 @@ pub(crate) fn of(analysis: &Analysis) -> Vec<Finding> {
     findings.extend(cores::idle_threads(&scale, shared_core.as_ref()));
     findings.extend(calls::of(&scale, shared_core.is_some()));
     findings.extend(shared_core);
+    findings
+        .iter_mut()
+        .for_each(|finding| finding.saving = finding.saving.map(|saving| saving.min(finding.cost)));
     findings.retain(|finding| scale.is_worth_fixing(finding));
     for finding in &mut findings {
         crate::programs::name_in(finding, analysis);

@@ -144,7 +144,8 @@ fn program_of(command: &str) -> &str {
     let first = names.next().unwrap_or_default();
     let is_interpreter = ["python", "julia"].iter().any(|name| first.starts_with(name));
     let script = names.find(|name| is_interpreter && [".py", ".jl"].iter().any(|end| name.ends_with(end)));
-    script.unwrap_or(first)
+    let module = command.split(' ').skip_while(|word| *word != "-m").nth(1).filter(|_| is_interpreter);
+    script.or(module).unwrap_or(first)
 }
 
 fn candidates(
