@@ -205,6 +205,7 @@ extern "C" fn at_load() {
     let _ = RecorderThread::current().keeping_errno(|| {
         panic::catch_unwind(|| {
             srun::adapt_options();
+            note_openshmem();
             match link::symbol(libc::RTLD_NEXT, c"MPI_Init").and_then(|_| FoundLibrary::search()) {
                 Some(found) => hide_absent_functions(&found),
                 None => {
@@ -234,16 +235,16 @@ extern "C" fn at_exit() {
     }
 }
 
+fn note_openshmem() -> Option<bool> {
+    link::symbol(libc::RTLD_NEXT, c"shmem_init")?;
+    let text = "the program uses OpenSHMEM, which is not supported: its calls are not recorded";
+    Some(note(env::var_os(settings::RUN)?.as_ref(), "openshmem", text))
+}
+
 /// Says why the run is empty, if this process has used MPI without coming through us.
 fn explain_unseen_mpi() -> Option<()> {
     let folder = PathBuf::from(env::var_os(settings::RUN)?);
-    let has_loaded =
-        |name| modules::loaded().iter().any(|module| module.name.to_string_lossy().contains(name));
-    if has_loaded("/liboshmem") || has_loaded("/libsma.") {
-        return note(&folder, "openshmem", "the program uses OpenSHMEM, which is not supported")
-            .then_some(());
-    }
-    has_loaded("/libmpi").then_some(())?;
+    modules::loaded().iter().find(|module| module.name.to_string_lossy().contains("/libmpi"))?;
     MpiLibrary::recognise(&FoundLibrary::search()?).filter(MpiLibrary::was_initialized)?;
     let text = "the program used MPI, but its calls went round the recorder: it called only PMPI_ names, \
                 or has another tool in front";

@@ -78,6 +78,26 @@ fn samples_read_as_when_they_were_stored() {
     }
 }
 
+#[test]
+fn jobs_connections_and_dropped_calls_read_as_when_they_were_stored() {
+    for version in 2..=VERSION {
+        let runs = copy(version);
+        for run in ["script", "script.packed"] {
+            let [spawning, long] = &Run::open_all(runs.path().join(run)).unwrap()[..] else {
+                panic!("{run}")
+            };
+            assert!(spawning.is_complete() && spawning.world_size == 3 && !long.ranks[0].dropped.is_empty());
+            let child = &spawning.ranks[2];
+            assert_eq!(Vec::from_iter(child.totals.p2p.keys().map(|peer| peer.0)), [0]);
+            let report = Report::of(runs.path().join(run));
+            assert_eq!(
+                [&report["job"], &report["unmatched"], &report["phases"][0]["iterations"]],
+                [2, 0, 20200]
+            );
+        }
+    }
+}
+
 /// These figures follow from `example.c`, and so check the expectations themselves.
 #[test]
 fn the_runs_show_what_the_program_did() {

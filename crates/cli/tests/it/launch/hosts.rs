@@ -77,6 +77,16 @@ fn around_a_script_in_a_batch_job() {
     );
 }
 
+#[test]
+fn three_steps_of_a_batch_script() {
+    let commands = r#"for ranks in 1 2 1; do echo "srun -N $ranks --mpi=pmi2 ./rank"; done >job.sh
+                      sbatch -N 2 --output log --wrap "$RANKSCOPE run -o run -- sh job.sh; touch done"
+                      until [ -e done ]; do sleep 0.1; done"#;
+    let report = on_cluster(Mpi::Mpich4, "$CLUSTER/with-slurm", commands).report();
+    let jobs = report.rows("jobs").iter().map(|job| json!([job["ranks"], job["complete"]]));
+    assert_eq!(Vec::from_iter(jobs), [1, 2, 1].map(|ranks| json!([ranks, true])));
+}
+
 /// Slurm's versions differ in whether a list's value or the caller's wins, so the expectation is the bare job's.
 #[test]
 fn every_form_of_export_records_and_keeps_the_users_libraries() {

@@ -69,3 +69,13 @@ fn an_unknown_mpi_runs_unrecorded() {
         "{output}"
     );
 }
+
+#[test]
+fn openshmem_is_refused_by_name() {
+    let library = Build::without_mpi(["openshmem.c"]).library();
+    let job = Job::of(Mpi::OpenMpi4, 1, "sh")
+        .args(["-c", "LD_PRELOAD=$LD_PRELOAD:$0 exec /bin/true"])
+        .args([library]);
+    let output = job.record().output;
+    assert!(output.stderr.contains("OpenSHMEM, which is not supported"), "{output}");
+}

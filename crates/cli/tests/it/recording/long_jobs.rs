@@ -1,4 +1,4 @@
-//! Scripts with several jobs, and jobs that pass their budget many times over.
+//! Scripts with several jobs, jobs that connect, and jobs that pass their budget many times over.
 
 use rankscope_testkit::{Build, Job, Mpi, Report, Signal, output, test_on};
 use serde_json::json;
@@ -86,4 +86,21 @@ fn a_long_job_keeps_its_slow_and_hung_end(mpi: Mpi) {
             .sum();
         assert!(late > 0.8, "rank 0 waited for {late} s");
     }
+}
+
+#[test]
+fn jobs_that_meet_at_a_port_are_one() {
+    let job = Job::of(Mpi::Mpich5, 1, Build::new(Mpi::Mpich5, ["ports.c"]).executable())
+        .env("MPIR_CVAR_CH4_NETMOD", "ofi")
+        .env("FI_PROVIDER", "tcp")
+        .env("FI_TCP_IFACE", "lo");
+    let launch = shell_words(&job.command_line());
+    let script = format!("{launch} serve & {launch}; wait");
+    let run = job
+        .alone()
+        .start_command([env!("CARGO_BIN_EXE_rankscope"), "run", "-o", "run", "--", "sh", "-c", &script])
+        .finish();
+    let report = run.report();
+    assert_eq!([&report["ranks"], &report["matched"], &report["unmatched"]], [2, 5, 0], "{}", run.output);
+    assert!(report.rows("waits").iter().any(|wait| wait["pattern"] == "late_sender" && wait["count"] == 5));
 }

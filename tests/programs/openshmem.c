@@ -1,0 +1,4 @@
+/* Stands for an OpenSHMEM library. */
+void shmem_init(void);
+
+void shmem_init(void) {}
