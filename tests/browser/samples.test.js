@@ -22,6 +22,22 @@ onBothForms({
     assert.equal(await width(box(page, "radiate")), await width(box(page, "main")));
   },
 
+  async "the loop has its efficiency, and a served selection its findings"(reader, json) {
+    const { page } = reader;
+    const loop = (await reader.table("Phases")).find((row) => row.Phase.endsWith(" loop"));
+    assert.equal(Number(loop.Iterations), json.phases.find((phase) => phase.kind === "loop").iterations);
+    assert.equal(await page.locator(".over-time .steps i").count(), 100);
+    await page.getByRole("button", { name: loop.Phase }).click();
+    await reader.press("Enter");
+    await reader.table("Selected range");
+    const button = page.getByRole("button", { name: "Findings for this time" });
+    const isServed = page.url().startsWith("http");
+    assert.equal(await button.count(), Number(isServed));
+    if (!isServed) return;
+    await button.click();
+    await page.locator("#timeline").getByText("radiate").waitFor();
+  },
+
   async "one rank, two ranks and a selected range"(reader) {
     const { page } = reader;
     await page.getByRole("button", { name: "One rank", exact: true }).click();

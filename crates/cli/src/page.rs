@@ -5,9 +5,10 @@ use std::path::Path;
 use std::{env, fs};
 
 use anyhow::{Context, anyhow, ensure};
-use rankscope_analysis::words;
+use rankscope_analysis::findings::Finding;
+use rankscope_analysis::{Analysis, words};
 use rankscope_format::{Nanos, layout};
-use rankscope_report::text::harmless;
+use rankscope_report::text::{harmless, verdict};
 use rankscope_view::{Error, IndexStore, PageDetail, TimelineIndex, write_page};
 
 use crate::interruption;
@@ -71,6 +72,18 @@ fn temporary_index(path: &Path, part: &PartArgs, totals_only: bool) -> anyhow::R
         false => with_progress("Indexing", |progress| TimelineIndex::build(&run, scratch, progress)),
     };
     built.map_err(explain)
+}
+
+/// Sentences on a range that the reader has selected.
+pub fn diagnose_range(path: &Path, shown: &PartArgs, from: Nanos, to: Nanos) -> anyhow::Result<Vec<String>> {
+    let range = PartArgs::between(from, to).narrow(shown.open(path)?)?;
+    let analysis = Analysis::of_timelines(&range, |_| {})?;
+    let efficiency = analysis.efficiency.map(|it| {
+        let [parallel, balance] = [it.parallel, it.load_balance].map(words::percent);
+        format!("The parallel efficiency of all ranks is {parallel} here, and their load balance {balance}.")
+    });
+    let findings = analysis.findings.iter().map(Finding::text);
+    Ok(efficiency.into_iter().chain(findings).chain(verdict(&analysis).map(|(_, text)| text)).collect())
 }
 
 fn is_run_data(run: &Path, file: &Path) -> bool {

@@ -49,6 +49,10 @@ fn time(text: &str) -> Result<Nanos, &'static str> {
 }
 
 impl PartArgs {
+    pub fn between(from: Nanos, to: Nanos) -> Self {
+        Self { from: Some(from), to: Some(to), ..Self::default() }
+    }
+
     /// Opens what the options choose, with its symbols.
     pub fn open(&self, path: &Path) -> anyhow::Result<Run> {
         self.narrow(rankscope_symbols::open_job(path, self.job).map_err(|error| unopened(path, &error))?)

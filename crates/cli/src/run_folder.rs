@@ -12,9 +12,9 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(10);
 
 /// Waits until each rank's flush daemon has written all it has, or is dead. Returns how many are still at work.
-pub fn await_flush_daemons(run: &Path) -> usize {
+pub fn await_flush_daemons(jobs: &[PathBuf]) -> usize {
     wait_for_zero(|| {
-        let files: Vec<_> = layout::job_folders(run).iter().flat_map(|job| live_files(job)).collect();
+        let files: Vec<_> = jobs.iter().flat_map(|job| live_files(job)).collect();
         files.len() - orphaned_live_files(files).len()
     })
 }

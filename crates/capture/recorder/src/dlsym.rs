@@ -17,10 +17,10 @@ pub fn next() -> Lookup {
     static NEXT: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
     if NEXT.load(Relaxed).is_null() {
         // SAFETY: both names are C strings.
-        NEXT.store(
-            unsafe { libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), arch::FIRST_GLIBC.as_ptr()) },
-            Relaxed,
-        );
+        let find = |scope| unsafe { libc::dlvsym(scope, c"dlsym".as_ptr(), arch::FIRST_GLIBC.as_ptr()) };
+        // There is no next one if the C library itself was preloaded before us.
+        let next = Some(find(libc::RTLD_NEXT)).filter(|next| !next.is_null());
+        NEXT.store(next.unwrap_or_else(|| find(libc::RTLD_DEFAULT)), Relaxed);
     }
     // SAFETY: every glibc has `dlsym` in this version, with this type.
     unsafe { std::mem::transmute::<*mut c_void, Lookup>(NEXT.load(Relaxed)) }

@@ -104,7 +104,7 @@ fn job_command(args: &RunArgs, run: &Path) -> anyhow::Result<Command> {
 /// Nothing here may change the exit status, which is the job's.
 fn conclude(new_run: NewRun, words: &[OsString], status: ExitStatus) {
     let run = new_run.folder.as_path();
-    let unfinished = run_folder::await_flush_daemons(run);
+    let unfinished = run_folder::await_flush_daemons(&rankscope_format::layout::job_folders(run));
     if !run_folder::has_ranks(run) {
         let why = match empty_run::why_empty(run, words) {
             _ if empty_run::has_only_warnings(run) => "see the warning on the job's standard error".into(),

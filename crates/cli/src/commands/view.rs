@@ -46,6 +46,10 @@ pub fn execute(ViewArgs { run, port, no_open, source, part }: ViewArgs) -> anyho
         PageServer::bind(port).with_context(|| format!("cannot listen on port {port} of 127.0.0.1"))?;
     let mut index = crate::page::kept_index(&run, &part)?;
     index.shows_source = source || run.is_dir();
+    index.diagnose_range = Some(Box::new(move |from, to| {
+        crate::page::diagnose_range(&run, &part, from, to)
+            .map_err(|error| io::Error::other(format!("{error:#}")))
+    }));
     print(|out| writeln!(out, "{}", server.url()))?;
 
     let browser = browser().filter(|_| !no_open);

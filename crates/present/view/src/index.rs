@@ -42,7 +42,13 @@ pub struct TimelineIndex {
     places: FindingPlaces,
     /// Whether its pages show the source around the findings. They do not unless this is set.
     pub shows_source: bool,
+    /// Without it, a server has no findings for a selected range.
+    pub diagnose_range: Option<RangeDiagnosis>,
 }
+
+/// Gives the efficiency and the findings between two times from the job's start, as sentences.
+pub type RangeDiagnosis =
+    Box<dyn Fn(rankscope_format::Nanos, rankscope_format::Nanos) -> io::Result<Vec<String>> + Send + Sync>;
 
 type IndexContents = ((Vec<TimelineRow>, TileCache), (String, (Vec<(u32, (u64, u64))>, FindingPlaces)));
 
@@ -81,6 +87,7 @@ impl TimelineIndex {
             highlights,
             places: source_lines::places(&analysis),
             shows_source: false,
+            diagnose_range: None,
         }
         .seal(end)?)
     }
@@ -97,6 +104,7 @@ impl TimelineIndex {
             highlights: Vec::new(),
             places: source_lines::places(&analysis),
             shows_source: false,
+            diagnose_range: None,
         }
         .seal(0)
     }
@@ -117,7 +125,14 @@ impl TimelineIndex {
         let highlights =
             highlights.into_iter().map(|(rank, (from, to))| (rank, unzigzag(from), unzigzag(to)));
         let timeline = TiledTimeline { tile_cache, ..TiledTimeline::new(file, lanes) };
-        Some(Self { timeline, report, highlights: highlights.collect(), places, shows_source: false })
+        Some(Self {
+            timeline,
+            report,
+            highlights: highlights.collect(),
+            places,
+            shows_source: false,
+            diagnose_range: None,
+        })
     }
 
     /// The report, and the source if that is shown, packed for the page.

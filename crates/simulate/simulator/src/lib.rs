@@ -10,10 +10,10 @@
 //! use rankscope_simulator::{SimulationEnd, SimulationJob, begin_run, simulate};
 //!
 //! let machine = &Machine::ideal(4);
-//! let writer = begin_run("run".as_ref(), machine, programs)?;
 //! let environment = &[("LD_PRELOAD", "./librankscope_standin.so".into())];
 //! let (first_rank, command) = (rankscope_format::WorldRank(0), &["./solver".into()]);
 //! let programs = &[rankscope_simulator::SimulatedProgram { first_rank, command, title: "./solver".into() }];
+//! let writer = begin_run("run".as_ref(), machine, programs)?;
 //! let job = SimulationJob { machine, programs, environment };
 //! let (end, progress) = simulate(&job, writer, &mut |_| {})?;
 //! assert!(matches!(end, SimulationEnd::Finished { .. }) && progress.calls > 0);

@@ -307,7 +307,7 @@ fn moves_little(scale: &CostScale, calls: &CallPathCost) -> bool {
 fn is_with_another_job(scale: &CostScale, calls: &CallPathCost) -> bool {
     let Analysis { run, places, .. } = scale.analysis;
     let is_ours = |site: &SiteId| calls.sites.contains(&places.merged(*site));
-    let has_outsiders = run.groups.iter().any(|group| group.members().any(|rank| rank == WorldRank::OUTSIDE));
+    let has_outsiders = run.has_outsiders();
     let caller = run.ranks.iter().find(|rank| has_outsiders && rank.totals.sites.keys().any(is_ours));
     let Some(mut timeline) = caller.map(|rank| run.timeline(rank)) else { return false };
     while let Ok(Some(event)) = timeline.next_event() {

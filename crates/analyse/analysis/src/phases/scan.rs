@@ -25,7 +25,8 @@ impl RankScan {
     ) -> Result<Self, OpenError> {
         let rhythms = vec![SiteRhythm::default(); if with_rhythms { run.sites.len() } else { 0 }];
         let mut scan = Self { rhythms, idle: vec![Nanos::ZERO; bins + 1], bin: duration.0 / bins as i64 + 1 };
-        let is_local: Vec<_> = run.sites.iter().map(|site| site.spec().is_local()).collect();
+        let is_local: Vec<_> =
+            run.sites[..scan.rhythms.len()].iter().map(|site| site.spec().is_local()).collect();
         let thread = rank.totals.threads.iter().max_by_key(|(_, calls)| calls.time).map_or(0, |(&id, _)| id);
         let [began, ended] = [rank.began, rank.end()].map(|moment| clock.since_start(rank, moment));
         scan.add_idle(Nanos::ZERO, began, 1.0);

@@ -219,6 +219,11 @@ impl Run {
         (began, self.ranks.iter().map(|rank| rank.ended).fold(began, Nanos::max))
     }
 
+    /// Whether some communicator reaches processes that are not among its ranks.
+    pub fn has_outsiders(&self) -> bool {
+        self.groups.iter().any(|group| group.position(WorldRank::OUTSIDE).is_some())
+    }
+
     pub fn rank(&self, rank: WorldRank) -> Option<&Rank> {
         self.ranks.binary_search_by_key(&rank, |each| each.rank).ok().map(|index| &self.ranks[index])
     }

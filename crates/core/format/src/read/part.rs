@@ -31,6 +31,9 @@ impl Run {
             let (began, end) = (rank.began, rank.end().max(rank.began));
             let clamp = |(from, to): (Nanos, Nanos)| (from.clamp(began, end), to.max(from).clamp(began, end));
             let mut kept: Vec<_> = kept(rank)?.into_iter().map(clamp).collect();
+            if let Some(earlier) = &rank.kept {
+                kept = kept.into_iter().flat_map(|(from, to)| within(earlier, from, to)).collect();
+            }
             if kept.is_empty() {
                 kept.push((began, began));
             }
@@ -64,6 +67,16 @@ impl Run {
         let is_call = event.kind == EventKind::Call;
         self.bounds.get(event.site.index()).copied().flatten().filter(|_| is_call)
     }
+}
+
+/// What lies between `from` and `to` of some intervals, which are in order.
+pub(super) fn within(
+    kept: &[(Nanos, Nanos)],
+    from: Nanos,
+    to: Nanos,
+) -> impl Iterator<Item = (Nanos, Nanos)> {
+    let later = kept[kept.partition_point(|&(_, end)| end <= from)..].iter();
+    later.take_while(move |&&(start, _)| start < to).map(move |&(start, end)| (start.max(from), end.min(to)))
 }
 
 /// Turns a rank's events into those of a part.

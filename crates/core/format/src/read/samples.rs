@@ -50,8 +50,7 @@ impl Run {
 
 /// How much of the time from `start` to `end` lies in the intervals.
 fn overlap(kept: &[(Nanos, Nanos)], start: Nanos, end: Nanos) -> Nanos {
-    let later = &kept[kept.partition_point(|&(_, to)| to <= start)..];
-    later.iter().take_while(|&&(from, _)| from < end).map(|&(from, to)| to.min(end) - from.max(start)).sum()
+    super::part::within(kept, start, end).map(|(from, to)| to - from).sum()
 }
 
 /// The threads' times outside MPI become those of the samples that remain.

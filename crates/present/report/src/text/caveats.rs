@@ -1,7 +1,7 @@
 //! What a reader must know before trusting the numbers.
 
 use rankscope_analysis::{Analysis, words};
-use rankscope_format::{Nanos, Run, TimelineEnd, WorldRank};
+use rankscope_format::{Nanos, Run, TimelineEnd};
 
 use super::SummaryLength;
 use super::page::{TextColour, TextLine, TextPage};
@@ -91,7 +91,7 @@ fn dropped_calls(run: &Run) -> Option<String> {
 }
 
 fn other_jobs(run: &Run) -> Option<String> {
-    run.groups.iter().any(|group| group.members().any(|rank| rank == WorldRank::OUTSIDE)).then(|| {
+    run.has_outsiders().then(|| {
         "this job talks to processes that ran unrecorded or could not be told apart, so waiting for them counts as \
          time in the call, and has no cause"
             .into()

@@ -12,6 +12,15 @@ async function get(path) {
   return response;
 }
 
+/**
+ * Sentences on the efficiency and the findings between two times from the job's start.
+ * @param {number[]} times
+ * @returns {Promise<string[]>}
+ */
+export async function findingsBetween(...times) {
+  return (await get(`findings?${times.map(Math.round).join()}`)).json();
+}
+
 /** @implements {Source} */
 export class ServedSource {
   coarsest = null;

@@ -5,11 +5,12 @@
 /** @import { Scene } from "#timeline/scene.js" */
 /** @import { State } from "#timeline/states.js" */
 /** @import { Range } from "#timeline/tile.js" */
-import { swatch } from "#dom.js";
+import { element, faint, fill, swatch } from "#dom.js";
 import { count, moment, rankRange, size, time } from "#format.js";
 import { pattern } from "#names.js";
 import { numbers, shares, table } from "#table.js";
 import { laneTime } from "#timeline/legend.js";
+import { findingsBetween } from "#timeline/served.js";
 import { background, COMPUTATION } from "#timeline/states.js";
 import { Track } from "#timeline/tile.js";
 
@@ -35,13 +36,20 @@ export function rangeText({ first, end, from, to }) {
 }
 
 /**
- * The options that choose the range's time on the command line.
+ * A button that has the server analyse the range's time, on all ranks.
  * @param {Scene} scene
  * @param {Range} range
  */
-export function rangeOptions({ manifest }, { from, to }) {
-  const [begins, ends] = [from, to].map((at) => Math.max(Math.round(at - manifest.home[0]), 0) / 1e9);
-  return `--from ${begins} --to ${ends}`;
+export function rangeFindings({ manifest }, { from, to }) {
+  const place = element("div", { "aria-live": "polite" });
+  const onclick = async () => {
+    fill(place, element("p", {}, faint("Analysing…")));
+    const [start] = manifest.home;
+    const sentences = await findingsBetween(from - start, to - start).catch((error) => [error.message]);
+    fill(place, ...sentences.map((sentence) => element("p", {}, sentence)));
+  };
+  fill(place, element("p", {}, element("button", { class: "link", onclick }, "Findings for this time")));
+  return place;
 }
 
 /** @param {Scene} scene @param {Range} range @param {Sum[]} sums */

@@ -16,7 +16,8 @@ import { listen, ZOOM } from "#timeline/input.js";
 import { legend } from "#timeline/legend.js";
 import { draw } from "#timeline/picture.js";
 import { MARGIN, Scene } from "#timeline/scene.js";
-import { rangeOptions, rangeText, statistics } from "#timeline/statistics.js";
+import { ServedSource } from "#timeline/served.js";
+import { rangeFindings, rangeText, statistics } from "#timeline/statistics.js";
 import { step } from "#timeline/stepping.js";
 import { hideHover, hideTooltip, pinTooltip, showTooltip } from "#tooltip.js";
 
@@ -306,11 +307,7 @@ export class Timeline {
       this.#statistics,
       title,
       result instanceof Error ? result.message : statistics(scene, range, result.sums),
-      element(
-        "p",
-        {},
-        faint(`For a whole page on this time: rankscope view RUN ${rangeOptions(scene, range)}`),
-      ),
+      this.cache.source instanceof ServedSource && rangeFindings(scene, range),
     );
   }
 

@@ -6,9 +6,11 @@ use http_body_util::Full;
 use hyper::body::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Response, StatusCode};
+use rankscope_format::Nanos;
 use rankscope_format::wire::Wire;
 
 use crate::document::html;
+use crate::index::RangeDiagnosis;
 use crate::span::HORIZON;
 use crate::tile::{TileKey, TiledTimeline};
 use crate::{TimelineIndex, report};
@@ -33,11 +35,16 @@ pub fn refusal(status: StatusCode, reason: &str) -> PageResponse {
 pub struct PageRoutes {
     timeline: TiledTimeline,
     page: Bytes,
+    diagnose_range: Option<RangeDiagnosis>,
 }
 
 impl PageRoutes {
     pub fn new(index: TimelineIndex) -> Self {
-        Self { page: html(&index.packed(), None).into(), timeline: index.timeline }
+        Self {
+            page: html(&index.packed(), None).into(),
+            timeline: index.timeline,
+            diagnose_range: index.diagnose_range,
+        }
     }
 
     pub fn answer(&self, path: &str, query: &str) -> PageResponse {
@@ -45,6 +52,7 @@ impl PageRoutes {
             "" => Some(Ok(content("text/html; charset=utf-8", self.page.clone()))),
             "tiles" => self.tiles(query),
             "sums" => self.sums(query),
+            "findings" => self.findings(query),
             _ => return refusal(StatusCode::NOT_FOUND, "Nothing but the run is served."),
         };
         match answer {
@@ -66,6 +74,14 @@ impl PageRoutes {
             }
             content("application/octet-stream", body)
         }))
+    }
+
+    /// `TIME,TIME`, from the job's start, gives sentences on the range between them.
+    fn findings(&self, query: &str) -> Option<io::Result<PageResponse>> {
+        let time = |text: &str| Some(Nanos(text.parse::<i64>().ok()?.clamp(0, HORIZON)));
+        let (from, to) = query.split_once(',')?;
+        let sentences = self.diagnose_range.as_ref()?(time(from)?, time(to)?);
+        Some(sentences.and_then(|sentences| Ok(content("application/json", serde_json::to_vec(&sentences)?))))
     }
 
     /// `RANK,RANK,MOMENT,MOMENT` gives the sums from the first of each pair up to the second.
