@@ -63,21 +63,19 @@ fn main() {
         return;
     }
 
-    // The program, as a flush daemon, and the recorder run on the job's hosts and in its containers, whose glibc may be older than this one.
+    // Clusters and their containers often have an older glibc than the host that builds.
     let portable = old_glibc::link_arguments(&workspace_dir(&out_dir));
     portable.iter().for_each(|argument| println!("cargo::rustc-link-arg-bins={argument}"));
     let workspace = Workspace::generate(workspace_dir(&out_dir));
     for library in LIBRARIES {
-        let link_arguments = if *library == RECORDER { portable.as_slice() } else { &[] };
-        let built =
-            fs::read(workspace.build(library, link_arguments)).expect("the nested cargo leaves a library");
+        let built = fs::read(workspace.build(library, &portable)).expect("the nested cargo leaves a library");
         write_if_changed(&out_dir.join(file_name(library)), &built);
     }
-    build_demo(&out_dir);
+    build_demo(&out_dir, &portable);
 }
 
 /// Builds the program of `rankscope demo` for the simulated MPI.
-fn build_demo(out_dir: &Path) {
+fn build_demo(out_dir: &Path, link_arguments: &[String]) {
     println!("cargo::rerun-if-changed=demo");
     let files = variable("DEP_RANKSCOPE_MPI_SHIM_FILES");
     fs::create_dir_all(out_dir.join("smpi")).expect("the target folder is writable");
@@ -88,6 +86,7 @@ fn build_demo(out_dir: &Path) {
         .env("PWD", "/proc/self/cwd")
         .args([out_dir.join(DEMO), "-I".into(), files.clone(), "-I".into(), out_dir.into()])
         .args([files.join("libmpi_abi.so.1"), out_dir.join(file_name("rankscope-mpi-shim"))])
+        .args(link_arguments)
         .status()
         .expect("the C compiler starts");
     assert!(status.success(), "building the demonstration failed");

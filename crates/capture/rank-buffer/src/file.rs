@@ -125,12 +125,7 @@ impl RankFile {
         let ended =
             self.shared.is_aborting.load(Relaxed) && self.shared.drained.get() == Some(progress.last_exit);
         let progress = Progress { ended, ..progress }.to_bytes();
-        let (timeline, mut blocks) = loop {
-            let (timeline, held) = (self.shared.timeline.copy(), self.shared.held.copy());
-            if held.is_empty() || (self.shared.timeline.position() >> 32) as u32 == timeline.0 {
-                break (timeline, held);
-            }
-        };
+        let (timeline, mut blocks) = self.shared.held.copy_with(&self.shared.timeline);
         let definitions = self.shared.definitions.copy();
         // Another host must find the blocks that were sealed before these.
         flush(&self.file);

@@ -29,6 +29,7 @@ mod sampler_hints;
 pub mod settings;
 mod shared;
 mod spawn;
+mod sync;
 mod thread_slot;
 mod warn;
 

@@ -1,30 +1,20 @@
 //! The unsealed block of one kind.
 
-use std::cell::UnsafeCell;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, fence};
+
+use crate::sync::{AtomicU64, SharedBytes, fence};
 
 /// Bytes that one writer appends to. Another process can copy them at any moment, also after its death.
+#[cfg_attr(test, derive(Default))]
 #[repr(C)]
 pub struct UnsealedBlock<const CAPACITY: usize> {
     /// The block's sequence number, above its committed length: one store changes both.
     position: AtomicU64,
-    bytes: UnsafeCell<[u8; CAPACITY]>,
+    /// The writer leaves committed bytes alone until the block is sealed.
+    pub bytes: SharedBytes<CAPACITY>,
 }
 
-// SAFETY: the bytes are written only through `buffer`, whose caller is the one writer, and `copy` throws
-// away whatever may have been overwritten while it read.
-unsafe impl<const CAPACITY: usize> Sync for UnsealedBlock<CAPACITY> {}
-
 impl<const CAPACITY: usize> UnsealedBlock<CAPACITY> {
-    /// # Safety
-    /// Call this once for each log, and leave committed bytes alone until the block is sealed.
-    #[expect(clippy::mut_from_ref, reason = "the cell is in shared memory, which no process owns")]
-    pub unsafe fn buffer(&self) -> &mut [u8; CAPACITY] {
-        // SAFETY: the caller promises that this is the only such reference.
-        unsafe { &mut *self.bytes.get() }
-    }
-
     /// Changes whenever something is committed or sealed.
     #[inline(always)]
     pub fn position(&self) -> u64 {
@@ -46,10 +36,8 @@ impl<const CAPACITY: usize> UnsealedBlock<CAPACITY> {
     pub(crate) fn copy(&self) -> (u32, Vec<u8>) {
         loop {
             let position = self.position.load(Acquire);
-            let mut copy = vec![0; (position as u32 as usize).min(CAPACITY)];
-            // SAFETY: both ranges are in bounds and apart. Committed bytes change only after a seal, which
-            // the check below notices.
-            unsafe { copy.as_mut_ptr().copy_from_nonoverlapping(self.bytes.get().cast(), copy.len()) };
+            // Committed bytes change only after a seal, which the check below notices.
+            let copy = self.bytes.first(position as u32 as usize);
             fence(Acquire);
             if self.position() >> 32 == position >> 32 {
                 return ((position >> 32) as u32, copy);
@@ -59,12 +47,13 @@ impl<const CAPACITY: usize> UnsealedBlock<CAPACITY> {
 
     /// Starts the next block, once this one is in the file.
     pub(crate) fn sealed(&self) {
-        self.position.store(((self.position() >> 32) + 1) << 32, Relaxed);
+        self.position.store(((self.position() >> 32) + 1) << 32, Release);
         fence(Release);
     }
 }
 
 /// Whole blocks that precede the unsealed one of the timeline and are not in the file. They are replaced all at once.
+#[cfg_attr(test, derive(Default))]
 #[repr(C)]
 pub struct HeldBlocks {
     /// Its lowest bit says which of the two is current.
@@ -82,7 +71,7 @@ impl HeldBlocks {
         let version = &self.versions[next as usize % 2];
         version.sealed();
         // SAFETY: there is one writer, and whoever still copies this version notices the seal.
-        (unsafe { version.buffer() })[..blocks.len()].copy_from_slice(blocks);
+        unsafe { version.bytes.overwrite(blocks) };
         version.commit(blocks.len());
         self.replacements.store(next, Release);
     }
@@ -93,6 +82,16 @@ impl HeldBlocks {
             let (_, blocks) = self.versions[replacements as usize % 2].copy();
             if self.replacements.load(Acquire) == replacements {
                 return blocks;
+            }
+        }
+    }
+
+    /// The unsealed block, and the blocks that were held before it at that moment.
+    pub(crate) fn copy_with<const N: usize>(&self, unsealed: &UnsealedBlock<N>) -> ((u32, Vec<u8>), Vec<u8>) {
+        loop {
+            let (block, held) = (unsealed.copy(), self.copy());
+            if held.is_empty() || (unsealed.position() >> 32) as u32 == block.0 {
+                return (block, held);
             }
         }
     }

@@ -1,14 +1,15 @@
 //! What one thread is doing now: its open call, and its run of failed polls.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 use rankscope_event_writer::PollRun;
 use rankscope_format::{Op, OpenCall, SiteId};
 
 use crate::AwaitedWords;
+use crate::sync::{AtomicU32, AtomicU64, fence};
 
 /// Written by its thread alone.
+#[cfg_attr(test, derive(Default))]
 #[repr(C, align(64))]
 pub struct ThreadSlot {
     /// The open call's site plus 1, or 0.
@@ -157,7 +158,8 @@ impl ThreadSlot {
         let polling = waiting && open.map_or(polls_exit > recent, |open| self.polls.has_site(open));
         // A thread that moved on meanwhile may have torn the list, and is not waiting anyway.
         fence(Acquire);
-        let listed = if polling || self.enter.load(Relaxed) == saved.enter { saved.awaited_count } else { 0 };
+        let is_same_call = self.site.load(Acquire) == saved.site && self.enter.load(Relaxed) == saved.enter;
+        let listed = if polling || is_same_call { saved.awaited_count } else { 0 };
         Some(OpenCall {
             thread,
             site: open.or(polling.then_some(first_site))?,

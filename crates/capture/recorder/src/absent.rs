@@ -11,7 +11,6 @@ use libc::{Elf64_Rela, Elf64_Sym};
 use crate::arch::ADDRESS_RELOCATIONS;
 use rankscope_stacks::modules::{self, LoadedModule};
 
-const PAGE: usize = 4096;
 const WEAK: u8 = 2;
 
 const DT_STRTAB: usize = 5;
@@ -86,13 +85,15 @@ impl<'a> DynamicSection<'a> {
 fn zero(module: &LoadedModule, words: &[usize]) -> Option<()> {
     let (&lowest, &highest) = (words.iter().min()?, words.iter().max()?);
     let (_, flags) = module.ranges(libc::PT_LOAD).find(|(range, _)| range.contains(&lowest))?;
+    // SAFETY: the call takes no pointers.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
     let sealed = module
         .ranges(libc::PT_GNU_RELRO)
-        .any(|(range, _)| (range.start..range.end & !(PAGE - 1)).contains(&lowest));
+        .any(|(range, _)| (range.start..range.end & !(page - 1)).contains(&lowest));
     let mut usual = libc::PROT_READ;
     usual |= if flags & libc::PF_W != 0 && !sealed { libc::PROT_WRITE } else { 0 };
     usual |= if flags & libc::PF_X != 0 { libc::PROT_EXEC } else { 0 };
-    let pages = lowest & !(PAGE - 1)..(highest + 8).next_multiple_of(PAGE);
+    let pages = lowest & !(page - 1)..(highest + 8).next_multiple_of(page);
     // SAFETY: the pages only gain a permission, and get their own back. The words are mapped.
     unsafe {
         (libc::mprotect(pages.start as *mut _, pages.len(), usual | libc::PROT_WRITE) == 0).then_some(())?;

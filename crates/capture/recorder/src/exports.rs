@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicUsize;
 
 use rankscope_mpi_spec::{Action, CollectiveKind, Derivation, Form, RmaKind, RmaSyncKind, SendMode};
 use rankscope_stacks::CallerRegisters;
+use rankscope_stacks::frame_rule::HAS_LINK_REGISTER;
 
 use crate::arch::thunk;
 use crate::call::ANY;
@@ -44,8 +45,9 @@ macro_rules! entries {
     )*};
     (@one $name:ident, $target:path, $($word:ident)*) => {
         #[allow(clippy::too_many_arguments, reason = "they are MPI's")]
-        unsafe extern "C-unwind" fn $name<const F: usize>($($word: usize,)* sp: f64, bp: f64, number: f64) -> usize {
-            let caller = CallerRegisters { sp: sp.to_bits() as usize, bp: bp.to_bits() as usize };
+        unsafe extern "C-unwind" fn $name<const F: usize>($($word: usize,)* sp: f64, bp: f64, number: f64, link: f64) -> usize {
+            let [sp, bp, link] = [sp, bp, if HAS_LINK_REGISTER { link } else { 0.0 }].map(|it| it.to_bits() as usize);
+            let caller = CallerRegisters { sp, bp, link };
             let mut arguments = RawArguments::new([$($word),*]);
             // SAFETY: only thunks come here, with their own number and the arguments of their function.
             unsafe { $target(number.to_bits() as usize, caller, &mut arguments) }

@@ -7,14 +7,16 @@ use std::{fs, io};
 use perf_event::events::{Event, Hardware, Software};
 use perf_event::{Builder, Clock, Counter, SampleFlag, Sampler};
 use rankscope_format::samples::HardwareCounts;
-use rankscope_stacks::frame_rule::FrameRegisters;
+use rankscope_stacks::frame_rule::{FrameRegisters, HAS_LINK_REGISTER};
 
 /// How much of the stack a sample copies.
 const STACK_BYTES: u32 = 32 << 10;
 /// Room for seven samples, and for three where the first is refused. Linux lets a user lock 516 KiB for each core.
 const RING_BYTES: [usize; 2] = [256 << 10, 128 << 10];
-/// The bits of x86-64's frame pointer, stack pointer and instruction pointer.
-const REGISTERS: u64 = 1 << 6 | 1 << 7 | 1 << 8;
+/// The bits of the frame pointer, any link register, the stack pointer and the instruction pointer.
+const REGISTERS: u64 = if HAS_LINK_REGISTER { 0b1111 << 29 } else { 0b111 << 6 };
+/// A sample begins with its time, the kind of its registers, those, and the room for its stack.
+const HEAD_WORDS: usize = 3 + REGISTERS.count_ones() as usize;
 const RECORD_SAMPLE: u32 = 9;
 const REGISTERS_64: u64 = 2;
 const SET_PERIOD: libc::c_ulong = 0x4008_2404;
@@ -56,18 +58,25 @@ impl SampleRing {
     pub fn drain(&mut self, mut take: impl FnMut(u64, FrameRegisters, &[u8])) {
         while let Some(record) = self.0.next_record() {
             let bytes = record.to_contiguous();
-            let Some((head, rest)) = bytes.split_first_chunk::<48>().filter(|_| record.ty() == RECORD_SAMPLE)
+            let Some((head, rest)) =
+                bytes.split_first_chunk::<{ 8 * HEAD_WORDS }>().filter(|_| record.ty() == RECORD_SAMPLE)
             else {
                 continue;
             };
-            let [time, abi, bp, sp, pc, room] =
+            let words: [u64; HEAD_WORDS] =
                 std::array::from_fn(|at| u64::from_ne_bytes(head.as_chunks().0[at]));
+            let [time, abi, bp, .., sp, pc, room] = words;
+            let link = if HAS_LINK_REGISTER { words[3] } else { 0 };
             let copied = rest
                 .get(room as usize..)
                 .and_then(<[u8]>::first_chunk)
                 .map_or(0, |&len| u64::from_ne_bytes(len));
             if abi == REGISTERS_64 {
-                take(time, FrameRegisters { pc, sp, bp }, rest.get(..copied as usize).unwrap_or_default());
+                take(
+                    time,
+                    FrameRegisters { pc, sp, bp, link },
+                    rest.get(..copied as usize).unwrap_or_default(),
+                );
             }
         }
     }

@@ -6,23 +6,38 @@ use libc::*;
 
 /// Their first argument is a descriptor, which may also be a pipe's or a socket's.
 #[rustfmt::skip]
-const ON_DESCRIPTORS: [i64; 24] = [
+const ON_DESCRIPTORS: &[i64] = &[
     SYS_read, SYS_write, SYS_pread64, SYS_pwrite64, SYS_readv, SYS_writev, SYS_preadv, SYS_pwritev, SYS_preadv2,
-    SYS_pwritev2, SYS_fsync, SYS_fdatasync, SYS_sync_file_range, SYS_sendfile, SYS_copy_file_range, SYS_ftruncate,
+    SYS_pwritev2, SYS_fsync, SYS_fdatasync, SYS_copy_file_range, SYS_ftruncate,
     SYS_fallocate, SYS_close, SYS_fstat, SYS_lseek, SYS_flock, SYS_fcntl, SYS_getdents64, SYS_syncfs,
+    #[cfg(target_arch = "x86_64")] SYS_sync_file_range,
+    #[cfg(target_arch = "x86_64")] SYS_sendfile,
 ];
 #[rustfmt::skip]
-const ON_FILES: [i64; 25] = [
-    SYS_open, SYS_openat, SYS_creat, SYS_stat, SYS_lstat, SYS_newfstatat, SYS_statx, SYS_statfs, SYS_access,
-    SYS_faccessat, SYS_readlink, SYS_unlink, SYS_unlinkat, SYS_rename, SYS_renameat, SYS_renameat2, SYS_mkdir,
-    SYS_mkdirat, SYS_rmdir, SYS_truncate, SYS_sync, SYS_msync, SYS_io_getevents, SYS_io_uring_enter,
+const ON_FILES: &[i64] = &[
+    SYS_openat, SYS_newfstatat, SYS_statx, SYS_statfs, SYS_faccessat, SYS_readlinkat, SYS_unlinkat, SYS_renameat2,
+    SYS_mkdirat, SYS_truncate, SYS_sync, SYS_msync, SYS_io_getevents, SYS_io_uring_enter,
     // A thread that sleeps outside any system call waits for a page of a mapped file, or of swap.
     -1,
 ];
+/// The older forms of those.
+#[rustfmt::skip]
+#[cfg(target_arch = "x86_64")]
+const ON_FILES_HERE: &[i64] = &[
+    SYS_open, SYS_creat, SYS_stat, SYS_lstat, SYS_access, SYS_readlink, SYS_unlink, SYS_rename, SYS_renameat, SYS_mkdir,
+    SYS_rmdir,
+];
+/// `renameat`, which the `libc` crate does not name.
+#[cfg(target_arch = "aarch64")]
+const ON_FILES_HERE: &[i64] = &[38];
+
+fn names_file(number: i64) -> bool {
+    ON_FILES.contains(&number) || ON_FILES_HERE.contains(&number)
+}
 
 /// Whether the call can be file access at all.
 pub fn may_access_file(number: i64) -> bool {
-    ON_DESCRIPTORS.contains(&number) || ON_FILES.contains(&number)
+    ON_DESCRIPTORS.contains(&number) || names_file(number)
 }
 
 /// For a call that the process `pid` is in now.
@@ -34,14 +49,5 @@ pub fn accesses_file(pid: pid_t, number: i64, first_argument: u64) -> bool {
             path.is_absolute() && !path.starts_with("/dev/pts") && !path.starts_with("/dev/tty")
         })
     };
-    ON_FILES.contains(&number) || ON_DESCRIPTORS.contains(&number) && is_file()
-}
-
-/// The number of the system call that these bytes of x86-64 code end in, where they set it as the C library does.
-pub fn ending(code: &[u8]) -> Option<i64> {
-    match *code {
-        [.., 0xb8, a, b, c, d, 0x0f, 0x05] => Some(i32::from_le_bytes([a, b, c, d]).into()),
-        [.., 0x31, 0xc0, 0x0f, 0x05] => Some(SYS_read),
-        _ => None,
-    }
+    names_file(number) || ON_DESCRIPTORS.contains(&number) && is_file()
 }

@@ -262,7 +262,7 @@ impl ThreadWatch {
             TaskActivity::InSystemCall { number, first_argument, sp, pc } => {
                 let stack = unwinder.unwind(
                     self.id,
-                    FrameRegisters { pc: pc.wrapping_sub(1), sp, bp: 0 },
+                    FrameRegisters { pc: pc.wrapping_sub(1), sp, bp: 0, link: 0 },
                     &[],
                     outside_since.is_some(),
                 );

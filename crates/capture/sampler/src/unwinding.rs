@@ -7,6 +7,7 @@ use rankscope_format::Module;
 use rankscope_rank_buffer::SamplerHints;
 use rankscope_stacks::CodeFrame;
 use rankscope_stacks::frame_rule::{self, FrameRegisters, FrameRule};
+use rankscope_stacks::machine_code::native;
 use rankscope_stacks::modules::ModuleImage;
 use rankscope_stacks::python::{ProcessMemory, PythonReader};
 use rustc_hash::FxHashMap;
@@ -14,7 +15,6 @@ use rustc_hash::FxHashMap;
 use crate::address_space::AddressSpace;
 use crate::rank_memory::RankMemory;
 use crate::stack_table::{StackFrame, StackTable};
-use crate::system_calls;
 
 const DEEPEST: usize = 512;
 /// Where the tables give no way on: how many words are searched for a return address, and how many are tried.
@@ -201,13 +201,12 @@ impl StackUnwinder {
         for slot in
             (0..SEARCHED_WORDS).map(|word| stuck.sp.wrapping_add(8 * word)).take_while(|_| len < DEEPEST)
         {
-            let pc = self.word(top, slot)?;
-            if !self.facts(pc).is_some_and(|facts| facts.follows_call) {
-                continue;
-            }
+            let pc = frame_rule::unsigned(self.word(top, slot)?);
+            let Some(facts) = self.facts(pc).filter(|facts| facts.follows_call) else { continue };
             guesses.next()?;
             for bp in [self.word(top, slot.wrapping_sub(8)).unwrap_or(0), stuck.bp] {
-                match self.follow(FrameRegisters { pc, sp: slot.wrapping_add(8), bp }, top, false, found) {
+                let sp = facts.rule.stack_pointer(slot, bp);
+                match self.follow(FrameRegisters { pc, sp, bp, link: 0 }, top, false, found) {
                     UnwindEnd::Stuck(_) => found.truncate(len),
                     // Calls of MPI that have returned leave their frames behind, and are no reason to drop a sample.
                     UnwindEnd::InMpi if !self.is_under_mpi(found, len) => found.truncate(len),
@@ -241,13 +240,16 @@ impl StackUnwinder {
             () if Module::is_system(&module.module.path) => CodeOwner::System,
             () => CodeOwner::Program,
         };
-        let before = module
-            .bytes_at(own.saturating_sub(8))
-            .and_then(|code| code.first_chunk().copied())
-            .unwrap_or([0; 8]);
+        let before = |end: u64| {
+            module
+                .bytes_at(end.saturating_sub(8))
+                .and_then(|code| code.first_chunk().copied())
+                .unwrap_or([0; 8])
+        };
+        let (system_call, follows_call) =
+            (native::system_call_before(&before(own - 1)), native::ends_in_call(&before(own)));
         let frame = (self.table.frame(&CodeFrame::native(&module.module, own)), function.start);
-        let system_call = system_calls::ending(&before[..7]);
-        let facts = CodeFacts { frame, rule, owner, follows_call: ends_in_call(before), system_call };
+        let facts = CodeFacts { frame, rule, owner, follows_call, system_call };
         self.facts.insert(address, facts);
         Some(facts)
     }
@@ -277,10 +279,4 @@ impl StackUnwinder {
         });
         frames.collect()
     }
-}
-
-/// Whether these bytes of x86-64 code can end in a call: to an address, or through a register or memory.
-fn ends_in_call(code: [u8; 8]) -> bool {
-    let is_indirect = |len: usize| code[8 - len] == 0xff && code[9 - len] & 0x38 == 0x10;
-    code[3] == 0xe8 || [2, 3, 4, 6, 7].into_iter().any(is_indirect)
 }

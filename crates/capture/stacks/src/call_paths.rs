@@ -37,12 +37,13 @@ static NODE_COUNT: AtomicUsize = AtomicUsize::new(0);
 /// The process that made the latest node. In a child that it has forked, the locks may be held for good.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
-/// How a function finds the stack as it is entered.
+/// The registers as a function is entered.
 #[derive(Clone, Copy)]
 pub struct CallerRegisters {
-    /// The address of its return address.
     pub sp: usize,
     pub bp: usize,
+    /// The return address, on a processor with a link register. On others it is at `sp`.
+    pub link: usize,
 }
 
 /// A path from an MPI function outwards, as far as one frame.
@@ -175,9 +176,12 @@ impl CallPathNode {
         registers: CallerRegisters,
         stack: &ThreadStack,
     ) -> &'static Self {
-        // SAFETY: the caller's promise.
-        let pc = unsafe { *(registers.sp as *const u64) };
-        let mut frame = FrameRegisters { pc, sp: registers.sp as u64 + 8, bp: registers.bp as u64 };
+        let (pc, sp) = match frame_rule::HAS_LINK_REGISTER {
+            true => (frame_rule::unsigned(registers.link as u64), registers.sp),
+            // SAFETY: the caller's promise.
+            false => (unsafe { *(registers.sp as *const u64) }, registers.sp + 8),
+        };
+        let mut frame = FrameRegisters { pc, sp: sp as u64, bp: registers.bp as u64, link: 0 };
         let (mut path, readable) = (Self::of_call(function, pc as usize), stack.above(frame.sp));
         let read = |address: u64| {
             // SAFETY: all of the thread's stack above its stack pointer is mapped.

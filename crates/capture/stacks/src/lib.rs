@@ -14,6 +14,7 @@ mod call_paths;
 mod code_frame;
 pub mod frame_rule;
 mod known_modules;
+pub mod machine_code;
 pub mod modules;
 pub mod python;
 mod tail_calls;

@@ -7,6 +7,7 @@ use std::mem::MaybeUninit;
 use rankscope_format::Module;
 
 use crate::known_modules::{self, KnownModule, ModuleRole};
+use crate::machine_code::{BranchTarget, native};
 use crate::modules::ModuleImage;
 use crate::{CodeFrame, frame_rule};
 
@@ -16,12 +17,8 @@ const LARGEST_FUNCTION: u64 = 32 << 10;
 
 /// The frames that are missing between `function` and the call that returns to `address`, the innermost first.
 pub fn missing_frames(module: &KnownModule, address: usize, function: &str) -> Vec<CodeFrame> {
-    let call = address.checked_sub(6).and_then(|start| bytes(module, start)?.first_chunk());
-    let callee = match call {
-        Some(&[_, 0xe8, a, b, c, d]) => through_stub(module, relative(address, [a, b, c, d])),
-        Some(&[0xff, 0x15, a, b, c, d]) => pointer(module, relative(address, [a, b, c, d])),
-        _ => None,
-    };
+    let code = address.checked_sub(8).and_then(|start| bytes(module, start)?.first_chunk());
+    let callee = code.and_then(|code| follow(module, native::call_before(code, address)?));
     callee.and_then(|callee| jumps(callee, function, CHAIN)).unwrap_or_default()
 }
 
@@ -33,17 +30,9 @@ fn jumps(start: usize, function: &str, chain: usize) -> Option<Vec<CodeFrame>> {
     (chain > 0 && extent.start == module.own_address(start) && len <= LARGEST_FUNCTION).then_some(())?;
     let code = bytes(&module, start)?.get(..len as usize)?;
     // Bytes that only look like a jump lead nowhere, or not to `function`.
-    let mut found = (0..code.len()).filter_map(|at| {
-        let end = |len: usize| start + at + len;
-        let (end, target) = match code[at..] {
-            [0xe9, a, b, c, d, ..] => (end(5), through_stub(&module, relative(end(5), [a, b, c, d]))?),
-            [0x0f, 0x80..=0x8f, a, b, c, d, ..] => {
-                (end(6), through_stub(&module, relative(end(6), [a, b, c, d]))?)
-            }
-            [0xff, 0x25, a, b, c, d, ..] => (end(6), pointer(&module, relative(end(6), [a, b, c, d]))?),
-            [0xeb, distance, ..] => (end(2), end(2).wrapping_add_signed((distance as i8).into())),
-            _ => return None,
-        };
+    let mut found = (0..code.len()).step_by(native::ALIGNMENT).filter_map(|at| {
+        let (end, target) = native::jump_at(&code[at..], start + at)?;
+        let target = follow(&module, target)?;
         (!(start..start + code.len()).contains(&target)).then_some(())?;
         let inner = if is_entry(target, function) { Vec::new() } else { jumps(target, function, chain - 1)? };
         Some((inner, end))
@@ -83,25 +72,13 @@ fn bytes(module: &KnownModule, address: usize) -> Option<&[u8]> {
     module.loaded.bytes_at(module.own_address(address))
 }
 
-fn relative(end: usize, distance: [u8; 4]) -> usize {
-    end.wrapping_add_signed(i32::from_le_bytes(distance) as isize)
-}
-
-fn pointer(module: &KnownModule, address: usize) -> Option<usize> {
-    bytes(module, address)?.first_chunk().copied().map(usize::from_le_bytes)
-}
-
-/// Where code at `address` leads if it is a stub of the PLT, and else that address.
-fn through_stub(module: &KnownModule, address: usize) -> Option<usize> {
-    const ENDBR64: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
-    const BND: &[u8] = &[0xf2];
-    let whole = bytes(module, address)?;
-    let code =
-        [ENDBR64, BND].into_iter().fold(whole, |code, prefix| code.strip_prefix(prefix).unwrap_or(code));
-    match *code {
-        [0xff, 0x25, a, b, c, d, ..] => {
-            pointer(module, relative(address + whole.len() - code.len() + 6, [a, b, c, d]))
+/// The address that a branch leads to, past any stub of the PLT.
+fn follow(module: &KnownModule, target: BranchTarget) -> Option<usize> {
+    let stored_at = |slot| bytes(module, slot)?.first_chunk().copied().map(usize::from_le_bytes);
+    match target {
+        BranchTarget::StoredAt(slot) => stored_at(slot),
+        BranchTarget::Address(address) => {
+            native::stub_slot(bytes(module, address)?, address).map_or(Some(address), stored_at)
         }
-        _ => Some(address),
     }
 }

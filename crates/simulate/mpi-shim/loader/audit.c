@@ -78,14 +78,21 @@ static char *append(char *end, const char *text, size_t most) {
     return end;
 }
 
-static long system_call(long number, long first, long second, long third) {
-    long result;
-    __asm__ volatile("syscall" : "=a"(result) : "a"(number), "D"(first), "S"(second), "d"(third) : "rcx", "r11", "memory");
+static long system_call(long number, long first, long second, long third, long fourth) {
+#if defined(__aarch64__)
+    register long x8 __asm__("x8") = number, result __asm__("x0") = first;
+    register long x1 __asm__("x1") = second, x2 __asm__("x2") = third, x3 __asm__("x3") = fourth;
+    __asm__ volatile("svc 0" : "+r"(result) : "r"(x8), "r"(x1), "r"(x2), "r"(x3) : "memory");
+#else
+    register long r10 __asm__("r10") = fourth;
+    long result = number;
+    __asm__ volatile("syscall" : "+a"(result) : "D"(first), "S"(second), "d"(third), "r"(r10) : "rcx", "r11", "memory");
+#endif
     return result;
 }
 
 static long read_link(const char *path, char *target, size_t size) {
-    return system_call(SYS_readlink, (long)path, (long)target, (long)size);
+    return system_call(SYS_readlinkat, AT_FDCWD, (long)path, (long)target, (long)size);
 }
 
 static const char *by_name(const char *path) {
@@ -128,10 +135,11 @@ static void find_folder(char **environment) {
  * removed its own. It returns only if that fails. */
 static void execute_again(char **environment) {
     static char words[MAX_COMMAND];
-    long file = system_call(SYS_open, (long)"/proc/self/cmdline", O_RDONLY | O_CLOEXEC, 0), length = 0, more, count = 0;
+    long file = system_call(SYS_openat, AT_FDCWD, (long)"/proc/self/cmdline", O_RDONLY | O_CLOEXEC, 0);
+    long length = 0, more, count = 0;
     if (file < 0) return;
-    while ((more = system_call(SYS_read, file, (long)(words + length), MAX_COMMAND - length)) > 0) length += more;
-    system_call(SYS_close, file, 0, 0);
+    while ((more = system_call(SYS_read, file, (long)(words + length), MAX_COMMAND - length, 0)) > 0) length += more;
+    system_call(SYS_close, file, 0, 0, 0);
 
     for (long i = 0; i < length; i++) count += !words[i];
     char *arguments[count + 1], **next = arguments;
@@ -143,8 +151,8 @@ static void execute_again(char **environment) {
     char path[4096];
     length = read_link("/proc/self/exe", path, sizeof path - 1);
     path[length > 0 ? length : 0] = 0;
-    system_call(SYS_execve, (long)path, (long)arguments, (long)environment);
-    system_call(SYS_execve, (long)"/proc/self/exe", (long)arguments, (long)environment);
+    system_call(SYS_execve, (long)path, (long)arguments, (long)environment, 0);
+    system_call(SYS_execve, (long)"/proc/self/exe", (long)arguments, (long)environment, 0);
 }
 
 /* A script may have set or cleared LD_PRELOAD. Loading our library later would not do: its clocks must come before

@@ -15,7 +15,8 @@ use crate::sections::SectionSubstitute;
 use crate::signature::ThunkId;
 use crate::table::{FUNCTIONS, FunctionRow, MAX_PARAMS};
 
-const REGISTERS: usize = 6;
+const REGISTERS: usize = if IS_ARM { 8 } else { 6 };
+const IS_ARM: bool = cfg!(target_arch = "aarch64");
 
 /// What a thunk leaves on the stack. The other arguments follow it.
 #[repr(C)]
@@ -52,7 +53,9 @@ impl ShimCall {
         // SAFETY: the frame outlives the call.
         let frame = unsafe { &*self.frame };
         rankscope_sim_client::CallerRegisters {
-            sp: (&raw const frame.return_address).expose_provenance(),
+            // On AArch64 the thunk has put the return address there, and the call has not.
+            sp: (&raw const frame.return_address).expose_provenance() + if IS_ARM { 8 } else { 0 },
+            link: frame.return_address,
             bp: frame.frame_pointer,
         }
     }

@@ -4,7 +4,7 @@
 //! same few pages, and those that read its messages take a page fault on each only once.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::memory::{PAGE, SharedMemory};
 use rankscope_format::WorldRank;
@@ -55,10 +55,7 @@ impl HeapBlock {
             release_pages(memory, self.0, self.len(memory));
         }
         let list = &memory.slot(WorldRank(self.field(memory, BlockField::Owner).load(Relaxed) as u32)).freed;
-        let _ = list.fetch_update(Release, Relaxed, |next| {
-            self.field(memory, BlockField::NextFree).store(next, Relaxed);
-            Some(self.0)
-        });
+        list.push(self.0, self.field(memory, BlockField::NextFree));
     }
 }
 
@@ -119,7 +116,7 @@ impl SharedHeap {
     }
 
     fn take_back(&mut self, memory: SharedMemory, owner: WorldRank) {
-        let mut block = HeapBlock(memory.slot(owner).freed.swap(0, Acquire));
+        let mut block = HeapBlock(memory.slot(owner).freed.take_all());
         while block != HeapBlock::EMPTY {
             let first = std::mem::replace(&mut self.free[class(block.len(memory)).0], block);
             let link = block.field(memory, BlockField::NextFree);

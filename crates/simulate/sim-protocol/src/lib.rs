@@ -2,7 +2,9 @@
 //! pass through it.
 
 pub mod contribution_list;
+mod handover;
 pub mod heap;
 pub mod memory;
 pub mod protocol;
+mod sync;
 mod words;

@@ -9,12 +9,14 @@
 use std::fs::File;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::time::Duration;
-use std::{io, ptr, slice};
+use std::{io, slice};
 
 use rankscope_format::WorldRank;
+
+pub use crate::handover::WakeSignal;
+use crate::handover::{FreedBlocks, WordQueue};
 
 /// The variable with the path through which a rank opens the memory.
 pub const PATH_VARIABLE: &str = "RANKSCOPE_SIMULATION";
@@ -28,51 +30,10 @@ pub const SIZE_VARIABLES: [&str; 3] = ["RANKSCOPE_RANKS", "OMPI_COMM_WORLD_SIZE"
 /// Where every rank maps the memory: far from what Linux gives to executables, heaps and libraries.
 pub const ADDRESS: usize = 0x2000_0000_0000;
 pub const LARGEST: u64 = 1 << 40;
-pub const PAGE: u64 = 4096;
+/// A multiple of the kernel's page, which on AArch64 may be 4, 16 or 64 KiB.
+pub const PAGE: u64 = if cfg!(target_arch = "aarch64") { 64 << 10 } else { 4 << 10 };
 const MAILBOX_WORDS: u64 = 1 << 23;
 const SLOTS: u64 = PAGE + 8 * MAILBOX_WORDS;
-
-/// A futex that wakes one sleeper. A notification that comes before the sleep is kept.
-#[repr(transparent)]
-pub struct WakeSignal(AtomicU32);
-
-impl WakeSignal {
-    const QUIET: u32 = 0;
-    const NOTIFIED: u32 = 1;
-    const AWAITED: u32 = 2;
-
-    pub const fn quiet() -> Self {
-        Self(AtomicU32::new(Self::QUIET))
-    }
-
-    pub fn notify(&self) {
-        if self.0.swap(Self::NOTIFIED, AcqRel) == Self::AWAITED {
-            self.futex(libc::FUTEX_WAKE, 1, ptr::null());
-        }
-    }
-
-    /// Whether a notification is pending.
-    pub fn is_notified(&self) -> bool {
-        self.0.load(Acquire) == Self::NOTIFIED
-    }
-
-    /// Whether it was notified. It may give up early, on a signal.
-    pub fn wait(&self, patience: Option<Duration>) -> bool {
-        if self.0.compare_exchange(Self::QUIET, Self::AWAITED, AcqRel, Acquire).is_ok() {
-            let timeout = patience.map(|patience| libc::timespec {
-                tv_sec: patience.as_secs() as i64,
-                tv_nsec: patience.subsec_nanos().into(),
-            });
-            self.futex(libc::FUTEX_WAIT, Self::AWAITED, timeout.as_ref().map_or(ptr::null(), ptr::from_ref));
-        }
-        self.0.swap(Self::QUIET, AcqRel) == Self::NOTIFIED
-    }
-
-    fn futex(&self, operation: i32, value: u32, timeout: *const libc::timespec) {
-        // SAFETY: the word and the timeout, if there is one, outlive the call.
-        unsafe { libc::syscall(libc::SYS_futex, self.0.as_ptr(), operation, value, timeout) };
-    }
-}
 
 #[repr(C)]
 pub struct MemoryHeader {
@@ -108,7 +69,7 @@ pub struct RankMailbox {
     /// A thread wants the turn, although another is stopped.
     pub wants_turn: AtomicU32,
     /// The list of its blocks that have been freed.
-    pub freed: AtomicU64,
+    pub freed: FreedBlocks,
     /// The nanoseconds of sleep that its child processes have begun, and the real time at which the last ends.
     pub children_slept: AtomicU64,
     pub children_wake: AtomicU64,
@@ -205,24 +166,23 @@ impl SharedMemory {
     /// Adds to the mailbox, which belongs to whoever has the turn. What is in it outlasts a crash.
     #[inline]
     pub fn post(self, words: &[u64]) {
-        let len = self.mail_len();
-        let room = self.words(PAGE, MAILBOX_WORDS).get(len..len + words.len());
-        let room = room.expect("one MPI call names millions of requests or peers");
-        room.iter().zip(words).for_each(|(place, &word)| place.store(word, Relaxed));
-        self.header().mail_len.store((len + words.len()) as u64, Release);
+        self.mail().post(words);
+    }
+
+    #[inline]
+    fn mail(self) -> WordQueue<'static> {
+        WordQueue { len: &self.header().mail_len, words: self.words(PAGE, MAILBOX_WORDS) }
     }
 
     #[inline]
     pub fn mail_len(self) -> usize {
-        self.header().mail_len.load(Acquire).min(MAILBOX_WORDS) as usize
+        self.mail().committed()
     }
 
     /// Copies what the mailbox holds beyond its first `skipped` words onto the end of `words`. Returns its length.
     #[inline]
     pub fn peek(self, skipped: usize, words: &mut Vec<u64>) -> usize {
-        let mail = self.words(PAGE, self.mail_len() as u64);
-        words.extend(mail.iter().skip(skipped).map(|word| word.load(Relaxed)));
-        mail.len()
+        self.mail().peek(skipped, words)
     }
 
     /// As [`Self::peek`], and empties the mailbox.

@@ -68,7 +68,8 @@ pub struct RecorderJournal {
 impl RecorderJournal {
     pub fn new(shared: &'static BufferLayout, budget: u64) -> Self {
         // SAFETY: a rank buffer has one journal, which writes only beyond what it has committed.
-        let (timeline, definitions) = unsafe { (shared.timeline.buffer(), shared.definitions.buffer()) };
+        let (timeline, definitions) =
+            unsafe { (shared.timeline.bytes.buffer(), shared.definitions.bytes.buffer()) };
         let (first_reading, has_timeline) = (shared.clock().reading(), budget > 0);
         let budget = TimelineBudget::new(budget, first_reading.wall_ns);
         let mut journal = Self {

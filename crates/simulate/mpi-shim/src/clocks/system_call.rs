@@ -8,7 +8,7 @@ use rankscope_sim_client::process::is_rank;
 
 use super::waits::{with_deadline, with_timeout};
 use super::{
-    clock_gettime, errno, fail_with, gettimeofday, is_wall, sleeps, time, times, to_duration, to_timespec,
+    clock_gettime, errno, fail_with, gettimeofday, is_wall, sleeps, times, to_duration, to_timespec,
 };
 
 /// Makes the call without the C library, which cannot be looked up yet when an allocator or a sanitizer first asks.
@@ -18,6 +18,17 @@ use super::{
 unsafe fn really(number: c_long, [a, b, c, d, e, f]: [usize; 6]) -> c_long {
     const LARGEST_ERROR: c_long = 4095;
     let result: c_long;
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: this is Linux's convention on AArch64.
+    unsafe {
+        asm!(
+            "svc 0",
+            in("x8") number, inlateout("x0") a => result,
+            in("x1") b, in("x2") c, in("x3") d, in("x4") e, in("x5") f,
+            options(nostack),
+        );
+    }
+    #[cfg(target_arch = "x86_64")]
     // SAFETY: this is Linux's convention on x86-64.
     unsafe {
         asm!(
@@ -31,7 +42,7 @@ unsafe fn really(number: c_long, [a, b, c, d, e, f]: [usize; 6]) -> c_long {
     if (-LARGEST_ERROR..0).contains(&result) { fail_with(-result as c_int).into() } else { result }
 }
 
-/// The function is variadic, which on x86-64 passes integers as any other does.
+/// The function is variadic, which on Linux passes integers as any other does.
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn syscall(
     number: c_long,
@@ -49,7 +60,8 @@ unsafe extern "C-unwind" fn syscall(
             libc::SYS_futex if d != 0 => futex([a, b, c, d, e, f]),
             libc::SYS_clock_gettime if is_wall(a as _) => clock_gettime(a as _, b as _).into(),
             libc::SYS_gettimeofday => gettimeofday(a as _, b as _).into(),
-            libc::SYS_time => time(a as _),
+            #[cfg(target_arch = "x86_64")]
+            libc::SYS_time => super::time(a as _),
             libc::SYS_times => times(a as _),
             libc::SYS_nanosleep => sleeps::nanosleep(a as _, b as _).into(),
             libc::SYS_clock_nanosleep => {

@@ -120,8 +120,9 @@ fn divert(len: usize, alignment: usize, caller: usize) -> Option<*mut c_void> {
     }
     // The C library and the loader keep their buffers and tables in what they allocate.
     let (module, offset) = locate(caller)?;
-    let is_system =
-        [c"libc.so.6", c"ld-linux-x86-64.so.2"].iter().any(|it| module.to_bytes().ends_with(it.to_bytes()));
+    let is_system = [c"libc.so.6", c"ld-linux-x86-64.so.2", c"ld-linux-aarch64.so.1"]
+        .iter()
+        .any(|it| module.to_bytes().ends_with(it.to_bytes()));
     (!is_system && alignment <= PAGE as usize)
         .then(|| folded::allocate(len, || [module.to_bytes(), &offset.to_le_bytes()].concat()))
 }
@@ -151,21 +152,24 @@ fn diversion(memory: *mut c_void) -> Option<(usize, bool)> {
 
 /// Exports a function that is given its caller's address as one more argument.
 macro_rules! with_caller {
-    ($($name:ident $register:literal $body:ident;)*) => {$(
+    ($($name:ident $register:literal $arm_register:literal $body:ident;)*) => {$(
         #[unsafe(naked)]
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name() {
-            std::arch::naked_asm!(concat!("mov ", $register, ", [rsp]"), "jmp {}", sym $body)
+            #[cfg(target_arch = "x86_64")]
+            std::arch::naked_asm!(concat!("mov ", $register, ", [rsp]"), "jmp {}", sym $body);
+            #[cfg(target_arch = "aarch64")]
+            std::arch::naked_asm!(concat!("mov ", $arm_register, ", x30"), "b {}", sym $body);
         }
     )*};
 }
 
 with_caller! {
-    malloc "rsi" allocate;
-    calloc "rdx" allocate_zeroed;
-    realloc "rdx" resize;
-    aligned_alloc "rdx" allocate_aligned;
-    posix_memalign "rcx" allocate_into;
+    malloc "rsi" "x1" allocate;
+    calloc "rdx" "x2" allocate_zeroed;
+    realloc "rdx" "x2" resize;
+    aligned_alloc "rdx" "x2" allocate_aligned;
+    posix_memalign "rcx" "x3" allocate_into;
 }
 
 extern "C" fn allocate(len: usize, caller: usize) -> *mut c_void {

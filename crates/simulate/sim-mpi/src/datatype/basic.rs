@@ -1,4 +1,4 @@
-//! The predefined datatypes, as on x86-64 Linux with gfortran.
+//! The predefined datatypes, as on 64-bit Linux with gfortran.
 
 use rankscope_mpi_types::Datatype;
 
@@ -10,7 +10,7 @@ pub enum NumberFormat {
     Logical,
     /// IEEE 754, of any width.
     Real,
-    /// The 80 bits of `long double`, padded to 16 bytes.
+    /// C's `long double`, in 16 bytes.
     Extended,
 }
 

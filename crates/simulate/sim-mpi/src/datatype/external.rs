@@ -4,7 +4,7 @@ use rankscope_mpi_types::*;
 
 use super::basic::{NumberFormat, TypeClass};
 use super::region::TypedBuffer;
-use crate::datatype::wide::{ExtendedFloat, QuadFloat};
+use crate::datatype::long_double;
 
 pub const NAME: &str = "external32";
 
@@ -31,7 +31,7 @@ pub fn encode(region: &TypedBuffer) -> Vec<u8> {
         bytes[..native].copy_from_slice(&rest[..native]);
         rest = &rest[native..];
         if number == NumberFormat::Extended {
-            bytes = QuadFloat::from(ExtendedFloat(u128::from_le_bytes(bytes))).0.to_le_bytes();
+            bytes = long_double::to_quad(u128::from_le_bytes(bytes)).to_le_bytes();
         }
         encoded.extend(bytes[..external].iter().rev());
     });
@@ -49,7 +49,7 @@ pub fn decode(mut encoded: &[u8], region: &TypedBuffer) -> Result<usize> {
         bytes[..external].copy_from_slice(big_endian);
         bytes[..external].reverse();
         if number == NumberFormat::Extended {
-            bytes = ExtendedFloat::from(QuadFloat(u128::from_le_bytes(bytes))).0.to_le_bytes();
+            bytes = long_double::from_quad(u128::from_le_bytes(bytes)).to_le_bytes();
         }
         packed.extend(&bytes[..native]);
     });

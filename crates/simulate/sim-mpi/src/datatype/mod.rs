@@ -4,10 +4,20 @@ pub mod arrays;
 pub mod basic;
 pub mod external;
 pub mod layout;
+#[cfg(target_arch = "x86_64")]
+pub mod long_double;
 pub mod region;
 #[cfg(test)]
 mod tests;
 pub mod wide;
+
+/// C's `long double` on AArch64.
+#[cfg(target_arch = "aarch64")]
+pub mod long_double {
+    pub use std::convert::{identity as from_quad, identity as to_quad};
+
+    pub use super::wide::QuadFloat as ExtendedFloat;
+}
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};

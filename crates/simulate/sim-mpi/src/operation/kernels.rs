@@ -5,7 +5,8 @@ use std::ops::{Add, Mul, Sub};
 use rankscope_mpi_types::{Datatype, OpHandle};
 
 use crate::datatype::basic::{BasicType, NumberFormat, TypeClass};
-use crate::datatype::wide::{ExtendedFloat, QuadFloat};
+use crate::datatype::long_double::ExtendedFloat;
+use crate::datatype::wide::QuadFloat;
 
 /// Combines each element of the first array with that of the second, and leaves the result in the second.
 pub type ReductionKernel = fn(&[u8], &mut [u8]);
@@ -44,7 +45,9 @@ macro_rules! packed {
     };
 }
 
-packed!(i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64; ExtendedFloat QuadFloat);
+packed!(i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64; QuadFloat);
+#[cfg(target_arch = "x86_64")]
+packed!(; ExtendedFloat);
 
 impl<A: PackedValue, B: PackedValue> PackedValue for (A, B) {
     const SIZE: usize = A::SIZE + B::SIZE;
@@ -81,6 +84,7 @@ impl FloatTruth for f64 {
     const VALUES: [Self; 2] = [0.0, 1.0];
 }
 
+#[cfg(target_arch = "x86_64")]
 impl FloatTruth for ExtendedFloat {
     const VALUES: [Self; 2] = [Self(0), Self(0x3fff << 64 | 1 << 63)];
 }
