@@ -1,4 +1,5 @@
-// Drives the page in Chromium as a reader would. RANKSCOPE names the program, and RUN the run.
+// Drives the page in Chromium, or in the Firefox that FIREFOX names, as a reader would.
+// RANKSCOPE names the program, and RUN the run.
 
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
@@ -8,15 +9,16 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
-const { RANKSCOPE, RUN, CHROMIUM } = process.env;
+const { RANKSCOPE, RUN, CHROMIUM, FIREFOX } = process.env;
 
 export function rankscope(...words) {
   return execFileSync(RANKSCOPE, words, { encoding: "utf8", maxBuffer: 1 << 30, stdio: "pipe" });
 }
 
 export function launch() {
+  if (FIREFOX) return firefox.launch({ channel: "moz-firefox", executablePath: FIREFOX });
   const executablePath =
     CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
   return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use rankscope_format::{CallTotals, Nanos, RankState};
+use rankscope_format::{CallTotals, Nanos};
 
 use crate::words::ratio;
 use crate::{Analysis, SiteTotals, SourcePlace};
@@ -34,15 +34,6 @@ pub struct Scaling {
     pub computation: Option<f64>,
 }
 
-/// Why a run does not pass `--fail-above`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum GateFailure {
-    /// By this share.
-    Slower(f64),
-    /// A job that ends early must not pass for a fast one.
-    Unfinished,
-}
-
 impl<'a> Comparison<'a> {
     pub fn of(runs: &'a [Analysis<'a>]) -> Self {
         let functions = runs.iter().enumerate().flat_map(|(run, analysis)| {
@@ -68,18 +59,6 @@ impl<'a> Comparison<'a> {
             efficiency: over(before, after).map(|speedup| speedup / growth),
             computation: over(base.profile.computation(), this.profile.computation()).filter(|_| both_known),
         }
-    }
-
-    /// The runs that take more than `limit`, a share, longer than the baseline, or did not finish.
-    pub fn failures(&self, limit: f64) -> Vec<(usize, GateFailure)> {
-        let failure = |index: usize| {
-            let run = self.runs[index].run;
-            if run.ranks.iter().any(|rank| rank.state != RankState::Finalized) {
-                return Some(GateFailure::Unfinished);
-            }
-            self.scaling(index).slowdown.filter(|&slowdown| slowdown > limit).map(GateFailure::Slower)
-        };
-        (0..self.runs.len()).filter_map(|index| Some((index, failure(index)?))).collect()
     }
 }
 

@@ -23,6 +23,7 @@ pub mod code;
 pub mod compare;
 mod efficiency;
 pub mod findings;
+pub mod gate;
 pub mod hang;
 pub mod ideal;
 pub mod network;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use rankscope_analysis::compare::{Comparison, per_rank};
+use rankscope_analysis::gate::Gate;
 use rankscope_format::CallTotals;
 use serde::Serialize;
 
@@ -11,6 +12,9 @@ use crate::fields::{EfficiencyFields, PlaceFields, TotalFields};
 #[derive(Serialize)]
 pub struct ComparedRunRow<'a> {
     pub path: Cow<'a, str>,
+    pub made_by: &'static str,
+    pub command: &'a str,
+    pub is_baseline: bool,
     pub ranks: u32,
     pub complete: bool,
     pub duration_s: f64,
@@ -24,15 +28,14 @@ pub struct ComparedRunRow<'a> {
     pub failed: Option<bool>,
 }
 
-/// `failed` are the indices of the runs that passed the limit, if one was given.
-pub fn runs<'a>(
-    comparison: &'a Comparison,
-    failed: Option<&'a [usize]>,
-) -> impl Iterator<Item = ComparedRunRow<'a>> {
+pub fn runs<'a>(comparison: &'a Comparison, gate: &'a Gate) -> impl Iterator<Item = ComparedRunRow<'a>> {
     comparison.runs.iter().enumerate().map(move |(index, analysis)| {
         let scaling = comparison.scaling(index);
         ComparedRunRow {
             path: analysis.run.path.to_string_lossy(),
+            made_by: analysis.run.made_by.command(),
+            command: &analysis.run.command,
+            is_baseline: gate.baseline.contains(&index),
             ranks: analysis.run.world_size,
             complete: analysis.run.is_complete(),
             duration_s: analysis.profile.duration.seconds(),
@@ -43,8 +46,33 @@ pub fn runs<'a>(
             speedup: scaling.speedup,
             scaling_efficiency: scaling.efficiency,
             computation_scaling: scaling.computation,
-            failed: failed.map(|failed| failed.contains(&index)),
+            failed: gate.has_failed(index),
         }
+    })
+}
+
+#[derive(Serialize)]
+pub struct GateCheckRow {
+    pub measure: &'static str,
+    pub runs: Vec<usize>,
+    pub before: Option<f64>,
+    pub after: Option<f64>,
+    pub worse_by: Option<f64>,
+    pub noise: Option<f64>,
+    pub limit: Option<f64>,
+    pub failed: bool,
+}
+
+pub fn checks(gate: &Gate) -> impl Iterator<Item = GateCheckRow> {
+    gate.checks.iter().map(|check| GateCheckRow {
+        measure: check.measure.name(),
+        runs: check.runs.clone().collect(),
+        before: check.change.map(|it| it.before),
+        after: check.change.map(|it| it.after),
+        worse_by: check.change.map(|it| it.worse_by),
+        noise: check.change.and_then(|it| it.noise),
+        limit: check.limit,
+        failed: check.fails(),
     })
 }
 

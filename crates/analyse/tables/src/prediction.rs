@@ -1,7 +1,7 @@
 //! What a replay or a simulation adds: its scenario, its outcome, and the profile of its network.
 
 use rankscope_analysis::network::{busiest, parts};
-use rankscope_format::{MadeBy, Nanos, NetworkProfile, Run};
+use rankscope_format::{Nanos, NetworkProfile, Run};
 use rankscope_replay::Prediction;
 use serde::Serialize;
 
@@ -17,7 +17,7 @@ pub struct ScenarioFields<'a> {
 pub fn scenario(run: &Run) -> Option<ScenarioFields<'_>> {
     let (machine, options) =
         run.scenario.as_ref().map(|it| (it.machine.as_str(), it.options.as_slice())).unzip();
-    (run.made_by != MadeBy::Run).then_some(ScenarioFields { machine, options })
+    run.made_by.is_prediction().then_some(ScenarioFields { machine, options })
 }
 
 /// A replay's outcome. In a sweep it has the swept value, as it was typed.

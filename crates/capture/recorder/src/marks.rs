@@ -14,6 +14,7 @@ use rankscope_stacks::CallPathNode;
 
 use crate::call;
 use crate::calls::resume;
+use crate::library::FoundLibrary;
 use crate::recorder::{LockedRecorder, Recorder};
 use crate::thread::{RecorderThread, ThreadMode};
 use crate::tool::{self, AttachedRecorder};
@@ -21,7 +22,11 @@ use crate::tool::{self, AttachedRecorder};
 /// Runs `work` if the program's own code is calling, and is being recorded.
 fn with_recorder<T>(work: impl FnOnce(&mut LockedRecorder, &'static AttachedRecorder, &RecorderThread) -> T) {
     let thread = RecorderThread::current();
-    if let Some(tool) = (thread.mode.get() == ThreadMode::Outside).then(|| tool::get(thread)).flatten() {
+    // A script may mark a region before it has loaded its MPI, and attaching would then fail for good.
+    let has_mpi = || tool::has_tried() || thread.keeping_errno(FoundLibrary::search).is_some();
+    if let Some(tool) =
+        (thread.mode.get() == ThreadMode::Outside && has_mpi()).then(|| tool::get(thread)).flatten()
+    {
         let _inside = thread.enter(ThreadMode::Inside);
         tool.guarded(thread, |recorder| {
             work(recorder, tool, thread);

@@ -50,6 +50,11 @@ pub fn is_recording() -> bool {
     attached().is_some()
 }
 
+/// Whether it is attached or has stopped.
+pub fn has_tried() -> bool {
+    is_recording() || STOPPED.load(Relaxed)
+}
+
 /// The recorder, attached now if need be; `None` if calls are only to be forwarded.
 #[inline(always)]
 pub fn get(thread: &RecorderThread) -> Option<&'static AttachedRecorder> {

@@ -1,19 +1,18 @@
 //! `rankscope calibrate`: a platform file that behaves as the user's MPI does, and the ranks that measure it.
 
 use std::ffi::OsString;
-use std::io::{Read, Seek, Write};
+use std::io::Write;
 use std::path::PathBuf;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use rankscope_analysis::words;
 use rankscope_calibrate::{FittedModel, Measurements, measure, platform_file};
 use rankscope_format::{Bytes, Nanos};
 use rankscope_report::text::harmless;
 
-use crate::launch::program::{self, NotRunnable};
-use crate::launch::supervisor;
+use crate::launch::own_job::{self, MpiLibraryArgs};
 use crate::output_file::OutputFile;
 use crate::reading::print;
 use crate::say;
@@ -57,9 +56,8 @@ pub struct RankArgs {
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(0..=3600))]
     seconds: u32,
 
-    /// The MPI library, if it is not the launcher's own
-    #[arg(long, value_name = "FILE")]
-    library: Option<PathBuf>,
+    #[command(flatten)]
+    mpi: MpiLibraryArgs,
 }
 
 pub fn execute(
@@ -77,31 +75,16 @@ pub fn execute(
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn execute_rank(RankArgs { seconds, library }: RankArgs) -> anyhow::Result<ExitCode> {
-    if let Some(measurements) = measure(library.as_deref(), Duration::from_secs(seconds.into()))? {
+pub fn execute_rank(RankArgs { seconds, mpi }: RankArgs) -> anyhow::Result<ExitCode> {
+    if let Some(measurements) = measure(mpi.library.as_deref(), Duration::from_secs(seconds.into()))? {
         print(|out| out.write_all(measurements.to_lines().as_bytes()))?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn launch(launcher: &[OsString], rank: &RankArgs) -> anyhow::Result<Measurements> {
-    program::find(&launcher[0])?;
-    let mut captured = tempfile::tempfile().context("cannot make a temporary file")?;
-    let mut command = Command::new(&launcher[0]);
-    command.args(&launcher[1..]).arg(std::env::current_exe().context("cannot find rankscope's own file")?);
-    command.args([RANK_COMMAND, "--seconds", &rank.seconds.to_string()]);
-    if let Some(library) = &rank.library {
-        command.arg("--library").arg(if library.exists() {
-            std::path::absolute(library)?
-        } else {
-            library.clone()
-        });
-    }
-    command.stdin(Stdio::null()).stdout(captured.try_clone()?);
-    let status = supervisor::run(command).map_err(|error| NotRunnable::at_start(&launcher[0], error))?;
-
-    let mut bytes = Vec::new();
-    captured.rewind().and_then(|()| captured.read_to_end(&mut bytes))?;
+    let words = rank.mpi.command_line(launcher, [RANK_COMMAND, "--seconds", &rank.seconds.to_string()])?;
+    let (status, bytes) = own_job::run(crate::launch::command(&words))?;
     let printed = String::from_utf8_lossy(&bytes);
     Measurements::other_lines(&printed).for_each(|line| drop(writeln!(std::io::stderr(), "{line}")));
     match Measurements::from_output(&printed) {

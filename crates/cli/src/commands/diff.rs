@@ -4,7 +4,10 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use rankscope_analysis::compare::{Comparison, GateFailure};
+use anyhow::ensure;
+use rankscope_analysis::Analysis;
+use rankscope_analysis::compare::Comparison;
+use rankscope_analysis::gate::{Gate, GateLimits};
 use rankscope_report::json;
 use rankscope_report::text::{self, SummaryLength, TerminalStyle};
 
@@ -14,16 +17,21 @@ use crate::say;
 
 const EXAMPLES: &str = "\
 Examples:
-  rankscope diff before after --fail-above 5
+  rankscope diff before after
+  rankscope diff old-1 old-2 old-3 --vs new-1 new-2 new-3 --fail-above 5 --markdown
   rankscope diff ranks-16 ranks-64 ranks-256";
 
 /// Compare runs with the first: by function, call site and efficiency, and as a scaling table
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct DiffArgs {
-    /// Two or more runs; the first is the baseline
-    #[arg(required = true, num_args = 2.., value_name = "RUN")]
+    /// Two or more runs, of which the first is the baseline; with --vs, repeated runs of the baseline
+    #[arg(required = true, value_name = "RUN")]
     runs: Vec<PathBuf>,
+
+    /// Repeated runs of the change. A limit then trips only beyond the spread of the runs
+    #[arg(long, num_args = 1.., value_name = "RUN")]
+    vs: Vec<PathBuf>,
 
     /// Print longer tables
     #[arg(long, conflicts_with = "json")]
@@ -33,12 +41,39 @@ pub struct DiffArgs {
     #[arg(long)]
     json: bool,
 
-    /// Exit 1 if a run takes more than PERCENT longer than the first, or if one did not finish
-    #[arg(long, value_name = "PERCENT", value_parser = percentage, allow_negative_numbers = true)]
-    fail_above: Option<f64>,
+    /// Print Markdown, for a pull request
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+
+    #[command(flatten)]
+    limits: LimitArgs,
 
     #[command(flatten)]
     part: PartArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Exit 1 if a run did not finish, is of another program, or")]
+struct LimitArgs {
+    /// Takes more than PERCENT longer than the baseline
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, allow_negative_numbers = true)]
+    fail_above: Option<f64>,
+
+    /// Has a parallel efficiency more than POINTS lower
+    #[arg(long, value_name = "POINTS", value_parser = percentage, allow_negative_numbers = true)]
+    fail_efficiency: Option<f64>,
+
+    /// Makes more than PERCENT more calls, failed polls aside
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, allow_negative_numbers = true)]
+    fail_calls: Option<f64>,
+
+    /// Sends or writes more than PERCENT more bytes
+    #[arg(long, value_name = "PERCENT", value_parser = percentage, allow_negative_numbers = true)]
+    fail_bytes: Option<f64>,
+
+    /// Let runs of different programs pass
+    #[arg(long)]
+    any_program: bool,
 }
 
 fn percentage(text: &str) -> Result<f64, &'static str> {
@@ -49,27 +84,39 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn execute(args: DiffArgs) -> anyhow::Result<ExitCode> {
-    let runs = args.runs.iter().map(|path| args.part.open(path)).collect::<Result<Vec<_>, _>>()?;
+    ensure!(args.runs.len() + args.vs.len() > 1, "name two or more runs to compare");
+    let runs =
+        args.runs.iter().chain(&args.vs).map(|path| args.part.open(path)).collect::<Result<Vec<_>, _>>()?;
     let analyses: Vec<_> = runs.iter().map(totals).collect();
-    let comparison = Comparison::of(&analyses);
-    let limit = args.fail_above.map(|percent| percent / 100.0);
+    let LimitArgs { fail_above, fail_efficiency, fail_calls, fail_bytes, any_program } = args.limits;
+    let shares = [fail_above, fail_efficiency, fail_calls, fail_bytes].map(|percent| Some(percent? / 100.0));
+    let repeats = (!args.vs.is_empty()).then_some(args.runs.len());
+    let gate = Gate::of(&analyses, repeats, GateLimits { shares, allows_other_program: any_program });
     if args.json {
-        print(|out| json::diff(&comparison, limit, out))?;
+        print(|out| json::diff(&Comparison::of(&analyses), &gate, out))?;
     } else {
-        let detail = if args.full { SummaryLength::Full } else { SummaryLength::Screen };
-        print(|out| {
-            out.write_all(text::diff(&comparison, TerminalStyle::of(&io::stdout()), detail).as_bytes())
-        })?;
-    }
-
-    let failures = limit.map(|limit| comparison.failures(limit)).unwrap_or_default();
-    let name = |run: usize| text::harmless(&args.runs[run].to_string_lossy());
-    for &(run, failure) in &failures {
-        let why = match failure {
-            GateFailure::Slower(share) => format!("took {:.1}% longer than {}", share * 100.0, name(0)),
-            GateFailure::Unfinished => "did not finish".into(),
+        let shown = match repeats {
+            Some(repeats) => median_runs(analyses, repeats),
+            None => analyses,
         };
-        say(format_args!("{} {why}, which trips --fail-above", name(run)));
+        let (comparison, detail) =
+            (Comparison::of(&shown), if args.full { SummaryLength::Full } else { SummaryLength::Screen });
+        let text = match args.markdown {
+            true => text::diff_markdown(&comparison, &gate, detail),
+            false => text::diff(&comparison, &gate, TerminalStyle::of(&io::stdout()), detail),
+        };
+        print(|out| out.write_all(text.as_bytes()))?;
     }
-    Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    gate.failures.iter().for_each(|(_, sentence)| say(text::harmless(sentence)));
+    Ok(if gate.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The run of median duration among the first `repeats`, and that among the rest.
+fn median_runs(mut before: Vec<Analysis>, repeats: usize) -> Vec<Analysis> {
+    let after = before.split_off(repeats);
+    let sides = [before, after].into_iter().map(|mut side| {
+        side.sort_by_key(|each| each.profile.duration);
+        side.swap_remove((side.len() - 1) / 2)
+    });
+    sides.collect()
 }

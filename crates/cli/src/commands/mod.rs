@@ -4,8 +4,11 @@ mod calibrate;
 mod compile;
 mod demo;
 mod diff;
+mod doctor;
+mod events;
 mod export;
 mod help;
+mod import;
 mod keep;
 mod pack;
 mod replay;
@@ -29,6 +32,10 @@ pub enum CliCommand {
     Calibrate(calibrate::CalibrateArgs),
     Replay(replay::ReplayArgs),
     Simulate(simulate::SimulateArgs),
+    Import(import::ImportArgs),
+    #[command(name = "__events", hide = true)]
+    Events(events::EventsArgs),
+    Doctor(doctor::DoctorArgs),
     /// Run mpicc with mpe.h and smpi/smpi.h at hand, or build for a simulation with no MPI
     #[command(after_help = compile::C_EXAMPLES)]
     Cc(compile::CompileArgs),
@@ -44,6 +51,8 @@ pub enum CliCommand {
     Srun(srun::SrunArgs),
     #[command(name = rankscope_rank_buffer::settings::KEEP_COMMAND, hide = true)]
     Keep(keep::KeepArgs),
+    #[command(name = doctor::RANK_COMMAND, hide = true)]
+    DoctorRank(doctor::DoctorRankArgs),
     #[command(name = calibrate::RANK_COMMAND, hide = true)]
     CalibrateRank(calibrate::RankArgs),
 }
@@ -62,6 +71,10 @@ impl CliCommand {
             Self::Calibrate(args) => calibrate::execute(args),
             Self::CalibrateRank(args) => calibrate::execute_rank(args),
             Self::Replay(args) => replay::execute(args),
+            Self::Import(args) => import::execute(args),
+            Self::Events(args) => events::execute(args),
+            Self::Doctor(args) => doctor::execute(args),
+            Self::DoctorRank(args) => doctor::execute_rank(args),
             Self::Cc(args) => compile::execute(compile::C, args),
             Self::Cxx(args) => compile::execute(compile::CXX, args),
             Self::Fc(args) => compile::execute(compile::FORTRAN, args),

@@ -3,6 +3,7 @@
 mod arguments;
 mod injection;
 mod open_mpi;
+pub mod own_job;
 mod position;
 pub mod program;
 mod signal_witness;

@@ -16,6 +16,34 @@ numbered_enum! {
         Run = 0,
         Replay = 1,
         Simulate = 2,
+        /// From another tool's trace.
+        Import = 3,
+    }
+}
+
+impl MadeBy {
+    pub fn command(self) -> &'static str {
+        match self {
+            Self::Run => "run",
+            Self::Replay => "replay",
+            Self::Simulate => "simulate",
+            Self::Import => "import",
+        }
+    }
+
+    /// The word that marks a run which rankscope has not recorded.
+    pub fn label(self) -> Option<&'static str> {
+        match self {
+            Self::Run => None,
+            Self::Replay => Some("replayed"),
+            Self::Simulate => Some("simulated"),
+            Self::Import => Some("imported"),
+        }
+    }
+
+    /// Whether its times are predicted, and not measured.
+    pub fn is_prediction(self) -> bool {
+        matches!(self, Self::Replay | Self::Simulate)
     }
 }
 

@@ -13,15 +13,11 @@
 //! }
 //! # Ok::<(), rankscope_calibrate::Error>(())
 //! ```
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 
 mod file;
-#[allow(unsafe_code, reason = "it loads the MPI library")]
-mod library;
 mod measurements;
 mod model;
-#[allow(unsafe_code, reason = "it calls the MPI library")]
-mod mpi;
 mod probe;
 mod terms;
 
@@ -33,12 +29,8 @@ pub use crate::probe::measure;
 /// Why a rank cannot measure.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot load an MPI library ({0}); name its file with --library")]
-    NoLibrary(String),
-    #[error("the library has no {0}, so it is no MPI library; name the right file with --library")]
-    NotMpi(String),
-    #[error("the MPI library has none of the three ABIs: Open MPI's, MPICH's and the standard one")]
-    UnknownAbi,
+    #[error(transparent)]
+    Mpi(#[from] rankscope_mpi_client::MpiLoadError),
     #[error("calibration takes 2 ranks, and {mpi} sees {ranks}{}", if *ranks == 1 {
         "; start 2, or if the launcher belongs to another MPI, name that one's file with --library"
     } else {

@@ -4,7 +4,7 @@
 const MARK: &str = "rankscope-calibration\t";
 
 /// How many messages go each way in a burst.
-pub(crate) const BURST: usize = crate::mpi::MAX_MESSAGES;
+pub(crate) const BURST: usize = rankscope_mpi_client::MAX_MESSAGES;
 
 /// The seconds that messages of one size took.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

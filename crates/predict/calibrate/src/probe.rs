@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use crate::measurements::BURST;
-use crate::mpi::{LoadedMpi, SendStyle};
 use crate::{Error, Measurements, SizeTimings};
+use rankscope_mpi_client::{LoadedMpi, SendStyle};
 
 pub(crate) const LARGEST: usize = 4 << 20;
 /// Long enough to average over, and short enough that most batches escape any disturbance.

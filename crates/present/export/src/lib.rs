@@ -17,7 +17,7 @@
 //! assert!(std::fs::read_to_string(output.join("totals.csv"))?.ends_with("0,0,MPI_Barrier,1,30,0\n"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 
 mod clock;
 mod destination;
@@ -33,7 +33,9 @@ mod simgrid;
 mod slices;
 mod tables;
 
+use std::fs::File;
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use rankscope_analysis::traffic::COLLECTIVE_RANKS;
@@ -87,11 +89,8 @@ pub enum Error {
     Refused { path: PathBuf, why: &'static str },
     #[error("cannot write {}: {cause}", path.display())]
     Write { path: PathBuf, cause: io::Error },
-    #[error(
-        "writing OTF2 needs its C library, version 3, which cannot be loaded ({0}). Install it (Debian and \
-         Ubuntu: otf2-tools; Fedora, Spack and conda-forge: otf2), or name its file in RANKSCOPE_OTF2"
-    )]
-    NoOtf2(String),
+    #[error("writing {0}")]
+    NoOtf2(#[from] rankscope_otf2::MissingOtf2),
     #[error("SimGrid's traces cannot carry {0}. `rankscope replay` takes the run as it is")]
     NotCarried(String),
     #[error(transparent)]
@@ -183,6 +182,19 @@ pub fn export(
         ));
     }
     Ok(notes)
+}
+
+/// Writes the events of some ranks that overlap `range` as CSV, with the columns of the table `events`.
+pub fn stream_events(
+    run: &Run,
+    ranks: &[&Rank],
+    range: RangeInclusive<Nanos>,
+    out: File,
+) -> Result<(), Error> {
+    tables::stream_events(run, ranks, range, out).map_err(|failure| match failure {
+        ExportFailure::Write(cause) => Error::Write { path: "the events".into(), cause },
+        ExportFailure::Other(error) => error,
+    })
 }
 
 fn shortcomings(run: &Run) -> Vec<String> {

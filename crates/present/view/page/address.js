@@ -13,12 +13,13 @@ const followers = new Map();
 let lastGesture = null;
 let resting = 0;
 
-function fragment() {
-  return `#${state.toString().replaceAll("%2C", ",")}`;
+/** The whole address, as in a notebook's frame a bare fragment would be relative to the notebook. */
+function address() {
+  return `${location.href.split("#")[0]}#${state.toString().replaceAll("%2C", ",")}`;
 }
 
 function settle() {
-  if (resting) history.replaceState(history.state, "", fragment());
+  if (resting) history.replaceState(history.state, "", address());
   clearTimeout(resting);
   resting = 0;
 }
@@ -76,7 +77,7 @@ export function changeAddress(changes, gesture) {
   const goesOn = lastGesture?.name === gesture && performance.now() - (lastGesture?.at ?? -STEP) < STEP;
   if (!goesOn) settle();
   [state, lastGesture] = [next, gesture ? { name: gesture, at: performance.now() } : null];
-  if (!goesOn) return history.pushState("step", "", fragment());
+  if (!goesOn) return history.pushState("step", "", address());
   clearTimeout(resting);
   resting = setTimeout(settle, REST);
 }

@@ -110,7 +110,7 @@ fn why_shared(
 }
 
 /// The options that give each of a rank's threads a core.
-fn binding(launcher: Launcher, threads: u32) -> String {
+pub fn binding(launcher: Launcher, threads: u32) -> String {
     match (launcher, threads) {
         (Launcher::OpenMpi, 1) => "`mpirun --bind-to core`".into(),
         (Launcher::OpenMpi, _) => format!("`mpirun --map-by slot:PE={threads}` or `--bind-to none`"),

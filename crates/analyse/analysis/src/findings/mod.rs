@@ -17,6 +17,7 @@ mod finding;
 mod stalled_threads;
 mod work_groups;
 
+pub use cores::binding;
 use cost_scale::CostScale;
 pub use finding::{Finding, FindingKind, WorstInstance};
 use rankscope_format::{Nanos, ThreadState};

@@ -86,8 +86,8 @@ pub(super) fn of<'run>(
         let tags: BTreeSet<_> = needed().map(|awaited| awaited.tag).collect();
         let patience = match (run.made_by, kept) {
             (MadeBy::Replay | MadeBy::Simulate, _) => Nanos::ZERO,
-            (MadeBy::Run, [PartnerStatus::Unmet]) => PATIENCE,
-            (MadeBy::Run, _) => PATIENCE + PATIENCE + transfer,
+            (MadeBy::Run | MadeBy::Import, [PartnerStatus::Unmet]) => PATIENCE,
+            (MadeBy::Run | MadeBy::Import, _) => PATIENCE + PATIENCE + transfer,
         };
         let since = call.enter.max(retired.unwrap_or(call.enter));
         BlockedCall {
@@ -96,7 +96,7 @@ pub(super) fn of<'run>(
             rule,
             needs: needs.into_iter().collect(),
             tag: tags.first().copied().flatten().filter(|_| tags.len() == 1),
-            is_settled: run.made_by != MadeBy::Run || Some(since + patience) <= horizon,
+            is_settled: run.made_by.is_prediction() || Some(since + patience) <= horizon,
             is_helpless: is_helpless(run, rank, call),
         }
     };

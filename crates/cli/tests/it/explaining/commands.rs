@@ -24,6 +24,31 @@ fn diff_names_the_change_and_trips_above_its_limit() {
 }
 
 #[test]
+fn the_gate_takes_repeated_runs_limits_on_calls_and_only_the_same_program() {
+    let ring = |laps| Job::new(Mpi::OpenMpi4, "ring").args([laps]).simulate();
+    let (short, long, other) = (ring("10"), ring("20"), Job::new(Mpi::OpenMpi4, "persistent").simulate());
+    let gate = |after: &rankscope_testkit::FinishedJob, options: &str| {
+        output(
+            short
+                .command("diff")
+                .arg(short.path())
+                .arg("--vs")
+                .args([after.path(), after.path()])
+                .args(options.split(' ')),
+        )
+    };
+    let tripped = gate(&long, "--fail-calls 10 --fail-bytes 200 --markdown");
+    assert_eq!(tripped.status.code(), Some(1), "{tripped}");
+    let calls = "| Calls | 30 | 50 | +66.7% | 0.0% | 10.0% | fails |";
+    for text in ["### rankscope: failed", "The commands differ", "(simulated)", calls, "| 200.0% | passes |"]
+    {
+        assert!(tripped.stdout.contains(text), "no '{text}' in {tripped}");
+    }
+    assert!(gate(&other, "--fail-above 1e9").stderr.contains("is of another program"));
+    gate(&other, "--fail-above 1e9 --any-program").expect_success();
+}
+
+#[test]
 fn a_closed_pipe_is_no_error_and_colour_follows_the_environment() {
     let run = Job::new(Mpi::OpenMpi4, "ring").record();
     let (reader, writer) = std::io::pipe().unwrap();

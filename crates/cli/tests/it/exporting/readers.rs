@@ -153,3 +153,15 @@ fn skewed_clocks_and_many_threads() {
     writer.finish().unwrap();
     Exports::checked(folder.path());
 }
+
+#[test]
+fn vite_draws_the_paje_trace() {
+    let job = Job::new(Mpi::OpenMpi4, "ring").record();
+    output(job.command("export").args(["--to", "paje", "-o", "ring.paje"])).expect_success();
+    let mut vite = std::process::Command::new("/usr/bin/vite");
+    vite.args(["ring.paje", "-e", "ring.svg"]).env("QT_QPA_PLATFORM", "offscreen").env("HOME", job.folder());
+    let printed = output(vite.current_dir(job.folder())).expect_success();
+    assert!(printed.to_string().contains("0 errors and 0 warnings"), "{printed}");
+    let picture = std::fs::read_to_string(job.folder().join("ring.svg")).unwrap();
+    assert!(picture.matches("<rect").count() > 2 && picture.contains("<line"), "{picture}");
+}

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{RING_OUTPUT, assert_laps, assert_ring_recorded, assert_says, script};
 
 /// Runs `commands` on the first host. `./rank` prints its host and what is preloaded, then becomes `ring`.
-fn on_cluster(mpi: Mpi, wrapper: &str, commands: &str) -> FinishedJob {
+pub fn on_cluster(mpi: Mpi, wrapper: &str, commands: &str) -> FinishedJob {
     script(
         mpi,
         &format!(

@@ -1,6 +1,7 @@
 //! `rankscope run`: reaching the ranks, staying out of the job's way, and saying what went wrong.
 
 mod applications;
+mod doctor;
 mod faults;
 mod hosts;
 mod launchers;

@@ -14,7 +14,13 @@ use super::{Block, Page};
 
 /// What is changed in a command before it runs, since it would build or install the project, take long, or has
 /// a placeholder.
-const CHANGES: [(&str, &str); 9] = [
+const CHANGES: [(&str, &str); 15] = [
+    (" dist aarch64 ", " "),
+    (" dist ", " "),
+    ("pip install ", "true "),
+    ("rattler-build build --recipe ", "test -d \"$CHECKOUT\"/"),
+    ("spack repo add ", "test -d \"$CHECKOUT\"/"),
+    ("spack install", "true"),
     ("cargo run --release --locked --package rankscope --", "rankscope"),
     (
         "cargo install --locked --path ",
@@ -84,6 +90,7 @@ impl Desk {
         desk.run(
             "rankscope cc -g app.c -o app
              rankscope simulate -n 4 --platform cluster.xml -o RUN -- ./app
+             rankscope export RUN --to otf2 -o scorep-app
              rankscope export RUN --to simgrid-ti -o smpi_simgrid.txt",
         );
         desk
@@ -164,7 +171,7 @@ impl Desk {
                 assert!(include_str!("../recording/requests.rs").contains(text), "no such test:\n{text}")
             }
             // These have a test of their own.
-            "output" => {}
+            "output" | "python" => {}
             _ => panic!("no test takes a block of '{language}':\n{text}"),
         }
     }

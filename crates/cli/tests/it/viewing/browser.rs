@@ -17,12 +17,18 @@ test_on!([openmpi4]: a_recorded_run, a_hung_job_and_its_end, a_run_with_totals_o
 
 /// `expected` is for tests that look for given words.
 #[track_caller]
-fn browse(tests: &str, run: &Path, expected: &[&str]) {
+pub fn browse(tests: &str, run: &Path, expected: &[&str]) {
+    browse_in(None, tests, run, expected);
+}
+
+#[track_caller]
+fn browse_in(firefox: Option<&str>, tests: &str, run: &Path, expected: &[&str]) {
     let (program, mut node) = (rankscope(), Command::new("timeout"));
     node.args(["300", "node"])
         .arg(root().join(format!("tests/browser/{tests}.test.js")))
         .envs(program.get_envs().filter_map(|(name, value)| Some((name, value?))))
         .env("RANKSCOPE", program.get_program())
+        .envs(firefox.map(|program| ("FIREFOX", program)))
         .env("RUN", run)
         .env("EXPECTED", json!(expected).to_string());
     let Output { status, stdout, stderr } = node.output().expect("`timeout` is installed");
@@ -37,6 +43,13 @@ fn browse_with_a_core(tests: &str, run: &Path, expected: &[&str]) {
 
 fn a_recorded_run(mpi: Mpi) {
     browse_with_a_core("recorded", &Job::new(mpi, "epochs").record().path(), &[]);
+}
+
+/// `FIREFOX=/usr/bin/firefox-esr` puts all of these tests there.
+#[test]
+fn a_recorded_run_in_firefox() {
+    let (job, _core) = (Job::new(Mpi::OpenMpi4, "epochs").record(), Cores::one());
+    browse_in(Some("/usr/bin/firefox-esr"), "recorded", &job.path(), &[]);
 }
 
 #[test]

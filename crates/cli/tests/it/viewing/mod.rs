@@ -4,3 +4,5 @@ mod browser;
 mod index;
 mod runs;
 mod server;
+
+pub use browser::browse;

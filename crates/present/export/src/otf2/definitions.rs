@@ -8,22 +8,10 @@ use rankscope_format::{
 use rankscope_mpi_spec::{Action, Function};
 use rustc_hash::FxHashMap;
 
-use super::constants::*;
-use super::library::Otf2DefinitionWriter;
 use crate::names::{SliceName, SliceNames, SliceRole, printable};
 use crate::operations::peers;
-
-pub enum Otf2Attribute {
-    FailedPolls,
-    NeverReturned,
-    Value,
-}
-
-const ATTRIBUTES: [(&str, &str); 3] = [
-    ("failed_polls", "How many polls in a row found nothing"),
-    ("never_returned", "The rank was still in this call when it was last heard of"),
-    ("value", "The number that the program logged with its event"),
-];
+use rankscope_otf2::Otf2DefinitionWriter;
+use rankscope_otf2::constants::*;
 
 pub fn location(rank: WorldRank, thread: u32) -> u64 {
     u64::from(thread) << 32 | u64::from(rank.0)

@@ -2,9 +2,7 @@
 //!
 //! Its readers match messages themselves, so ranks are written one after the other, and few files are open.
 
-mod constants;
 mod definitions;
-mod library;
 mod one_sided;
 mod records;
 
@@ -13,16 +11,16 @@ use std::io;
 use std::ops::Range;
 
 use rankscope_analysis::timeline_bytes;
-use rankscope_format::{Event, Op, Rank, WorldRank};
+use rankscope_format::polling::PollingLoop;
+use rankscope_format::{Event, Nanos, Op, Rank, WorldRank};
+use rankscope_otf2::constants::{MEASUREMENT_OFF, MEASUREMENT_ON, Otf2Attribute};
+use rankscope_otf2::{Otf2Archive, Otf2EventWriter, Otf2Library};
 
 use crate::clock::ExportClock;
 use crate::names::SliceNames;
-use crate::operations::CallSummary;
 use crate::slices::{RankSlicer, SliceSink, SliceSubject, TrackPoint};
 use crate::{ExportFailure, ExportTask};
-use constants::{MEASUREMENT_OFF, MEASUREMENT_ON};
-use definitions::{Otf2Attribute, Otf2Catalogue, location};
-use library::{Otf2Archive, Otf2EventWriter};
+use definitions::{Otf2Catalogue, location};
 use records::Otf2Records;
 
 /// The name of the anchor file, of the definitions and of the folder of events.
@@ -46,7 +44,8 @@ struct Otf2RankPass<'a, 'b> {
 
 pub fn write(task: &mut ExportTask) -> Result<(), ExportFailure> {
     let run = task.run;
-    let archive = Otf2Archive::create(task.folder, ARCHIVE, run.world_size)?;
+    let library = Otf2Library::load().map_err(crate::Error::from)?;
+    let archive = Otf2Archive::create(library, task.folder, ARCHIVE, run.world_size)?;
     let clocks = rankscope_wait_states::align_clocks(run, |done| (task.progress)(done * ALIGNING))?;
     let aligned = if clocks.corrections.len() > 1 { ALIGNING } else { 0.0 };
     let (clock, names, mut catalogue) =
@@ -125,8 +124,15 @@ impl SliceSink for Otf2RankPass<'_, '_> {
             match subject {
                 SliceSubject::Gap => return events.measurement(point.at, MEASUREMENT_OFF),
                 SliceSubject::Polls => {
-                    let count = CallSummary::of(self.catalogue.run, point.rank, ops).failed_polls;
-                    events.attach(Otf2Attribute::FailedPolls as u32, count as i64)?;
+                    let polls = PollingLoop::from_ops(Nanos::ZERO, ops.iter().copied());
+                    events.attach(Otf2Attribute::FailedPolls as u32, polls.polls as i64)?;
+                    if let Some(&Op::Polls { site, .. }) = ops.first() {
+                        let region = self.names.number(SliceSubject::Call(site));
+                        events.attach(Otf2Attribute::PolledRegion as u32, region.into())?;
+                    }
+                    events.attach(Otf2Attribute::TimeInPolls as u32, polls.inside.0)?;
+                    events.attach(Otf2Attribute::IdleInLongGaps as u32, polls.long_idle.0)?;
+                    events.attach(Otf2Attribute::WorkInLongGaps as u32, polls.long_work.0)?;
                 }
                 SliceSubject::OpenCall(_) => events.attach(Otf2Attribute::NeverReturned as u32, 1)?,
                 SliceSubject::Event(_, value) => events.attach(Otf2Attribute::Value as u32, value.into())?,

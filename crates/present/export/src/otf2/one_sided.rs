@@ -7,10 +7,10 @@ use std::ops::Range;
 use rankscope_format::{Op, OpenRequests, RmaKind, RmaSyncKind, WorldRank};
 use rustc_hash::FxHashMap;
 
-use super::constants::*;
 use super::definitions::Otf2Catalogue;
-use super::library::Otf2EventWriter;
 use super::records::record;
+use rankscope_otf2::Otf2EventWriter;
+use rankscope_otf2::constants::*;
 
 /// Each window and target has a block of matching ids, so that its incomplete operations are one range.
 /// The first block is for operations with a request, which have its id.
@@ -126,7 +126,9 @@ impl Otf2Windows {
             RmaSyncKind::LockShared => record!(events.request_lock(at, window, remote, 0, LOCK_SHARED)),
             RmaSyncKind::LockExclusive => record!(events.request_lock(at, window, remote, 0, LOCK_EXCLUSIVE)),
             RmaSyncKind::Unlock => record!(events.release_lock(at, window, remote, 0)),
-            RmaSyncKind::Flush | RmaSyncKind::FlushLocal => {}
+            RmaSyncKind::Flush | RmaSyncKind::FlushLocal => {
+                record!(events.rma_sync(at, window, remote, RMA_SYNC_TYPE_MEMORY))
+            }
         }
         Ok(())
     }

@@ -4,11 +4,11 @@ use std::io;
 
 use rankscope_format::{CollectiveKind, CommId, Flow, Op, OpenRequests, RequestId, WorldRank};
 
-use super::constants::*;
 use super::definitions::Otf2Catalogue;
-use super::library::Otf2EventWriter;
 use super::one_sided::Otf2Windows;
 use crate::operations::collective_volume;
+use rankscope_otf2::Otf2EventWriter;
+use rankscope_otf2::constants::*;
 
 /// Writes a record, if the thread belongs to this pass. Requests are followed on all threads.
 macro_rules! record {

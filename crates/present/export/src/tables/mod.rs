@@ -13,6 +13,7 @@ use rankscope_format::{Bytes, CommId, Nanos, SiteId, WorldRank};
 
 pub use self::csv::CsvWriter;
 pub use self::parquet::ParquetWriter;
+pub use self::timelines::stream_events;
 use crate::{ExportFailure, ExportTask};
 
 pub const NAMES: [&str; 8] =
@@ -87,6 +88,23 @@ pub trait TableWriter: Sized {
     fn create(folder: &Path, name: &str, columns: &[TableColumn]) -> io::Result<Self> {
         debug_assert!(NAMES.contains(&name));
         Self::new(File::create_new(folder.join(name).with_extension(Self::EXTENSION))?, columns)
+    }
+}
+
+/// A table that may not be wanted.
+impl<T: TableWriter> TableWriter for Option<T> {
+    const EXTENSION: &str = T::EXTENSION;
+
+    fn new(file: File, columns: &[TableColumn]) -> io::Result<Self> {
+        T::new(file, columns).map(Some)
+    }
+
+    fn row(&mut self, cells: &[TableCell]) -> io::Result<()> {
+        self.as_mut().map_or(Ok(()), |table| table.row(cells))
+    }
+
+    fn finish(self) -> io::Result<()> {
+        self.map_or(Ok(()), T::finish)
     }
 }
 

@@ -1,13 +1,15 @@
 //! The tables that come from the timelines, with moments on the aligned clock.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io;
+use std::ops::RangeInclusive;
 
-use rankscope_format::{Event, EventKind, Nanos, Nesting, Op, RegionStep, Run, SiteId, WorldRank};
+use rankscope_format::{Event, EventKind, Nanos, Nesting, Op, Rank, RegionStep, Run, SiteId, WorldRank};
 use rankscope_wait_states::{ClockAlignment, MatchedMessage, ObservedStreams, Observer, Wait};
 
 use super::TableColumn::{self, Flag, Number, Text};
-use super::{TableCell, TableWriter, row};
+use super::{CsvWriter, TableCell, TableWriter, row};
 use crate::clock::ExportClock;
 use crate::operations::CallSummary;
 use crate::{ExportFailure, ExportTask};
@@ -39,6 +41,8 @@ struct TimelineTables<'a, T> {
     run: &'a Run,
     clock: ExportClock,
     nestings: BTreeMap<WorldRank, Nesting<'a>>,
+    /// Events that lie wholly outside get no row.
+    range: RangeInclusive<Nanos>,
     events: T,
     messages: T,
     waits: T,
@@ -52,6 +56,7 @@ pub fn write<T: TableWriter>(task: &mut ExportTask) -> Result<(), ExportFailure>
         run,
         clock: ExportClock::default(),
         nestings: run.ranks.iter().map(|rank| (rank.rank, Nesting::new(&run.regions, rank.rank))).collect(),
+        range: Nanos(i64::MIN)..=Nanos(i64::MAX),
         events: T::create(task.folder, "events", EVENTS)?,
         messages: T::create(task.folder, "messages", MESSAGES)?,
         waits: T::create(task.folder, "waits", WAITS)?,
@@ -60,6 +65,41 @@ pub fn write<T: TableWriter>(task: &mut ExportTask) -> Result<(), ExportFailure>
     };
     rankscope_wait_states::stream(run, &mut tables)?;
     Ok(tables.finish()?)
+}
+
+/// Writes the table `events` alone, as CSV, one rank after the other.
+pub fn stream_events(
+    run: &Run,
+    ranks: &[&Rank],
+    range: RangeInclusive<Nanos>,
+    out: File,
+) -> Result<(), ExportFailure> {
+    let mut events = CsvWriter::new(out, EVENTS)?;
+    events.is_for_program = true;
+    let mut tables = TimelineTables {
+        run,
+        clock: ExportClock::new(&rankscope_wait_states::align_clocks(run, |_| {})?),
+        nestings: BTreeMap::new(),
+        range,
+        events: Some(events),
+        messages: None,
+        waits: None,
+        regions: None,
+        progress: &mut |_| {},
+    };
+    for rank in ranks {
+        tables.nestings.insert(rank.rank, Nesting::new(&run.regions, rank.rank));
+        let mut timeline = run.timeline(rank).with_marks();
+        while let Some(event) = timeline.next_event()? {
+            let (enter, exit) = (tables.clock.align(rank, event.enter), tables.clock.align(rank, event.exit));
+            if enter > *tables.range.end() && !event.nested && rank.totals.threads.len() <= 1 {
+                break;
+            }
+            tables.event(rank.rank, &Event { enter, exit, ..event.clone() })?;
+        }
+        tables.finish_rank(rank)?;
+    }
+    Ok(tables.events.finish()?)
 }
 
 /// The columns of an event that depend on its kind.
@@ -78,6 +118,11 @@ impl<'a, T: TableWriter> TimelineTables<'a, T> {
 
     fn event_row(&mut self, rank: WorldRank, event: &Event, row: EventColumns) -> io::Result<()> {
         let EventColumns { kind, site, count, time, summary } = row;
+        if event.kind != EventKind::Lost
+            && (event.exit < *self.range.start() || event.enter > *self.range.end())
+        {
+            return Ok(());
+        }
         let function = site.map(|site| self.function(site));
         let stay = self.nestings.get(&rank).and_then(|nesting| nesting.open(event.thread).last());
         let region = stay.map(|stay| self.run.regions[stay.region].name.as_str());
@@ -98,39 +143,35 @@ impl<'a, T: TableWriter> TimelineTables<'a, T> {
         })
     }
 
-    fn finish(mut self) -> io::Result<()> {
-        for rank in &self.run.ranks {
-            let (end, mut steps) = (self.clock.end_of(rank), Vec::new());
-            let close = |tables: &mut Self, steps: &mut Vec<_>| {
-                tables
-                    .nestings
-                    .remove(&rank.rank)
-                    .into_iter()
-                    .for_each(|mut it| it.finish(end, |step| steps.push(step)));
-            };
-            // After a timeline has stopped, the region of an open call is unknown.
-            if rank.timeline_end.is_some() {
-                close(&mut self, &mut steps);
-            }
-            for call in rank.open_calls.iter().filter(|call| !call.polling) {
-                let (enter, exit) =
-                    (self.clock.align(rank, call.enter), self.clock.align(rank, rank.last_seen));
-                let event = Event { thread: call.thread, enter, exit, ..Event::default() };
-                let (peer, tag) = call.awaited.first().map_or((None, None), |first| (first.peer, first.tag));
-                let peer = peer.filter(|&peer| peer != WorldRank::OUTSIDE);
-                let summary = CallSummary { peer, tag, ..CallSummary::default() };
-                let row = EventColumns {
-                    kind: "open",
-                    site: Some(call.site),
-                    count: 0,
-                    time: exit - enter,
-                    summary,
-                };
-                self.event_row(rank.rank, &event, row)?;
-            }
-            close(&mut self, &mut steps);
-            self.region_rows(rank.rank, steps)?;
+    fn finish_rank(&mut self, rank: &Rank) -> io::Result<()> {
+        let (end, mut steps) = (self.clock.end_of(rank), Vec::new());
+        let close = |tables: &mut Self, steps: &mut Vec<_>| {
+            tables
+                .nestings
+                .remove(&rank.rank)
+                .into_iter()
+                .for_each(|mut it| it.finish(end, |step| steps.push(step)));
+        };
+        // After a timeline has stopped, the region of an open call is unknown.
+        if rank.timeline_end.is_some() {
+            close(self, &mut steps);
         }
+        for call in rank.open_calls.iter().filter(|call| !call.polling) {
+            let (enter, exit) = (self.clock.align(rank, call.enter), self.clock.align(rank, rank.last_seen));
+            let event = Event { thread: call.thread, enter, exit, ..Event::default() };
+            let (peer, tag) = call.awaited.first().map_or((None, None), |first| (first.peer, first.tag));
+            let peer = peer.filter(|&peer| peer != WorldRank::OUTSIDE);
+            let summary = CallSummary { peer, tag, ..CallSummary::default() };
+            let row =
+                EventColumns { kind: "open", site: Some(call.site), count: 0, time: exit - enter, summary };
+            self.event_row(rank.rank, &event, row)?;
+        }
+        close(self, &mut steps);
+        self.region_rows(rank.rank, steps)
+    }
+
+    fn finish(mut self) -> io::Result<()> {
+        self.run.ranks.iter().try_for_each(|rank| self.finish_rank(rank))?;
         [self.events, self.messages, self.waits, self.regions].into_iter().try_for_each(T::finish)
     }
 }

@@ -9,9 +9,10 @@ use std::path::Path;
 use object::JsonObjectWriter;
 use rankscope_analysis::Analysis;
 use rankscope_analysis::compare::Comparison;
+use rankscope_analysis::gate::Gate;
 use rankscope_analysis::regions::RegionTotals;
 use rankscope_analysis::traffic::COLLECTIVE_RANKS;
-use rankscope_format::{MadeBy, WorldRank};
+use rankscope_format::WorldRank;
 use rankscope_replay::Prediction;
 use rankscope_tables::fields::{EfficiencyFields, numbers};
 use rankscope_tables::{comparison, diagnosis, prediction, regions, samples, structure, timelines, totals};
@@ -27,12 +28,7 @@ fn begin<W: Write>(out: W) -> io::Result<JsonObjectWriter<W>> {
 /// With `all_traffic`, collective traffic is listed past [`COLLECTIVE_RANKS`].
 pub fn report(analysis: &Analysis, all_traffic: bool, out: impl Write) -> io::Result<()> {
     let (run, mut object) = (analysis.run, begin(out)?);
-    let made_by = match run.made_by {
-        MadeBy::Run => "run",
-        MadeBy::Replay => "replay",
-        MadeBy::Simulate => "simulate",
-    };
-    object.value("made_by", made_by)?;
+    object.value("made_by", run.made_by.command())?;
     object.value("prediction", prediction::scenario(run))?;
     object.value("job", run.job)?;
     object.list("jobs", structure::jobs(run))?;
@@ -134,12 +130,13 @@ pub fn region(
     object.end()
 }
 
-/// `limit` is that of `--fail-above`, as a share.
-pub fn diff(compared: &Comparison, limit: Option<f64>, out: impl Write) -> io::Result<()> {
-    let failed = limit.map(|limit| Vec::from_iter(compared.failures(limit).into_iter().map(|(run, _)| run)));
+pub fn diff(compared: &Comparison, gate: &Gate, out: impl Write) -> io::Result<()> {
     let mut object = begin(out)?;
-    object.value("failed", failed.as_ref().map(|failed| !failed.is_empty()))?;
-    object.list("runs", comparison::runs(compared, failed.as_deref()))?;
+    object.value("failed", gate.is_set.then_some(!gate.failures.is_empty()))?;
+    object.list("failures", gate.failures.iter().map(|(_, sentence)| sentence))?;
+    object.list("remarks", &gate.remarks)?;
+    object.list("checks", comparison::checks(gate))?;
+    object.list("runs", comparison::runs(compared, gate))?;
     object.list("functions", comparison::functions(compared))?;
     object.list("sites", comparison::sites(compared))?;
     object.end()

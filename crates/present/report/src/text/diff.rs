@@ -1,6 +1,7 @@
 //! What changed between runs.
 
 use rankscope_analysis::compare::{ComparedRow, Comparison, per_rank};
+use rankscope_analysis::gate::Gate;
 use rankscope_analysis::words::{self, percent};
 use rankscope_analysis::{Analysis, Efficiency, SourcePlace, is_outside_span};
 use rankscope_format::Nanos;
@@ -13,14 +14,47 @@ use super::{SummaryLength, TerminalStyle};
 /// Smaller changes are not coloured.
 const NOISE: f64 = 0.02;
 
-pub fn diff(comparison: &Comparison, style: TerminalStyle, detail: SummaryLength) -> String {
+/// If the gate has several runs a side, `comparison` has the median run of each.
+pub fn diff(comparison: &Comparison, gate: &Gate, style: TerminalStyle, detail: SummaryLength) -> String {
     let mut page = TextPage::new(style);
-    for (index, Analysis { run, .. }) in comparison.runs.iter().enumerate() {
-        let name = TextLine::new(TextColour::Bold, label(index))
-            .add(TextColour::Plain, format!("  {}", run.path.display()));
-        let name = name.add(TextColour::Bad, if run.is_complete() { "" } else { " (incomplete)" });
-        page.line(name.add(TextColour::Faint, format!("  {}", run.command)).fitted(style.width));
+    names(comparison).for_each(|name| page.line(name.fitted(style.width)));
+    gate.remarks.iter().for_each(|remark| page.paragraph("", TextColour::Warning, remark));
+    for table in tables(comparison, gate, detail) {
+        page.gap();
+        page.lines(table.lines(style.width));
     }
+    page.finish()
+}
+
+/// The same for a pull request, under the gate's verdict.
+pub fn diff_markdown(comparison: &Comparison, gate: &Gate, detail: SummaryLength) -> String {
+    let verdict = match (gate.is_set, gate.failures.is_empty()) {
+        (false, _) => "comparison",
+        (true, true) => "passed",
+        (true, false) => "failed",
+    };
+    let sentences =
+        gate.failures.iter().map(|(_, sentence)| sentence).chain(&gate.remarks).map(TextLine::from);
+    let items: String =
+        sentences.chain(names(comparison)).map(|line| format!("- {}\n", line.markdown())).collect();
+    let tables = tables(comparison, gate, detail).filter_map(TextTable::markdown);
+    [format!("### rankscope: {verdict}\n"), items].into_iter().chain(tables).collect::<Vec<_>>().join("\n")
+}
+
+fn names(comparison: &Comparison) -> impl Iterator<Item = TextLine> {
+    comparison.runs.iter().enumerate().map(|(index, Analysis { run, .. })| {
+        TextLine::new(TextColour::Bold, label(index))
+            .add(TextColour::Plain, format!("  {}", run.path.display()))
+            .add(
+                TextColour::Warning,
+                run.made_by.label().map_or(String::new(), |label| format!(" ({label})")),
+            )
+            .add(TextColour::Bad, if run.is_complete() { "" } else { " (incomplete)" })
+            .add(TextColour::Faint, format!("  {}", run.command))
+    })
+}
+
+fn tables(comparison: &Comparison, gate: &Gate, detail: SummaryLength) -> impl Iterator<Item = TextTable> {
     let functions = comparison.functions.iter().filter(|row| !is_outside_span(row.key));
     let sites = comparison
         .sites
@@ -30,6 +64,7 @@ pub fn diff(comparison: &Comparison, style: TerminalStyle, detail: SummaryLength
     let last = comparison.runs.len() - 1;
     let headings: Vec<_> = (0..=last).map(label).chain([format!("A to {}", label(last))]).collect();
     let tables = [
+        Some(super::gate::checks(gate)),
         Some(overall(comparison, &headings)),
         comparison.differ_in_size().then(|| scaling(comparison)),
         Some(changes(comparison, &headings, "Function, per rank", functions.take(rows), |&name| {
@@ -39,15 +74,11 @@ pub fn diff(comparison: &Comparison, style: TerminalStyle, detail: SummaryLength
             [name.into(), place(at)]
         })),
     ];
-    for table in tables.into_iter().flatten() {
-        page.gap();
-        page.lines(table.lines(style.width));
-    }
-    page.finish()
+    tables.into_iter().flatten()
 }
 
 /// `A` to `Z`, then numbers.
-fn label(index: usize) -> String {
+pub(super) fn label(index: usize) -> String {
     ('A'..='Z').nth(index).map_or_else(|| (index + 1).to_string(), String::from)
 }
 

@@ -5,6 +5,7 @@ mod code;
 mod costs;
 mod diff;
 mod findings;
+mod gate;
 mod hang_report;
 mod network;
 mod overview;
@@ -21,7 +22,7 @@ use rankscope_analysis::Analysis;
 
 pub use caveats::{Severity, remarks};
 pub use code::{hardware_counts, thread_states};
-pub use diff::diff;
+pub use diff::{diff, diff_markdown};
 pub use findings::verdict;
 pub use hang_report::hang_report_rows;
 pub use overview::{facts, scenario};

@@ -26,7 +26,7 @@ pub(super) fn heading(page: &mut TextPage, analysis: &Analysis, _: SummaryLength
 /// The sentence that says what a replayed or simulated run predicts; `None` for a recorded run.
 pub fn scenario(run: &Run) -> Option<String> {
     let method = match run.made_by {
-        MadeBy::Run => return None,
+        MadeBy::Run | MadeBy::Import => return None,
         MadeBy::Replay => "replay",
         MadeBy::Simulate => "simulation",
     };
@@ -61,11 +61,7 @@ pub fn facts(Analysis { run, profile, .. }: &Analysis) -> Vec<String> {
     let later = worlds.skip(1).flatten().collect::<Vec<_>>();
     facts.extend((!later.is_empty()).then(|| format!("{} spawned or connected", words::ranks(later))));
     facts.extend(run.part.as_ref().map(|part| format!("{} only", part.name)));
-    match run.made_by {
-        MadeBy::Run => {}
-        MadeBy::Replay => facts.push("replayed".into()),
-        MadeBy::Simulate => facts.push("simulated".into()),
-    }
+    facts.extend(run.made_by.label().map(String::from));
     facts
 }
 

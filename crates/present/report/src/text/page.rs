@@ -50,6 +50,17 @@ impl TextLine {
         self.0.into_iter().map(|(_, text)| text).collect()
     }
 
+    /// The text with no character that Markdown, HTML or a forge's mentions would act on.
+    pub fn markdown(self) -> String {
+        let escape = |letter: char| match letter {
+            // A forge looks for mentions after it has undone the escapes.
+            '@' | '#' => format!("\\{letter}&#8203;"),
+            _ if letter.is_ascii_punctuation() && !".,%+-/=()".contains(letter) => format!("\\{letter}"),
+            _ => letter.into(),
+        };
+        self.plain().split_whitespace().collect::<Vec<_>>().join(" ").chars().map(escape).collect()
+    }
+
     pub fn width(&self) -> usize {
         self.0.iter().map(|(_, text)| text.width()).sum()
     }

@@ -53,6 +53,24 @@ impl TextTable {
         self.rows.into_iter().map(line).collect()
     }
 
+    /// `None` if it has no rows.
+    pub fn markdown(self) -> Option<String> {
+        let widths = self.widths(usize::MAX / 2);
+        let line = |cells: Vec<String>| {
+            let shown = cells.into_iter().zip(&widths).filter(|&(_, &width)| width > 0);
+            shown.map(|(cell, _)| format!("| {cell} ")).collect::<String>() + "|\n"
+        };
+        let mut lines: Vec<_> = self
+            .rows
+            .into_iter()
+            .map(|row| line(row.into_iter().map(TextLine::markdown).collect()))
+            .collect();
+        let rule =
+            self.columns.iter().map(|&kind| if kind == ColumnKind::Name { "---" } else { "--:" }.into());
+        lines.insert(1, line(rule.collect()));
+        (lines.len() > 2).then(|| lines.concat())
+    }
+
     /// 0 for a column that is empty or left out.
     fn widths(&self, room: usize) -> Vec<usize> {
         /// Long names give way before a column does, down to this.

@@ -1,5 +1,6 @@
 use insta::assert_snapshot;
-use rankscope_analysis::compare::{Comparison, GateFailure};
+use rankscope_analysis::compare::Comparison;
+use rankscope_analysis::gate::{Gate, GateLimits};
 use rankscope_format::{Nanos, WorldRank};
 use rankscope_report::json;
 use rankscope_report::text::{self, SummaryLength, TerminalStyle};
@@ -11,7 +12,7 @@ fn compare<T>(runs: &[Written], look: impl FnOnce(&Comparison) -> T) -> T {
 }
 
 fn text(comparison: &Comparison) -> String {
-    text::diff(comparison, TerminalStyle::plain(100), SummaryLength::Screen)
+    text::diff(comparison, &gate(comparison, None), TerminalStyle::plain(100), SummaryLength::Screen)
 }
 
 #[test]
@@ -20,7 +21,7 @@ fn sites_pair_up_although_an_edit_moved_them() {
         [(0, 88), (40, 95)].map(|(extra, line)| solver(Script::totals_only(4), ms(100), ms(extra), line));
     assert_snapshot!(compare(&runs, text));
     let mut out = Vec::new();
-    compare(&runs, |comparison| json::diff(comparison, Some(0.05), &mut out)).unwrap();
+    compare(&runs, |comparison| json::diff(comparison, &gate(comparison, Some(0.05)), &mut out)).unwrap();
     assert_snapshot!("json", String::from_utf8(out).unwrap());
 }
 
@@ -37,6 +38,19 @@ fn the_limit_is_on_the_duration_and_a_dead_job_never_passes() {
     dead.writer.died(WorldRank(1), ms(1), vec![]);
     let scripts = [(Script::totals_only(2), 98), (Script::totals_only(2), 108), (dead, 50)];
     let runs = scripts.map(|(script, work)| solver(script, ms(work), Nanos::ZERO, 88));
-    assert_eq!(compare(&runs, |all| all.failures(0.1)), [(2, GateFailure::Unfinished)]);
-    assert_eq!(compare(&runs[..2], |all| all.failures(0.09)), [(1, GateFailure::Slower(0.1))]);
+    let failures = |runs, limit| compare(runs, |all| gate(all, Some(limit)).failures);
+    assert!(
+        matches!(&failures(&runs, 0.1001)[..], [(which, why)] if which.start == 2 && why.contains("did not finish"))
+    );
+    assert!(
+        matches!(&failures(&runs[..2], 0.09)[..], [(which, why)] if which.start == 1 && why.contains("10.0% longer"))
+    );
+}
+
+fn gate(comparison: &Comparison, limit: Option<f64>) -> Gate {
+    Gate::of(
+        comparison.runs,
+        None,
+        GateLimits { shares: [limit, None, None, None], allows_other_program: false },
+    )
 }

@@ -1,25 +1,15 @@
-//! OTF2's C library, loaded when it is needed, behind safe writers.
-#![allow(unsafe_code)]
+//! Writing an archive.
 
-use std::ffi::{CStr, CString, OsString, c_char, c_int, c_void};
+use std::ffi::{CString, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
-use std::{env, io};
+use std::{io, ptr};
 
-use libloading::Library;
+use crate::library::{Otf2Code, Otf2Handle, Otf2Library};
 
-use crate::Error;
-
-/// Version 3 under its own name and under Debian's, and then whatever version is the default.
-const FILES: [&str; 4] = ["libotf2.so.10", "libopen-trace-format2.so.10", "libotf2.so.11", "libotf2.so"];
 /// The smallest that the library takes.
 const CHUNK: u64 = 256 << 10;
 const LARGEST_CHUNK: u64 = 16 << 20;
-
-type Otf2Handle = *mut c_void;
-type Otf2Code = c_int;
 
 /// Declares the functions, and for each kind of record a method that writes it.
 macro_rules! api {
@@ -32,19 +22,18 @@ macro_rules! api {
             $($function: unsafe extern "C" fn($($type),*) -> $result,)*
             $($event: unsafe extern "C" fn(Otf2Handle, Otf2Handle, u64, $($field_type),*) -> Otf2Code,)*
             $($definition: unsafe extern "C" fn(Otf2Handle, $($part_type),*) -> Otf2Code,)*
-            _library: Library,
+            library: Otf2Library,
         }
 
         impl Otf2Api {
-            fn open(file: &OsString) -> Result<Self, libloading::Error> {
-                // SAFETY: these are the signatures of version 3. Earlier ones lack some of the functions.
+            fn of(library: Otf2Library) -> io::Result<Self> {
+                // SAFETY: these are the signatures of version 3.
                 unsafe {
-                    let library = Library::new(file)?;
                     Ok(Self {
-                        $($function: *library.get(concat!("OTF2_", $symbol).as_bytes())?,)*
-                        $($event: *library.get(concat!("OTF2_EvtWriter_", $event_symbol).as_bytes())?,)*
-                        $($definition: *library.get(concat!("OTF2_GlobalDefWriter_Write", $definition_symbol).as_bytes())?,)*
-                        _library: library,
+                        $($function: library.function($symbol)?,)*
+                        $($event: library.function(concat!("EvtWriter_", $event_symbol))?,)*
+                        $($definition: library.function(concat!("GlobalDefWriter_Write", $definition_symbol))?,)*
+                        library,
                     })
                 }
             }
@@ -55,7 +44,7 @@ macro_rules! api {
             pub fn $event(&self, time: u64, $($field: $field_type),*) -> io::Result<()> {
                 let Otf2Archive { api, attributes, .. } = self.archive;
                 // SAFETY: the writer and the list are alive, and the rest are numbers.
-                api.check(unsafe { (api.$event)(self.handle, *attributes, time, $($field),*) })
+                api.library.check(unsafe { (api.$event)(self.handle, *attributes, time, $($field),*) })
             }
         )*}
 
@@ -63,7 +52,7 @@ macro_rules! api {
             #[allow(clippy::too_many_arguments, reason = "they are OTF2's")]
             pub fn $definition(&self, $($part: $part_type),*) -> io::Result<()> {
                 // SAFETY: the writer is alive, and the rest are numbers.
-                self.api.check(unsafe { (self.api.$definition)(self.handle, $($part),*) })
+                self.api.library.check(unsafe { (self.api.$definition)(self.handle, $($part),*) })
             }
         )*}
     };
@@ -71,8 +60,6 @@ macro_rules! api {
 
 api! {
     functions {
-        on_error "Error_RegisterCallback" (ErrorCallback, Otf2Handle) -> Otf2Handle;
-        describe_error "Error_GetDescription" (Otf2Code) -> *const c_char;
         open_archive "Archive_Open" (*const c_char, *const c_char, u8, u64, u64, u8, u8) -> Otf2Handle;
         close_archive "Archive_Close" (Otf2Handle) -> Otf2Code;
         set_creator "Archive_SetCreator" (Otf2Handle, *const c_char) -> Otf2Code;
@@ -115,6 +102,7 @@ api! {
         group_sync "RmaGroupSync" (level: u32, window: u32, group: u32);
         request_lock "RmaRequestLock" (window: u32, remote: u32, lock: u64, kind: u8);
         release_lock "RmaReleaseLock" (window: u32, remote: u32, lock: u64);
+        rma_sync "RmaSync" (window: u32, remote: u32, kind: u8);
         put "RmaPut" (window: u32, remote: u32, bytes: u64, id: u64);
         get "RmaGet" (window: u32, remote: u32, bytes: u64, id: u64);
         atomic "RmaAtomic" (window: u32, remote: u32, kind: u8, sent: u64, received: u64, id: u64);
@@ -131,26 +119,6 @@ api! {
         intercomm "InterComm" (id: u32, name: u32, group: u32, other_group: u32, common: u32, flags: u32);
         window "RmaWin" (id: u32, name: u32, comm: u32, flags: u32);
     }
-}
-
-/// The library drops some errors of writing, as when it closes a file, but tells this of all.
-static FIRST_ERROR: AtomicI32 = AtomicI32::new(0);
-
-type ErrorCallback =
-    extern "C" fn(Otf2Handle, Otf2Handle, u64, Otf2Handle, Otf2Code, Otf2Handle, Otf2Handle) -> Otf2Code;
-
-extern "C" fn note_error(
-    _: Otf2Handle,
-    _: Otf2Handle,
-    _: u64,
-    _: Otf2Handle,
-    code: Otf2Code,
-    _: Otf2Handle,
-    _: Otf2Handle,
-) -> Otf2Code {
-    // Negative codes are warnings.
-    let _ = FIRST_ERROR.compare_exchange(0, code.max(0), Relaxed, Relaxed);
-    code
 }
 
 #[repr(C)]
@@ -185,36 +153,6 @@ extern "C" fn release(_: Otf2Handle, _: u8, _: u64, chunk: &mut WriterChunk, _: 
     *chunk = None;
 }
 
-impl Otf2Api {
-    fn load() -> Result<Self, Error> {
-        let files =
-            env::var_os("RANKSCOPE_OTF2").map_or_else(|| FILES.map(OsString::from).into(), |file| vec![file]);
-        let mut first_failure = None;
-        let api = files
-            .iter()
-            .find_map(|file| Self::open(file).map_err(|cause| _ = first_failure.get_or_insert(cause)).ok());
-        api.ok_or_else(|| Error::NoOtf2(first_failure.map(|cause| cause.to_string()).unwrap_or_default()))
-    }
-
-    fn check(&self, code: Otf2Code) -> io::Result<()> {
-        let code = match FIRST_ERROR.load(Relaxed) {
-            0 if code <= 0 => return Ok(()),
-            0 => code,
-            first => first,
-        };
-        // SAFETY: it returns a constant C string for any code.
-        let text = unsafe { CStr::from_ptr((self.describe_error)(code)) };
-        Err(io::Error::other(format!("OTF2 says: {}", text.to_string_lossy())))
-    }
-
-    fn require(&self, handle: Otf2Handle) -> io::Result<Otf2Handle> {
-        self.check(0)?;
-        NonNull::new(handle)
-            .map(NonNull::as_ptr)
-            .ok_or_else(|| io::Error::other("OTF2 refused to open a writer"))
-    }
-}
-
 /// One that is dropped unfinished stays open: after a failed write, the library is not safe to call.
 pub struct Otf2Archive {
     api: Otf2Api,
@@ -235,20 +173,18 @@ pub struct Otf2DefinitionWriter<'a> {
 }
 
 impl Otf2Archive {
-    pub fn create(folder: &Path, name: &str, ranks: u32) -> Result<Self, crate::ExportFailure> {
+    pub fn create(library: Otf2Library, folder: &Path, name: &str, ranks: u32) -> io::Result<Self> {
         const WRITE: u8 = 0;
         const POSIX: u8 = 1;
         const UNCOMPRESSED: u8 = 1;
-        let api = Otf2Api::load()?;
+        let api = Otf2Api::of(library)?;
         let text = |bytes: &[u8]| CString::new(bytes).map_err(io::Error::from);
         let (folder, name) = (text(folder.as_os_str().as_bytes())?, text(name.as_bytes())?);
         let creator = text(concat!("rankscope ", env!("CARGO_PKG_VERSION")).as_bytes())?;
         // The group of all ranks must fit one chunk.
         let definitions = (10 * u64::from(ranks)).next_power_of_two().clamp(CHUNK, LARGEST_CHUNK);
-        FIRST_ERROR.store(0, Relaxed);
         // SAFETY: the strings are copied, the callbacks are static, and each handle is checked before use.
         unsafe {
-            (api.on_error)(note_error, ptr::null_mut());
             let handle = (api.open_archive)(
                 folder.as_ptr(),
                 name.as_ptr(),
@@ -258,13 +194,14 @@ impl Otf2Archive {
                 POSIX,
                 UNCOMPRESSED,
             );
-            let (handle, attributes) = (api.require(handle)?, api.require((api.new_attributes)())?);
-            api.check((api.set_flushing)(handle, &ALWAYS_FLUSH, ptr::null_mut()))?;
-            api.check((api.set_memory)(handle, &ONE_CHUNK, ptr::null_mut()))?;
-            api.check((api.set_serial)(handle))?;
-            api.check((api.set_creator)(handle, creator.as_ptr()))?;
-            api.check((api.open_event_files)(handle))?;
-            api.check((api.open_local_files)(handle))?;
+            let (handle, attributes) =
+                (api.library.require(handle)?, api.library.require((api.new_attributes)())?);
+            api.library.check((api.set_flushing)(handle, &ALWAYS_FLUSH, ptr::null_mut()))?;
+            api.library.check((api.set_memory)(handle, &ONE_CHUNK, ptr::null_mut()))?;
+            api.library.check((api.set_serial)(handle))?;
+            api.library.check((api.set_creator)(handle, creator.as_ptr()))?;
+            api.library.check((api.open_event_files)(handle))?;
+            api.library.check((api.open_local_files)(handle))?;
             Ok(Self { api, handle, attributes })
         }
     }
@@ -272,7 +209,7 @@ impl Otf2Archive {
     /// Each location is opened once.
     pub fn events(&self, location: u64) -> io::Result<Otf2EventWriter<'_>> {
         // SAFETY: the archive is open.
-        let handle = self.api.require(unsafe { (self.api.open_events)(self.handle, location) })?;
+        let handle = self.api.library.require(unsafe { (self.api.open_events)(self.handle, location) })?;
         Ok(Otf2EventWriter { archive: self, handle, location })
     }
 
@@ -281,11 +218,14 @@ impl Otf2Archive {
         let Self { api, handle, attributes } = &self;
         // SAFETY: the archive is open until the last call, and no writer borrows it any more.
         unsafe {
-            api.check((api.close_event_files)(*handle))?;
-            api.check((api.close_local_files)(*handle))?;
-            define(Otf2DefinitionWriter { api, handle: api.require((api.open_definitions)(*handle))? })?;
-            api.check((api.delete_attributes)(*attributes))?;
-            api.check((api.close_archive)(*handle))
+            api.library.check((api.close_event_files)(*handle))?;
+            api.library.check((api.close_local_files)(*handle))?;
+            define(Otf2DefinitionWriter {
+                api,
+                handle: api.library.require((api.open_definitions)(*handle))?,
+            })?;
+            api.library.check((api.delete_attributes)(*attributes))?;
+            api.library.check((api.close_archive)(*handle))
         }
     }
 }
@@ -294,7 +234,7 @@ impl Otf2EventWriter<'_> {
     pub fn attach(&self, attribute: u32, value: i64) -> io::Result<()> {
         let Otf2Archive { api, attributes, .. } = self.archive;
         // SAFETY: the list is alive.
-        api.check(unsafe { (api.add_attribute)(*attributes, attribute, value) })
+        api.library.check(unsafe { (api.add_attribute)(*attributes, attribute, value) })
     }
 
     /// Returns how many events it has. Readers also expect a file of local definitions, which stays empty.
@@ -302,9 +242,12 @@ impl Otf2EventWriter<'_> {
         let (Otf2Archive { api, handle: archive, .. }, mut count) = (self.archive, 0);
         // SAFETY: each writer is used only until it is closed.
         unsafe {
-            api.check((api.count_events)(self.handle, &mut count))?;
-            api.check((api.close_events)(*archive, self.handle))?;
-            api.check((api.close_local)(*archive, api.require((api.open_local)(*archive, self.location))?))?;
+            api.library.check((api.count_events)(self.handle, &mut count))?;
+            api.library.check((api.close_events)(*archive, self.handle))?;
+            api.library.check((api.close_local)(
+                *archive,
+                api.library.require((api.open_local)(*archive, self.location))?,
+            ))?;
         }
         Ok(count)
     }
@@ -314,13 +257,14 @@ impl Otf2DefinitionWriter<'_> {
     pub fn string(&self, id: u32, text: &str) -> io::Result<()> {
         let text = CString::new(text)?;
         // SAFETY: the writer is alive, and copies the string.
-        self.api.check(unsafe { (self.api.write_string)(self.handle, id, text.as_ptr()) })
+        self.api.library.check(unsafe { (self.api.write_string)(self.handle, id, text.as_ptr()) })
     }
 
     pub fn group(&self, id: u32, name: u32, kind: u8, paradigm: u8, members: &[u64]) -> io::Result<()> {
         let (len, members) = (members.len() as u32, members.as_ptr());
         // SAFETY: the writer is alive, and copies the members.
         self.api
+            .library
             .check(unsafe { (self.api.write_group)(self.handle, id, name, kind, paradigm, 0, len, members) })
     }
 }

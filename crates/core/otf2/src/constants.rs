@@ -11,6 +11,7 @@ pub const LOCK_EXCLUSIVE: u8 = 0;
 pub const LOCK_SHARED: u8 = 1;
 pub const RMA_SYNC_LEVEL_NONE: u32 = 0;
 pub const RMA_SYNC_LEVEL_PROCESS_AND_MEMORY: u32 = 3;
+pub const RMA_SYNC_TYPE_MEMORY: u8 = 0;
 pub const RMA_ATOMIC_TYPE_ACCUMULATE: u8 = 0;
 pub const RMA_ATOMIC_TYPE_COMPARE_AND_SWAP: u8 = 3;
 pub const RMA_ATOMIC_TYPE_FETCH_AND_ACCUMULATE: u8 = 7;
@@ -20,6 +21,7 @@ pub const LOCATION_GROUP_TYPE_PROCESS: u8 = 1;
 pub const LOCATION_TYPE_CPU_THREAD: u8 = 1;
 pub const GROUP_TYPE_COMM_LOCATIONS: u8 = 4;
 pub const GROUP_TYPE_COMM_GROUP: u8 = 5;
+pub const GROUP_TYPE_COMM_SELF: u8 = 6;
 
 pub const PARADIGM_USER: u8 = 1;
 pub const PARADIGM_MPI: u8 = 4;
@@ -38,8 +40,8 @@ pub const REGION_ROLE_RMA: u8 = 29;
 pub const REGION_ROLE_ARTIFICIAL: u8 = 31;
 
 /// `OTF2_COLLECTIVE_OP_*`. It has none for neighbourhood collectives.
-pub fn collective_op(kind: rankscope_format::CollectiveKind) -> Option<u8> {
-    use rankscope_format::CollectiveKind::*;
+pub fn collective_op(kind: rankscope_mpi_spec::CollectiveKind) -> Option<u8> {
+    use rankscope_mpi_spec::CollectiveKind::*;
     Some(match kind {
         Barrier | WinFence => 0,
         Bcast => 1,
@@ -65,3 +67,26 @@ pub fn collective_op(kind: rankscope_format::CollectiveKind) -> Option<u8> {
         }
     })
 }
+
+/// The whole numbers that rankscope attaches to an `Enter`. Each has its place in [`ATTRIBUTES`] as its id.
+#[derive(Clone, Copy)]
+pub enum Otf2Attribute {
+    FailedPolls,
+    NeverReturned,
+    Value,
+    PolledRegion,
+    TimeInPolls,
+    IdleInLongGaps,
+    WorkInLongGaps,
+}
+
+/// Names and descriptions.
+pub const ATTRIBUTES: [(&str, &str); 7] = [
+    ("failed_polls", "How many polls in a row found nothing"),
+    ("never_returned", "The rank was still in this call when it was last heard of"),
+    ("value", "The number that the program logged with its event"),
+    ("polled_region", "The region of the first poll"),
+    ("time_in_polls", "Nanoseconds inside the polls"),
+    ("idle_in_long_gaps", "Nanoseconds without work in long gaps between the polls"),
+    ("work_in_long_gaps", "Nanoseconds of work in long gaps between the polls"),
+];

@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
-use crate::Error;
+use crate::MpiLoadError;
 
 const OPEN_MPI: &[&str] = &["libmpi.so.40"];
 const MPICH: &[&str] = &["libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12"];
@@ -22,7 +22,7 @@ const DAEMONS: [(&str, &[&str]); 6] = [
 ];
 
 /// Opens the named library, or else the launcher's, or else the first that the loader knows.
-pub(crate) fn open(named: Option<&Path>) -> Result<Library, Error> {
+pub(crate) fn open(named: Option<&Path>) -> Result<Library, MpiLoadError> {
     let candidates = named.map_or_else(candidates, |path| vec![path.to_owned()]);
     let mut causes = Vec::new();
     for path in candidates {
@@ -33,7 +33,7 @@ pub(crate) fn open(named: Option<&Path>) -> Result<Library, Error> {
             Err(cause) => causes.push(cause.to_string()),
         }
     }
-    Err(Error::NoLibrary(causes.join("; ")))
+    Err(MpiLoadError::NoLibrary(causes.join("; ")))
 }
 
 fn candidates() -> Vec<PathBuf> {

@@ -1,4 +1,4 @@
-//! The few MPI calls that the measurements need, on any of the three ABIs.
+//! The few MPI calls that rankscope needs, on any of the three ABIs.
 //!
 //! Every argument of these functions is an integer or a pointer, and is passed in a machine word of its own.
 //! Errors end the job, as MPI's default handler has it.
@@ -9,10 +9,10 @@ use std::path::Path;
 use libloading::os::unix::Library;
 use rankscope_mpi_spec::{Abi, AbiConstants, ConstantValue};
 
-use crate::{Error, library};
+use crate::{MpiLoadError, library};
 
 /// The most messages that [`LoadedMpi::exchange`] sends at once.
-pub(crate) const MAX_MESSAGES: usize = 4;
+pub const MAX_MESSAGES: usize = 4;
 
 /// Longer than `MPI_MAX_LIBRARY_VERSION_STRING` and `MPI_MAX_PROCESSOR_NAME` in every ABI.
 const TEXT_BYTES: usize = 16384;
@@ -34,13 +34,13 @@ fn out<T: ?Sized>(value: &mut T) -> usize {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum SendStyle {
+pub enum SendStyle {
     Blocking,
     NonBlocking,
 }
 
 /// An initialised MPI. All messages are bytes on the world, with one tag.
-pub(crate) struct LoadedMpi {
+pub struct LoadedMpi {
     pub rank: usize,
     pub size: usize,
     pub version: String,
@@ -58,13 +58,13 @@ pub(crate) struct LoadedMpi {
 }
 
 impl LoadedMpi {
-    pub fn init(named: Option<&Path>) -> Result<Self, Error> {
+    pub fn init(named: Option<&Path>) -> Result<Self, MpiLoadError> {
         // MPI leaves handlers for the process's exit, so it is never unloaded.
         let library: &Library = Box::leak(Box::new(library::open(named)?));
         let address = |name: &str| {
             // SAFETY: the symbol is taken as a bare address.
             let symbol = unsafe { library.get::<*mut u8>(name.as_bytes()) };
-            symbol.map(|symbol| symbol.into_raw() as usize).map_err(|_| Error::NotMpi(name.into()))
+            symbol.map(|symbol| symbol.into_raw() as usize).map_err(|_| MpiLoadError::NotMpi(name.into()))
         };
         // SAFETY: see `MpiEntryPoint`; the address of a symbol that was found is not null.
         let function =
@@ -80,7 +80,7 @@ impl LoadedMpi {
             1 => Abi::Standard,
             ..1 if address("ompi_mpi_comm_world").is_ok() => Abi::OpenMpi,
             ..1 if address("MPIR_Dup_fn").is_ok() => Abi::Mpich,
-            _ => return Err(Error::UnknownAbi),
+            _ => return Err(MpiLoadError::UnknownAbi),
         }
         .constants();
         let handle = |predefined| match predefined {
