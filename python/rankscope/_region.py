@@ -17,8 +17,8 @@ def _recorder() -> ctypes.CDLL | None:
     process = ctypes.CDLL(None)
     if not hasattr(process, "rankscope_mark"):
         return None
-    text = [ctypes.c_char_p, ctypes.c_size_t]
-    process.rankscope_label.argtypes = [ctypes.c_int, ctypes.c_int, *text, *text]
+    number, text, length = ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t
+    process.rankscope_label.argtypes = [number, number, text, length, text, length]
     return process
 
 
