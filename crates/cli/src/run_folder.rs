@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use rankscope_format::layout::{self, BLOCKS_EXTENSION, LIVE_EXTENSION};
+use rankscope_format::layout::{self, BLOCKS_EXTENSION, LIVE_EXTENSION, is_recorders};
 use rankscope_format::{Run, orphaned_live_files};
 
 /// How long to wait for another process that shows no progress. It may have been killed.
@@ -20,12 +20,12 @@ pub fn await_flush_daemons(jobs: &[PathBuf]) -> usize {
 }
 
 fn live_files(run: &Path) -> Vec<PathBuf> {
-    names(run).iter().filter(|name| is_rank_file(name, LIVE_EXTENSION)).map(|name| run.join(name)).collect()
+    names(run).iter().filter(|name| is_recorders(name, LIVE_EXTENSION)).map(|name| run.join(name)).collect()
 }
 
 pub fn has_ranks(run: &Path) -> bool {
     let mut names = layout::job_folders(run).into_iter().flat_map(|job| names(&job));
-    names.any(|name| name == layout::ALL_RANKS || is_rank_file(&name, BLOCKS_EXTENSION))
+    names.any(|name| name == layout::ALL_RANKS || is_recorders(&name, BLOCKS_EXTENSION))
 }
 
 /// Whether the folder has ranks of a job that is over. Every rank of a job asks this, so it looks at one flush daemon only.
@@ -41,16 +41,10 @@ pub fn is_complete(run: &Path) -> bool {
 pub fn is_ours(name: &str) -> bool {
     use layout::{ALL_RANKS, ALL_RANKS_DRAFT, ALL_RANKS_LIVE, JOB, SCENARIO, SYMBOLS, VIEW_INDEX, is_note};
     [JOB, SYMBOLS, SCENARIO, ALL_RANKS, ALL_RANKS_LIVE, ALL_RANKS_DRAFT, VIEW_INDEX].contains(&name)
-        || is_rank_file(name, BLOCKS_EXTENSION)
-        || is_rank_file(name, LIVE_EXTENSION)
-        || is_rank_file(name, layout::SAMPLES_EXTENSION)
+        || is_recorders(name, BLOCKS_EXTENSION)
+        || is_recorders(name, LIVE_EXTENSION)
         || is_note(name)
         || layout::is_job_folder(name)
-}
-
-fn is_rank_file(name: &str, extension: &str) -> bool {
-    let parts = name.strip_prefix("rank-").and_then(|rest| rest.split_once('.'));
-    parts.is_some_and(|(rank, found)| found == extension && rank.parse::<u32>().is_ok())
 }
 
 pub fn names(dir: &Path) -> Vec<String> {

@@ -22,6 +22,7 @@ mod paths;
 mod process;
 mod program;
 mod report;
+mod run_files;
 mod simgrid;
 
 pub use build::Build;
@@ -32,5 +33,6 @@ pub use paths::{programs, python, rankscope, root, tools};
 pub use process::{Output, output, wait_until};
 pub use program::{Program, line_of};
 pub use report::{Report, TrafficTuple};
+pub use run_files::{host_file, split_by_rank};
 pub use rustix::process::Signal;
 pub use simgrid::Smpirun;

@@ -90,14 +90,24 @@ impl PollRun {
         enter: u64,
         exit: u64,
         is_plain: impl FnOnce(u64) -> bool,
-    ) -> bool {
+    ) -> Option<u64> {
         let poll @ [first, count, _] = &self.polls[0];
         let fits =
             !self.is_empty() && first.load(Relaxed) == site.0.into() && is_plain(count.load(Relaxed) + 1);
-        if fits {
-            self.lengthen(poll, enter, exit);
-        }
-        fits
+        fits.then(|| self.lengthen(poll, enter, exit))
+    }
+
+    /// Adds a poll of the site that the run began at, whose time [`Self::add_time_at_first`] adds later.
+    #[inline(always)]
+    pub fn count_at_first(&self) {
+        let [_, count, _] = &self.polls[0];
+        count.store(count.load(Relaxed) + 1, Relaxed);
+    }
+
+    pub fn add_time_at_first(&self, inside: u64, exit: u64) {
+        let [.., ticks] = &self.polls[0];
+        ticks.store(ticks.load(Relaxed) + inside, Relaxed);
+        self.extend_to(exit);
     }
 
     #[inline(always)]

@@ -60,6 +60,18 @@ pub fn ticks_a_nano(earlier: Reading, later: Reading) -> f64 {
     passed(earlier.ticks, later.ticks) / passed(earlier.monotonic_ns, later.monotonic_ns)
 }
 
+/// A number that changes with each of the kernel's ticks, which are 1 to 10 ms apart.
+#[inline(always)]
+pub(crate) fn coarse_moment() -> u64 {
+    let mut time = std::mem::MaybeUninit::<libc::timespec>::uninit();
+    // SAFETY: `time` is valid for writing, and every kernel has this clock.
+    let time = unsafe {
+        libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, time.as_mut_ptr());
+        time.assume_init()
+    };
+    (time.tv_sec as u64) << 32 | time.tv_nsec as u64
+}
+
 #[inline(never)]
 pub fn nanoseconds(clock: libc::clockid_t) -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };

@@ -27,6 +27,12 @@ impl CounterCell {
         self.update(|values| std::array::from_fn(|at| values[at].wrapping_add(amounts[at])));
     }
 
+    /// Adds 1 to the count alone.
+    #[inline(always)]
+    pub fn count(&self) {
+        self.values[0].store(self.values[0].load(Relaxed) + 1, Relaxed);
+    }
+
     /// The count comes last, so that a rank that dies meanwhile has not yet counted its call.
     #[inline(always)]
     fn update(&self, change: impl FnOnce([u64; 3]) -> [u64; 3]) {

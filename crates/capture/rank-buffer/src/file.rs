@@ -1,68 +1,42 @@
-//! A rank's file. Blocks reach it by plain writes: a mapped file on a full or remote disk can raise SIGBUS.
+//! The blocks of one rank, on their way from its rank buffer to its host's file.
 
-use std::fs::{File, OpenOptions};
 use std::io;
-use std::mem::{ManuallyDrop, MaybeUninit};
-use std::os::fd::{AsRawFd, RawFd};
-use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
+use rankscope_format::WorldRank;
 use rankscope_format::block::{self, BlockKind};
 use rankscope_format::codec::Encoder;
-use rankscope_format::stored::{Header, Progress};
+use rankscope_format::stored::Progress;
 use rankscope_format::wire::Wire;
-use rankscope_format::{WorldRank, layout};
 
-use crate::{BufferLayout, UnsealedBlock};
+use crate::spool::QueueKind;
+use crate::{BufferLayout, HostFile, UnsealedBlock};
 
-/// Written by the rank while it lives, and by its flush daemon afterwards.
+/// Used by the rank while it lives, and by its flush daemon afterwards.
 pub struct RankFile {
-    /// Never closed: the program may have closed the descriptor and been given its number again.
-    file: ManuallyDrop<File>,
-    /// The device and inode.
-    identity: (u64, u64),
-    path: PathBuf,
+    pub(crate) host: Arc<HostFile>,
     rank: WorldRank,
     shared: &'static BufferLayout,
 }
 
 impl RankFile {
-    /// Fails if the file exists.
-    pub fn create(
-        folder: &Path,
-        rank: WorldRank,
-        header: &Header,
-        shared: &'static BufferLayout,
-    ) -> io::Result<Self> {
-        let mut file =
-            Self::adopt(File::create_new(folder.join(layout::rank_file(rank)))?, folder, rank, shared)?;
-        let mut bytes = block::preamble().to_vec();
-        block::append(&mut bytes, BlockKind::Header, rank.0, 0, &header.to_bytes());
-        file.append(&bytes)?;
-        Ok(file)
-    }
-
-    pub(crate) fn adopt(
-        file: File,
-        folder: &Path,
-        rank: WorldRank,
-        shared: &'static BufferLayout,
-    ) -> io::Result<Self> {
-        let path = folder.join(layout::rank_file(rank));
-        Ok(Self { identity: identity(&file)?, file: ManuallyDrop::new(file), path, rank, shared })
+    pub fn new(host: HostFile, shared: &'static BufferLayout) -> Self {
+        Self { rank: host.rank(), host: Arc::new(host), shared }
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
+        self.host.path()
     }
 
     pub(crate) fn rank(&self) -> WorldRank {
         self.rank
     }
 
-    pub(crate) fn fd(&self) -> RawFd {
-        self.file.as_raw_fd()
+    /// Returns once all sealed blocks are in the file.
+    pub fn publish(&self) -> io::Result<()> {
+        self.host.publish()
     }
 
     pub fn seal_definitions(&mut self) -> io::Result<()> {
@@ -109,8 +83,6 @@ impl RankFile {
         let polls = unwritten_polls(shared);
         let (sequence, tail) = shared.timeline.copy();
         let blocks = sequence + u32::from(!tail.is_empty()) + u32::from(!polls.is_empty());
-        // The rank may have died in the middle of a write.
-        self.file.set_len(shared.file_len.load(Acquire))?;
         self.seal_definitions()?;
         let timeline =
             self.seal().and_then(|()| self.append_block(BlockKind::Timeline, blocks.wrapping_sub(1), &polls));
@@ -127,8 +99,6 @@ impl RankFile {
         let progress = Progress { ended, ..progress }.to_bytes();
         let (timeline, mut blocks) = self.shared.held.copy_with(&self.shared.timeline);
         let definitions = self.shared.definitions.copy();
-        // Another host must find the blocks that were sealed before these.
-        flush(&self.file);
         for (kind, (sequence, payload)) in [
             (BlockKind::Definitions, definitions),
             (BlockKind::Timeline, timeline),
@@ -148,7 +118,7 @@ impl RankFile {
             self.shared.progress_blocks.fetch_add(1, Relaxed),
             &progress.to_bytes(),
         )?;
-        flush(&self.file);
+        self.host.publish()?;
         self.shared.drained.set(ended.then_some(progress.last_exit));
         Ok(())
     }
@@ -177,27 +147,7 @@ impl RankFile {
     }
 
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let start = self.shared.file_len.load(Acquire);
-        let end = start + bytes.len() as u64;
-        if end > file_size_limit() {
-            return Err(io::Error::from_raw_os_error(libc::EFBIG));
-        }
-        if identity(&self.file).ok() != Some(self.identity) {
-            self.reopen()?;
-        }
-        self.file.write_all_at(bytes, start).inspect_err(|_| drop(self.file.set_len(start)))?;
-        self.shared.file_len.store(end, Release);
-        Ok(())
-    }
-
-    /// For programs that close every descriptor.
-    fn reopen(&mut self) -> io::Result<()> {
-        let file = OpenOptions::new().write(true).open(&self.path)?;
-        if identity(&file)? != self.identity {
-            return Err(io::Error::other("it was replaced by another file"));
-        }
-        self.file = ManuallyDrop::new(file);
-        Ok(())
+        self.host.append(QueueKind::Events, bytes)
     }
 }
 
@@ -215,36 +165,4 @@ fn unwritten_polls(shared: &BufferLayout) -> Vec<u8> {
     }
     bytes.truncate(encoder.len());
     bytes
-}
-
-/// Makes NFS send a file's data to its server, by closing a descriptor. It costs a local disk nothing.
-pub fn flush(file: &File) {
-    drop(file.try_clone());
-}
-
-/// Asks for the inode alone. Asked for a file's times, NFS first writes its data back and Lustre asks its servers.
-fn identity(file: &File) -> io::Result<(u64, u64)> {
-    let mut found = MaybeUninit::<libc::statx>::zeroed();
-    let flags = libc::AT_EMPTY_PATH | libc::AT_STATX_DONT_SYNC;
-    // SAFETY: the path is a C string, and `found` has room for the answer and is valid as zeros.
-    let (status, found) = unsafe {
-        let (fd, path) = (file.as_raw_fd(), c"".as_ptr());
-        (
-            libc::syscall(libc::SYS_statx, fd, path, flags, libc::STATX_INO, found.as_mut_ptr()),
-            found.assume_init(),
-        )
-    };
-    match status {
-        0 => Ok((libc::makedev(found.stx_dev_major, found.stx_dev_minor), found.stx_ino)),
-        // Linux has the call since 4.11, and some containers forbid it.
-        _ => file.metadata().map(|metadata| (metadata.dev(), metadata.ino())),
-    }
-}
-
-/// `ulimit -f`, past which a write would kill the program with SIGXFSZ.
-pub fn file_size_limit() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: u64::MAX, rlim_max: u64::MAX };
-    // SAFETY: `limit` is valid for writing.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    limit.rlim_cur
 }

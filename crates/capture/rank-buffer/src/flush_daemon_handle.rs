@@ -1,13 +1,12 @@
 //! What a rank does for its flush daemon as it ends. Slurm kills the flush daemon as soon as the host's last rank has exited, so
 //! a job that ends well must not count on it afterwards.
 
-use std::fs;
-use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
-use crate::BufferLayout;
 use crate::process::WatchedProcess;
+use crate::{BufferLayout, HostFile};
 
 /// How often a flush daemon that concludes the job, and its rank, look at each other's flag.
 pub(crate) const HANDSHAKE_POLL: Duration = Duration::from_millis(10);
@@ -20,25 +19,29 @@ const LONGEST_WAIT_FOR_SAMPLES: Duration = Duration::from_secs(2);
 /// A rank's side of its flush daemon.
 pub struct FlushDaemonHandle {
     pub(crate) pid: libc::pid_t,
-    pub(crate) live_file: PathBuf,
+    pub(crate) host: Arc<HostFile>,
     pub(crate) shared: &'static BufferLayout,
     pub(crate) concludes_job: bool,
 }
 
 impl FlushDaemonHandle {
-    /// Removes the live file, once the rank has finalized and its own files have everything.
-    pub fn stop_publishing(&self) {
+    /// Waits for the last samples of a rank that has finalized.
+    pub fn await_samples(&self) {
         let has_samples = || !self.shared.sampler_hints.owes_samples.load(Acquire);
         self.await_flush_daemon(has_samples, SAMPLER_POLL, LONGEST_WAIT_FOR_SAMPLES);
+    }
+
+    /// Takes the rank out of the live file, once it has finalized and the host's file has everything.
+    pub fn stop_publishing(&self) {
         if self.shared.is_published() {
-            let _ = fs::remove_file(&self.live_file);
+            let _ = self.host.leave_live_file();
             self.shared.publishing_changes.fetch_add(1, Release);
         }
     }
 
-    /// Has the flush daemon make a new live file, for a rank that starts another session.
+    /// Puts a rank that starts another session into the live file again.
     pub fn resume_publishing(&self) {
-        if !self.shared.is_published() {
+        if !self.shared.is_published() && self.host.enter_live_file().is_ok() {
             self.shared.publishing_changes.fetch_add(1, Release);
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! A rank keeps everything that it has not yet written in a [`RankBuffer`]: node-local memory that outlasts
 //! the process. Its flush daemon, a process outside the rank's session, maps the same memory, publishes it once
-//! a second, and drains it into the rank's file when the rank is dead.
+//! a second, and drains it when the rank is dead. All ranks of a host write through one [`HostFile`].
 //!
 //! ```
 //! use rankscope_format::counters::{CounterStore, CounterTable};
@@ -20,6 +20,9 @@ mod counters;
 mod file;
 mod flush_daemon;
 mod flush_daemon_handle;
+mod host_file;
+mod joining;
+mod kept_file;
 mod listing;
 mod live_file;
 mod log;
@@ -29,16 +32,19 @@ mod sampler_hints;
 pub mod settings;
 mod shared;
 mod spawn;
+mod spool;
 mod sync;
 mod thread_slot;
+mod untimed_polls;
 mod warn;
 
 pub use budget::TimelineBudget;
 pub use clock::{TickSource, nanoseconds, ticks_a_nano};
 pub use counters::{CounterCell, CounterWriter};
-pub use file::{RankFile, file_size_limit, flush};
+pub use file::RankFile;
 pub use flush_daemon::{WatchedRank, keep};
 pub use flush_daemon_handle::FlushDaemonHandle;
+pub use host_file::HostFile;
 pub use listing::AwaitedWords;
 pub use log::UnsealedBlock;
 pub use mapping::RankBuffer;
@@ -46,4 +52,5 @@ pub use sampler_hints::SamplerHints;
 pub use shared::{AtomicMoment, BufferLayout};
 pub use spawn::spawn_flush_daemon;
 pub use thread_slot::{SavedCall, ThreadSlot};
+pub use untimed_polls::UntimedPolls;
 pub use warn::{note, warn, warn_once};

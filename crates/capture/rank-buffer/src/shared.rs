@@ -47,8 +47,6 @@ pub struct BufferLayout {
     uses_counter: AtomicBool,
     /// The bits of an `f64`.
     ticks_a_nano: AtomicU64,
-    /// How much of the rank's file consists of whole blocks.
-    pub(crate) file_len: AtomicU64,
     pub(crate) progress_blocks: AtomicU32,
     /// What `last_exit` was when the file last had everything.
     pub(crate) drained: AtomicMoment,
@@ -93,7 +91,7 @@ impl BufferLayout {
         if self.uses_counter.load(Relaxed) { TickSource::Counter } else { TickSource::Monotonic }
     }
 
-    /// Whether the rank is to have a live file.
+    /// Whether the rank is to be in a live file.
     pub(crate) fn is_published(&self) -> bool {
         self.publishing_changes.load(Acquire).is_multiple_of(2)
     }

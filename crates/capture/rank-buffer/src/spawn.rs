@@ -5,15 +5,13 @@
 //! and ends, which leaves the flush daemon an orphan.
 
 use std::ffi::{CString, OsString, c_int, c_void};
-use std::fs::{self, File};
+use std::fs::File;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::Release;
 use std::{env, io, ptr};
-
-use rankscope_format::layout;
 
 use crate::{FlushDaemonHandle, RankBuffer, RankFile, settings};
 
@@ -22,7 +20,7 @@ const STACK_SIZE: usize = 256 << 10;
 struct SpawnRequest {
     arguments: Vec<*mut libc::c_char>,
     environment: Vec<*mut libc::c_char>,
-    inherited: [RawFd; 3],
+    inherited: [RawFd; 4],
     flush_daemon_stack: *mut c_void,
     /// Why the flush daemon did not start, or 0.
     outcome: c_int,
@@ -32,19 +30,17 @@ struct SpawnRequest {
 /// Starts `program` as the flush daemon of this process.
 pub fn spawn_flush_daemon(
     program: &Path,
-    folder: &Path,
     rank_buffer: &mut RankBuffer,
     file: &RankFile,
 ) -> io::Result<FlushDaemonHandle> {
-    let memory = rank_buffer
-        .take_fd()
+    let (memory, (slot, host_file, spool)) = (rank_buffer.take_fd().zip(file.host.for_flush_daemon()))
         .ok_or_else(|| io::Error::other("shared memory is refused (see `ulimit -f`)"))?;
     // The sampler could not open this itself where only a process's ancestors may trace it.
     let own_memory = (settings::sample_rate() > 0).then(|| File::open("/proc/self/mem").ok()).flatten();
-    let inherited = [memory.as_raw_fd(), file.fd(), own_memory.as_ref().map_or(-1, File::as_raw_fd)];
-    let numbers = [std::process::id() as i32, file.rank().0 as i32].into_iter().chain(inherited);
+    let inherited = [memory.as_raw_fd(), host_file, spool, own_memory.as_ref().map_or(-1, File::as_raw_fd)];
+    let numbers = [std::process::id() as i32, slot as i32].into_iter().chain(inherited);
     rank_buffer.shared().sampler_hints.owes_samples.store(settings::sample_rate() > 0, Release);
-    let words = [program.into(), settings::KEEP_COMMAND.into(), folder.into()];
+    let words = [program.into(), settings::KEEP_COMMAND.into(), file.path().into()];
     let arguments = c_strings(words.into_iter().chain(numbers.map(|number| number.to_string().into())))?;
     // Without the rest, so that no tool is preloaded into the flush daemon.
     let passed = env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"RANKSCOPE_"));
@@ -61,16 +57,15 @@ pub fn spawn_flush_daemon(
         flush_daemon_pid: 0,
     };
 
-    // The live file exists until the rank has finalized or the flush daemon is done, which is how others know to wait.
-    let live_file = folder.join(layout::live_file(file.rank()));
-    File::create(&live_file)?;
-    run_go_between(&mut order).inspect_err(|_| drop(fs::remove_file(&live_file)))?;
-    let concludes_job = settings::concludes_job(file.rank());
+    // The live file exists until the host's ranks have finalized or their flush daemons are done, which is how others know to wait.
+    file.host.enter_live_file()?;
+    run_go_between(&mut order).inspect_err(|_| drop(file.host.leave_live_file()))?;
+    file.host.spool_is_kept_by(order.flush_daemon_pid);
     Ok(FlushDaemonHandle {
         pid: order.flush_daemon_pid,
-        live_file,
+        host: file.host.clone(),
         shared: rank_buffer.shared(),
-        concludes_job,
+        concludes_job: settings::concludes_job(file.rank()),
     })
 }
 

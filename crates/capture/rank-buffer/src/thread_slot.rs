@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use rankscope_event_writer::PollRun;
 use rankscope_format::{Op, OpenCall, SiteId};
 
-use crate::AwaitedWords;
 use crate::sync::{AtomicU32, AtomicU64, fence};
+use crate::{AwaitedWords, UntimedPolls};
 
 /// Written by its thread alone.
 #[cfg_attr(test, derive(Default))]
@@ -18,6 +18,7 @@ pub struct ThreadSlot {
     awaited_count: AtomicU32,
     enter: AtomicU64,
     pub polls: PollRun,
+    pub untimed: UntimedPolls,
     /// The kernel's id for its thread, or 0 while it has none.
     pub system_id: AtomicU32,
     /// While the polls are being moved to the timeline, its position before that, plus 1. If the rank dies

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rankscope_format::layout;
 
-use crate::file::file_size_limit;
+use crate::kept_file::file_size_limit;
 
 /// Leaves a remark in the run. Returns false if another process has left one on this topic.
 pub fn note(folder: &Path, topic: &str, text: &str) -> bool {

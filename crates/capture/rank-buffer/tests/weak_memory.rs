@@ -16,6 +16,7 @@ use std::sync::Arc;
 use listing::AwaitedWords;
 use log::{HeldBlocks, UnsealedBlock};
 use rankscope_format::{Awaited, AwaitedKind, GroupId, SiteId, WorldRank};
+use rankscope_rank_buffer::UntimedPolls;
 use thread_slot::ThreadSlot;
 
 mod sync {

@@ -16,10 +16,20 @@ const MAX_ARGUMENTS: usize = 14;
 
 /// Functions that programs call in their innermost loops get an entry compiled for their signature alone.
 /// These take the short way of `call_cache` when they can.
-const CACHED: &[&str] =
-    &["MPI_Get", "MPI_Irecv", "MPI_Isend", "MPI_Put", "MPI_Send", "MPI_Test", "MPI_Testany", "MPI_Win_flush"];
+const CACHED: &[&str] = &[
+    "MPI_Get",
+    "MPI_Iprobe",
+    "MPI_Irecv",
+    "MPI_Isend",
+    "MPI_Put",
+    "MPI_Send",
+    "MPI_Test",
+    "MPI_Testall",
+    "MPI_Testany",
+    "MPI_Win_flush",
+];
 /// These get their own copy of their handler, which saves a quarter of its instructions.
-const SPECIALISED: &[&str] = &["MPI_Iprobe", "MPI_Recv", "MPI_Wait", "MPI_Waitall"];
+const SPECIALISED: &[&str] = &["MPI_Recv", "MPI_Wait", "MPI_Waitall"];
 
 fn main() {
     println!("cargo::metadata=dir={}", env!("CARGO_MANIFEST_DIR"));

@@ -5,7 +5,7 @@
 //! the counters, the timeline's entry, what the call waited for. A repetition applies that and looks
 //! nothing up, in a quarter of the instructions. Nothing here knows what MPI's arguments mean.
 
-use std::cell::UnsafeCell;
+use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_int;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankscope_format::{Op, SiteId};
 use rankscope_mpi_spec::Form;
 use rankscope_rank_buffer::{AwaitedWords, ThreadSlot};
-use rankscope_stacks::CallPathNode;
+use rankscope_stacks::{CallPathNode, PathMemo};
 
 use crate::comms::CommScope;
 use crate::entry::RawArguments;
@@ -25,6 +25,10 @@ use crate::thread::RecorderThread;
 use crate::tool::AttachedRecorder;
 
 const BITS: u32 = 7;
+/// Only a timed poll tells a long call from a long gap. So each 40 us of either has this many of the site's next polls
+/// timed, which take over ten times as long: a loop in which they matter is timed throughout.
+const TIMED_FOR_A_LONG_GAP: u64 = 8192;
+const MOST_TIMED: u64 = 1 << 22;
 
 /// Cached calls learnt under another value are void. It changes under the lock.
 static EPOCH: AtomicU64 = AtomicU64::new(1);
@@ -77,11 +81,24 @@ pub struct CachedCall {
     effects: CallEffects,
     op: Option<Op>,
     operation: BegunOperation,
+    /// Of a poll: how many more are timed, however fast they come.
+    timed_polls: Cell<u64>,
 }
 
 /// One thread's cached calls. They are written only by [`learn`], which no call that uses one can lead to: a
 /// callback's calls neither use nor learn any.
-pub struct CallCache(UnsafeCell<[Option<CachedCall>; 1 << BITS]>);
+pub struct CallCache {
+    pub paths: PathMemo,
+    calls: Box<[UnsafeCell<Option<CachedCall>>; 1 << BITS]>,
+}
+
+impl CallCache {
+    /// The tables are made on the heap, as the thread's stack may be small.
+    pub fn boxed() -> Box<Self> {
+        let calls: Box<[_]> = std::iter::repeat_with(UnsafeCell::default).take(1 << BITS).collect();
+        Box::new(Self { paths: PathMemo::default(), calls: calls.try_into().expect("the lengths agree") })
+    }
+}
 
 /// Remembers a call that has just been written. `op` is its only one, if it had any.
 pub fn learn(
@@ -98,7 +115,6 @@ pub fn learn(
     else {
         return;
     };
-    let call_cache = thread.call_cache(|| CallCache(UnsafeCell::new([const { None }; 1 << BITS])));
     let cached_call = CachedCall {
         signature,
         epoch: EPOCH.load(Relaxed),
@@ -109,9 +125,10 @@ pub fn learn(
         effects,
         op,
         operation: op.zip(scope).map(|(op, scope)| BegunOperation::of(&op, scope)).unwrap_or_default(),
+        timed_polls: Cell::new(0),
     };
     // SAFETY: the table is this thread's, and no reference into it is alive; see `CallCache`.
-    unsafe { (*call_cache.0.get())[signature.class()] = Some(cached_call) };
+    unsafe { *thread.call_cache().calls[signature.class()].get() = Some(cached_call) };
 }
 
 /// The thread's cached call with this signature. It must not be used once the ordinary way has been taken.
@@ -121,7 +138,7 @@ pub fn find<'a, const F: usize>(
     signature: &CallSignature,
 ) -> Option<&'a CachedCall> {
     // SAFETY: the table is this thread's, and stays as it is while the result is used; see `CallCache`.
-    let cached_call = unsafe { &(*thread.known_call_cache()?.0.get())[signature.class()] }.as_ref()?;
+    let cached_call = unsafe { &*thread.call_cache().calls[signature.class()].get() }.as_ref()?;
     let differences = (0..if SPECS[F].is_poll { 1 } else { 5 })
         .fold(0, |bits, at| bits | (cached_call.signature.0[at] ^ signature.0[at]));
     (differences == 0 && cached_call.epoch == EPOCH.load(Relaxed) && thread.callback_stack.get() == 0)
@@ -161,27 +178,26 @@ impl CachedCall {
         }
     }
 
+    /// Returns the call's result and its error code. The call is still open then.
+    ///
     /// # Safety
     /// `arguments` are those of a call to the function at `next`.
     #[inline(always)]
-    pub unsafe fn forward(
+    unsafe fn forward(
         &self,
         tool: &'static AttachedRecorder,
         thread: &RecorderThread,
         next: usize,
         arguments: &RawArguments,
-        entered: Option<u64>,
-    ) -> RepeatedCall {
+        enter: u64,
+    ) -> (usize, c_int) {
         thread.handled_error.set(0);
-        let enter = entered.unwrap_or_else(|| tool.clock.ticks());
         self.slot.open(self.site, enter);
         let unwinding = UnwindGuard(tool, thread, self, enter);
         // SAFETY: the caller's promise.
         let result = unsafe { arguments.pass_to(next) };
         std::mem::forget(unwinding);
-        let stamp = self.stamp(enter, tool.clock.ticks());
-        self.slot.close();
-        RepeatedCall { stamp, result, code: thread.error_code(result) }
+        (result, thread.error_code(result))
     }
 
     /// Forwards and writes a call to function `F` that is no poll.
@@ -198,9 +214,11 @@ impl CachedCall {
         entered: Option<u64>,
     ) -> usize {
         self.slot.set_awaited(self.awaited.as_ref());
+        let enter = entered.unwrap_or_else(|| tool.clock.ticks());
         // SAFETY: the caller's promise.
-        let RepeatedCall { stamp, result, code } =
-            unsafe { self.forward(tool, thread, next, arguments, entered) };
+        let (result, code) = unsafe { self.forward(tool, thread, next, arguments, enter) };
+        let stamp = self.stamp(enter, tool.clock.ticks());
+        self.slot.close();
         let has_request = SPECS[F].form == Form::Nonblocking && self.op.is_some();
         let request_at = arguments.words[SPECS[F].request.index()];
         tool.guarded(
@@ -247,15 +265,56 @@ impl CachedCall {
         (id, site)
     }
 
-    /// Counts a failed poll, unless the ordinary way has more to do about it.
+    /// Forwards a poll. One that `has_failed` is counted, unless the ordinary way has more to do about it. Its result
+    /// is then the `Ok` value.
+    ///
+    /// # Safety
+    /// As for [`Self::forward`].
     #[inline(always)]
-    pub fn repeat_failed_poll(
+    pub unsafe fn poll(
+        &self,
+        (tool, thread, next, entered): (&'static AttachedRecorder, &RecorderThread, usize, Option<u64>),
+        arguments: &RawArguments,
+        has_failed: impl FnOnce() -> bool,
+    ) -> Result<usize, RepeatedCall> {
+        let estimate = self.slot.untimed.next_enter(self.site).filter(|_| entered.is_none());
+        let enter = estimate.or(entered).unwrap_or_else(|| tool.clock.ticks());
+        // SAFETY: the caller's promise.
+        let (result, code) = unsafe { self.forward(tool, thread, next, arguments, enter) };
+        let has_failed = code == 0 && has_failed();
+        if has_failed && estimate.is_some() && self.count_untimed_poll(tool, thread) {
+            self.slot.close();
+            return Ok(result);
+        }
+        let exit = tool.clock.ticks();
+        self.slot.close();
+        let stamp = self.stamp(if estimate.is_some() { enter.min(exit) } else { enter }, exit);
+        match self.count_timed_poll(tool, thread, &stamp, has_failed) {
+            true => Ok(result),
+            false => Err(RepeatedCall { stamp, result, code }),
+        }
+    }
+
+    #[inline(always)]
+    fn count_untimed_poll(&self, tool: &'static AttachedRecorder, thread: &RecorderThread) -> bool {
+        let Some(_locked) = tool.unguarded(thread) else { return false };
+        self.epoch == EPOCH.load(Relaxed) && self.effects.count_untimed_poll(self.slot)
+    }
+
+    #[inline(never)]
+    fn count_timed_poll(
         &self,
         tool: &'static AttachedRecorder,
         thread: &RecorderThread,
         stamp: &CallStamp,
+        has_failed: bool,
     ) -> bool {
         let Some(mut recorder) = tool.unguarded(thread) else { return false };
-        self.epoch == EPOCH.load(Relaxed) && recorder.journal.repeat_failed_poll(stamp, &self.effects)
+        let more = recorder.journal.unevenness(stamp).min(MOST_TIMED) * TIMED_FOR_A_LONG_GAP;
+        let timed_polls = (self.timed_polls.get().saturating_sub(1) + more).min(MOST_TIMED);
+        self.timed_polls.set(timed_polls);
+        has_failed
+            && self.epoch == EPOCH.load(Relaxed)
+            && recorder.journal.repeat_failed_poll(stamp, &self.effects, timed_polls == 0)
     }
 }

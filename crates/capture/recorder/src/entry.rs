@@ -192,8 +192,9 @@ unsafe fn call_path(
     caller: CallerRegisters,
 ) -> &'static CallPathNode {
     let _inside = thread.enter(ThreadMode::Inside);
+    let function = FUNCTIONS[usize::from(export.function)].name;
     // SAFETY: the thunk made no frame of its own, and the function that it jumped to has not returned.
-    unsafe { CallPathNode::find(FUNCTIONS[usize::from(export.function)].name, caller, &thread.stack) }
+    unsafe { thread.call_cache().paths.find(function, caller, &thread.stack) }
 }
 
 /// # Safety

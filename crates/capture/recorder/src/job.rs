@@ -18,11 +18,17 @@ pub fn id() -> String {
         // Under Hydra, the variables of Slurm and its PMIx describe the proxy, which may differ between hosts.
         variable("I_MPI_HYDRA_UUID").or_else(hydra_port)
     } else if let Some(namespace) = variable("PMIX_NAMESPACE") {
-        Some(namespace)
+        // Open MPI 4 names a job by 16 bits of a hash, but gives it a random key too.
+        Some(namespace + &variable("OMPI_MCA_orte_precondition_transports").map_or_else(String::new, hashed))
     } else {
         variable("SLURM_JOB_ID").zip(variable("SLURM_STEP_ID")).map(|(job, step)| format!("{job}.{step}"))
     };
     id.unwrap_or_default()
+}
+
+/// The key admits to the job's network, so it is not stored.
+fn hashed(key: String) -> String {
+    format!(" {:08x}", Communicator::key_of_name(key.as_bytes()) as u32)
 }
 
 /// MPICH's Hydra tells ranks no id, but each proxy is told the port that its `mpiexec` listens on.
@@ -62,7 +68,7 @@ pub fn join<T>(
     let stamp = format!("{} {}\n", header.world_size, header.job);
     let (key, mut folder, mut repetition) = (Communicator::key_of_name(stamp.as_bytes()), run.to_owned(), 0);
     loop {
-        // A file of this rank under this stamp is that of an earlier job with the same id.
+        // A file that already has this rank under this stamp is that of an earlier job with the same id.
         match claim(&folder, &stamp)?.then(|| create(&folder)) {
             Some(Err(error)) if error.kind() == ErrorKind::AlreadyExists => {}
             Some(created) => return Ok((folder, created?)),

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rankscope_event_writer::{CommLineage, RegionMarks};
 use rankscope_format::stored::{Header, Reading};
 use rankscope_format::{Communicator, MadeBy, Op, WorldRank, host_name};
-use rankscope_rank_buffer::{RankBuffer, RankFile, settings, spawn_flush_daemon, warn_once};
+use rankscope_rank_buffer::{HostFile, RankBuffer, RankFile, settings, spawn_flush_daemon, warn_once};
 
 use crate::comms::{CommOrWindow, RecordedComms};
 use crate::connections;
@@ -86,7 +86,7 @@ impl Recorder {
         &mut self,
         tool: &AttachedRecorder,
         (rank, world_size): (WorldRank, u32),
-        job: String,
+        (job, shares_file): (String, bool),
         mpi: String,
     ) -> bool {
         let (folder, host) = (&tool.folder, host_name());
@@ -102,25 +102,28 @@ impl Recorder {
             mpi,
             command: job::command_line(),
         };
-        let created =
-            job::join(folder, &header, |at| RankFile::create(at, rank, &header, self.rank_buffer.shared()));
+        let created = job::join(folder, &header, |at| match shares_file {
+            true => HostFile::join(at, rank, &header, tool::loaded_ns()),
+            false => HostFile::create_for_rank(at, rank, &header),
+        });
         let explain = |error: &io::Error| {
             let text =
                 format!("cannot write in {}, so rank {rank} runs unrecorded: {error}", folder.display());
             warn_once(folder, "write", &text)
         };
         let Ok((job_folder, file)) = created.inspect_err(explain) else { return false };
-        let folder = &job_folder;
+        let (folder, file) = (&job_folder, RankFile::new(file, self.rank_buffer.shared()));
         let flush_daemon =
             env::var_os(settings::FLUSH_DAEMON).ok_or_else(|| io::Error::other("no flush daemon is named"));
-        let flush_daemon = flush_daemon.and_then(|flush_daemon| {
-            spawn_flush_daemon(flush_daemon.as_ref(), folder, &mut self.rank_buffer, &file)
-        });
+        let flush_daemon = flush_daemon
+            .and_then(|flush_daemon| spawn_flush_daemon(flush_daemon.as_ref(), &mut self.rank_buffer, &file));
         if let Err(error) = &flush_daemon {
             let text = format!(
                 "cannot start the flush daemon of rank {rank}, so a crash would lose its last calls: {error}"
             );
             warn_once(folder, "flush_daemon", &text);
+            // No other process will write the rank's header. A failure shows again at its next block.
+            let _ = file.publish();
         }
         self.journal.open(file, flush_daemon.ok(), rank);
         true
@@ -136,7 +139,10 @@ pub fn add_world(recorder: &mut LockedRecorder, tool: &AttachedRecorder, world: 
             sampler_hints::describe_process(&tool.shared.sampler_hints);
             // Spawned processes have a world of their own, and under Hydra their parents' id.
             let suffix = if world == WorldModel::Comm && mpi.parent().is_some() { " spawned" } else { "" };
-            Some((mpi.place(world)?, job::id() + suffix, mpi.name()))
+            // Jobs with one id are told apart by their ranks' own files, and sessions need not begin together.
+            let id = job::id();
+            let shares_file = world == WorldModel::Comm && !id.is_empty() && suffix.is_empty();
+            Some((mpi.place(world)?, (id + suffix, shares_file), mpi.name()))
         });
         let Some(((rank, size), job, name)) = asked else { return tool::stop() };
         if !recorder.open(tool, (rank, size), job, name) {

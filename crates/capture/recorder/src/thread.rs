@@ -134,17 +134,17 @@ impl RecorderThread {
     }
 
     #[inline(always)]
-    pub fn known_call_cache(&self) -> Option<&CallCache> {
-        // SAFETY: the pointer is null, or a box that lives until `release`.
-        unsafe { self.call_cache.get().as_ref() }
+    pub fn call_cache(&self) -> &CallCache {
+        if self.call_cache.get().is_null() {
+            self.make_call_cache();
+        }
+        // SAFETY: the pointer is a box that lives until `release`.
+        unsafe { &*self.call_cache.get() }
     }
 
-    pub fn call_cache(&self, make: impl FnOnce() -> CallCache) -> &CallCache {
-        self.known_call_cache().unwrap_or_else(|| {
-            self.call_cache.set(Box::into_raw(Box::new(make())));
-            // SAFETY: the box lives until `release`.
-            unsafe { &*self.call_cache.get() }
-        })
+    #[cold]
+    fn make_call_cache(&self) {
+        self.call_cache.set(self.keeping_errno(|| Box::into_raw(CallCache::boxed())));
     }
 
     /// Frees what the thread holds, and returns its number if it had one.

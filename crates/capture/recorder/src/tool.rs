@@ -8,7 +8,7 @@ use std::ffi::c_void;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::sync::{Mutex, PoisonError};
 use std::{env, ptr};
 
@@ -206,7 +206,15 @@ unsafe extern "C" fn in_forked_child() {
 #[unsafe(link_section = ".init_array")]
 static AT_LOAD: extern "C" fn() = at_load;
 
+static LOADED_NS: AtomicU64 = AtomicU64::new(0);
+
+/// When this process started, on the wall clock.
+pub fn loaded_ns() -> u64 {
+    LOADED_NS.load(Relaxed)
+}
+
 extern "C" fn at_load() {
+    LOADED_NS.store(rankscope_rank_buffer::nanoseconds(libc::CLOCK_REALTIME), Relaxed);
     let _ = RecorderThread::current().keeping_errno(|| {
         panic::catch_unwind(|| {
             srun::adapt_options();

@@ -68,6 +68,7 @@ impl RankSampler {
         let mut unwinder = StackUnwinder::new(rank.pid, RankMemory::new(rank.memory.take()), hints);
         let setup = SamplingSetup { rate, launcher, host_cores, refusal: None };
         Definition::Sampling(setup.clone()).put(&mut unwinder.table.unwritten);
+        let host = rank.file.clone();
         // A rank that has ended already has no threads to watch.
         let tasks = File::open(format!("/proc/{}/task", rank.pid)).or_else(|_| File::open("/dev/null"))?;
         Ok(Self {
@@ -76,7 +77,11 @@ impl RankSampler {
             first_reading: rank.shared.clock().reading(),
             has_counters: !unwinder.space.has_module(&COUNTER_LIBRARIES),
             unwinder,
-            file: SampleFile::new(&rank.folder, rank.rank, settings::budgets().1),
+            file: SampleFile::new(
+                Box::new(move |blocks| host.append_samples(blocks)),
+                rank.rank,
+                settings::budgets().1,
+            ),
             tasks,
             links: 0,
             threads: Vec::new(),
@@ -101,7 +106,7 @@ impl RankSampler {
                 }
                 None if shared.began.get().is_none() => self.sleep(Duration::from_millis(1)),
                 None => {
-                    // A rank that has finalized before the sampler was ready still gets its file.
+                    // A rank that has finalized before the sampler was ready still says how it was sampled.
                     if std::mem::take(&mut is_first) {
                         self.file.write(&mut self.unwinder.table)?;
                     }

@@ -1,19 +1,16 @@
-//! A rank's file of samples, which stays within its budget however long the rank runs.
+//! A rank's blocks of samples, which stay within their budget however long the rank runs.
 //!
 //! Each time that half of what is left of the budget has been used, four times as many windows are merged into one, with
 //! a quarter as many of their samples. So each half lasts twice as long as the one before, and the times stay exact.
 //! From the third time on the factor is eight, so that even a small budget outlasts any job.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io;
 
 use rankscope_format::block::{self, BlockKind};
 use rankscope_format::samples::{SampleWindow, StoredSample};
 use rankscope_format::wire::Wire;
-use rankscope_format::{Communicator, ThreadState, WorldRank, layout};
-use rankscope_rank_buffer::{file_size_limit, flush};
+use rankscope_format::{Communicator, ThreadState, WorldRank};
 
 use crate::stack_table::StackTable;
 use crate::thread_watch::{ClosedWindow, PendingSample};
@@ -30,10 +27,11 @@ struct MergedWindow {
     groups: [(usize, u64); ThreadState::ALL.len()],
 }
 
+/// Takes whole blocks to the run.
+type BlockSink = Box<dyn FnMut(&[u8]) -> io::Result<()>>;
+
 pub struct SampleFile {
-    path: PathBuf,
-    /// Made with the first write.
-    file: Option<File>,
+    append: BlockSink,
     rank: WorldRank,
     budget: u64,
     written: u64,
@@ -47,10 +45,9 @@ pub struct SampleFile {
 }
 
 impl SampleFile {
-    pub fn new(folder: &Path, rank: WorldRank, budget: u64) -> Self {
-        let (path, budget) = (folder.join(layout::samples_file(rank)), budget.min(file_size_limit()));
-        let (file, written, writes, windows, windows_unwritten, merging, merged, cores) = Default::default();
-        Self { path, file, rank, budget, written, writes, windows, windows_unwritten, merging, merged, cores }
+    pub fn new(append: BlockSink, rank: WorldRank, budget: u64) -> Self {
+        let (written, writes, windows, windows_unwritten, merging, merged, cores) = Default::default();
+        Self { append, rank, budget, written, writes, windows, windows_unwritten, merging, merged, cores }
     }
 
     /// How many windows become one.
@@ -130,7 +127,7 @@ impl SampleFile {
     pub fn write(&mut self, stacks: &mut StackTable) -> io::Result<()> {
         self.finish_merging(stacks);
         self.windows_unwritten = 0;
-        let mut bytes = if self.file.is_none() { block::preamble().to_vec() } else { Vec::new() };
+        let mut bytes = Vec::new();
         if !stacks.unwritten.is_empty() {
             block::append(
                 &mut bytes,
@@ -148,13 +145,7 @@ impl SampleFile {
             stacks.unwritten.clear();
             return Ok(());
         }
-        let failed = |error| io::Error::other(format!("cannot write {}: {error}", self.path.display()));
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(File::create_new(&self.path).map_err(failed)?),
-        };
-        file.write_all(&bytes).map_err(failed)?;
-        flush(file);
+        (self.append)(&bytes)?;
         stacks.unwritten.clear();
         (self.written, self.writes) = (self.written + bytes.len() as u64, self.writes + 1);
         Ok(())
@@ -190,8 +181,9 @@ mod tests {
         const WINDOWS: u64 = 864_000;
         let folder = tempfile::tempdir().unwrap();
         RunWriter::create(folder.path(), MadeBy::Simulate, 1).unwrap().finish().unwrap();
-        let (mut file, mut stacks) =
-            (SampleFile::new(folder.path(), WorldRank(0), BUDGET), StackTable::default());
+        let mut stored = std::fs::File::create(folder.path().join("samples.rsc")).unwrap();
+        let append = Box::new(move |blocks: &[u8]| io::Write::write_all(&mut stored, blocks));
+        let (mut file, mut stacks) = (SampleFile::new(append, WorldRank(0), BUDGET), StackTable::default());
         let first = stacks.frame(&CodeFrame::native(&Module::without_id("app").into(), 1));
         for number in 0..WINDOWS {
             let (start, frame) = (number * WINDOW, Frame { address: 1 + 4 * number / WINDOWS, ..first });
@@ -214,7 +206,7 @@ mod tests {
         }
         file.write(&mut stacks).unwrap();
 
-        assert!(file.path.metadata().unwrap().len() <= BUDGET);
+        assert!(folder.path().join("samples.rsc").metadata().unwrap().len() <= BUDGET);
         let run = Run::open(folder.path()).unwrap();
         let found = run.samples(&run.ranks[0]).unwrap();
         assert_eq!(found.threads[&7].times.working(), Nanos((WINDOWS * WINDOW) as i64));

@@ -9,7 +9,7 @@ use std::mem::transmute;
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -34,6 +34,7 @@ static NODES: Mutex<FxHashMap<(usize, u64), &CallPathNode>> =
     Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 static RECENT: [AtomicPtr<CallPathNode>; 1 << RECENT_BITS] = [const { AtomicPtr::new(ptr::null_mut()) }; _];
 static NODE_COUNT: AtomicUsize = AtomicUsize::new(0);
+static UNLOADS: AtomicU64 = AtomicU64::new(0);
 /// The process that made the latest node. In a child that it has forked, the locks may be held for good.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 
@@ -45,6 +46,30 @@ pub struct CallerRegisters {
     /// The return address, on a processor with a link register. On others it is at `sp`.
     pub link: usize,
 }
+
+impl CallerRegisters {
+    /// # Safety
+    /// This thread has entered a function with these registers, and it has yet to return.
+    #[inline(always)]
+    pub(crate) unsafe fn of_caller(self) -> FrameRegisters {
+        let (pc, sp) = match frame_rule::HAS_LINK_REGISTER {
+            true => (frame_rule::unsigned(self.link as u64), self.sp),
+            // SAFETY: the caller's promise.
+            false => (unsafe { *(self.sp as *const u64) }, self.sp + 8),
+        };
+        FrameRegisters { pc, sp: sp as u64, bp: self.bp as u64, link: 0 }
+    }
+}
+
+/// Is told what a walk up the stack reads.
+pub(crate) trait StackObserver {
+    /// With another value at this address, the path might be another.
+    fn decided_by(&mut self, _address: u64, _value: u64) {}
+    fn restored_bp(&mut self, _address: u64, _value: u64) {}
+    fn used_bp(&mut self) {}
+}
+
+impl StackObserver for () {}
 
 /// A path from an MPI function outwards, as far as one frame.
 pub struct CallPathNode {
@@ -88,11 +113,18 @@ pub unsafe fn close_library(handle: *mut c_void) -> c_int {
         if OWNER.load(Relaxed) == std::process::id() && known_modules::forget_unloaded() {
             let mut nodes = nodes();
             nodes.clear();
+            UNLOADS.fetch_add(1, Release);
             RECENT.iter().for_each(|place| place.store(ptr::null_mut(), Release));
         }
         *libc::__errno_location() = errno;
         result
     }
+}
+
+/// How often all paths have been forgotten.
+#[inline(always)]
+pub(crate) fn unloads() -> u64 {
+    UNLOADS.load(Relaxed)
 }
 
 fn nodes() -> MutexGuard<'static, FxHashMap<(usize, u64), &'static CallPathNode>> {
@@ -176,22 +208,50 @@ impl CallPathNode {
         registers: CallerRegisters,
         stack: &ThreadStack,
     ) -> &'static Self {
-        let (pc, sp) = match frame_rule::HAS_LINK_REGISTER {
-            true => (frame_rule::unsigned(registers.link as u64), registers.sp),
-            // SAFETY: the caller's promise.
-            false => (unsafe { *(registers.sp as *const u64) }, registers.sp + 8),
-        };
-        let mut frame = FrameRegisters { pc, sp: sp as u64, bp: registers.bp as u64, link: 0 };
-        let (mut path, readable) = (Self::of_call(function, pc as usize), stack.above(frame.sp));
-        let read = |address: u64| {
-            // SAFETY: all of the thread's stack above its stack pointer is mapped.
-            readable.contains(&address).then(|| unsafe { (address as *const u64).read_unaligned() })
-        };
-        while let Some(caller) = path.rule.caller(frame, read) {
-            let Some(longer) = path.extended(caller.pc, move |node| node.native(None)) else { break };
+        // SAFETY: the caller's promise.
+        unsafe { Self::walk(function, registers.of_caller(), stack, &mut ()) }.with_script()
+    }
+
+    /// The native part of the path.
+    ///
+    /// # Safety
+    /// `frame` is one of this thread's, and has yet to return.
+    #[inline(always)]
+    pub(crate) unsafe fn walk(
+        function: &'static str,
+        mut frame: FrameRegisters,
+        stack: &ThreadStack,
+        observer: &mut impl StackObserver,
+    ) -> &'static Self {
+        let (mut path, readable) = (Self::of_call(function, frame.pc as usize), stack.above(frame.sp));
+        loop {
+            if path.rule.uses_bp() {
+                observer.used_bp();
+            }
+            let mut reads_before_bp = path.rule.reads_before_bp();
+            let caller = path.rule.caller(frame, |address| {
+                // SAFETY: all of the thread's stack above its stack pointer is mapped.
+                let value = readable
+                    .contains(&address)
+                    .then(|| unsafe { (address as *const u64).read_unaligned() })?;
+                match reads_before_bp.checked_sub(1) {
+                    Some(left) => {
+                        reads_before_bp = left;
+                        observer.decided_by(address, value);
+                    }
+                    None => observer.restored_bp(address, value),
+                }
+                Some(value)
+            });
+            let Some(caller) = caller else { return path };
+            let Some(longer) = path.extended(caller.pc, move |node| node.native(None)) else { return path };
             (path, frame) = (longer, caller);
         }
-        if path.leads_to_script { path.through_script() } else { path }
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_script(&'static self) -> &'static Self {
+        if self.leads_to_script { self.through_script() } else { self }
     }
 
     /// The path that has only the call which returns to `address`.

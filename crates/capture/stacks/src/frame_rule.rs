@@ -63,6 +63,15 @@ pub fn unsigned(address: u64) -> u64 {
 }
 
 impl FrameRule {
+    pub(crate) fn uses_bp(self) -> bool {
+        matches!(self, Self::FromBp { .. } | Self::Realigned { .. })
+    }
+
+    /// How many words [`Self::caller`] reads before the saved frame pointer, which comes last if it is read.
+    pub(crate) fn reads_before_bp(self) -> usize {
+        if matches!(self, Self::Realigned { .. }) { 2 } else { 1 }
+    }
+
     /// The caller's registers. `read` gives a word of the stack.
     #[inline(always)]
     pub fn caller(

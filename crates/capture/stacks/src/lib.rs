@@ -16,10 +16,12 @@ pub mod frame_rule;
 mod known_modules;
 pub mod machine_code;
 pub mod modules;
+mod path_memo;
 pub mod python;
 mod tail_calls;
 mod thread_stack;
 
 pub use call_paths::{CallPathNode, CallerRegisters, DEFAULT_DEPTH, MAX_DEPTH, close_library, set_depth};
 pub use code_frame::{CodeFrame, FrameTable};
+pub use path_memo::PathMemo;
 pub use thread_stack::ThreadStack;

@@ -3,16 +3,17 @@
 use std::fs;
 use std::path::Path;
 
-use rankscope_format::{Run, WorldRank, layout};
+use rankscope_format::{Run, layout};
 use rankscope_testkit::{Job, Mpi, Report, output, programs, rankscope};
 use serde_json::json;
 
 #[test]
 fn secrets_are_not_stored() {
     let job = Job::new(Mpi::OpenMpi4, "ring").args(["3", "--password=hunter2", "--api-key", "hunter2", "-v"]);
-    for (run, file) in
-        [(job.record(), layout::rank_file(WorldRank(0))), (job.simulate(), layout::ALL_RANKS.into())]
-    {
+    for (run, file) in [
+        (job.record(), layout::host_file(&rankscope_format::host_name())),
+        (job.simulate(), layout::ALL_RANKS.into()),
+    ] {
         let command = run.report()["command"].as_str().unwrap().to_owned();
         assert!(command.ends_with("ring 3 --password=*** --api-key *** -v"), "{command}");
         assert!(!stored_text(&run.path().join(file)).contains("hunter2"));

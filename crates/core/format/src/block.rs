@@ -39,6 +39,8 @@ numbered_enum! {
         NextJob = 13,
         /// Stands for timeline blocks that were dropped, up to the one with its own number.
         DroppedBlocks = 14,
+        /// Tells the ranks of a host where the memory is through which they write its file.
+        SpoolAddress = 15,
     }
 }
 

@@ -7,8 +7,7 @@ use crate::WorldRank;
 
 /// The extension of files made of blocks.
 pub const BLOCKS_EXTENSION: &str = "rsc";
-pub const SAMPLES_EXTENSION: &str = "samples.rsc";
-/// The extension of a file with what a running rank has not yet sealed.
+/// The extension of a file with what the running ranks of the file with the same stem have not yet sealed.
 pub const LIVE_EXTENSION: &str = "live";
 /// Holds the stamp of the job that came first. Each other job has a [folder](job_folder) with files of the same names.
 pub const JOB: &str = "job";
@@ -42,17 +41,21 @@ pub fn job_folders(run: &Path) -> Vec<PathBuf> {
     [run.to_owned()].into_iter().chain(later.map(|entry| entry.path())).collect()
 }
 
+/// Holds the ranks of one host.
+pub fn host_file(host: &str) -> String {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
+    format!("host-{}.{BLOCKS_EXTENSION}", host.replace(|letter| !is_plain(letter), "_"))
+}
+
+/// Holds a rank that cannot share its host's file.
 pub fn rank_file(rank: WorldRank) -> String {
     format!("rank-{rank}.{BLOCKS_EXTENSION}")
 }
 
-/// Holds the samples of a rank, which its flush daemon writes.
-pub fn samples_file(rank: WorldRank) -> String {
-    format!("rank-{rank}.{SAMPLES_EXTENSION}")
-}
-
-pub fn live_file(rank: WorldRank) -> String {
-    format!("rank-{rank}.{LIVE_EXTENSION}")
+/// Whether this is the name of a host's or a rank's file with that extension.
+pub fn is_recorders(name: &str, extension: &str) -> bool {
+    let stem = name.strip_suffix(extension).and_then(|stem| stem.strip_suffix('.')).unwrap_or_default();
+    stem.starts_with("host-") || stem.strip_prefix("rank-").is_some_and(|rank| rank.parse::<u32>().is_ok())
 }
 
 /// A remark by the recorder, in plain text. The first process to have it writes it.

@@ -117,14 +117,14 @@ pub enum PollProgress<'a> {
     TooLarge,
 }
 
-/// The short way for a Test call that has failed before.
+/// The short way for a Test call or a probe that has failed before.
 ///
 /// # Safety
-/// As for [`CachedCall::forward`].
+/// As for [`CachedCall::poll`].
 #[inline(always)]
 pub unsafe fn repeat_poll<'a, const F: usize>(
     cached_call: &CachedCall,
-    (tool, thread, next, entered): (&'static AttachedRecorder, &RecorderThread, usize, Option<u64>),
+    route @ (tool, ..): (&'static AttachedRecorder, &RecorderThread, usize, Option<u64>),
     arguments: &mut RawArguments,
     room: &'a mut [MaybeUninit<RawHandle>; STACK_ROOM],
 ) -> PollProgress<'a> {
@@ -136,14 +136,13 @@ pub unsafe fn repeat_poll<'a, const F: usize>(
     if !cached_call.slot.has_polls() {
         cached_call.slot.clear_awaited();
     }
+    // SAFETY: a poll that reports no error has written its flag.
+    let has_failed = || unsafe { *(arguments.words[spec.flag.index()] as *const c_int) } == 0;
     // SAFETY: the caller's promise.
-    let repeated = unsafe { cached_call.forward(tool, thread, next, arguments, entered) };
-    // SAFETY: a Test call that succeeded has written its flag.
-    let failed = repeated.code == 0 && unsafe { *(arguments.words[spec.flag.index()] as *const c_int) } == 0;
-    if failed && cached_call.repeat_failed_poll(tool, thread, &repeated.stamp) {
-        return PollProgress::Counted(repeated.result);
+    match unsafe { cached_call.poll(route, arguments, has_failed) } {
+        Ok(result) => PollProgress::Counted(result),
+        Err(repeated) => PollProgress::Forwarded(repeated, generation, handles),
     }
-    PollProgress::Forwarded(repeated, generation, handles)
 }
 
 /// Writes a Wait or Test call that has returned, and was given these `handles`.

@@ -11,12 +11,13 @@ mod point_to_point;
 use rankscope_format::{Bytes, Op};
 use rankscope_mpi_spec::Action;
 
-pub use self::completion::{PollProgress, ROOM, conclude, repeat_poll};
+pub use self::completion::{PollProgress, ROOM, repeat_poll};
 pub use self::lifecycle::resume;
 use crate::call::{ANY, InterceptedCall, StatusBuffer};
 use crate::callbacks;
 use crate::comms::{CommOrWindow, CommScope};
 use crate::exports::SPECS;
+use crate::library::RawHandle;
 
 /// Forwards one of the program's calls, and records it.
 #[inline(never)]
@@ -69,10 +70,16 @@ pub fn follow_unseen(call: &mut InterceptedCall) {
 pub fn record_specialised<const F: usize>(call: &mut InterceptedCall<F>) {
     if const { F != ANY && matches!(SPECS[F].action, Action::Recv) } {
         point_to_point::recv(call);
-    } else if const { F != ANY && matches!(SPECS[F].action, Action::Probe) } {
-        point_to_point::probe(call);
     } else {
         completion::complete(call);
+    }
+}
+
+/// Writes a poll that [`repeat_poll`] has forwarded, and that was given these `handles`.
+pub fn conclude(call: &mut InterceptedCall, handles: &[RawHandle]) {
+    match call.spec().action {
+        Action::Probe => point_to_point::conclude_probe(call, None),
+        _ => completion::conclude(call, handles),
     }
 }
 

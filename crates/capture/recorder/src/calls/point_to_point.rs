@@ -179,14 +179,21 @@ pub fn sendrecv(call: &mut InterceptedCall) {
     );
 }
 
-#[inline(always)]
-pub fn probe<const F: usize>(call: &mut InterceptedCall<F>) {
+pub fn probe(call: &mut InterceptedCall) {
     let mut status = StatusBuffer::default();
     call.insist_on_status(status.as_mut_ptr());
     let known = begin(call, [AwaitedKind::Recv]);
     call.forward();
+    conclude_probe(call, known);
+}
+
+/// Writes a probe that has returned. Its communicator may be `known` already.
+#[inline(always)]
+pub fn conclude_probe<const F: usize>(call: &mut InterceptedCall<F>, known: Option<CommScope>) {
     if call.succeeded() && !call.flag() {
         return call.after_failed_poll(|recorder, call, slot| {
+            let known =
+                known.or_else(|| recorder.comms.scope(CommOrWindow::Comm, call.handle(call.spec().comm)));
             known.iter().for_each(|scope| note_awaited(recorder, call, slot, scope, AwaitedKind::Recv));
         });
     }

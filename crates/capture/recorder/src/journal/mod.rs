@@ -223,6 +223,8 @@ impl RecorderJournal {
         }
         count_polls(&mut self.counters, stamp.site, 1, stamp.exit - stamp.enter);
         self.count_thread(stamp);
+        self.time_untimed_polls(stamp.thread, stamp.slot, stamp.enter);
+        stamp.slot.untimed.forget_pace();
         self.measure_gap(stamp);
         loop {
             if !stamp.slot.has_polls() {
@@ -232,6 +234,16 @@ impl RecorderJournal {
                 Some(count) => return count,
                 None => self.end_polls(stamp.thread, stamp.slot),
             }
+        }
+    }
+
+    /// Gives the polls that were only counted their share of the time before `next_call`.
+    #[inline(always)]
+    fn time_untimed_polls(&mut self, thread: u32, slot: &ThreadSlot, next_call: u64) {
+        if let Some((inside, exit)) = slot.untimed.take(next_call) {
+            slot.polls.add_time_at_first(inside, exit);
+            count_polls(&mut self.counters, slot.polls.span().0, 0, inside);
+            self.counters.add(CounterTable::Thread, thread, [0, inside, 0]);
         }
     }
 
@@ -248,6 +260,7 @@ impl RecorderJournal {
     /// A loop of polls lasts until the one that succeeds.
     #[inline(never)]
     fn end_polls_before(&mut self, stamp: CallStamp) {
+        self.time_untimed_polls(stamp.thread, stamp.slot, stamp.enter);
         if stamp.slot.polls.has_site(stamp.site) {
             self.measure_gap(&stamp);
             stamp.slot.polls.extend_to(stamp.enter);
@@ -258,6 +271,10 @@ impl RecorderJournal {
     /// Moves a thread's run of failed polls to the timeline. The totals have all but the idle time between them.
     #[inline(never)]
     fn end_polls(&mut self, thread: u32, slot: &ThreadSlot) {
+        if slot.untimed.is_pending() {
+            self.time_untimed_polls(thread, slot, self.shared.clock().ticks());
+        }
+        slot.untimed.forget_pace();
         let ((site, enter, exit), idle) = (slot.polls.span(), slot.polls.idle(self.shared.ticks_a_nano()));
         slot.move_polls(self.shared.timeline.position(), || {
             if self.has_timeline && slot.has_polls() {
@@ -372,6 +389,7 @@ impl RecorderJournal {
 
     pub fn finalized(&mut self) {
         self.shared.finalized.store(true, Relaxed);
+        self.flush_daemon.iter().for_each(FlushDaemonHandle::await_samples);
         self.drain(true);
         self.flush_daemon.iter().for_each(FlushDaemonHandle::stop_publishing);
     }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use rankscope_format::counters::{CounterStore, CounterTable, count_op};
 use rankscope_format::{Op, RequestId};
-use rankscope_rank_buffer::{CounterCell, CounterWriter, ThreadSlot};
+use rankscope_rank_buffer::{CounterCell, CounterWriter, ThreadSlot, UntimedPolls};
 
 use super::{CallStamp, RecorderJournal};
 
@@ -87,19 +87,36 @@ impl RecorderJournal {
         id
     }
 
-    /// Counts a failed poll, if it does no more than lengthen a run.
-    #[inline(always)]
-    pub fn repeat_failed_poll(&mut self, stamp: &CallStamp, effects: &CallEffects) -> bool {
-        let counted = stamp.slot.polls.gap_before(stamp.enter) < self.long_gap
-            && stamp
-                .slot
-                .polls
-                .add_to_first(stamp.site, stamp.enter, stamp.exit, |number| !ThreadSlot::lists_poll(number));
-        if counted {
-            self.shared.last_exit.set(Some(stamp.exit));
-            effects.count(stamp);
+    /// How many long gaps would fit into a poll, or into the time before it that its loop's pace does not explain.
+    pub fn unevenness(&mut self, stamp: &CallStamp) -> u64 {
+        self.time_untimed_polls(stamp.thread, stamp.slot, stamp.enter);
+        let gap = if stamp.slot.polls.span().0 == stamp.site {
+            stamp.slot.polls.gap_before(stamp.enter)
+        } else {
+            0
+        };
+        gap.max(stamp.exit - stamp.enter) / self.long_gap.max(1)
+    }
+
+    /// Counts a failed poll, if it does no more than lengthen a run. The next ones `may_go_untimed`.
+    pub fn repeat_failed_poll(
+        &mut self,
+        stamp: &CallStamp,
+        effects: &CallEffects,
+        may_go_untimed: bool,
+    ) -> bool {
+        let (polls, is_plain) = (&stamp.slot.polls, |number| !ThreadSlot::lists_poll(number));
+        if polls.gap_before(stamp.enter) >= self.long_gap {
+            return false;
         }
-        counted
+        let Some(number) = polls.add_to_first(stamp.site, stamp.enter, stamp.exit, is_plain) else {
+            return false;
+        };
+        self.shared.last_exit.set(Some(stamp.exit));
+        effects.count(stamp);
+        let longest_period = if may_go_untimed { self.long_gap / UntimedPolls::STRIDE } else { 0 };
+        stamp.slot.untimed.follow(stamp.site, number, stamp.enter..stamp.exit, longest_period);
+        true
     }
 
     /// Writes a whole call with at most one op, which may begin a request.
@@ -113,6 +130,18 @@ impl RecorderJournal {
 }
 
 impl CallEffects {
+    /// Counts a failed poll whose time comes later, unless a call from a callback has ended its run meanwhile.
+    #[inline(always)]
+    pub fn count_untimed_poll(&self, slot: &ThreadSlot) -> bool {
+        let is_allowed = slot.untimed.add();
+        if is_allowed {
+            slot.polls.count_at_first();
+            self.site.count();
+            self.thread.count();
+        }
+        is_allowed
+    }
+
     #[inline(always)]
     fn count(&self, stamp: &CallStamp) {
         self.site.add([1, stamp.exit - stamp.enter, self.bytes]);

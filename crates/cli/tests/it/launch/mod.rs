@@ -3,6 +3,7 @@
 mod applications;
 mod doctor;
 mod faults;
+mod host_files;
 mod hosts;
 mod launchers;
 mod old_glibc;

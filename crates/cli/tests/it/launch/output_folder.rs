@@ -47,11 +47,12 @@ fn force_replaces_a_run_and_keeps_the_users_files_in_it() {
     let run = script(
         MPI,
         "$RANKSCOPE run -o run -- $MPIRUN -n 3 $RING 1
-         touch run/plot.png
+         touch run/plot.png run/rank-2.rsc run/host-other.rsc
          $RANKSCOPE run -o run --force -- $MPIRUN -n 2 $RING 4",
     );
     assert_ring_recorded(&run, 4);
     assert!(run.path().join("plot.png").exists() && !run.path().join("rank-2.rsc").exists());
+    assert!(!run.path().join("host-other.rsc").exists());
 }
 
 #[test]

@@ -114,9 +114,9 @@ fn a_rank_asks_its_file_for_nothing_but_the_inode() {
         script(MPI, &format!("$RANKSCOPE run -o run -- $MPIRUN -n 1 {trace} $RING 20000 : -n 1 $RING 20000"));
     assert_laps(&run.report(), 20000);
     let calls = fs::read_to_string(run.folder().join("calls")).unwrap();
-    let calls: Vec<_> = calls.lines().filter(|call| call.contains("rank-0.rsc")).collect();
+    let calls: Vec<_> = calls.lines().filter(|call| call.contains("/host-")).collect();
     assert!(
-        calls.len() > 2 && calls.iter().all(|call| call.contains("DONT_SYNC|AT_EMPTY_PATH, STATX_INO,")),
+        !calls.is_empty() && calls.iter().all(|call| call.contains("DONT_SYNC|AT_EMPTY_PATH, STATX_INO,")),
         "{calls:?}"
     );
 }

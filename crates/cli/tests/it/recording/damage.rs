@@ -4,13 +4,14 @@ use std::fs;
 use std::path::PathBuf;
 
 use rankscope_format::{self as format, WorldRank, block, layout};
-use rankscope_testkit::{FinishedJob, Job, Mpi, Report, output};
+use rankscope_testkit::{FinishedJob, Job, Mpi, Report, host_file, output, split_by_rank};
 
 /// Enough laps for a timeline of several blocks.
 const LONG: u64 = 100_000;
 
 fn ring(laps: u64) -> (FinishedJob, PathBuf) {
     let run = Job::new(Mpi::OpenMpi4, "ring").args([laps.to_string()]).record();
+    split_by_rank(&run.path());
     let file = run.path().join(layout::rank_file(WorldRank(1)));
     (run, file)
 }
@@ -46,6 +47,18 @@ fn a_cut_or_a_flipped_bit_in_a_long_run() {
     fs::write(&file, &bytes).unwrap();
     assert_rest_is_reported(&run, LONG, "rank-1.rsc");
     assert_eq!(run.report().count(1, "MPI_Sendrecv"), LONG, "the totals come after the damage");
+}
+
+#[test]
+fn damage_to_a_hosts_file_costs_one_block_of_one_rank() {
+    let run = Job::new(Mpi::OpenMpi4, "ring").args([LONG.to_string()]).record();
+    let mut bytes = fs::read(host_file(&run.path())).unwrap();
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 0x10;
+    fs::write(host_file(&run.path()), bytes).unwrap();
+    assert_rest_is_reported(&run, LONG, "host-");
+    assert_eq!(run.report().count(1, "MPI_Sendrecv"), LONG);
+    assert!(format::Run::open(run.path()).unwrap().ranks.iter().any(format::Rank::has_whole_timeline));
 }
 
 #[test]

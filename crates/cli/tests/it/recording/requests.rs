@@ -7,7 +7,7 @@ use super::recorded::Recorded;
 
 test_on!(All: a_shared_handle_is_sixteen_requests, wildcards_get_their_true_values, idle_requests, persistent);
 test_on!(Mpi4: partitioned);
-test_on!(EachAbi: polling_is_exact_and_tiny);
+test_on!(EachAbi: polling_is_exact_and_tiny, work_among_untimed_polls_is_no_time_in_mpi);
 
 fn a_shared_handle_is_sixteen_requests(mpi: Mpi) {
     let recorded = Recorded::program(mpi, "shared_request_handle");
@@ -79,4 +79,16 @@ fn polling_is_exact_and_tiny(mpi: Mpi) {
     assert!(recorded.events(0).iter().any(|(_, event)| event.kind == EventKind::Polls));
     let size = recorded.rank(0).timeline_bytes();
     assert!(size < 10_000, "a million polls took {size} bytes");
+}
+
+fn work_among_untimed_polls_is_no_time_in_mpi(mpi: Mpi) {
+    let job = Job::new(mpi, "polls_and_work").ranks(1).env("OMPI_MCA_mpi_yield_when_idle", "0");
+    let recorded = Recorded::job(&job);
+    recorded.assert_counts(0, "Init Comm_rank Irecv Test=9003 Iprobe=3002 Send Wait Finalize");
+    let events = recorded.events(0);
+    let loops = events.iter().filter(|(_, event)| event.kind == EventKind::Polls);
+    let loops: Vec<_> = loops.map(|(_, event)| rankscope_format::polling::PollingLoop::of(event)).collect();
+    assert_eq!(loops.iter().map(|each| each.polls).sum::<u64>(), 9003 + 3001);
+    // The work after the last MPI_Test is outside every event.
+    assert!(loops.iter().map(|each| each.work().seconds()).sum::<f64>() >= 0.119, "{loops:?}");
 }

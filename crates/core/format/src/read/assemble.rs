@@ -72,14 +72,14 @@ pub(super) fn assemble(
     let shared_ids = builder.learn(&Arc::new(RankIds::new(earliest.world_size)), shared_blocks.iter());
     let clocks = clocks(&candidates, earliest.first.wall_ns);
     let command = command(&candidates);
-    let states = states(path, &candidates, &notes, joined);
+    let states = states(path, &candidates, &notes, &files);
     let without_totals: Vec<_> =
         (0..candidates.len()).filter(|&index| candidates[index].progress.is_none()).collect();
     let ranks: Vec<_> = candidates
         .into_iter()
         .zip(states)
         .map(|(each, state)| {
-            let own_ids = joined.map(|joined| Arc::new(joined.ranks[&each.rank.0].ids.clone()));
+            let own_ids = joined.map(|joined| Arc::new(joined.ranks[&each.rank.0].clone()));
             builder.rank(each, state, own_ids.as_ref().unwrap_or(&shared_ids), &clocks)
         })
         .collect();
@@ -317,12 +317,7 @@ fn open_call(stored: &OpenCall<u64>, ids: &RankIds, time: &TickConverter) -> Res
     })
 }
 
-fn states(
-    path: &Path,
-    candidates: &[RankCandidate],
-    notes: &[String],
-    joined: Option<&JoinedWorlds>,
-) -> Vec<RankState> {
+fn states(path: &Path, candidates: &[RankCandidate], notes: &[String], files: &[PathBuf]) -> Vec<RankState> {
     let (is_folder, was_running) = (path.is_dir(), notes.iter().any(|note| note == PACKED_WHILE_RUNNING));
     let is_recent = |progress: &Progress| {
         SystemTime::now() < UNIX_EPOCH + Duration::from_nanos(progress.now.wall_ns) + SILENCE
@@ -334,13 +329,24 @@ fn states(
         Some(progress) if was_running || is_folder && is_recent(progress) => RankState::Running,
         Some(_) => RankState::Lost,
     };
-    let live_file = |candidate: &RankCandidate| match joined.map(|joined| &joined.ranks[&candidate.rank.0]) {
-        Some(own) => own.folder.join(layout::live_file(own.own_rank)),
-        None => path.join(layout::live_file(candidate.rank)),
+    let live_file = |candidate: &RankCandidate| {
+        let file = candidate.blocks.header.as_ref().map(|block| &files[block.file]);
+        let is_recorders =
+            |file: &&PathBuf| !file.ends_with(layout::ALL_RANKS) && !file.ends_with(layout::ALL_RANKS_LIVE);
+        file.filter(is_recorders).map(|file| file.with_extension(layout::LIVE_EXTENSION))
     };
     let running = candidates.iter().filter(|each| is_folder && by_record(each) == RankState::Running);
-    let orphans = BTreeSet::from_iter(orphaned_live_files(running.map(live_file)));
-    let state = |each| if orphans.contains(&live_file(each)) { RankState::Lost } else { by_record(each) };
+    let orphans =
+        BTreeSet::from_iter(orphaned_live_files(BTreeSet::from_iter(running.filter_map(live_file))));
+    let state = |each| {
+        if by_record(each) == RankState::Running
+            && live_file(each).is_some_and(|file| orphans.contains(&file))
+        {
+            RankState::Lost
+        } else {
+            by_record(each)
+        }
+    };
     candidates.iter().map(state).collect()
 }
 

@@ -1,9 +1,9 @@
-//! Whether a rank's live file still has its flush daemon.
+//! Whether a live file still has a flush daemon.
 //!
 //! Slurm kills flush daemons together with their ranks, so a live file alone does not mean that a job is running.
 
-use std::fs::{self, File, TryLockError};
-use std::io::ErrorKind;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
@@ -31,11 +31,10 @@ pub fn orphaned_live_files(live_files: impl IntoIterator<Item = PathBuf>) -> Vec
     let (host, began) = (host_name(), Instant::now());
     let (mut orphans, mut watched) = (Vec::new(), Vec::new());
     for path in live_files {
-        let lock = File::open(&path).map_err(TryLockError::Error).and_then(|file| file.try_lock_shared());
-        match (lock, version(&path)) {
-            (Err(TryLockError::WouldBlock), _) | (_, None) => {}
+        match (is_locked(&path), version(&path)) {
+            (Ok(true), _) | (_, None) => {}
             // An empty file may belong to a flush daemon that is only starting.
-            (Ok(()), Some((1.., _))) if writer_host(&path).as_ref() == Some(&host) => orphans.push(path),
+            (Ok(false), Some((1.., _))) if writer_host(&path).as_ref() == Some(&host) => orphans.push(path),
             (_, first) => watched.push((path, first)),
         }
     }
@@ -45,6 +44,11 @@ pub fn orphaned_live_files(live_files: impl IntoIterator<Item = PathBuf>) -> Vec
     }
     orphans.extend(watched.into_iter().map(|(path, _)| path));
     orphans
+}
+
+fn is_locked(path: &Path) -> io::Result<bool> {
+    use rustix::process::{FlockType, fcntl_getlk};
+    Ok(fcntl_getlk(File::open(path)?, &FlockType::WriteLock.into())?.is_some())
 }
 
 /// A file's length and time of change; `None` if it is gone. Opening it makes NFS ask the server.
@@ -58,11 +62,14 @@ fn version(path: &Path) -> Option<(u64, Option<SystemTime>)> {
 fn writer_host(live_file: &Path) -> Option<String> {
     let mut scanner = BlockScanner::new(File::open(live_file.with_extension(layout::BLOCKS_EXTENSION)).ok()?);
     scanner.preamble().ok()?;
-    match scanner.next().ok()?? {
-        ScanItem::Block { head, bytes, .. } if head.kind == Some(BlockKind::Header) => {
-            Some(Header::from_bytes(&head.expand(&bytes[HEAD_LEN..]).ok()?).ok()?.host)
+    loop {
+        match scanner.next().ok()?? {
+            ScanItem::Block { head, .. } if head.kind == Some(BlockKind::SpoolAddress) => {}
+            ScanItem::Block { head, bytes, .. } if head.kind == Some(BlockKind::Header) => {
+                return Some(Header::from_bytes(&head.expand(&bytes[HEAD_LEN..]).ok()?).ok()?.host);
+            }
+            _ => return None,
         }
-        _ => None,
     }
 }
 
@@ -72,15 +79,12 @@ mod tests {
 
     /// None of these files has a header, so each counts as another host's.
     #[test]
-    fn a_flush_daemon_shows_by_its_lock_or_by_its_writes() {
+    fn a_flush_daemon_shows_by_its_writes() {
         let folder = tempfile::tempdir().unwrap();
-        let [locked, written, dead, gone] =
-            ["locked", "written", "dead", "gone"].map(|name| folder.path().join(name));
-        [&locked, &written, &dead].iter().for_each(|path| fs::write(path, "1").unwrap());
-        let holder = File::open(&locked).unwrap();
-        holder.lock().unwrap();
+        let [written, dead, gone] = ["written", "dead", "gone"].map(|name| folder.path().join(name));
+        [&written, &dead].iter().for_each(|path| fs::write(path, "1").unwrap());
         let orphans = thread::scope(|scope| {
-            let watcher = scope.spawn(|| orphaned_live_files([locked, written.clone(), dead.clone(), gone]));
+            let watcher = scope.spawn(|| orphaned_live_files([written.clone(), dead.clone(), gone]));
             while !watcher.is_finished() {
                 fs::write(&written, "2").unwrap();
                 thread::sleep(POLL);

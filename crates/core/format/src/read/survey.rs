@@ -182,10 +182,6 @@ impl FileSurvey {
         if live.ends_with(layout::ALL_RANKS_LIVE) {
             return self.all_ranks_file(path, live);
         }
-        if path.to_string_lossy().ends_with(layout::SAMPLES_EXTENSION) {
-            // A flush daemon may be writing it now, or have been killed as it did.
-            return self.sealed_file(path, true).map(drop);
-        }
         let snapshot = File::open(&live).and_then(newest_snapshot);
         if let Ok(Some(snapshot)) = &snapshot {
             self.live_blocks(live, snapshot);
@@ -263,9 +259,18 @@ impl FileSurvey {
         let dropped =
             DroppedRange::parse(&bytes[HEAD_LEN..]).filter(|_| head.kind == Some(BlockKind::DroppedBlocks));
         let block = StoredBlock { head, file: self.files.len() - 1, offset, dropped, held };
+        let is_recorded = !self.files[block.file].ends_with(layout::ALL_RANKS) && !live;
         let blocks = self.ranks.entry(head.rank).or_default();
         match head.kind {
-            Some(BlockKind::Header) => blocks.header = Some(block),
+            Some(BlockKind::Header) => {
+                let earlier = blocks.header.replace(block).filter(|earlier| earlier.head != head);
+                let what = || {
+                    format!("rank {} is also in another file; two jobs had one id, and are mixed", head.rank)
+                };
+                self.damage.extend(
+                    earlier.map(|earlier| in_file(&self.files[earlier.file], what())).filter(|_| is_recorded),
+                );
+            }
             Some(BlockKind::Definitions) => drop(blocks.definitions.insert(head.sequence, block)),
             Some(BlockKind::SampleDefinitions) => {
                 drop(blocks.sample_definitions.insert(head.sequence, block))
@@ -303,7 +308,7 @@ impl FileSurvey {
                 let ended = std::mem::replace(self, Self { files, earlier_jobs, ..Self::default() });
                 self.earlier_jobs.push(ended);
             }
-            Some(BlockKind::Snapshot) | None => {}
+            Some(BlockKind::Snapshot | BlockKind::SpoolAddress) | None => {}
         }
     }
 }
@@ -315,9 +320,11 @@ fn newest_snapshot(file: File) -> io::Result<Option<Vec<u8>>> {
     while let Some(found) = scanner.next()? {
         if let ScanItem::Block { head, bytes, .. } = found
             && head.kind == Some(BlockKind::Snapshot)
-            && newest.as_ref().is_none_or(|(sequence, _)| *sequence < head.sequence)
+            && newest.as_ref().is_none_or(|(sequence, _)| *sequence <= head.sequence)
         {
-            newest = Some((head.sequence, bytes[HEAD_LEN..].to_vec()));
+            // A snapshot that is too long for one block has several with its number.
+            newest.take_if(|(sequence, _)| *sequence < head.sequence);
+            newest.get_or_insert((head.sequence, Vec::new())).1.extend_from_slice(&bytes[HEAD_LEN..]);
         }
     }
     Ok(newest.map(|(_, blocks)| blocks))

@@ -4,7 +4,6 @@
 //! is the only one that fits the other, by its size and its time. Others stay apart.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use super::Run;
 use super::ids::RankIds;
@@ -29,17 +28,11 @@ struct ConnectionSide<'a> {
 #[derive(Default)]
 pub(super) struct Acquaintances(BTreeMap<Process, BTreeMap<u32, Process>>);
 
-/// What a rank of a joined job was in its own world.
-pub(super) struct JoinedRank {
-    pub own_rank: WorldRank,
-    pub folder: PathBuf,
-    pub ids: RankIds,
-}
-
 /// In place of what a job's headers say.
 pub(super) struct JoinedWorlds {
     pub world_size: u32,
-    pub ranks: BTreeMap<u32, JoinedRank>,
+    /// By rank: what its ids mean in the joined job.
+    pub ranks: BTreeMap<u32, RankIds>,
 }
 
 impl Acquaintances {
@@ -150,9 +143,8 @@ impl Acquaintances {
                     process.map_or(WorldRank::OUTSIDE, |(world, rank)| WorldRank(offsets[world] + rank))
                 };
                 let foreigners = (world.world_size..count.min(WorldRank::LIMIT)).map(foreigner).collect();
-                let (ids, folder) =
-                    (RankIds::joined(world.world_size, offset, foreigners), world.folder.clone());
-                joined.ranks.insert(offset + rank.rank.0, JoinedRank { own_rank: rank.rank, folder, ids });
+                let ids = RankIds::joined(world.world_size, offset, foreigners);
+                joined.ranks.insert(offset + rank.rank.0, ids);
             }
             all.absorb(survey, |rank| world.rank(WorldRank(rank)).map(|_| offset + rank));
         }
