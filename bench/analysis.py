@@ -20,7 +20,7 @@ CASES = [
 ]
 # EZTrace's trace takes about 50 bytes a call, and its reading time is linear in them.
 PEER_CALLS = 10 * MILLION
-MOST_MIB = 1024
+TIMES_PEER, MOST_MIB = 3, 1024
 # How much slower a call of the longest run may be than one of the same case at a tenth of the length.
 LINEARITY = 1.25
 MPIRUN = ["mpirun.openmpi", "--use-hwthread-cpus", "--bind-to", "core", "-n", "2"]
@@ -71,7 +71,9 @@ def measure(bench: Bench) -> Table:
         rate = calls / MILLION / median(each.seconds for each in reports)
         peer_rate = PEER_CALLS / MILLION / median(each.seconds for each in reads)
         peak = max(each.peak_mib for each in reports)
-        verdict = table.judge(f"1.0, {MOST_MIB} MiB", rate >= peer_rate and peak < MOST_MIB)
+        verdict = table.judge(
+            f"{TIMES_PEER}, {MOST_MIB} MiB", rate >= TIMES_PEER * peer_rate and peak < MOST_MIB
+        )
         figures = [f"{rate:.1f}", f"{peer_rate:.1f}", f"{rate / peer_rate:.1f}", f"{peak:.0f}"]
         table.add(case, str(calls // MILLION), *figures, verdict)
         rates.append(rate)

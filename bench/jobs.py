@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 WORKLOADS = Path(__file__).parent / "workloads"
 CORES = len(os.sched_getaffinity(0))
@@ -82,8 +83,12 @@ class Bench:
             size = sum(file.stat().st_size for file in trace.rglob("*") if file.is_file())
             return Outcome(stdout, size, self.count_calls(trace) if counts and tool is Tool.RANKSCOPE else 0)
 
+    def json(self, *words: str | Path) -> Any:
+        """What a command of rankscope prints with `--json`."""
+        return json.loads(execute([self.rankscope, *words, "--json"], self.folder))
+
     def count_calls(self, run: Path) -> int:
-        report = json.loads(execute([self.rankscope, "report", run, "--json"], self.folder))
+        report = self.json("report", run)
         if not report["complete"]:
             raise SystemExit("bench: rankscope left an incomplete run")
         return sum(row["count"] for row in report["calls"])

@@ -41,9 +41,10 @@ def measure(bench: Bench, ranks: int, calls: int) -> Table:
 
     run, out = bench.folder / "large", bench.folder / "out"
     generate(run, ranks, calls)
-    add("view, until it serves", index(bench, run), (run / "view.index").stat().st_size)
+    took = index(bench, run)
+    add("view --index-only", took, sum(file.stat().st_size for file in run.glob("view.index")))
     add("report --html, with that index", *command(bench, ["report", run, "--html", out / "page.html"], out))
-    (run / "view.index").unlink()
+    (run / "view.index").unlink(missing_ok=True)
     add("report --json", *command(bench, ["report", run, "--json"], out))
     add("diff", *command(bench, ["diff", run, run], out))
     for to in FORMATS:

@@ -19,7 +19,7 @@ MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 
 # Name, workload, ranks, arguments, and how many times smpirun's speed is wanted.
 RACES = [
-    ("stencil, 1,000 steps", "stencil", 16, "1000 1024 1", 2),
+    ("stencil, 1,000 steps", "stencil", 16, "1000 1024 1", 3),
     ("stencil, 5 steps", "stencil", 1024, "5 1024 1", 10),
     ("alltoall of 1 KiB, once", "alltoall", 256, "1 128", 20),
 ]

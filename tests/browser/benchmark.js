@@ -35,6 +35,16 @@ async function visit(start, steps) {
   return { paint, zooms, status, published };
 }
 
+if (process.argv[2] === "preview") {
+  const began = performance.now();
+  const { url, close } = await publish("served");
+  await Reader.open(browser, url, { viewport: { width: 1920, height: 1080 } });
+  console.log(JSON.stringify({ preview: performance.now() - began }));
+  close();
+  await browser.close();
+  process.exit();
+}
+
 const served = [];
 for (let round = 0; round < rounds; round++) {
   const { published, ...times } = await visit(() => publish("served"), [..."+".repeat(14), ..."]".repeat(6)]);

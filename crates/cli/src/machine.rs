@@ -35,6 +35,16 @@ pub struct MachineArgs {
 }
 
 impl MachineArgs {
+    /// Whether no option says anything of a machine.
+    pub fn is_empty(&self) -> bool {
+        let Self { platform, hostfile, latency, bandwidth, ranks_per_host, cfg } = self;
+        platform.is_none()
+            && hostfile.is_none()
+            && latency.or(*bandwidth).is_none()
+            && ranks_per_host.is_none()
+            && cfg.is_empty()
+    }
+
     /// Places `ranks`, and prints any warnings. `selector` chooses collectives unless a setting does.
     pub fn build(&self, ranks: u32, selector: CollectiveSelector) -> anyhow::Result<Machine> {
         let (machine, warnings) = self.read(ranks, selector)?;

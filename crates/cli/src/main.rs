@@ -18,6 +18,7 @@ mod run_folder;
 mod scenario;
 mod simulation;
 mod size;
+mod workers;
 
 use std::fmt::Display;
 use std::io::{self, Write};

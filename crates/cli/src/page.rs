@@ -2,43 +2,110 @@
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::{env, fs};
 
 use anyhow::{Context, anyhow, ensure};
 use rankscope_analysis::findings::Finding;
-use rankscope_analysis::{Analysis, words};
-use rankscope_format::{Nanos, layout};
+use rankscope_analysis::{Analysis, timeline_calls, words};
+use rankscope_format::{Nanos, Run, layout};
 use rankscope_report::text::{harmless, verdict};
-use rankscope_view::{Error, IndexStore, PageDetail, TimelineIndex, write_page};
+use rankscope_view::{Error, IndexBuilder, IndexPlan, IndexStore, PageDetail, TimelineIndex, write_page};
 
-use crate::interruption;
 use crate::output_file::OutputFile;
 use crate::part::PartArgs;
-use crate::reading::{open, with_progress};
+use crate::reading::with_progress;
+use crate::workers::WorkerArgs;
+use crate::{interruption, say};
+
+/// A run of up to this many calls gets an index with all of them, in under a second, which is not kept.
+const WHOLE_CALLS: u64 = 500_000;
+/// The same for a one-file page, which may have room for so many.
+const WHOLE_CALLS_IN_A_FILE: u64 = 2_000_000;
 
 fn store(run: &Path) -> IndexStore {
     let cache = crate::cache::own_folder().map(|folder| folder.join("views"));
     IndexStore::new(run, cache.as_deref())
 }
 
-/// The index that an earlier `view` kept, or else a new one, which is kept unless it is of a part.
-pub fn kept_index(path: &Path, part: &PartArgs) -> anyhow::Result<TimelineIndex> {
-    if *part != PartArgs::default() {
-        return temporary_index(path, part, false);
+/// What `view` serves first, and what makes the index if that is only a preview.
+pub fn first_index(
+    path: &Path,
+    (part, workers): (&PartArgs, &WorkerArgs),
+    may_preview: bool,
+    finish: impl Fn(&mut TimelineIndex) + Send + 'static,
+) -> anyhow::Result<(TimelineIndex, Option<IndexBuilder>)> {
+    let store = (*part == PartArgs::default()).then(|| store(path));
+    let finished = |mut index| {
+        finish(&mut index);
+        (index, None)
+    };
+    if let Some(index) = store.as_ref().and_then(|store| kept(store, path)) {
+        return Ok(finished(index));
     }
-    let store = store(path);
-    if let Some(index) = store.find() {
-        return Ok(index);
-    }
-    let (run, interrupted) = (open(path)?, store.clone());
-    interruption::remove_drafts_and(move || interrupted.remove_drafts())?;
-    with_progress("Indexing", |progress| store.build(&run, progress)).map_err(explain)
+    let interrupted = store.clone();
+    interruption::remove_drafts_and(move || interrupted.iter().for_each(IndexStore::remove_drafts))?;
+    let glance = (may_preview && part.is_whole_job() && workers.launcher.is_empty())
+        .then(|| rankscope_symbols::open_hastily(path, part.job).ok())
+        .flatten();
+    let Some(glance) = glance.filter(|run| timeline_calls(run) > WHOLE_CALLS) else {
+        let run = part.open(path)?;
+        return with_progress("Indexing", |progress| build(run, WHOLE_CALLS, workers, store, progress))
+            .map(finished);
+    };
+    let preview = tempfile::tempfile().and_then(|file| TimelineIndex::preview(&glance, file));
+    let (path, part, workers) = (path.to_owned(), part.clone(), workers.clone());
+    let builder = move |progress: &mut (dyn FnMut(f64) + Send)| {
+        let built = in_background(|| build(part.open(&path)?, WHOLE_CALLS, &workers, store, progress));
+        let mut index = built.map_err(|error| format!("{error:#}")).inspect_err(|error| say(error))?;
+        finish(&mut index);
+        Ok(index)
+    };
+    Ok((preview.map_err(|error| explain(error.into()))?, Some(Box::new(builder))))
+}
+
+/// Works on threads that give way to the server and to the browser.
+fn in_background<T: Send>(work: impl FnOnce() -> anyhow::Result<T> + Send) -> anyhow::Result<T> {
+    // SAFETY: the call takes no pointers, and on Linux concerns only its own thread.
+    let give_way = |_| _ = unsafe { libc::nice(10) };
+    // One of them feeds the observer.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(rayon::current_num_threads() + 1);
+    pool.start_handler(give_way).build()?.install(work)
+}
+
+fn kept(store: &IndexStore, path: &Path) -> Option<TimelineIndex> {
+    let (mut index, path) = (store.find()?, path.to_owned());
+    index.take_detail_from(Box::new(move || Run::open(&path).map(Arc::new).map_err(io::Error::other)));
+    Some(index)
+}
+
+/// An index that has every call of a run with up to `whole_calls`. That of a longer run goes into the `store`.
+fn build(
+    run: Run,
+    whole_calls: u64,
+    workers: &WorkerArgs,
+    store: Option<IndexStore>,
+    progress: &mut dyn FnMut(f64),
+) -> anyhow::Result<TimelineIndex> {
+    let (plan, run) = (IndexPlan::whole_up_to(whole_calls, &run), Arc::new(run));
+    let finished = if plan.is_whole() { None } else { workers.run(&run, Some(plan))? };
+    let mut write = |file| match &finished {
+        Some(finished) => finished.index(&run, plan, file),
+        None => TimelineIndex::build(&run, plan, file, progress),
+    };
+    let built = match store.filter(|_| !plan.is_whole()) {
+        Some(store) => store.keep(&run, write),
+        None => tempfile::tempfile().map_err(Error::from).and_then(&mut write),
+    };
+    let mut index = built.map_err(explain)?;
+    index.take_detail_from(Box::new(move || Ok(run.clone())));
+    Ok(index)
 }
 
 /// Writes the one-file page. It leaves no index behind.
 pub fn write(
     path: &Path,
-    part: &PartArgs,
+    (part, workers): (&PartArgs, &WorkerArgs),
     file: &Path,
     totals_only: bool,
     with_source: bool,
@@ -48,8 +115,17 @@ pub fn write(
     ensure!(!is_run_data(path, file), "{name} is part of the run; name another file for the page");
     let output = OutputFile::claim(file, force)?;
 
-    let kept = (!totals_only && *part == PartArgs::default()).then(|| store(path).find()).flatten();
-    let mut index = kept.map_or_else(|| temporary_index(path, part, totals_only), Ok)?;
+    let run = part.open(path)?;
+    let may_be_kept = *part == PartArgs::default() && timeline_calls(&run) > WHOLE_CALLS_IN_A_FILE;
+    let mut index = match may_be_kept.then(|| kept(&store(path), path)).flatten() {
+        _ if totals_only => tempfile::tempfile()
+            .and_then(|file| TimelineIndex::of_totals(&run, file))
+            .map_err(|error| explain(error.into()))?,
+        Some(kept) => kept,
+        None => {
+            with_progress("Indexing", |progress| build(run, WHOLE_CALLS_IN_A_FILE, workers, None, progress))?
+        }
+    };
     index.shows_source = with_source;
     let mut page = Vec::new();
     let detail = write_page(&index, &mut page).context("cannot read the timeline's index")?;
@@ -63,15 +139,6 @@ pub fn write(
         );
     }
     Ok(())
-}
-
-fn temporary_index(path: &Path, part: &PartArgs, totals_only: bool) -> anyhow::Result<TimelineIndex> {
-    let (run, scratch) = (part.open(path)?, tempfile::tempfile().map_err(|error| explain(error.into()))?);
-    let built = match totals_only {
-        true => TimelineIndex::of_totals(&run, scratch).map_err(Error::from),
-        false => with_progress("Indexing", |progress| TimelineIndex::build(&run, scratch, progress)),
-    };
-    built.map_err(explain)
 }
 
 /// Sentences on a range that the reader has selected.

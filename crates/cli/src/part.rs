@@ -53,6 +53,10 @@ impl PartArgs {
         Self { from: Some(from), to: Some(to), ..Self::default() }
     }
 
+    pub fn is_whole_job(&self) -> bool {
+        *self == Self { job: self.job, ..Self::default() }
+    }
+
     /// Opens what the options choose, with its symbols.
     pub fn open(&self, path: &Path) -> anyhow::Result<Run> {
         self.narrow(rankscope_symbols::open_job(path, self.job).map_err(|error| unopened(path, &error))?)

@@ -11,7 +11,11 @@ pub fn describe(args: &MachineArgs, machine: &Machine) -> Scenario {
     let mut hosts = machine.hosts.clone();
     hosts.sort_unstable();
     hosts.dedup();
-    let place = args.platform.as_ref().map_or("a plain cluster".into(), |path| path.display().to_string());
+    let place = match &args.platform {
+        Some(path) => path.display().to_string(),
+        None if args.is_empty() => "a machine like the original".into(),
+        None => "a plain cluster".into(),
+    };
     let options = [
         args.platform.as_ref().map(|path| format!("--platform {}", path.display())),
         args.hostfile.as_ref().map(|path| format!("--hostfile {}", path.display())),

@@ -209,7 +209,7 @@ impl Gate {
 }
 
 /// A binary that was only renamed makes the same calls from the same places.
-fn is_other_program(first: &Analysis, second: &Analysis) -> bool {
+pub(crate) fn is_other_program(first: &Analysis, second: &Analysis) -> bool {
     fn sites<'a>(analysis: &'a Analysis) -> BTreeSet<(&'a str, Option<&'a str>, Option<&'a str>)> {
         let sites = analysis.profile.sites.iter().filter(|site| !is_outside_span(&site.function));
         let file = |path: &'a Option<String>| path.as_ref()?.rsplit('/').next();

@@ -33,14 +33,17 @@ mod places;
 mod profile;
 pub mod programs;
 pub mod regions;
+pub mod scaling;
+mod scans;
 pub mod traffic;
 pub mod transport;
+pub mod what_if;
 pub mod words;
 
 use std::collections::BTreeMap;
 
 use rankscope_format::{CallTotals, Nanos, Rank, Run, SiteId};
-use rankscope_wait_states::{ClockAlignment, WaitAnalysis};
+use rankscope_wait_states::{ClockAlignment, WaitAnalysis, Workers};
 
 use code::CodeProfile;
 pub use efficiency::Efficiency;
@@ -50,6 +53,7 @@ use phases::Phases;
 pub use places::{CallPath, CallPaths, SourcePlace};
 pub use profile::{FunctionTotals, PathTotals, RankTime, RunProfile, SiteTotals, is_outside_span};
 use regions::RegionTotals;
+pub use scans::TimelineScans;
 
 /// All that a report tells of one run.
 pub struct Analysis<'run> {
@@ -86,7 +90,7 @@ impl<'run> Analysis<'run> {
             .then(|| rankscope_wait_states::align_clocks(run, progress))
             .transpose()?;
         let duration = clocks.and_then(|clocks| aligned_duration(run, &clocks));
-        Ok(Self::assemble(run, None, duration))
+        Ok(Self::assemble(run, None, run.regions.is_empty().then(Vec::new), duration))
     }
 
     /// Reads the timelines too, if there are any. `progress` gets the share that is done, from 0 to 1.
@@ -123,11 +127,22 @@ impl<'run> Analysis<'run> {
 
     /// For a caller that has made its own pass over the timelines.
     pub fn new(run: &'run Run, trace: Option<WaitAnalysis>) -> Self {
-        let mut analysis = Self::without_extras(run, trace);
-        let Some(trace) = &analysis.trace else { return analysis };
+        let Some(trace) = trace else {
+            return Self::without_extras(run, None, run.regions.is_empty().then(Vec::new));
+        };
+        match TimelineScans::of(run, Workers::ALONE, &trace.clocks) {
+            Ok(scans) => Self::from_scans(run, trace, scans),
+            Err(_) => Self::without_extras(run, Some(trace), None),
+        }
+    }
+
+    /// For a caller that has had workers read the timelines.
+    pub fn from_scans(run: &'run Run, trace: WaitAnalysis, scans: TimelineScans) -> Self {
+        let clocks = trace.clocks.clone();
+        let mut analysis = Self::without_extras(run, Some(trace), Some(regions::from_scans(scans.regions)));
         if run.part.is_none() {
-            let mut phases = Phases::of(run, &trace.clocks).unwrap_or_default();
-            phases.diagnose(&analysis, &trace.clocks);
+            let mut phases = Phases::from_scans(run, &clocks, &scans.phases);
+            phases.diagnose(&analysis, &clocks);
             analysis.findings.extend(phases.hidden_findings(&analysis.findings));
             analysis.findings.sort_by_key(Finding::order);
             analysis.phases = phases;
@@ -139,9 +154,13 @@ impl<'run> Analysis<'run> {
     }
 
     /// Without the phases and the replay, which take passes of their own.
-    fn without_extras(run: &'run Run, trace: Option<WaitAnalysis>) -> Self {
+    fn without_extras(
+        run: &'run Run,
+        trace: Option<WaitAnalysis>,
+        regions: Option<Vec<RegionTotals>>,
+    ) -> Self {
         let duration = trace.as_ref().and_then(|trace| aligned_duration(run, &trace.clocks));
-        Self::assemble(run, trace, duration)
+        Self::assemble(run, trace, regions, duration)
     }
 
     /// Whether the waits that were found are all that there were. They are not if a timeline is missing or breaks
@@ -153,7 +172,12 @@ impl<'run> Analysis<'run> {
             && self.trace.as_ref().is_some_and(is_covered)
     }
 
-    fn assemble(run: &'run Run, trace: Option<WaitAnalysis>, aligned_duration: Option<Nanos>) -> Self {
+    fn assemble(
+        run: &'run Run,
+        trace: Option<WaitAnalysis>,
+        regions: Option<Vec<RegionTotals>>,
+        aligned_duration: Option<Nanos>,
+    ) -> Self {
         let places = CallPaths::of(run);
         let mut profile = RunProfile::of(run, &places);
         profile.duration = aligned_duration.unwrap_or(profile.duration);
@@ -161,7 +185,6 @@ impl<'run> Analysis<'run> {
         let code = CodeProfile::of(run);
         let efficiency = Efficiency::of(run, &profile, code.as_ref());
         let hang_report = HangReport::of(run, &places, trace.as_ref());
-        let regions = (trace.is_some() || run.regions.is_empty()).then(|| regions::of(run).ok()).flatten();
         let mut analysis = Self {
             regions,
             run,
@@ -188,13 +211,16 @@ fn aligned_duration(run: &Run, clocks: &ClockAlignment) -> Option<Nanos> {
 }
 
 /// The calls that have an event of their own, which the time to analyse them follows.
-fn timeline_calls(run: &Run) -> u64 {
+pub fn timeline_calls(run: &Run) -> u64 {
+    run.ranks.iter().map(rank_timeline_calls).fold(0, u64::saturating_add)
+}
+
+pub fn rank_timeline_calls(rank: &Rank) -> u64 {
     let count = |calls: &BTreeMap<SiteId, CallTotals>| {
         calls.values().fold(0, |sum: u64, calls| sum.saturating_add(calls.count))
     };
-    let of_rank = |rank: &Rank| count(&rank.totals.sites).saturating_sub(count(&rank.totals.failed_polls));
     // A call takes at least three bytes, which bounds them where the budget has dropped some.
-    run.ranks.iter().map(|rank| of_rank(rank).min(rank.timeline_bytes() / 3)).fold(0, u64::saturating_add)
+    count(&rank.totals.sites).saturating_sub(count(&rank.totals.failed_polls)).min(rank.timeline_bytes() / 3)
 }
 
 /// The size on disk of all timelines.

@@ -1,7 +1,7 @@
 //! Choosing a part of a run: a range of time, a phase, or the stays in a region.
 
 use rankscope_format::{Nanos, Nesting, OpenError, Rank, RegionId, RegionStep, Run};
-use rankscope_wait_states::ClockAlignment;
+use rankscope_wait_states::{ClockAlignment, Workers};
 
 /// The time from the start of a job, on the aligned clock.
 pub struct JobClock<'a> {
@@ -11,8 +11,21 @@ pub struct JobClock<'a> {
 
 impl<'a> JobClock<'a> {
     pub fn new(run: &Run, clocks: &'a ClockAlignment) -> Self {
-        let began = run.ranks.iter().map(|rank| clocks.corrections[rank.clock].apply(rank.began));
-        Self { clocks, origin: began.min().unwrap_or_default() }
+        Self::of_share(run, Workers::ALONE, clocks)
+    }
+
+    /// The aligned clock itself.
+    pub fn from_zero(clocks: &'a ClockAlignment) -> Self {
+        Self { clocks, origin: Nanos::ZERO }
+    }
+
+    /// For a worker that has only some of the job's ranks.
+    pub fn of_share(share: &Run, workers: Workers, clocks: &'a ClockAlignment) -> Self {
+        let began = share.ranks.iter().map(|rank| clocks.corrections[rank.clock].apply(rank.began));
+        Self {
+            clocks,
+            origin: workers.all_gather(began.min()).into_iter().flatten().min().unwrap_or_default(),
+        }
     }
 
     /// `moment` is on the rank's own clock.

@@ -9,6 +9,7 @@ use rankscope_format::{
     RegionId, RegionStep, Run, Selection, Totals, Unbalanced, WorldRank,
 };
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::RankTime;
 
@@ -19,7 +20,7 @@ pub struct RegionTotals {
     pub ranks: Vec<RankInRegion>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RankInRegion {
     pub rank: WorldRank,
     /// How often it was entered or, for an instant, logged.
@@ -44,12 +45,20 @@ impl RegionTotals {
 
 /// The regions that some rank logged, in the order of their descriptions.
 pub fn of(run: &Run) -> Result<Vec<RegionTotals>, OpenError> {
+    scan(run).map(from_scans)
+}
+
+/// Reads the timelines, if there are regions.
+pub(crate) fn scan(run: &Run) -> Result<Vec<(RegionId, RankInRegion)>, OpenError> {
     let ranks = if run.regions.is_empty() { &[] } else { run.ranks.as_slice() };
     let summarise = |rank| Ok(follow(run, rank)?.into_iter().map(|(id, (found, _))| (id, found)).collect());
-    let found: Vec<Vec<_>> = ranks.par_iter().map(summarise).collect::<Result<_, OpenError>>()?;
+    Ok(ranks.par_iter().map(summarise).collect::<Result<Vec<Vec<_>>, OpenError>>()?.concat())
+}
+
+pub(crate) fn from_scans(found: Vec<(RegionId, RankInRegion)>) -> Vec<RegionTotals> {
     let mut regions = BTreeMap::<_, Vec<_>>::new();
-    found.into_iter().flatten().for_each(|(id, rank)| regions.entry(id).or_default().push(rank));
-    Ok(regions.into_iter().map(|(region, ranks)| RegionTotals { region, ranks }).collect())
+    found.into_iter().for_each(|(id, rank)| regions.entry(id).or_default().push(rank));
+    regions.into_iter().map(|(region, ranks)| RegionTotals { region, ranks }).collect()
 }
 
 /// Replaces each rank's totals with those of its calls inside `region`.

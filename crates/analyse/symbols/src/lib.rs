@@ -23,6 +23,15 @@ pub fn open_job(path: &Path, number: Option<u32>) -> Result<Run, OpenError> {
     Ok(with_symbols(Run::open_job(path, number)?, &mut Vec::new()))
 }
 
+/// As [`open_job`], by [`Run::open_hastily`].
+pub fn open_hastily(path: &Path, number: Option<u32>) -> Result<Run, OpenError> {
+    let mut run = Run::open_hastily(path, number)?;
+    // Symbols that were stored now would lack those of the samples.
+    resolve(&mut run, &mut Vec::new());
+    run.conceal_homes();
+    Ok(run)
+}
+
 /// As [`open`], for every job.
 pub fn open_all(path: &Path) -> Result<Vec<Run>, OpenError> {
     let mut binaries = Vec::new();

@@ -28,3 +28,4 @@ pub mod samples;
 pub mod structure;
 pub mod timelines;
 pub mod totals;
+pub mod what_if;

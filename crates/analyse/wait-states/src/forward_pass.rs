@@ -5,13 +5,11 @@
 //! shards at once; between steps they exchange notes. What a few rounds have found, a *batch of rounds*, is handed on
 //! together.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use rankscope_format::{Nanos, OpenError};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use crate::mailboxes::{ShardMailboxes, exchange};
+use crate::mailboxes::{ShardMailboxes, receive, send};
 use crate::matching::{MatchAnswer, MatchNotes, MatchReplies, NoPartner, ProgressQuestion, ShardMatcher};
 use crate::output::ShardOutput;
 use crate::pass_context::{FIRST_MOMENT, NEVER, PassContext};
@@ -63,22 +61,41 @@ impl RankShard<'_> {
     }
 }
 
+/// How far one worker has read.
+#[derive(Default, Serialize, Deserialize)]
+struct ReadingStatus {
+    position: Nanos,
+    /// The chunks that it has read in this round, and those that it holds beyond the last frontier.
+    chunks: usize,
+    ahead: usize,
+    bytes: u64,
+    /// The ranks that have sent their last note since the last round: their index, and when and why they did.
+    closed: Vec<(usize, Nanos, NoPartner)>,
+}
+
 pub struct ForwardPass<'a> {
     pub pass: &'a PassContext<'a>,
+    /// Those of this worker.
     pub shards: Vec<RankShard<'a>>,
     /// The calls that ended by this moment have been decided.
     pub decided: Nanos,
     frontier: Nanos,
-    /// The chunks that each rank is kept ahead of the frontier.
-    quota: usize,
+    /// The fewest chunks that each rank is kept ahead of the frontier, and whether busy ranks may have more.
+    quota: (usize, bool),
     pub tuning: PassTuning,
+    /// By index: the ranks whose last note lies before the frontier. Those in `closing` will be.
+    closed: Vec<Option<NoPartner>>,
+    closing: Vec<(usize, Nanos, NoPartner)>,
+    /// By this worker's ranks: whether the others have been told so.
+    is_announced: Vec<bool>,
+    /// Of all timelines.
     bytes: u64,
+    bytes_read: u64,
 }
 
 impl<'a> ForwardPass<'a> {
     pub fn new(pass: &'a PassContext<'a>, tuning: PassTuning) -> Self {
-        let ranks = &pass.run.ranks;
-        let shards = ranks.chunks(pass.shard_len()).map(|ranks| RankShard {
+        let shards = pass.run.ranks.chunks(pass.shard_len()).map(|ranks| RankShard {
             readers: ranks.iter().map(|rank| RankReader::new(pass, rank, tuning.stretches)).collect(),
             matcher: ShardMatcher::new(ranks.len()),
             output: ShardOutput::default(),
@@ -86,16 +103,21 @@ impl<'a> ForwardPass<'a> {
             answers: ShardMailboxes::new(pass.shards()),
         });
         // A round is also the margin for partners that other threads or a wrong clock make turn up late.
-        let in_step = pass.corrections.len() <= 1 && ranks.iter().all(|rank| rank.totals.threads.len() <= 1);
-        let round = if in_step { tuning.round.min(tuning.share * ranks.len()) } else { tuning.round };
+        let in_step = pass.corrections.len() <= 1 && pass.ranks.iter().all(|rank| !rank.has_threads);
+        let round = if in_step { tuning.round.min(tuning.share * pass.ranks.len()) } else { tuning.round };
         Self {
             pass,
             shards: shards.collect(),
             decided: FIRST_MOMENT,
             frontier: FIRST_MOMENT - Nanos(1),
-            quota: round.div_ceil(ranks.len() * CHUNK),
+            // With one chunk, only the rank that is furthest behind would read on.
+            quota: (round.div_ceil(pass.ranks.len() * CHUNK).max(2), false),
             tuning,
-            bytes: ranks.iter().map(|rank| rank.timeline_bytes()).sum(),
+            closed: vec![None; pass.ranks.len()],
+            closing: Vec::new(),
+            is_announced: vec![false; pass.run.ranks.len()],
+            bytes: pass.ranks.iter().map(|rank| rank.timeline_bytes).sum(),
+            bytes_read: 0,
         }
     }
 
@@ -105,11 +127,7 @@ impl<'a> ForwardPass<'a> {
 
     /// The share of the timelines that has been read.
     pub fn done(&self) -> f64 {
-        self.readers().map(RankReader::bytes_read).sum::<u64>() as f64 / self.bytes.max(1) as f64
-    }
-
-    pub fn readers(&self) -> impl Iterator<Item = &RankReader<'a>> {
-        self.shards.iter().flat_map(|shard| &shard.readers)
+        self.bytes_read as f64 / self.bytes.max(1) as f64
     }
 
     /// Leaves what it finds in the shards' outputs.
@@ -128,61 +146,78 @@ impl<'a> ForwardPass<'a> {
         Ok(())
     }
 
-    /// Returns how many chunks it read, or set out to.
+    /// Returns how many chunks all workers read.
     fn round(&mut self) -> Result<usize, OpenError> {
-        let previous = self.frontier;
-        let chunks = self.read()?;
-        self.frontier = self.readers().map(RankReader::position).min().unwrap_or(NEVER);
+        let (previous, status) = (self.frontier, self.read()?);
+        let all = self.exchange_notes(status);
+        let sum = |count: fn(&ReadingStatus) -> usize| all.iter().map(count).sum::<usize>();
+        let (chunks, full) = (sum(|it| it.chunks), self.quota.0 * self.pass.ranks.len());
+        self.quota.1 = 4 * chunks < full && sum(|it| it.ahead) < 4 * full;
+        self.frontier = all.iter().map(|status| status.position).min().unwrap_or(NEVER);
+        self.bytes_read = all.iter().map(|status| status.bytes).sum();
+        self.closing.extend(all.into_iter().flat_map(|status| status.closed));
+        for (index, _, why) in self.closing.extract_if(.., |&mut (_, at, _)| at <= self.frontier) {
+            self.closed[index] = Some(why);
+        }
         self.find_partners();
         self.decide(if self.is_over() { NEVER } else { previous });
-        Ok(chunks)
+        Ok(chunks.max(1))
     }
 
-    fn read(&mut self) -> Result<usize, OpenError> {
+    fn read(&mut self) -> Result<ReadingStatus, OpenError> {
         let (pass, frontier, quota) = (self.pass, self.frontier, self.quota);
-        let chunks = self.shards.par_iter_mut().map(|RankShard { readers, notes, output, .. }| {
+        let shards = self.shards.par_iter_mut().zip(self.is_announced.par_chunks_mut(pass.shard_len()));
+        let statuses = shards.map(|(RankShard { readers, notes, output, .. }, is_announced)| {
             let mut context = ReadContext { pass, notes, output };
-            readers
-                .iter_mut()
-                .map(|reader| reader.top_up(frontier, quota, &mut context))
-                .sum::<Result<usize, _>>()
+            let mut status = ReadingStatus { position: NEVER, ..ReadingStatus::default() };
+            for (reader, is_announced) in readers.iter_mut().zip(is_announced) {
+                status.chunks += reader.top_up(frontier, quota, &mut context)?;
+                (status.ahead, status.bytes) =
+                    (status.ahead + reader.ahead(), status.bytes + reader.bytes_read());
+                status.position = status.position.min(reader.position());
+                if let Some((at, why)) = reader.closed.filter(|_| !std::mem::replace(is_announced, true)) {
+                    status.closed.push((pass.caller(reader.rank.rank), at, why));
+                }
+            }
+            Ok(status)
         });
-        let chunks: usize = chunks.sum::<Result<_, OpenError>>()?;
+        statuses.try_reduce(
+            || ReadingStatus { position: NEVER, ..ReadingStatus::default() },
+            |mut sum, more| {
+                sum.closed.extend(more.closed);
+                let (chunks, ahead, bytes) =
+                    (sum.chunks + more.chunks, sum.ahead + more.ahead, sum.bytes + more.bytes);
+                Ok(ReadingStatus { position: sum.position.min(more.position), chunks, ahead, bytes, ..sum })
+            },
+        )
+    }
 
-        // Where a few ranks make most of the calls, their quota fills no round, and rounds would cost the
-        // number of ranks for little gain. So the rank that is furthest behind reads on.
-        let lacking = (quota * pass.run.ranks.len() / 2).saturating_sub(chunks);
-        if lacking == 0 {
-            return Ok(chunks);
+    fn exchange_notes(&mut self, status: ReadingStatus) -> Vec<ReadingStatus> {
+        let (pass, shards, mut out) = (self.pass, &mut self.shards[..], self.pass.workers.parcels());
+        send(pass, &mut out, shards, |shard| &mut shard.notes.endpoints);
+        send(pass, &mut out, shards, |shard| &mut shard.notes.arrivals);
+        send(pass, &mut out, shards, |shard| &mut shard.notes.missing_arrivals);
+        send(pass, &mut out, shards, |shard| &mut shard.notes.locks);
+        if pass.has_windows {
+            send(pass, &mut out, shards, |shard| &mut shard.notes.progress);
         }
-        let mut behind: BinaryHeap<_> =
-            self.readers().map(|reader| Reverse((reader.position(), reader.rank.rank))).collect();
-        for _ in 0..lacking {
-            let Some(mut last) = behind.peek_mut().filter(|last| last.0.0 != NEVER) else { break };
-            let (shard, place) = pass.home(last.0.1);
-            let RankShard { readers, notes, output, .. } = &mut self.shards[shard];
-            readers[place].read_chunk(&mut ReadContext { pass, notes, output })?;
-            last.0.0 = readers[place].position();
+        out.put_for_all(&status);
+        let mut parcels = out.exchange();
+        receive(pass, &mut parcels, shards, |shard| &mut shard.notes.endpoints);
+        receive(pass, &mut parcels, shards, |shard| &mut shard.notes.arrivals);
+        receive(pass, &mut parcels, shards, |shard| &mut shard.notes.missing_arrivals);
+        receive(pass, &mut parcels, shards, |shard| &mut shard.notes.locks);
+        if pass.has_windows {
+            receive(pass, &mut parcels, shards, |shard| &mut shard.notes.progress);
         }
-        Ok(chunks + lacking)
+        parcels.take_from_all(status)
     }
 
     fn find_partners(&mut self) {
-        let (pass, frontier) = (self.pass, self.frontier);
-        let closed: Vec<Option<NoPartner>> = self
-            .readers()
-            .map(|reader| reader.closed.filter(|&(at, _)| at <= frontier).map(|(_, why)| why))
-            .collect();
-        exchange(&mut self.shards, |shard| &mut shard.notes.endpoints);
-        exchange(&mut self.shards, |shard| &mut shard.notes.arrivals);
-        exchange(&mut self.shards, |shard| &mut shard.notes.missing_arrivals);
-        exchange(&mut self.shards, |shard| &mut shard.notes.locks);
-        if pass.has_windows {
-            exchange(&mut self.shards, |shard| &mut shard.notes.progress);
-        }
+        let (pass, frontier, closed) = (self.pass, self.frontier, &self.closed);
         self.shards.par_iter_mut().for_each(|RankShard { readers, matcher, notes, answers, output }| {
             let replies = &mut MatchReplies { pass, answers, output };
-            matcher.advance(notes, frontier, &closed, replies);
+            matcher.advance(notes, frontier, closed, replies);
             if pass.has_windows {
                 let ended_by = |question: &ProgressQuestion| {
                     readers[pass.home(question.target).1].tracker.progress.answer(question)
@@ -191,7 +226,9 @@ impl<'a> ForwardPass<'a> {
                 readers.iter_mut().for_each(|reader| reader.tracker.progress.forget(frontier));
             }
         });
-        exchange(&mut self.shards, |shard| &mut shard.answers);
+        let mut out = pass.workers.parcels();
+        send(pass, &mut out, &mut self.shards, |shard| &mut shard.answers);
+        receive(pass, &mut out.exchange(), &mut self.shards, |shard| &mut shard.answers);
     }
 
     /// A call's partner may be read late, if its thread was overtaken by others or its clock is off. So
@@ -204,7 +241,9 @@ impl<'a> ForwardPass<'a> {
             let settled = shard.lanes().fold(limit, |until, lane| lane.settled(until));
             (settled, shard.lanes().map(PendingCalls::undecided).sum::<usize>())
         });
-        let (settled, undecided) = states.reduce(|| (limit, 0), |a, b| (a.0.min(b.0), a.1 + b.1));
+        let combine = |a: (Nanos, usize), b: (Nanos, usize)| (a.0.min(b.0), a.1 + b.1);
+        let own = states.reduce(|| (limit, 0), combine);
+        let (settled, undecided) = pass.workers.all_gather(own).into_iter().fold((limit, 0), combine);
         let until = if limit == NEVER || undecided > self.tuning.patience { limit } else { settled };
         self.decided = self.decided.max(until);
         let until = self.decided;

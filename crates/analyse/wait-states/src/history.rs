@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use rankscope_format::{Nanos, SiteId};
+use serde::{Deserialize, Serialize};
 
 use crate::Activity;
 
@@ -13,7 +14,7 @@ use crate::Activity;
 const BLOCK: usize = 32;
 
 /// An [`Activity`] as an index.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ActivityIndex(pub u32);
 
 impl ActivityIndex {
@@ -263,14 +264,10 @@ impl ThreadHistory {
         self.place(moment)
     }
 
-    /// The first moment from `moment` on that has not been dropped.
+    /// Whether the history around a moment has not been dropped.
     #[inline]
-    pub fn kept_from(&self, moment: Nanos) -> Nanos {
-        if moment >= self.whole_from {
-            return moment;
-        }
-        let index = self.block_at(moment);
-        if moment <= self.blocks[index].end() { moment } else { self.blocks[index + 1].start }
+    pub fn keeps(&self, moment: Nanos) -> bool {
+        moment >= self.whole_from || moment <= self.blocks[self.block_at(moment)].end()
     }
 
     /// How many waits had ended at a place, and when the last of them did.

@@ -48,7 +48,8 @@
 //! | `matching` | pairs up messages, collectives and epochs |
 //! | `pending_calls`, `history` | one thread's undecided calls, and what it did before them |
 //! | `delay` | records each wait, one batch of rounds behind the forward pass, then follows the waits backwards |
-//! | `summary`, `extrapolation` | the results, and estimates for the whole from stretches |
+//! | `workers`, `mailboxes` | what passes between shards, and between the processes that have them |
+//! | `rank_sums`, `summary`, `extrapolation` | the results, and estimates for the whole from stretches |
 //! | `clocks` | a forward pass of its own beforehand, if the ranks read more than one clock |
 #![forbid(unsafe_code)]
 
@@ -67,19 +68,26 @@ mod passes;
 mod pending_calls;
 mod predicting_map;
 mod rank;
+mod rank_sums;
 mod results;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod workers;
 
+use std::fs::File;
 use std::io;
 
 use rankscope_format::{OpenError, Run};
 
 pub use clocks::{ClockAlignment, ClockCorrection};
-pub use observer::{EpochKind, MatchedMessage, ObservedStreams, Observer, PathSegment, RmaEpoch, Wait};
+pub use observer::{
+    EpochKind, MatchedMessage, ObservedStreams, Observer, PathSegment, ProgressObserver, RmaEpoch, Wait,
+};
 pub use rank::lookahead::{ForeseenEnding, Lookahead};
+pub use rank_sums::WorkerSums;
 pub use results::*;
+pub use workers::{ShardLayout, WorkerLink, Workers};
 
 use forward_pass::PassTuning;
 
@@ -123,10 +131,42 @@ pub fn observe(run: &Run, observer: &mut dyn Observer) -> Result<WaitAnalysis, E
 
 /// Like [`observe`], for those who need neither the sums nor the critical path. It takes no temporary file.
 pub fn stream(run: &Run, observer: &mut dyn Observer) -> Result<(), Error> {
-    passes::stream(run, observer, PassTuning::DEFAULT)
+    passes::stream(run, None, observer, PassTuning::DEFAULT)
+}
+
+/// Like [`stream`], with the clocks that an earlier pass has aligned.
+pub fn stream_aligned(run: &Run, clocks: &ClockAlignment, observer: &mut dyn Observer) -> Result<(), Error> {
+    passes::stream(run, Some(clocks), observer, PassTuning::DEFAULT)
+}
+
+/// One worker's part of [`observe`]. `share` has the ranks of its [shards](ShardLayout), and its observer gets what
+/// belongs to them, apart from the critical path. It writes its records of waits into an empty file.
+pub fn observe_share(
+    share: &Run,
+    workers: Workers,
+    observer: &mut dyn Observer,
+    records: File,
+) -> Result<WorkerSums, Error> {
+    let spill = delay::SpillFile::in_file(records, Vec::new());
+    let (sums, spill) = passes::sweep((share, workers), observer, PassTuning::DEFAULT, spill)?;
+    Ok(WorkerSums { record_ends: spill.into_ends().map_err(Error::spill)?, ..sums })
+}
+
+/// The rest of [`observe`], from what each worker has found and written. The observer gets the critical path.
+pub fn conclude(
+    run: &Run,
+    parts: Vec<(WorkerSums, File)>,
+    observer: &mut dyn Observer,
+) -> Result<WaitAnalysis, Error> {
+    let with_spill = |(mut sums, file): (WorkerSums, File)| {
+        let ends = std::mem::take(&mut sums.record_ends);
+        (sums, delay::SpillFile::in_file(file, ends))
+    };
+    passes::conclude(run, parts.into_iter().map(with_spill).collect(), observer, PassTuning::DEFAULT)
 }
 
 /// Only the first step of [`analyse`], for those who then read the timelines themselves.
 pub fn align_clocks(run: &Run, progress: impl FnMut(f64)) -> Result<ClockAlignment, Error> {
-    Ok(clocks::align(run, PassTuning::DEFAULT, progress)?)
+    let ranks = pass_context::outline(run, Workers::ALONE);
+    Ok(clocks::align((run, Workers::ALONE), &ranks, PassTuning::DEFAULT, progress)?)
 }

@@ -1,8 +1,13 @@
 //! How shards hand notes to each other between the steps of a round.
 
 use rankscope_format::Nanos;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-/// One box for each shard: before [`exchange`] the notes to it, and afterwards the notes from it.
+use crate::pass_context::PassContext;
+use crate::workers::{Parcels, ReceivedParcels};
+
+/// One box for each shard: before [`send`] the notes to it, and after [`receive`] the notes from it.
 pub struct ShardMailboxes<T> {
     boxes: Vec<Vec<T>>,
 }
@@ -45,11 +50,44 @@ fn trim<T>(notes: &mut Vec<T>, used: usize) {
     }
 }
 
-pub fn exchange<S, T>(shards: &mut [S], mail: impl Fn(&mut S) -> &mut ShardMailboxes<T>) {
+/// Hands over the notes between this worker's shards, and packs those for the shards of others.
+pub fn send<S, T: Serialize>(
+    pass: &PassContext,
+    parcels: &mut Parcels,
+    shards: &mut [S],
+    mail: impl Fn(&mut S) -> &mut ShardMailboxes<T>,
+) {
+    let first = pass.own_shards.start;
     for high in 1..shards.len() {
         let (lower, rest) = shards.split_at_mut(high);
         for (low, shard) in lower.iter_mut().enumerate() {
-            std::mem::swap(&mut mail(shard).boxes[high], &mut mail(&mut rest[0]).boxes[low]);
+            std::mem::swap(&mut mail(shard).boxes[first + high], &mut mail(&mut rest[0]).boxes[first + low]);
+        }
+    }
+    for worker in pass.workers.others() {
+        for (shard, from) in shards.iter_mut().zip(first..) {
+            for to in pass.layout.shards_of(worker, pass.workers.count) {
+                let notes = &mut mail(shard).boxes[to];
+                if !notes.is_empty() {
+                    parcels.put(worker, &Some((from, to, &*notes)));
+                    notes.clear();
+                }
+            }
+        }
+        parcels.put(worker, &None::<()>);
+    }
+}
+
+/// Unpacks what other workers' [`send`] has packed.
+pub fn receive<S, T: DeserializeOwned>(
+    pass: &PassContext,
+    parcels: &mut ReceivedParcels,
+    shards: &mut [S],
+    mail: impl Fn(&mut S) -> &mut ShardMailboxes<T>,
+) {
+    for worker in pass.workers.others() {
+        while let Some((from, to, notes)) = parcels.take::<Option<(usize, usize, _)>>(worker) {
+            mail(&mut shards[to - pass.own_shards.start]).boxes[from] = notes;
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::io;
 
 use rankscope_format::{Bytes, CommId, Event, Nanos, WorldRank};
+use serde::{Deserialize, Serialize};
 
 use crate::{ClockAlignment, TimedCall, WaitPattern};
 
@@ -105,7 +106,7 @@ pub struct RmaEpoch {
 }
 
 /// A call waited from its entry until `end`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Wait {
     pub pattern: WaitPattern,
     pub call: TimedCall,
@@ -129,7 +130,7 @@ pub struct PathSegment {
 }
 
 /// Observes nothing but the progress.
-pub(crate) struct ProgressObserver<F>(pub F);
+pub struct ProgressObserver<F>(pub F);
 
 impl<F: FnMut(f64)> Observer for ProgressObserver<F> {
     fn progress(&mut self, done: f64) {

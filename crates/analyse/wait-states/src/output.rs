@@ -2,6 +2,7 @@
 
 use rankscope_format::{Nanos, SiteId};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::clocks::ClockEvidence;
 use crate::history::HistoryStep;
@@ -10,10 +11,12 @@ use crate::pending_calls::ThreadKey;
 use crate::{CommOperation, EpochUse, LISTED, MismatchedCalls, TimedCall, Wait};
 
 /// A wait, and when its rank last left a synchronising collective together with the cause.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct FoundWait {
     pub wait: Wait,
     pub since: Nanos,
+    /// It is itself in such a collective, which is all that later waits need to know of it.
+    pub is_meeting: bool,
 }
 
 /// Some consecutive calls of one thread, among the [`DecidedCalls::steps`].
@@ -43,10 +46,12 @@ impl DecidedCalls {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct ShardOutput {
     // These two are taken away after each batch of rounds.
+    #[serde(skip)]
     pub observer_batch: ObserverBatch,
+    #[serde(skip)]
     pub decided: DecidedCalls,
 
     pub collectives: u64,
@@ -87,6 +92,7 @@ impl Dated for MismatchedCalls {
 }
 
 /// Counts things, and keeps the earliest [`LISTED`].
+#[derive(Serialize, Deserialize)]
 pub struct EarliestList<T> {
     count: u64,
     kept: Vec<T>,

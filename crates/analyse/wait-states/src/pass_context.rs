@@ -1,10 +1,14 @@
 //! What every thread of a pass may look up.
 
+use std::ops::Range;
+
 use rankscope_format::{
     Action, Category, CommId, Group, GroupId, Nanos, Property, Rank, Run, Site, SiteId, WorldRank,
 };
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
+use crate::workers::{ShardLayout, Workers};
 use crate::{ClockCorrection, ObservedStreams};
 
 /// Moments are held within this distance of 0, about two years, so that no difference overflows.
@@ -13,9 +17,6 @@ pub const FIRST_MOMENT: Nanos = Nanos(-FURTHEST);
 /// Later than every moment.
 pub const NEVER: Nanos = Nanos(i64::MAX);
 
-/// The ranks are split into at most this many shards. It does not depend on the machine, so neither do
-/// the results.
-const SHARDS: usize = 64;
 const MISSING: u32 = u32::MAX;
 
 /// What a pass over the timelines is for.
@@ -36,8 +37,45 @@ pub struct SiteTraits {
     pub finalizes: bool,
 }
 
+/// What all workers know of each rank.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct RankOutline {
+    pub rank: WorldRank,
+    pub clock: usize,
+    pub began: Nanos,
+    pub timeline_bytes: u64,
+    pub has_threads: bool,
+    has_open_calls: bool,
+    /// Its collective calls on files.
+    on_files: u64,
+}
+
+/// The outlines of all ranks of a job, of which `run` has this worker's.
+pub fn outline(run: &Run, workers: Workers) -> Vec<RankOutline> {
+    let is_on_file: Vec<_> =
+        run.sites.iter().map(|site| site.spec().is(Property::CollectiveOnFile)).collect();
+    let outline = |rank: &Rank| {
+        let on_files = rank.totals.sites.iter().filter(|(site, _)| is_on_file[site.index()]);
+        RankOutline {
+            rank: rank.rank,
+            clock: rank.clock,
+            began: rank.began,
+            timeline_bytes: rank.timeline_bytes(),
+            has_threads: rank.totals.threads.len() > 1,
+            has_open_calls: !rank.open_calls.is_empty(),
+            on_files: on_files.fold(0, |sum: u64, (_, calls)| sum.saturating_add(calls.count)),
+        }
+    };
+    workers.all_gather(Vec::from_iter(run.ranks.iter().map(outline))).concat()
+}
+
 pub struct PassContext<'a> {
+    /// It has only this worker's ranks.
     pub run: &'a Run,
+    pub workers: Workers<'a>,
+    /// Those of all workers. A rank's *index* is its place here.
+    pub ranks: Vec<RankOutline>,
+    pub own_shards: Range<usize>,
     pub purpose: PassPurpose,
     pub streams: ObservedStreams,
     /// Where every thread's history starts.
@@ -47,7 +85,7 @@ pub struct PassContext<'a> {
     /// Whether any correction changes a moment.
     corrects: bool,
     sites: Vec<SiteTraits>,
-    /// From a world rank to its index in `run.ranks`.
+    /// From a world rank to its index.
     indices: Vec<u32>,
     /// For each index, the groups that the rank is in, in order.
     memberships: Vec<Vec<GroupId>>,
@@ -56,28 +94,24 @@ pub struct PassContext<'a> {
     /// Filled only if a rank has an open call, which names its communicator by key.
     comms_by_key: FxHashMap<u64, CommId>,
     everyone: Group,
+    pub layout: ShardLayout,
     shard_shift: u32,
     shards: u32,
+    /// By shard.
+    owners: Vec<u16>,
 }
 
 impl<'a> PassContext<'a> {
     pub fn new(
-        run: &'a Run,
+        (run, workers): (&'a Run, Workers<'a>),
+        ranks: Vec<RankOutline>,
         purpose: PassPurpose,
         corrections: Vec<ClockCorrection>,
         streams: ObservedStreams,
     ) -> Self {
         let functions: Vec<_> = run.sites.iter().map(Site::spec).collect();
-        let on_files = |rank: &Rank| {
-            let calls = rank
-                .totals
-                .sites
-                .iter()
-                .filter(|(site, _)| functions[site.index()].is(Property::CollectiveOnFile));
-            calls.fold(0, |sum: u64, (_, calls)| sum.saturating_add(calls.count))
-        };
-        let shares_files = purpose == PassPurpose::Waits
-            && run.ranks.windows(2).all(|pair| on_files(&pair[0]) == on_files(&pair[1]));
+        let shares_files =
+            purpose == PassPurpose::Waits && ranks.iter().all(|it| it.on_files == ranks[0].on_files);
         let sites = functions.iter().map(|function| SiteTraits {
             polls: function.is(Property::Poll),
             is_local: function.is_local(),
@@ -85,9 +119,15 @@ impl<'a> PassContext<'a> {
             one_sided: function.category == Category::OneSided,
             finalizes: function.action == Action::Finalize,
         });
-        let shard_len = run.ranks.len().div_ceil(SHARDS).next_power_of_two();
+        let layout = ShardLayout::of(ranks.len());
+        let owners = (0..workers.count)
+            .flat_map(|worker| layout.shards_of(worker, workers.count).map(move |_| worker as u16));
         let mut pass = Self {
             run,
+            workers,
+            own_shards: layout.shards_of(workers.index, workers.count),
+            layout,
+            owners: owners.collect(),
             purpose,
             streams,
             origin: FIRST_MOMENT,
@@ -96,14 +136,15 @@ impl<'a> PassContext<'a> {
             sites: sites.chain([SiteTraits::default()]).collect(),
             has_windows: purpose == PassPurpose::Waits && run.comms.iter().any(|comm| comm.is_window),
             indices: vec![MISSING; run.world_size as usize],
-            memberships: vec![Vec::new(); run.ranks.len()],
+            memberships: vec![Vec::new(); ranks.len()],
             comms_over: vec![Vec::new(); run.groups.len()],
             comms_by_key: FxHashMap::default(),
             everyone: Group::world(run.world_size),
-            shard_shift: shard_len.ilog2(),
-            shards: run.ranks.len().div_ceil(shard_len) as u32,
+            shard_shift: layout.shift,
+            shards: layout.shards() as u32,
+            ranks,
         };
-        for (index, rank) in (0..).zip(&run.ranks) {
+        for (index, rank) in (0..).zip(&pass.ranks) {
             pass.indices[rank.rank.index()] = index;
         }
         for (id, group) in (0..).map(GroupId).zip(&run.groups) {
@@ -118,11 +159,11 @@ impl<'a> PassContext<'a> {
                 pass.comms_over[group.index()].push(id);
             }
         }
-        if run.ranks.iter().any(|rank| !rank.open_calls.is_empty()) {
+        if pass.ranks.iter().any(|rank| rank.has_open_calls) {
             pass.comms_by_key = run.comms.iter().map(|comm| comm.key).zip((0..).map(CommId)).collect();
         }
         if purpose == PassPurpose::Waits {
-            let began = run.ranks.iter().map(|rank| pass.align(rank.clock, rank.began));
+            let began = pass.ranks.iter().map(|rank| pass.align(rank.clock, rank.began));
             pass.origin = began.min().unwrap_or_default();
         }
         pass
@@ -139,7 +180,7 @@ impl<'a> PassContext<'a> {
         self.sites[site.index()]
     }
 
-    /// A rank's place in `run.ranks`, unless it is missing or outside the world.
+    /// A rank's index, unless it is missing or outside the world.
     #[inline]
     pub fn index(&self, rank: WorldRank) -> Option<usize> {
         self.indices.get(rank.index()).filter(|&&index| index != MISSING).map(|&index| index as usize)
@@ -153,7 +194,21 @@ impl<'a> PassContext<'a> {
 
     #[inline]
     pub fn clock_of(&self, caller: WorldRank) -> usize {
-        self.run.ranks[self.caller(caller)].clock
+        self.ranks[self.caller(caller)].clock
+    }
+
+    /// The place in `run.ranks` of one of this worker's ranks.
+    #[inline]
+    pub fn own(&self, caller: WorldRank) -> usize {
+        self.caller(caller) - (self.own_shards.start << self.shard_shift)
+    }
+
+    /// The worker that has a rank, unless it is this one.
+    #[inline]
+    pub fn other_worker(&self, caller: WorldRank) -> Option<usize> {
+        (self.workers.count > 1)
+            .then(|| self.owners[self.home(caller).0].into())
+            .filter(|&it| it != self.workers.index)
     }
 
     pub fn shard_len(&self) -> usize {

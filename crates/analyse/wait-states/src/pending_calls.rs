@@ -1,6 +1,7 @@
 //! One thread's calls whose wait is still undecided.
 
 use rankscope_format::{GroupId, Nanos, SiteId, WorldRank};
+use serde::{Deserialize, Serialize};
 
 use crate::history::HistoryStep;
 use crate::output::{CallSeries, DecidedCalls, FoundWait};
@@ -11,7 +12,7 @@ use crate::{TimedCall, Wait, WaitPattern};
 const MEETINGS: usize = 8;
 
 /// A rank, and the number of one of its threads.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ThreadKey(pub WorldRank, pub u32);
 
 impl ThreadKey {
@@ -154,9 +155,8 @@ impl PendingCalls {
                 let meeting = self.meetings.iter().find(|(group, _)| pass.is_member(cause.rank, *group));
                 let wait =
                     Wait { pattern, call: TimedCall { enter, rank: me.0, thread: me.1, site }, end, cause };
-                decided
-                    .waits
-                    .push(FoundWait { wait, since: meeting.map_or(pass.origin, |&(_, moment)| moment) });
+                let since = meeting.map_or(pass.origin, |&(_, moment)| moment);
+                decided.waits.push(FoundWait { wait, since, is_meeting: met.is_some() });
                 waited_until = end;
             }
             match (met, self.meetings.first_mut()) {

@@ -2,6 +2,7 @@
 
 use rankscope_format::samples::StateTimes;
 use rankscope_format::{Bytes, CollectiveKind, CommId, Nanos, RequestId, SiteId, StackId, WorldRank};
+use serde::{Deserialize, Serialize};
 
 use crate::ClockAlignment;
 
@@ -68,7 +69,7 @@ impl Coverage {
 }
 
 /// One call by one thread.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct TimedCall {
     pub enter: Nanos,
     pub rank: WorldRank,
@@ -103,7 +104,7 @@ pub struct MatchingResults {
     pub clock_violations: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct HeldLock {
     pub rank: WorldRank,
     pub window: CommId,
@@ -112,7 +113,7 @@ pub struct HeldLock {
     pub is_exclusive: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum OperationKind {
     Send,
     Recv,
@@ -135,7 +136,7 @@ pub enum OperationKind {
     File,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CommOperation {
     pub kind: OperationKind,
     /// The call that began it.
@@ -148,7 +149,7 @@ pub struct CommOperation {
     pub bytes: Bytes,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UnfinishedOperation {
     /// `None` for an operation of the open call itself.
     pub request: Option<RequestId>,
@@ -159,7 +160,7 @@ pub struct UnfinishedOperation {
 }
 
 /// Two members' calls for the same place in a communicator's sequence of collectives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MismatchedCalls {
     pub comm: CommId,
     /// How many collectives came before it.
@@ -167,7 +168,7 @@ pub struct MismatchedCalls {
     pub calls: [TimedCall; 2],
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum WaitPattern {
     LateSender,
     LateReceiver,
@@ -212,7 +213,7 @@ impl WaitPattern {
 }
 
 /// The waits of one rank at one site that have the same pattern and cause.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WaitTotal {
     pub rank: WorldRank,
     pub pattern: WaitPattern,
@@ -227,7 +228,7 @@ pub struct WaitTotal {
 }
 
 /// One rank's failed polls at one site.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FailedPolls {
     pub rank: WorldRank,
     pub site: SiteId,
@@ -296,7 +297,7 @@ impl Delay {
 
 /// Waits, beside what the two threads did since they last synchronised. It has those waits in which the late thread
 /// computed more than the other, and most of all before one site.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LateWork {
     pub site: SiteId,
     /// All computing in those intervals. A late thread's counts once for each that waited for it.
@@ -311,7 +312,7 @@ pub struct LateWork {
 }
 
 /// One rank's message queues, taking a message to arrive when its send begins.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct QueueStatistics {
     pub rank: WorldRank,
     /// Its receives that have a partner.
@@ -327,7 +328,7 @@ pub struct QueueStatistics {
 
 /// The one-sided epochs that calls at one site closed, over all ranks: a fence counts once for each
 /// member, and `MPI_Win_complete` once for each target.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EpochUse {
     pub site: SiteId,
     pub epochs: u64,

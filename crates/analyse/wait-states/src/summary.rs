@@ -7,51 +7,41 @@ use std::mem::take;
 use rankscope_format::{Nanos, SiteId, WorldRank};
 use rustc_hash::FxHashMap;
 
-use crate::delay::{DelayBlame, DelayCost, ThreadHistories};
+use crate::delay::{DelayBlame, DelayCost};
 use crate::extrapolation::{extrapolate, extrapolate_past_budget, quotient};
-use crate::forward_pass::ForwardPass;
 use crate::history::{ActivityIndex, ActivityTimes};
-use crate::matching::NoPartner;
-use crate::output::EarliestList;
-use crate::pending_calls::ThreadKey;
-use crate::rank::RankReader;
+use crate::output::{EarliestList, ShardOutput};
+use crate::pass_context::PassContext;
+use crate::rank_sums::RankSums;
 use crate::{
-    ClockAlignment, Coverage, CriticalPath, Delay, EpochUse, MatchingResults, PathShare, QueueStatistics,
-    WaitAnalysis,
+    Coverage, CriticalPath, Delay, EpochUse, MatchingResults, PathShare, QueueStatistics, WaitAnalysis,
 };
 
+/// `pass` has the whole run. `stretches` is the share of it that was analysed, unless that is all.
 pub fn summarise(
-    mut forward: ForwardPass,
+    pass: &PassContext,
+    (mut shards, mut ranks): (Vec<ShardOutput>, Vec<RankSums>),
     mut blame: DelayBlame,
-    histories: &ThreadHistories,
-    clocks: ClockAlignment,
+    stretches: Option<f64>,
 ) -> WaitAnalysis {
-    let spent = ActivityTotals::of(&forward, histories);
+    let spent = ActivityTotals::of(pass, &ranks);
     let mut trace = WaitAnalysis {
-        coverage: coverage(&forward),
-        clocks,
-        matching: matching(&mut forward),
-        critical_path: critical_path(&forward, &mut blame, &spent),
-        delays: delays(&forward, histories, &blame, &spent),
-        computing: computing(&forward, histories),
-        epochs: epochs(&forward),
+        coverage: Coverage { stretches, ..coverage(pass, &ranks) },
+        matching: matching(&mut shards, &mut ranks),
+        critical_path: critical_path(pass, &mut blame, &spent),
+        delays: delays(pass, &ranks, &blame, &spent),
+        computing: computing(pass, &ranks),
+        epochs: epochs(&shards),
         ..WaitAnalysis::default()
     };
-    let (run, skipped_calls) = (forward.pass.run, skipped_calls(&forward, histories));
-    let mut uncovered = Vec::new();
-    for shard in forward.shards {
-        for (reader, queues) in shard.readers.into_iter().zip(shard.matcher.queues()) {
-            uncovered.extend(
-                reader.tracker.uncovered.iter().map(|(&site, &(_, calls))| ((reader.rank.rank, site), calls)),
-            );
-            let start = trace.polling.len();
-            trace.polling.extend(reader.tracker.polling.into_values());
-            trace.polling[start..].sort_unstable_by_key(|polling| polling.site);
-            trace.waits.extend(reader.tracker.waits.into_rows(reader.rank.rank));
-            if queues != QueueStatistics::default() {
-                trace.matching.messages += queues.messages;
-                trace.queues.push(QueueStatistics { rank: reader.rank.rank, ..queues });
-            }
+    let (run, skipped_calls, mut uncovered) = (pass.run, skipped_calls(pass, &ranks), Vec::new());
+    for (sums, rank) in ranks.into_iter().zip(&run.ranks) {
+        uncovered.extend(sums.uncovered.into_iter().map(|(site, calls)| ((rank.rank, site), calls)));
+        trace.polling.extend(sums.polling);
+        trace.waits.extend(sums.waits);
+        if sums.queues != QueueStatistics::default() {
+            trace.matching.messages += sums.queues.messages;
+            trace.queues.push(QueueStatistics { rank: rank.rank, ..sums.queues });
         }
     }
     trace.unexplained = Nanos(blame.unexplained.round() as i64);
@@ -69,52 +59,45 @@ pub fn summarise(
     trace
 }
 
-fn coverage(forward: &ForwardPass) -> Coverage {
-    let pass = forward.pass;
-    let ends = forward.readers().map(|reader| pass.align(reader.rank.clock, reader.rank.ended));
-    let run_end = ends.fold(pass.origin, Nanos::max);
-    let stretches = forward.tuning.stretches.map(|stretches| stretches.share);
-    let mut coverage = Coverage { from: pass.origin, to: run_end, run_end, stretches, ..Coverage::default() };
-    for reader in forward.readers() {
-        coverage.events += reader.events - reader.user_marks;
-        coverage.paused += reader.tracker.paused;
-        if let Some((_, NoPartner::Hidden)) = reader.closed {
-            let end = reader.tracker.lanes.iter().map(|lane| lane.end()).fold(pass.origin, Nanos::max);
+fn coverage(pass: &PassContext, ranks: &[RankSums]) -> Coverage {
+    let run_end =
+        pass.run.ranks.iter().map(|rank| pass.align(rank.clock, rank.ended)).fold(pass.origin, Nanos::max);
+    let mut coverage = Coverage { from: pass.origin, to: run_end, run_end, ..Coverage::default() };
+    for (sums, rank) in ranks.iter().zip(&pass.ranks) {
+        coverage.events += sums.events;
+        coverage.paused += sums.paused;
+        if let Some(end) = sums.cut_short {
             coverage.to = coverage.to.min(end);
-            coverage.cut_short.push(reader.rank.rank);
+            coverage.cut_short.push(rank.rank);
         }
     }
     coverage
 }
 
-fn matching(forward: &mut ForwardPass) -> MatchingResults {
+fn matching(shards: &mut [ShardOutput], ranks: &mut [RankSums]) -> MatchingResults {
     let mut matching = MatchingResults::default();
-    for shard in &mut forward.shards {
-        for reader in &shard.readers {
-            let pending = reader.tracker.unfinished(&mut shard.output);
-            if !reader.rank.open_calls.is_empty() && reader.rank.matches_to_its_end() {
-                matching.pending.extend(pending);
-                matching.held_locks.extend(reader.tracker.held_locks());
-            }
-        }
-        matching.collectives += shard.output.collectives;
-        matching.not_covered += shard.output.not_covered;
-        matching.clock_violations += shard.output.clock_violations;
+    for rank in ranks {
+        matching.pending.append(&mut rank.pending);
+        matching.held_locks.append(&mut rank.held_locks);
+    }
+    for shard in &*shards {
+        matching.collectives += shard.collectives;
+        matching.not_covered += shard.not_covered;
+        matching.clock_violations += shard.clock_violations;
     }
     matching.held_locks.sort_unstable();
-    let shards = &mut forward.shards;
     (matching.unmatched, matching.unmatched_messages) =
-        EarliestList::merge(shards.iter_mut().map(|shard| take(&mut shard.output.unmatched)));
+        EarliestList::merge(shards.iter_mut().map(|shard| take(&mut shard.unmatched)));
     (matching.unmatched_others, matching.unmatched_other_operations) =
-        EarliestList::merge(shards.iter_mut().map(|shard| take(&mut shard.output.unmatched_others)));
+        EarliestList::merge(shards.iter_mut().map(|shard| take(&mut shard.unmatched_others)));
     (_, matching.mismatches) =
-        EarliestList::merge(shards.iter_mut().map(|shard| take(&mut shard.output.mismatches)));
+        EarliestList::merge(shards.iter_mut().map(|shard| take(&mut shard.mismatches)));
     matching
 }
 
-fn epochs(forward: &ForwardPass) -> Vec<EpochUse> {
+fn epochs(shards: &[ShardOutput]) -> Vec<EpochUse> {
     let mut by_site = BTreeMap::<SiteId, EpochUse>::new();
-    for (&site, part) in forward.shards.iter().flat_map(|shard| &shard.output.epoch_use) {
+    for (&site, part) in shards.iter().flat_map(|shard| &shard.epoch_use) {
         let total = by_site.entry(site).or_insert(EpochUse { site, ..EpochUse::default() });
         total.epochs += part.epochs;
         total.empty += part.empty;
@@ -127,11 +110,10 @@ fn epochs(forward: &ForwardPass) -> Vec<EpochUse> {
 struct ActivityTotals(FxHashMap<ActivityIndex, (i128, i128)>);
 
 impl ActivityTotals {
-    fn of(forward: &ForwardPass, histories: &ThreadHistories) -> Self {
-        let (mut totals, mut profile) =
-            (FxHashMap::default(), ActivityTimes::new(forward.pass.run.sites.len()));
-        for reader in forward.readers() {
-            add_whole_run(histories, reader, &mut profile);
+    fn of(pass: &PassContext, ranks: &[RankSums]) -> Self {
+        let (mut totals, mut profile) = (FxHashMap::default(), ActivityTimes::new(pass.run.sites.len()));
+        for rank in ranks {
+            rank.add_whole_run(&mut profile);
             for (slot, time) in profile.drain() {
                 let total: &mut (i128, i128) = totals.entry(slot).or_default();
                 *total = (total.0 + i128::from(time.0), total.1 + 1);
@@ -145,54 +127,35 @@ impl ActivityTotals {
     }
 }
 
-fn add_analysed(histories: &ThreadHistories, reader: &RankReader, profile: &mut ActivityTimes) {
-    for (thread, lane) in (0..).zip(&reader.tracker.lanes) {
-        let history = histories.of(ThreadKey(reader.rank.rank, thread));
-        history.add(histories.pass.origin, history.place(lane.end()), profile);
-    }
-    profile.take(ActivityIndex::inside(histories.pass.skipped_site()));
-}
-
-/// With the computing between stretches too.
-fn add_whole_run(histories: &ThreadHistories, reader: &RankReader, profile: &mut ActivityTimes) {
-    add_analysed(histories, reader, profile);
-    for (site, &[before, _]) in reader.skipper.iter().flat_map(|skipper| skipper.skipped.iter()) {
-        profile.add(ActivityIndex::before(site), before);
-    }
-}
-
-fn computing(forward: &ForwardPass, histories: &ThreadHistories) -> Vec<(WorldRank, SiteId, Nanos)> {
-    let (mut rows, mut profile) = (Vec::new(), ActivityTimes::new(forward.pass.run.sites.len()));
-    for reader in forward.readers() {
-        add_whole_run(histories, reader, &mut profile);
-        let least = Nanos((reader.rank.ended - reader.rank.began).0 / 10_000);
+fn computing(pass: &PassContext, ranks: &[RankSums]) -> Vec<(WorldRank, SiteId, Nanos)> {
+    let (mut rows, mut profile) = (Vec::new(), ActivityTimes::new(pass.run.sites.len()));
+    for (sums, rank) in ranks.iter().zip(&pass.run.ranks) {
+        sums.add_whole_run(&mut profile);
+        let least = Nanos((rank.ended - rank.began).0 / 10_000);
         let times = profile.drain().filter(|&(slot, time)| slot.is_computing() && time > least);
-        rows.extend(times.map(|(slot, time)| (reader.rank.rank, slot.activity().site(), time)));
+        rows.extend(times.map(|(slot, time)| (rank.rank, slot.activity().site(), time)));
     }
     rows.sort_unstable();
     rows
 }
 
 /// What [`extrapolate`] takes.
-fn skipped_calls(
-    forward: &ForwardPass,
-    histories: &ThreadHistories,
-) -> FxHashMap<(WorldRank, SiteId), [Nanos; 2]> {
-    let (mut calls, mut profile) = (FxHashMap::default(), ActivityTimes::new(forward.pass.run.sites.len()));
-    for (reader, skipper) in forward.readers().filter_map(|reader| Some((reader, reader.skipper.as_ref()?))) {
-        add_analysed(histories, reader, &mut profile);
-        for (site, &[_, inside]) in skipper.skipped.iter() {
-            calls.insert((reader.rank.rank, site), [profile.take(ActivityIndex::inside(site)), inside]);
+fn skipped_calls(pass: &PassContext, ranks: &[RankSums]) -> FxHashMap<(WorldRank, SiteId), [Nanos; 2]> {
+    let (mut calls, mut profile) = (FxHashMap::default(), ActivityTimes::new(pass.run.sites.len()));
+    for (sums, rank) in ranks.iter().zip(&pass.ranks).filter(|(sums, _)| !sums.skipped.is_empty()) {
+        sums.add_whole_run(&mut profile);
+        for &(site, [_, inside]) in &sums.skipped {
+            calls.insert((rank.rank, site), [profile.take(ActivityIndex::inside(site)), inside]);
         }
         profile.drain().for_each(drop);
     }
     calls
 }
 
-fn critical_path(forward: &ForwardPass, blame: &mut DelayBlame, spent: &ActivityTotals) -> CriticalPath {
-    let ranks = &forward.pass.run.ranks;
+fn critical_path(pass: &PassContext, blame: &mut DelayBlame, spent: &ActivityTotals) -> CriticalPath {
+    let ranks = &pass.run.ranks;
     let length = blame.path_by_rank.iter().copied().sum();
-    let skipped = blame.path.take(ActivityIndex::inside(forward.pass.skipped_site()));
+    let skipped = blame.path.take(ActivityIndex::inside(pass.skipped_site()));
     let shares = blame.path.drain().map(|(slot, time)| {
         let time = time + time.times(quotient(length, length - skipped) - 1.0);
         let mean = Nanos((spent.get(slot).0 / ranks.len() as i128) as i64);
@@ -204,19 +167,14 @@ fn critical_path(forward: &ForwardPass, blame: &mut DelayBlame, spent: &Activity
     CriticalPath { length, by_rank: by_rank.filter(|&(_, time)| time > Nanos::ZERO).collect(), by_activity }
 }
 
-fn delays(
-    forward: &ForwardPass,
-    histories: &ThreadHistories,
-    blame: &DelayBlame,
-    spent: &ActivityTotals,
-) -> Vec<Delay> {
-    let (mut delays, mut profile) = (Vec::new(), ActivityTimes::new(forward.pass.run.sites.len()));
-    for (reader, costs) in forward.readers().zip(&blame.costs) {
-        add_whole_run(histories, reader, &mut profile);
+fn delays(pass: &PassContext, ranks: &[RankSums], blame: &DelayBlame, spent: &ActivityTotals) -> Vec<Delay> {
+    let (mut delays, mut profile) = (Vec::new(), ActivityTimes::new(pass.run.sites.len()));
+    for ((sums, rank), costs) in ranks.iter().zip(&pass.ranks).zip(&blame.costs) {
+        sums.add_whole_run(&mut profile);
         for (&slot, &DelayCost { short_term, long_term }) in costs {
             let (time, (total, ranks)) = (profile.take(slot), spent.get(slot));
             delays.push(Delay {
-                rank: reader.rank.rank,
+                rank: rank.rank,
                 activity: slot.activity(),
                 short_term: Nanos(short_term.round() as i64),
                 long_term: Nanos(long_term.round() as i64),
@@ -226,7 +184,7 @@ fn delays(
         }
         profile.drain().for_each(drop);
     }
-    delays.retain(|delay| delay.cost() > Nanos::ZERO && delay.activity.site() != forward.pass.skipped_site());
+    delays.retain(|delay| delay.cost() > Nanos::ZERO && delay.activity.site() != pass.skipped_site());
     delays.sort_unstable_by_key(|delay| (Reverse(delay.cost()), delay.rank, delay.activity));
     delays
 }

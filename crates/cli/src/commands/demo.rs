@@ -62,7 +62,7 @@ pub fn execute(args: DemoArgs) -> anyhow::Result<ExitCode> {
     let opened = reading::open(&run)?;
     let summary =
         text::summary(&reading::analyse(&opened), TerminalStyle::of(&io::stdout()), SummaryLength::Screen);
-    page::write(&run, &Default::default(), &page, false, false, args.output.force)?;
+    page::write(&run, (&Default::default(), &Default::default()), &page, false, false, args.output.force)?;
     reading::print(|out| {
         writeln!(out, "\n{summary}")?;
         writeln!(out, "The page, with the timeline: {}", page.display())?;

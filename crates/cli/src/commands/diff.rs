@@ -8,6 +8,7 @@ use anyhow::ensure;
 use rankscope_analysis::Analysis;
 use rankscope_analysis::compare::Comparison;
 use rankscope_analysis::gate::{Gate, GateLimits};
+use rankscope_analysis::scaling::ScalingFit;
 use rankscope_report::json;
 use rankscope_report::text::{self, SummaryLength, TerminalStyle};
 
@@ -19,7 +20,7 @@ const EXAMPLES: &str = "\
 Examples:
   rankscope diff before after
   rankscope diff old-1 old-2 old-3 --vs new-1 new-2 new-3 --fail-above 5 --markdown
-  rankscope diff ranks-16 ranks-64 ranks-256";
+  rankscope diff ranks-16 ranks-64 ranks-256 --predict 1024";
 
 /// Compare runs with the first: by function, call site and efficiency, and as a scaling table
 #[derive(clap::Args)]
@@ -32,6 +33,10 @@ pub struct DiffArgs {
     /// Repeated runs of the change. A limit then trips only beyond the spread of the runs
     #[arg(long, num_args = 1.., value_name = "RUN")]
     vs: Vec<PathBuf>,
+
+    /// From runs of three sizes or more, predict this one [default: four times the largest]
+    #[arg(long, value_name = "RANKS", conflicts_with = "vs", value_parser = clap::value_parser!(u32).range(1..))]
+    predict: Option<u32>,
 
     /// Print longer tables
     #[arg(long, conflicts_with = "json")]
@@ -93,7 +98,9 @@ pub fn execute(args: DiffArgs) -> anyhow::Result<ExitCode> {
     let repeats = (!args.vs.is_empty()).then_some(args.runs.len());
     let gate = Gate::of(&analyses, repeats, GateLimits { shares, allows_other_program: any_program });
     if args.json {
-        print(|out| json::diff(&Comparison::of(&analyses), &gate, out))?;
+        let comparison = Comparison::of(&analyses);
+        let fit = ScalingFit::of(&comparison, args.predict).filter(|_| repeats.is_none());
+        print(|out| json::diff(&comparison, &gate, fit.as_ref(), out))?;
     } else {
         let shown = match repeats {
             Some(repeats) => median_runs(analyses, repeats),
@@ -101,9 +108,10 @@ pub fn execute(args: DiffArgs) -> anyhow::Result<ExitCode> {
         };
         let (comparison, detail) =
             (Comparison::of(&shown), if args.full { SummaryLength::Full } else { SummaryLength::Screen });
+        let fit = ScalingFit::of(&comparison, args.predict);
         let text = match args.markdown {
-            true => text::diff_markdown(&comparison, &gate, detail),
-            false => text::diff(&comparison, &gate, TerminalStyle::of(&io::stdout()), detail),
+            true => text::diff_markdown(&comparison, &gate, fit.as_ref(), detail),
+            false => text::diff(&comparison, &gate, fit.as_ref(), TerminalStyle::of(&io::stdout()), detail),
         };
         print(|out| out.write_all(text.as_bytes()))?;
     }

@@ -11,6 +11,7 @@ mod help;
 mod import;
 mod keep;
 mod pack;
+mod place;
 mod replay;
 mod report;
 mod run;
@@ -19,6 +20,8 @@ mod srun;
 mod view;
 
 use std::process::ExitCode;
+
+use crate::workers::worker;
 
 #[derive(clap::Subcommand)]
 pub enum CliCommand {
@@ -36,6 +39,7 @@ pub enum CliCommand {
     #[command(name = "__events", hide = true)]
     Events(events::EventsArgs),
     Doctor(doctor::DoctorArgs),
+    Place(place::PlaceArgs),
     /// Run mpicc with mpe.h and smpi/smpi.h at hand, or build for a simulation with no MPI
     #[command(after_help = compile::C_EXAMPLES)]
     Cc(compile::CompileArgs),
@@ -55,6 +59,8 @@ pub enum CliCommand {
     DoctorRank(doctor::DoctorRankArgs),
     #[command(name = calibrate::RANK_COMMAND, hide = true)]
     CalibrateRank(calibrate::RankArgs),
+    #[command(name = worker::COMMAND, hide = true)]
+    Worker(worker::OneWorkerArgs),
 }
 
 impl CliCommand {
@@ -75,12 +81,14 @@ impl CliCommand {
             Self::Events(args) => events::execute(args),
             Self::Doctor(args) => doctor::execute(args),
             Self::DoctorRank(args) => doctor::execute_rank(args),
+            Self::Place(args) => place::execute(args),
             Self::Cc(args) => compile::execute(compile::C, args),
             Self::Cxx(args) => compile::execute(compile::CXX, args),
             Self::Fc(args) => compile::execute(compile::FORTRAN, args),
             Self::Completions(args) => help::completions(args),
             Self::Manual(args) => help::manual(args),
             Self::Srun(args) => srun::execute(args),
+            Self::Worker(args) => worker::execute(args),
             Self::Keep(args) => keep::execute(args),
         }
     }

@@ -5,18 +5,21 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use rankscope_analysis::{Analysis, ideal, part, regions};
+use rankscope_format::Run;
 use rankscope_report::json;
 use rankscope_report::text::{self, SummaryLength, TerminalStyle};
 
 use crate::part::PartArgs;
 use crate::reading::{analyse, analyse_by, open, print, with_progress};
+use crate::workers::WorkerArgs;
 
 const EXAMPLES: &str = "\
 Examples:
   rankscope report RUN --full
   rankscope report RUN --phase loop
   rankscope report RUN --html report.html
-  rankscope report RUN --json | jq .efficiency";
+  rankscope report RUN --json | jq .efficiency
+  rankscope report RUN --json -- mpirun -n 4        share the analysis of a large run";
 
 /// Tell where a run's time went and what to fix first, also while the job is running
 #[derive(clap::Args)]
@@ -46,7 +49,7 @@ pub struct ReportArgs {
     force: bool,
 
     /// Skip the timelines: quick on any run, but without waits and their causes
-    #[arg(long, conflicts_with = "region")]
+    #[arg(long, conflicts_with_all = ["region", "launcher"])]
     totals_only: bool,
 
     /// Replay a long run too, for the serialisation and transfer efficiencies
@@ -59,11 +62,21 @@ pub struct ReportArgs {
 
     #[command(flatten)]
     part: PartArgs,
+
+    #[command(flatten)]
+    workers: WorkerArgs,
 }
 
 pub fn execute(args: ReportArgs) -> anyhow::Result<ExitCode> {
     if let Some(file) = &args.html {
-        crate::page::write(&args.run, &args.part, file, args.totals_only, args.source, args.force)?;
+        crate::page::write(
+            &args.run,
+            (&args.part, &args.workers),
+            file,
+            args.totals_only,
+            args.source,
+            args.force,
+        )?;
         if !args.json {
             return Ok(ExitCode::SUCCESS);
         }
@@ -72,7 +85,8 @@ pub fn execute(args: ReportArgs) -> anyhow::Result<ExitCode> {
         return one_region(name, &args);
     }
     let run = args.part.open(&args.run)?;
-    let mut analysis = if args.totals_only { Analysis::of_totals(&run) } else { analyse(&run) };
+    let mut analysis =
+        if args.totals_only { Analysis::of_totals(&run) } else { analyse_with(&args.workers, &run)? };
     if args.replay && !ideal::is_quick(&analysis) {
         with_progress("Replaying", |progress| ideal::replay(&mut analysis, progress));
     }
@@ -87,6 +101,10 @@ pub fn execute(args: ReportArgs) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn analyse_with<'a>(workers: &WorkerArgs, run: &'a Run) -> anyhow::Result<Analysis<'a>> {
+    workers.run(run, None)?.map_or_else(|| Ok(analyse(run)), |finished| finished.analysis(run))
+}
+
 /// Calls count where their own thread is in the region. Waits and samples count while any thread of the rank is.
 fn one_region(name: &str, args: &ReportArgs) -> anyhow::Result<ExitCode> {
     let mut around = args.part.clone();
@@ -94,7 +112,7 @@ fn one_region(name: &str, args: &ReportArgs) -> anyhow::Result<ExitCode> {
     let mut run = around.open(&args.run)?;
     let id = crate::part::region(&run, name)?;
     let stays = part::in_region(&run, id)?;
-    let stays = analyse(&stays);
+    let stays = analyse_with(&args.workers, &stays)?;
     let region = regions::narrow(&mut run, id)?;
     let analysis = Analysis::of_region(&run, &region);
     if args.json {

@@ -11,11 +11,13 @@ use rankscope_view::PageServer;
 
 use crate::part::PartArgs;
 use crate::reading::print;
+use crate::workers::WorkerArgs;
 
 const EXAMPLES: &str = "\
 Examples:
   rankscope view RUN
-  rankscope view RUN --port 8123 --no-open       on a cluster, behind ssh -L 8123:localhost:8123";
+  rankscope view RUN --port 8123 --no-open       on a cluster, behind ssh -L 8123:localhost:8123
+  rankscope view RUN --index-only -- mpirun -n 4       in a batch job, for a later `view`";
 
 /// Show a run's report and timeline in a browser, at full detail
 #[derive(clap::Args)]
@@ -36,20 +38,34 @@ pub struct ViewArgs {
     #[arg(long)]
     source: bool,
 
+    /// Make the index of a long run, and end
+    #[arg(long, conflicts_with_all = ["port", "no_open", "source", "job", "from", "to", "phase", "region"])]
+    index_only: bool,
+
     #[command(flatten)]
     part: PartArgs,
+
+    #[command(flatten)]
+    workers: WorkerArgs,
 }
 
-pub fn execute(ViewArgs { run, port, no_open, source, part }: ViewArgs) -> anyhow::Result<ExitCode> {
+pub fn execute(args: ViewArgs) -> anyhow::Result<ExitCode> {
+    let ViewArgs { run, port, no_open, source, index_only, part, workers } = args;
+    if index_only {
+        return crate::page::first_index(&run, (&part, &workers), false, |_| {}).map(|_| ExitCode::SUCCESS);
+    }
     // Before indexing, which may take minutes.
     let server =
         PageServer::bind(port).with_context(|| format!("cannot listen on port {port} of 127.0.0.1"))?;
-    let mut index = crate::page::kept_index(&run, &part)?;
-    index.shows_source = source || run.is_dir();
-    index.diagnose_range = Some(Box::new(move |from, to| {
-        crate::page::diagnose_range(&run, &part, from, to)
-            .map_err(|error| io::Error::other(format!("{error:#}")))
-    }));
+    let shown = (run.clone(), part.clone());
+    let (index, builder) = crate::page::first_index(&run, (&part, &workers), true, move |index| {
+        let (run, part) = shown.clone();
+        index.shows_source = source || run.is_dir();
+        index.diagnose_range = Some(Box::new(move |from, to| {
+            crate::page::diagnose_range(&run, &part, from, to)
+                .map_err(|error| io::Error::other(format!("{error:#}")))
+        }));
+    })?;
     print(|out| writeln!(out, "{}", server.url()))?;
 
     let browser = browser().filter(|_| !no_open);
@@ -63,7 +79,7 @@ pub fn execute(ViewArgs { run, port, no_open, source, part }: ViewArgs) -> anyho
         );
     }
     _ = writeln!(io::stderr(), "Ctrl-C stops the server.");
-    match server.serve(index).context("cannot serve the page")? {}
+    match server.serve(index, builder).context("cannot serve the page")? {}
 }
 
 /// Without a display, `xdg-open` would start a text browser in this terminal.

@@ -21,3 +21,4 @@ mod smoke;
 mod stored;
 mod viewing;
 mod waiting;
+mod workers;

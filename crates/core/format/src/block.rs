@@ -19,6 +19,7 @@ const MAGIC: &[u8; 8] = b"RANKSCOP";
 pub(crate) const SYNC: [u8; 4] = [0xb1, b'R', b'S', 0x0c];
 
 numbered_enum! {
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub enum BlockKind {
         Header = 1,
         Definitions = 2,
@@ -65,6 +66,7 @@ fn word(bytes: &[u8], at: usize) -> u32 {
 
 /// What precedes each payload.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct BlockHead {
     /// `None` for a kind that a later release added, which readers pass over.
     pub kind: Option<BlockKind>,

@@ -8,6 +8,7 @@ use crate::{GroupId, ModuleId};
 wire_struct! {
     /// An executable or shared library.
     #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub struct Module {
         pub path: String,
         /// The GNU build id; empty if it has none.
@@ -63,6 +64,7 @@ impl Module {
 wire_struct! {
     /// A return address, or a line of a script.
     #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub struct Frame {
         pub module: ModuleId,
         /// As in the module's own symbol table, wherever it was loaded. For a script, the line, under a hash of the
@@ -74,6 +76,7 @@ wire_struct! {
 wire_struct! {
     /// An MPI function and the place that called it.
     #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub struct Site {
         /// The C name, with `_c` forms under their base name.
         pub function: String,
@@ -92,6 +95,7 @@ impl Site {
 wire_struct! {
     /// A communicator or a window.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub struct Communicator {
         /// Follows from how it was made, so that all members arrive at the same key without talking.
         pub key: u64,

@@ -10,6 +10,7 @@ use crate::{Event, EventKind, Nanos, Op, SiteId};
 
 /// What precedes the events in the payload of [`BlockKind::DroppedBlocks`](crate::block::BlockKind::DroppedBlocks).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct DroppedRange {
     /// The number of the first block that was dropped.
     pub first: u32,
@@ -92,6 +93,11 @@ impl DroppedBlocks {
         }
         self.threads.resize(self.threads.len().max(event.thread as usize + 1), None);
         self.threads[event.thread as usize].get_or_insert((event.enter, event.exit)).1 = event.exit;
+    }
+
+    /// The latest exit so far.
+    pub(crate) fn end(&self) -> u64 {
+        self.threads.iter().flatten().map(|&(_, exit)| exit.0 as u64).max().unwrap_or(0)
     }
 
     /// The number and payload of the block that stands for them: a gap for each thread. `None` if there are none.

@@ -4,6 +4,7 @@ use crate::wire::{Cursor, Malformed, Wire};
 use crate::{CommRank, WorldRank};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 struct Stride {
     /// The position of its first member in the group.
     start: u32,
@@ -21,6 +22,7 @@ impl Stride {
 
 /// The members of a communicator's group, in its rank order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Group {
     strides: Vec<Stride>,
 }

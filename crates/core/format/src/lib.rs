@@ -61,8 +61,8 @@ pub use rankscope_mpi_spec::{
     Action, Category, CollectiveKind, Flow, Function, Property, RmaKind, RmaSyncKind, SendMode,
 };
 pub use read::{
-    Damage, JobSummary, OpenError, Rank, RankState, Run, RunPart, Selection, Timeline, host_name,
-    orphaned_live_files,
+    Damage, JobSummary, OpenError, Rank, RankState, Run, RunPart, Selection, Timeline, TimelineCheckpoint,
+    host_name, orphaned_live_files,
 };
 pub use regions::{Label, Region, Regions};
 pub use requests::OpenRequests;

@@ -42,6 +42,7 @@ impl RegionStep {
 
 /// The marks of one region that have no partner.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Unbalanced {
     /// Ends without a beginning on their thread. They are passed over.
     pub never_begun: u64,

@@ -21,6 +21,7 @@ wire_struct! {
 
 /// A named kind of interval or instant. Labels with the same name are one region, whatever their numbers.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Region {
     /// Any text at all, as the program gave it.
     pub name: String,
@@ -30,6 +31,7 @@ pub struct Region {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum RegionEdge {
     Begin,
     End,
@@ -39,6 +41,7 @@ pub(crate) enum RegionEdge {
 /// A run's regions. Programs often describe them on one rank only, so a number means what the rank
 /// itself called it, or else what the lowest rank that named it did.
 #[derive(Clone, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Regions {
     all: Vec<Region>,
     common: FxHashMap<i32, (RegionId, RegionEdge)>,

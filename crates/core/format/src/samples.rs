@@ -28,6 +28,7 @@ numbered_enum! {
 
 numbered_enum! {
     /// What started the ranks, and so binds them to cores.
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub enum Launcher {
         Unknown = 0,
         OpenMpi = 1,
@@ -49,6 +50,7 @@ wire_as!(Launcher, u8, |value| value as u8, Self::from_number);
 
 /// A time for each [`ThreadState`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct StateTimes(pub [Nanos; ThreadState::ALL.len()]);
 
 impl StateTimes {
@@ -89,6 +91,7 @@ impl AddAssign for StateTimes {
 wire_struct! {
     /// How a rank was sampled. A later one replaces an earlier.
     #[derive(Clone, Debug, PartialEq, Eq)]
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub struct SamplingSetup {
         /// Samples a second of each thread, as asked for.
         pub rate: u32,

@@ -12,6 +12,7 @@ use crate::{
 };
 
 numbered_enum! {
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub enum MadeBy {
         Run = 0,
         Replay = 1,
@@ -50,6 +51,7 @@ impl MadeBy {
 wire_struct! {
     /// Three clocks read at one moment.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub struct Reading {
         pub ticks: u64,
         /// Gives the ticks their rate.
@@ -101,6 +103,7 @@ wire_struct! {
     /// An intercommunicator through which a rank has met processes of another `MPI_COMM_WORLD`. The rank numbers such
     /// processes by itself, from its world's size on.
     #[derive(Clone, Debug, PartialEq, Eq)]
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub struct Connection {
         pub local: Group,
         pub remote: Group,
@@ -150,6 +153,7 @@ impl Wire for Definition {
 
 numbered_enum! {
     /// Why a timeline ends before its rank did.
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub enum TimelineEnd {
         /// None was asked for.
         TotalsOnly = 0,
@@ -190,6 +194,7 @@ wire_struct! {
 wire_struct! {
     /// The call that a thread was in when its rank died, or is in now.
     #[derive(Clone, Debug, PartialEq, Eq)]
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub struct OpenCall<Time = Nanos> {
         pub thread: u32,
         pub site: SiteId,
@@ -215,6 +220,7 @@ impl OpenCall {
 }
 
 numbered_enum! {
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub enum AwaitedKind {
         Send = 0,
         /// A receive or a probe.
@@ -228,6 +234,7 @@ numbered_enum! {
 wire_struct! {
     /// An operation that an open call waits for. It stands alone, as there may be no timeline.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub struct Awaited {
         pub kind: AwaitedKind,
         /// The [`Communicator::key`] of its communicator or window.

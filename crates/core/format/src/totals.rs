@@ -11,6 +11,7 @@ use crate::polling::PollingLoop;
 use crate::{Bytes, CommId, Event, EventKind, GroupId, Nanos, Op, SiteId, VariableId, WorldRank};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Totals {
     pub sites: BTreeMap<SiteId, CallTotals>,
     /// The part of `sites` that was failed polls.
@@ -27,6 +28,7 @@ pub struct Totals {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct CallTotals {
     pub count: u64,
     pub time: Nanos,
@@ -35,6 +37,7 @@ pub struct CallTotals {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Traffic {
     pub messages: u64,
     pub bytes_out: Bytes,
@@ -43,6 +46,7 @@ pub struct Traffic {
 
 /// The samples of one MPI_T variable on one rank.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct VariableTotals {
     pub samples: u64,
     pub largest: u64,
@@ -51,6 +55,7 @@ pub struct VariableTotals {
 
 /// The ranks that each got a rank's contribution to a collective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum CollectiveRecipients {
     One(WorldRank),
     /// Every member but the rank itself.
@@ -61,6 +66,7 @@ pub enum CollectiveRecipients {
 
 numbered_enum! {
     /// What a size histogram counts.
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub enum TrafficKind {
         /// Sends.
         P2p = 0,
@@ -75,6 +81,7 @@ numbered_enum! {
 
 /// Sizes with this many significant bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct SizeBin(pub u8);
 
 impl SizeBin {

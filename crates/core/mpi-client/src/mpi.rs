@@ -5,6 +5,7 @@
 
 use std::ffi::{CStr, c_int};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use libloading::os::unix::Library;
 use rankscope_mpi_spec::{Abi, AbiConstants, ConstantValue};
@@ -53,6 +54,7 @@ pub struct LoadedMpi {
     recv: MpiEntryPoint,
     irecv: MpiEntryPoint,
     waitall: MpiEntryPoint,
+    test: MpiEntryPoint,
     iprobe: MpiEntryPoint,
     finalize: MpiEntryPoint,
 }
@@ -117,6 +119,7 @@ impl LoadedMpi {
             recv: function("MPI_Recv")?,
             irecv: function("MPI_Irecv")?,
             waitall: function("MPI_Waitall")?,
+            test: function("MPI_Test")?,
             iprobe: function("MPI_Iprobe")?,
             finalize: function("MPI_Finalize")?,
         })
@@ -185,6 +188,69 @@ impl LoadedMpi {
                 }
             }
             call(self.waitall, [begun, first_request, self.constants.status_ignore]);
+        }
+    }
+
+    /// Gives each other rank of the first `outgoing.len()` its element, and returns what each has given this one.
+    pub fn all_to_all(&self, outgoing: &[Vec<u8>]) -> Vec<Vec<u8>> {
+        /// The first message has the length and up to this many bytes. Further ones follow only if they are needed.
+        const FIRST: usize = 1016;
+        const LARGEST: usize = 1 << 30;
+        let peers = || (1..outgoing.len()).map(|step| (self.rank + step) % outgoing.len());
+        let head = |bytes: &Vec<u8>| {
+            [&(bytes.len() as u64).to_le_bytes(), &bytes[..FIRST.min(bytes.len())]].concat()
+        };
+        let (heads, mut incoming): (Vec<_>, Vec<_>) =
+            outgoing.iter().map(|it| (head(it), vec![0; 8 + FIRST])).unzip();
+        let begin = |function, data: *const u8, len, peer| {
+            let mut request = 0_usize;
+            // SAFETY: each request is completed below, while its buffer is alive and not otherwise used.
+            unsafe { call(function, self.message(data, len, peer, out(&mut request))) };
+            request
+        };
+        let first: Vec<_> =
+            peers().map(|peer| begin(self.irecv, incoming[peer].as_mut_ptr(), 8 + FIRST, peer)).collect();
+        let mut others = Vec::new();
+        for peer in peers() {
+            let rest = outgoing[peer].get(FIRST..).unwrap_or_default().chunks(LARGEST);
+            others.extend(
+                [&heads[peer][..]]
+                    .into_iter()
+                    .chain(rest)
+                    .map(|it| begin(self.isend, it.as_ptr(), it.len(), peer)),
+            );
+        }
+        for (peer, request) in peers().zip(first) {
+            self.wait_patiently(request);
+            let bytes = &mut incoming[peer];
+            let len = bytes.drain(..8).rev().fold(0, |len, byte| len << 8 | usize::from(byte));
+            bytes.resize(len, 0);
+            let rest = bytes.get_mut(FIRST..).unwrap_or_default().chunks_mut(LARGEST);
+            others.extend(rest.map(|it| begin(self.irecv, it.as_mut_ptr(), it.len(), peer)));
+        }
+        others.into_iter().for_each(|request| self.wait_patiently(request));
+        incoming[self.rank].clear();
+        incoming
+    }
+
+    /// MPI's own waiting spins, and so takes the core from a rank that shares it.
+    fn wait_patiently(&self, mut request: usize) {
+        const SPIN: Duration = Duration::from_micros(30);
+        let (began, mut is_done) = (Instant::now(), 0 as c_int);
+        loop {
+            // One test may move only one message on.
+            for _ in 0..8 {
+                // SAFETY: it takes pointers to a request and to `int`, and a status.
+                unsafe {
+                    call(self.test, [out(&mut request), out(&mut is_done), self.constants.status_ignore])
+                };
+                if is_done != 0 {
+                    return;
+                }
+            }
+            if began.elapsed() > SPIN {
+                std::thread::sleep((began.elapsed() / 4).min(Duration::from_millis(5)));
+            }
         }
     }
 

@@ -4,6 +4,7 @@ use crate::numbered_enum;
 
 numbered_enum! {
     /// A collective operation, in any of its forms.
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
     pub enum CollectiveKind {
         Barrier = 0,
         Bcast = 1,

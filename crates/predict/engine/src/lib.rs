@@ -62,7 +62,7 @@ pub use matching::{MatchSpace, ReceivePattern};
 use messages::MessageInFlight;
 pub use messages::{MessageStatus, SendOperation};
 use one_sided::WindowTable;
-pub use settings::{ModelSettings, SharedMalloc};
+pub use settings::{ModelSettings, NetworkHandicap, SharedMalloc};
 use tasks::EngineTask;
 pub use time::Picos;
 use transport::{IdealTransport, NetworkTransport, ProfilingTransport, Transport};

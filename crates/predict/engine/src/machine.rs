@@ -36,6 +36,25 @@ impl Machine {
         self.settings.network.is_none()
     }
 
+    /// The latency in seconds and the bandwidth in bytes a second from the first rank's host to that of the next rank
+    /// on another, or else to itself. They are those of the smallest message and of the largest.
+    pub fn first_route(&self) -> Option<(f64, f64)> {
+        let (from, mut links, model) = (*self.hosts.first()?, Vec::new(), self.settings.network.as_ref()?);
+        let to = self.hosts.iter().copied().find(|&host| host != from).unwrap_or(from);
+        let distance = self.platform.route(from, to, &mut links).ok()?;
+        let links = links.iter().map(|link| self.platform.links()[link.index()]);
+        let (latency, bandwidth) = links
+            .fold((distance, f64::INFINITY), |(sum, least), it| (sum + it.latency, least.min(it.bandwidth)));
+        Some((
+            latency * model.latency_factor.at(1 + model.header),
+            bandwidth * model.bandwidth_factor.at(u64::MAX),
+        ))
+    }
+
+    pub fn has_one_host(&self) -> bool {
+        self.hosts.iter().all(|&host| host == self.hosts[0])
+    }
+
     /// Of a core of the platform's fastest host, in flop/s, whether that has a rank or not.
     pub fn fastest_speed(&self) -> f64 {
         self.platform.hosts().iter().map(|host| host.speed).fold(0.0, f64::max)

@@ -1,8 +1,8 @@
 //! Scripts from SimGrid's time-independent traces.
 
-use std::cell::Cell;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use rankscope_engine::{Machine, Picos};
 use rankscope_format::{EventKind, MadeBy, RunWriter, SiteId};
@@ -48,13 +48,13 @@ pub struct IndependentTrace {
     path: PathBuf,
     ranks: u32,
     /// Spares the first replay opening it again.
-    unread: Cell<Option<SimgridTrace>>,
+    unread: Mutex<Option<SimgridTrace>>,
 }
 
 impl IndependentTrace {
     pub fn open(path: &Path) -> Result<Self, Error> {
         let trace = SimgridTrace::open(path)?;
-        Ok(Self { path: path.into(), ranks: trace.ranks(), unread: Cell::new(Some(trace)) })
+        Ok(Self { path: path.into(), ranks: trace.ranks(), unread: Mutex::new(Some(trace)) })
     }
 
     pub fn ranks(&self) -> u32 {
@@ -71,7 +71,8 @@ impl IndependentTrace {
     }
 
     pub(crate) fn scripts(&self, machine: &Machine) -> Result<Vec<Box<dyn RankScript>>, Error> {
-        let trace = self.unread.take().map_or_else(|| SimgridTrace::open(&self.path), Ok)?;
+        let unread = self.unread.lock().ok().and_then(|mut unread| unread.take());
+        let trace = unread.map_or_else(|| SimgridTrace::open(&self.path), Ok)?;
         let speed = machine.fastest_speed();
         let script = |cursor| -> Box<dyn RankScript> {
             let (player, call) = (TracePlayer::new(cursor), ScriptCall::default());

@@ -35,7 +35,7 @@ use std::{fs, io};
 
 use rankscope_engine::Machine;
 use rankscope_format::{
-    Communicator, Group, GroupId, MadeBy, Nanos, OpenError, Run, RunWriter, WorldRank, layout,
+    Communicator, Group, GroupId, MadeBy, Nanos, OpenError, Run, RunWriter, SiteId, WorldRank, layout,
 };
 
 pub use assumptions::Assumption;
@@ -68,6 +68,11 @@ pub enum ReplayInput<'a> {
     Trace(&'a IndependentTrace),
 }
 
+pub trait ComputeEdit: Sync {
+    /// What multiplies a rank's computation between two moments of its record, which leads up to a call at `site`.
+    fn factor(&self, rank: WorldRank, site: SiteId, from: Nanos, to: Nanos) -> f64;
+}
+
 #[derive(Clone)]
 pub struct Replay<'a> {
     pub machine: &'a Machine,
@@ -75,6 +80,8 @@ pub struct Replay<'a> {
     pub compute_scale: f64,
     /// Between any two blocking collectives of all ranks, each computes for their mean time.
     pub balances: bool,
+    /// Changes some of a run's computation.
+    pub edit: Option<&'a dyn ComputeEdit>,
     /// The folder to write the replayed run into.
     pub output: Option<&'a Path>,
 }
@@ -90,6 +97,8 @@ pub struct Prediction {
     /// The ranks that wait for ever, with the place in the trace if it has lines.
     pub stuck: Vec<(WorldRank, Option<String>)>,
     pub assumptions: Vec<Assumption>,
+    /// By site, as far as the last that was called: the time in its calls, over all ranks.
+    pub site_times: Vec<Nanos>,
 }
 
 impl Prediction {
@@ -114,11 +123,11 @@ impl ReplayInput<'_> {
 
     fn scripts<'a>(
         &'a self,
-        machine: &Machine,
+        &Replay { machine, edit, .. }: &Replay<'a>,
         counts_channels: bool,
     ) -> Result<Vec<Box<dyn RankScript + 'a>>, Error> {
         match self {
-            Self::Run(run) => recorded::scripts(run, counts_channels),
+            Self::Run(run) => recorded::scripts(run, edit, counts_channels),
             Self::Trace(trace) => trace.scripts(machine),
         }
     }
@@ -169,7 +178,7 @@ struct IdTables<'a> {
 impl<'a> Replay<'a> {
     /// Changes nothing and writes nothing.
     pub fn of(machine: &'a Machine) -> Self {
-        Self { machine, compute_scale: 1.0, balances: false, output: None }
+        Self { machine, compute_scale: 1.0, balances: false, edit: None, output: None }
     }
 
     /// The machine must have the input's ranks. `progress` gets the share that is done, from 0 to 1.
@@ -202,7 +211,7 @@ impl<'a> Replay<'a> {
         counts_channels: bool,
         progress: &mut dyn FnMut(f64),
     ) -> Result<Prediction, Error> {
-        let (tables, fresh) = (input.tables(), || input.scripts(self.machine, counts_channels));
+        let (tables, fresh) = (input.tables(), || input.scripts(self, counts_channels));
         let scripts = if self.balances { balance::scripts(fresh, &tables)? } else { fresh()? };
         let writer = self
             .output

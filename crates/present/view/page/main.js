@@ -3,6 +3,7 @@
 /** @import { Excerpt, Report, Source } from "#report.d.ts" */
 import { addressValues, changeAddress, followAddress, isOwnStep } from "#address.js";
 import { element, section } from "#dom.js";
+import { previewNotice } from "#preview.js";
 import { functions, sites } from "#sections/calls.js";
 import { code } from "#sections/code.js";
 import { network } from "#sections/network.js";
@@ -10,6 +11,7 @@ import { heading, summary } from "#sections/overview.js";
 import { phases } from "#sections/phases.js";
 import { ranks } from "#sections/ranks.js";
 import { regions } from "#sections/regions.js";
+import { tolerance } from "#sections/tolerance.js";
 import { traffic } from "#sections/traffic.js";
 import { criticalPath, waits } from "#sections/waiting.js";
 import { themeButton } from "#theme.js";
@@ -32,7 +34,8 @@ const { report, sources, excerpt } = await load().catch((error) => {
 });
 
 const manifest = report.timeline;
-const source = manifest && (excerpt ? new EmbeddedSource(manifest, excerpt) : new ServedSource());
+const source =
+  manifest && (excerpt ? new EmbeddedSource(manifest, excerpt) : new ServedSource(manifest.preview));
 const timeline = manifest && source && new Timeline(report, manifest, source);
 const show = timeline?.show.bind(timeline) ?? null;
 const noTimeline = "This report has the totals only, so there is no timeline and no analysis of waiting.";
@@ -49,6 +52,7 @@ const sections = [
   waits(report, show),
   criticalPath(report),
   traffic(report, show),
+  tolerance(report, !excerpt),
   network(report),
 ].filter((each) => each !== null);
 
@@ -86,7 +90,7 @@ document.body.replaceChildren(
     ...sections.map(link),
     themeButton(),
   ),
-  element("main", {}, heading(report, show), ...sections),
+  element("main", {}, manifest?.preview ? previewNotice() : null, heading(report, show), ...sections),
 );
 
 /** Back and Forward scroll by themselves, to where the reader was. */

@@ -106,7 +106,11 @@ home: [number, number],
 /**
  * Whether every rank finalized.
  */
-finished: boolean, top: number, strides: Array<number>, tileBins: number, tileRanks: number, frameRanks: number,
+finished: boolean,
+/**
+ * Whether it is an estimate, shown while the run is analysed.
+ */
+preview: boolean, top: number, strides: Array<number>, tileBins: number, tileRanks: number, frameRanks: number,
 /**
  * Each row's rank and thread, and from when to when that thread is known to have existed.
  */
@@ -165,7 +169,11 @@ id: number, count: number, time: number, mpi: number, calls: number, bytes: numb
 
 export type Remark = { grave: boolean, text: string, };
 
-export type Report = { command: string,
+export type Report = {
+/**
+ * Absent unless the run is short enough for it to be found unasked.
+ */
+tolerance: Tolerance | null, command: string,
 /**
  * For a replayed or simulated run: the sentence that names the machine and the options.
  */
@@ -239,6 +247,12 @@ first: number, lines: Array<string>,
 newer: boolean, };
 
 export type Sum = { track: number, kind: number, time: number, count: number, bytes: number, };
+
+export type Tolerance = {
+/**
+ * Says which network it is about.
+ */
+network: string, titles: [string, string, string], rows: Array<[string, string, string]>, sentences: Array<string>, };
 
 export type Traffic = { kind: string, rank: HeatMap<TrafficLayers>, host: HeatMap<TrafficLayers> | null, };
 

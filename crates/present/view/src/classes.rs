@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rankscope_format::{Category, Region, RegionId, Run, SiteId};
 use rankscope_wait_states::{EpochKind, WaitPattern};
+use serde::{Deserialize, Serialize};
 
 use crate::report::types::PageRegionLook;
 use crate::span::{SpanTrack, TRACKS};
@@ -29,14 +30,31 @@ pub enum TimelineAbsence {
 
 const ABSENCES: [&str; 3] = ["paused", "damaged", "stopped"];
 
+/// What only a pass over the timelines tells.
+#[derive(Serialize, Deserialize)]
+pub struct SeenClasses {
+    patterns: Vec<String>,
+    epochs: Vec<String>,
+    /// By region: the least and the greatest depth at which it was seen.
+    depths: Vec<Option<(u32, u32)>>,
+}
+
+impl SeenClasses {
+    pub fn add(&mut self, more: Self) {
+        for (names, more) in [(&mut self.patterns, more.patterns), (&mut self.epochs, more.epochs)] {
+            more.iter().enumerate().for_each(|(number, name)| _ = named(names, number, name));
+        }
+        for (depths, more) in self.depths.iter_mut().zip(more.depths) {
+            *depths = depths.iter().copied().chain(more).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        }
+    }
+}
+
 pub struct SpanClasses {
     /// In the order of their names.
     functions: Vec<(String, Category)>,
     of_site: Vec<u32>,
-    patterns: Vec<&'static str>,
-    epochs: Vec<&'static str>,
-    /// By region: the least and the greatest depth at which it was seen.
-    depths: Vec<Option<(u32, u32)>>,
+    pub seen: SeenClasses,
 }
 
 impl SpanClasses {
@@ -47,13 +65,8 @@ impl SpanClasses {
         functions.dedup();
         let number = |name: &String| functions.partition_point(|(other, _)| other < name) as u32;
         let of_site = run.sites.iter().map(|site| number(&site.function)).collect();
-        Self {
-            functions,
-            of_site,
-            patterns: Vec::new(),
-            epochs: Vec::new(),
-            depths: vec![None; run.regions.all().len()],
-        }
+        let depths = vec![None; run.regions.all().len()];
+        Self { functions, of_site, seen: SeenClasses { patterns: Vec::new(), epochs: Vec::new(), depths } }
     }
 
     pub fn function(&self, site: SiteId) -> u32 {
@@ -61,7 +74,7 @@ impl SpanClasses {
     }
 
     pub fn pattern(&mut self, pattern: WaitPattern) -> u32 {
-        named(&mut self.patterns, pattern as usize, pattern.name())
+        named(&mut self.seen.patterns, pattern as usize, pattern.name())
     }
 
     pub fn epoch(&mut self, kind: EpochKind) -> u32 {
@@ -72,11 +85,11 @@ impl SpanClasses {
             EpochKind::SharedLock => "shared_lock",
             EpochKind::ExclusiveLock => "exclusive_lock",
         };
-        named(&mut self.epochs, kind as usize, name)
+        named(&mut self.seen.epochs, kind as usize, name)
     }
 
     pub fn region(&mut self, region: RegionId, depth: u32) -> u32 {
-        let (least, most) = self.depths[region.index()].get_or_insert((depth, depth));
+        let (least, most) = self.seen.depths[region.index()].get_or_insert((depth, depth));
         (*least, *most) = (depth.min(*least), depth.max(*most));
         region.0
     }
@@ -88,7 +101,7 @@ impl SpanClasses {
             let colour = region.colour.map(|colour| format!("#{:06x}", colour & 0xff_ffff));
             PageRegionLook { colour, instant: region.is_instant, depth, deepest }
         };
-        run.regions.all().iter().zip(&self.depths).map(look).collect()
+        run.regions.all().iter().zip(&self.seen.depths).map(look).collect()
     }
 
     /// For each track, the names of its classes.
@@ -98,11 +111,11 @@ impl SpanClasses {
         let functions: Vec<_> = self.functions.iter().map(|(name, _)| name.clone()).collect();
         names[SpanTrack::Nested as usize] = functions.clone();
         names[SpanTrack::Calls as usize] = functions;
-        names[SpanTrack::Waits as usize] = owned(&self.patterns);
+        names[SpanTrack::Waits as usize] = self.seen.patterns.clone();
         names[SpanTrack::Arrows as usize] = owned(&ARROWS);
         names[SpanTrack::Copies as usize] = owned(&ARROWS);
         names[SpanTrack::Regions as usize] = run.regions.all().iter().map(|it| it.name.clone()).collect();
-        names[SpanTrack::Epochs as usize] = owned(&self.epochs);
+        names[SpanTrack::Epochs as usize] = self.seen.epochs.clone();
         names[SpanTrack::Path as usize] = owned(&["critical_path"]);
         names[SpanTrack::Absent as usize] = owned(&ABSENCES);
         names
@@ -123,10 +136,12 @@ impl SpanClasses {
 }
 
 #[inline]
-fn named(names: &mut Vec<&'static str>, number: usize, name: &'static str) -> u32 {
+fn named(names: &mut Vec<String>, number: usize, name: &str) -> u32 {
     if names.len() <= number {
-        names.resize(number + 1, "");
+        names.resize(number + 1, String::new());
     }
-    names[number] = name;
+    if names[number].is_empty() {
+        names[number] = name.into();
+    }
     number as u32
 }

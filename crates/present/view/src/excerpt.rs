@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::TimelineIndex;
 use crate::document::{html, pack};
 use crate::report::types::PageExcerpt;
-use crate::tile::{RANKS, TileKey, TiledTimeline};
+use crate::tile::{RANKS, Tile, TileKey, TiledTimeline};
 
 /// The most that a page takes, in bytes.
 const LIMIT: usize = 19_500_000;
@@ -33,8 +33,8 @@ pub fn write_page(index: &TimelineIndex, out: &mut dyn Write) -> io::Result<Page
 fn write_within(index: &TimelineIndex, limit: usize, out: &mut dyn Write) -> io::Result<PageDetail> {
     let report = index.packed();
     let room = limit.saturating_sub(html(&report, None).len() + 100);
-    let mut excerpt = EmbeddedTiles { timeline: &index.timeline, tiles: BTreeMap::new(), size: 0 };
-    for &highlight in &index.highlights {
+    let mut excerpt = EmbeddedTiles { index, timeline: &index.timeline, tiles: BTreeMap::new(), size: 0 };
+    for &highlight in &index.contents.highlights {
         excerpt.add_highlight(highlight, room / 5)?;
     }
     let detail = excerpt.add_levels(room)?;
@@ -47,6 +47,7 @@ fn write_within(index: &TimelineIndex, limit: usize, out: &mut dyn Write) -> io:
 
 /// Some tiles. With each, it holds all that are coarser and cover it.
 struct EmbeddedTiles<'a> {
+    index: &'a TimelineIndex,
     timeline: &'a TiledTimeline,
     /// Each packed, and whether it is coarse.
     tiles: BTreeMap<TileKey, (String, bool)>,
@@ -61,7 +62,7 @@ impl EmbeddedTiles<'_> {
             timeline.strides().into_iter().map(|stride| timeline.roots(stride).collect()).collect();
         while let Some(front) = fronts.iter_mut().filter(|front| !front.is_empty()).min_by_key(|it| it.len())
         {
-            if !self.add(front, room)? {
+            if front[0].level < timeline.finest || !self.add(front, room, |keys| timeline.tiles(keys))? {
                 break;
             }
             *front = self.finer(front);
@@ -72,12 +73,14 @@ impl EmbeddedTiles<'_> {
 
     /// Adds the tiles that the page shows when it goes to a finding.
     fn add_highlight(&mut self, (rank, from, to): (u32, i64, i64), room: usize) -> io::Result<()> {
-        let (timeline, length) = (self.timeline, to.saturating_sub(from).max(1));
+        let (index, timeline, length) = (self.index, self.timeline, to.saturating_sub(from).max(1));
         let (from, to) = (from.saturating_sub(length), to.saturating_add(length));
         let finest = (length / HIGHLIGHT_BINS).max(1).ilog2();
         let mut front = vec![TileKey { level: timeline.top, stride: 1, row: rank / RANKS, column: 0 }];
         front.retain(|&key| timeline.has(key));
-        while front.first().is_some_and(|key| key.level >= finest) && self.add(&front, room)? {
+        while front.first().is_some_and(|key| key.level >= finest)
+            && self.add(&front, room, |keys| index.tiles(keys))?
+        {
             front = self.finer(&front);
             front.retain(|key| {
                 (timeline.column(key.level, from)..=timeline.column(key.level, to)).contains(&key.column)
@@ -87,14 +90,18 @@ impl EmbeddedTiles<'_> {
     }
 
     /// Adds all of these tiles, or none if that would take more than `room`.
-    fn add(&mut self, keys: &[TileKey], room: usize) -> io::Result<bool> {
+    fn add(
+        &mut self,
+        keys: &[TileKey],
+        room: usize,
+        cut: impl Fn(&[TileKey]) -> io::Result<Vec<Tile>>,
+    ) -> io::Result<bool> {
         /// A key and its punctuation.
         const OVERHEAD: usize = 48;
         let lacking: Vec<_> = keys.iter().copied().filter(|key| !self.tiles.contains_key(key)).collect();
         let (mut added, mut size) = (Vec::new(), self.size);
         for batch in lacking.chunks(BATCH) {
-            let packed =
-                self.timeline.tiles(batch)?.into_par_iter().map(|tile| (pack(&tile.bytes), tile.is_coarse));
+            let packed = cut(batch)?.into_par_iter().map(|tile| (pack(&tile.bytes), tile.is_coarse));
             let packed: Vec<_> = packed.collect();
             size += packed.iter().map(|(text, _)| text.len() + OVERHEAD).sum::<usize>();
             if size > room {
@@ -130,7 +137,9 @@ mod tests {
         }
         writer.finish().unwrap();
         let run = Run::open(folder.path()).unwrap();
-        let index = TimelineIndex::build(&run, tempfile::tempfile().unwrap(), &mut |_| {}).unwrap();
+        let index =
+            TimelineIndex::build(&run, crate::IndexPlan::WHOLE, tempfile::tempfile().unwrap(), &mut |_| {})
+                .unwrap();
 
         let (mut whole, mut coarse) = (Vec::new(), Vec::new());
         assert_eq!(write_page(&index, &mut whole).unwrap(), PageDetail::Full);

@@ -7,7 +7,7 @@ use rankscope_format::{
     SiteId, TimelineEnd, WorldRank,
 };
 use rankscope_wait_states::{
-    ClockCorrection, MatchedMessage, ObservedStreams, Observer, PathSegment, RmaEpoch, Wait, WaitAnalysis,
+    ClockAlignment, ClockCorrection, MatchedMessage, ObservedStreams, Observer, PathSegment, RmaEpoch, Wait,
 };
 
 use crate::classes::{SpanClasses, TimelineAbsence, TimelineArrow};
@@ -39,9 +39,9 @@ impl<'a> SpanCollector<'a> {
     }
 
     /// Adds what no stream has: open calls, and what the timelines leave out at their end.
-    pub fn finish(&mut self, trace: &WaitAnalysis) -> io::Result<()> {
+    pub fn finish(&mut self, clocks: &ClockAlignment) -> io::Result<()> {
         for rank in &self.run.ranks {
-            let clock = trace.clocks.corrections.get(rank.clock).copied().unwrap_or_default();
+            let clock = clocks.corrections.get(rank.clock).copied().unwrap_or_default();
             self.finish_rank(rank, clock)?;
         }
         Ok(())

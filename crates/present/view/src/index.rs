@@ -1,29 +1,38 @@
 //! The index of a run: all that its page needs, in one file.
 //!
-//! The file holds the trees, the cached tiles, the contents (lanes, tile cache, report and highlights), and then the
-//! contents' offset and checksum.
+//! The file holds the trees and checkpoints of each share, the cached tiles, a directory (lanes, tile cache and
+//! contents), and then the directory's offset and checksum.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Seek, SeekFrom};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 use rankscope_analysis::{Analysis, timeline_bytes};
 use rankscope_format::Run;
-use rankscope_format::wire::{Wire, unzigzag, zigzag};
+use rankscope_format::wire::Wire;
+use rankscope_wait_states::Observer;
+use serde::{Deserialize, Serialize};
 
+use crate::classes::SpanClasses;
+use crate::detail::{DetailPlan, DetailWindows, RunOpener};
 use crate::document::pack;
 use crate::gather::SpanCollector;
-use crate::lanes::{LaneWriter, TimelineRow};
-use crate::report;
+use crate::lanes::{TimelineRow, join_rows};
+use crate::report::types::PageManifest;
+use crate::report::{self, SiteCalls};
+use crate::share::{IndexPlan, IndexShare};
 use crate::source_lines::{self, FindingPlaces};
-use crate::tile::TiledTimeline;
+use crate::span::ClassSum;
+use crate::tile::{BINS, Tile, TileKey, TiledTimeline};
 use crate::tile_cache::TileCache;
-use crate::tree::PageAllocator;
+use crate::tree::damaged;
 
-/// Roughly what one level of one track may hold back, over all ranks.
-const BUFFER_BUDGET: usize = 16 << 20;
 /// Roughly the share of the work that comes before the tile cache is filled.
-const GATHERING: f64 = 0.7;
+const GATHERING: f64 = 0.85;
+/// About how many tiles lie side by side on a screen.
+const TILES_A_SCREEN: i64 = 12;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -33,13 +42,31 @@ pub enum Error {
     Write(#[from] io::Error),
 }
 
+impl From<rankscope_wait_states::Error> for Error {
+    fn from(error: rankscope_wait_states::Error) -> Self {
+        match error {
+            rankscope_wait_states::Error::Observer(cause) => Self::Write(cause),
+            other => Self::Analysis(other),
+        }
+    }
+}
+
+/// All but the timeline.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct IndexContents {
+    /// JSON, as `page/report.d.ts` describes it.
+    pub report: String,
+    /// The worst instances of the findings: each a rank, and when it began and ended.
+    pub highlights: Vec<(u32, i64, i64)>,
+    places: FindingPlaces,
+    /// Present if the index has sums.
+    detail: Option<DetailPlan>,
+}
+
 pub struct TimelineIndex {
     pub(crate) timeline: TiledTimeline,
-    /// JSON, as `page/report.d.ts` describes it.
-    pub(crate) report: String,
-    /// The worst instances of the findings: each a rank, and when it began and ended.
-    pub(crate) highlights: Vec<(u32, i64, i64)>,
-    places: FindingPlaces,
+    pub(crate) contents: IndexContents,
+    windows: Option<DetailWindows>,
     /// Whether its pages show the source around the findings. They do not unless this is set.
     pub shows_source: bool,
     /// Without it, a server has no findings for a selected range.
@@ -50,63 +77,114 @@ pub struct TimelineIndex {
 pub type RangeDiagnosis =
     Box<dyn Fn(rankscope_format::Nanos, rankscope_format::Nanos) -> io::Result<Vec<String>> + Send + Sync>;
 
-type IndexContents = ((Vec<TimelineRow>, TileCache), (String, (Vec<(u32, (u64, u64))>, FindingPlaces)));
-
 impl TimelineIndex {
     /// Analyses a run into an empty file. `progress` gets the share that is done, from 0 to 1.
-    pub fn build(run: &Run, file: File, progress: &mut dyn FnMut(f64)) -> Result<Self, Error> {
+    pub fn build(
+        run: &Run,
+        plan: IndexPlan,
+        file: File,
+        progress: &mut dyn FnMut(f64),
+    ) -> Result<Self, Error> {
         if timeline_bytes(run) == 0 {
             return Ok(Self::of_totals(run, file)?);
         }
-        let page_size = (BUFFER_BUDGET / run.world_size.max(1) as usize).clamp(1 << 10, 16 << 10);
-        let lanes = LaneWriter::new(PageAllocator::new(&file, 0, page_size), run.world_size);
-        let mut gathered = |done| progress(GATHERING * done);
-        let mut gatherer = SpanCollector::new(run, lanes, &mut gathered);
-        let trace = rankscope_wait_states::observe(run, &mut gatherer).map_err(|error| match error {
-            rankscope_wait_states::Error::Observer(cause) => Error::Write(cause),
-            other => Error::Analysis(other),
-        })?;
-        gatherer.finish(&trace)?;
-        let SpanCollector { lanes, classes, sites, .. } = gatherer;
-        let (lanes, mut end) = lanes.finish()?;
-        let mut timeline = TiledTimeline::new(file, lanes);
-        let mut cached = |done| progress(GATHERING + (1.0 - GATHERING) * done);
-        timeline.tile_cache = TileCache::fill(&timeline, &mut end, &mut cached)?;
+        let (trace, share) =
+            IndexShare::gather(run, plan, &file, &mut |done| progress(GATHERING * done), |observer| {
+                rankscope_wait_states::observe(run, observer).map(|trace| (trace.clocks.clone(), trace))
+            })?;
+        let cached = &mut |done| progress(GATHERING + (1.0 - GATHERING) * done);
+        Self::assemble(&Analysis::new(run, Some(trace)), plan, file, vec![share], cached)
+    }
 
-        let analysis = Analysis::new(run, Some(trace));
-        let instances = report::WorstInstances::new(&analysis, &timeline, &sites);
-        let manifest = report::manifest(&analysis, &timeline, &classes)?;
-        let report = report::json(&analysis, &classes, &instances, Some(manifest))?;
-        let mut highlights = Vec::new();
-        for finding in &analysis.findings {
-            highlights.extend(instances.worst(finding)?.map(|(it, _)| (it.rank, it.from, it.to)));
+    /// Makes the index, in an empty file, of what workers have gathered. `conclude` gives its observer the critical path.
+    pub fn of_shares<'a>(
+        run: &'a Run,
+        plan: IndexPlan,
+        mut file: File,
+        shares: impl IntoIterator<Item = io::Result<(IndexShare, File)>>,
+        conclude: impl FnOnce(&mut dyn Observer) -> Result<Analysis<'a>, rankscope_wait_states::Error>,
+    ) -> Result<Self, Error> {
+        let mut no_progress = |_| {};
+        let mut path = SpanCollector::new(run, plan.lanes(run, 0..run.world_size, &file), &mut no_progress);
+        let (analysis, mut all) = (conclude(&mut path)?, vec![IndexShare::of(path)?]);
+        for share in shares {
+            let (share, mut own_file) = share?;
+            file.seek(SeekFrom::Start(all.iter().map(|share| share.len).sum()))?;
+            io::copy(&mut own_file, &mut file)?;
+            all.push(share);
         }
-        Ok(Self {
-            timeline,
-            report,
-            highlights,
-            places: source_lines::places(&analysis),
-            shows_source: false,
-            diagnose_range: None,
+        Self::assemble(&analysis, plan, file, all, &mut |_| {})
+    }
+
+    /// The files of the `shares` follow each other in `file`.
+    fn assemble(
+        analysis: &Analysis,
+        plan: IndexPlan,
+        file: File,
+        shares: Vec<IndexShare>,
+        progress: &mut dyn FnMut(f64),
+    ) -> Result<Self, Error> {
+        let run = analysis.run;
+        let (mut classes, mut sites) = (SpanClasses::of(run), vec![SiteCalls::default(); run.sites.len()]);
+        // A rank that left no record has a row too.
+        let (mut rows, mut end) = IndexPlan::WHOLE.lanes(run, 0..run.world_size, &file).finish()?;
+        let mut checkpoints = Vec::new();
+        for share in shares {
+            let mut own = Vec::<TimelineRow>::from_bytes(&share.rows).map_err(damaged)?;
+            own.iter_mut().flat_map(|row| &mut row.roots).for_each(|(_, root)| root.base = end);
+            rows.extend(own);
+            checkpoints.extend(share.checkpoints.iter().map(|(start, stop)| (end + start, end + stop)));
+            classes.seen.add(share.classes);
+            sites.iter_mut().zip(share.sites).for_each(|(site, more)| site.merge(more));
+            end += share.len;
         }
-        .seal(end)?)
+        let mut timeline =
+            TiledTimeline { finest: plan.finest_level(), ..TiledTimeline::new(file, join_rows(rows)) };
+        timeline.tile_cache = TileCache::fill(&timeline, &mut end, plan.tile_room(), progress)?;
+        let clocks = analysis.trace.as_ref().map(|trace| trace.clocks.clone());
+        let detail = plan.long.zip(clocks).map(|(long, clocks)| DetailPlan { long, clocks, checkpoints });
+        let manifest = report::manifest(analysis, &timeline, &classes)?;
+        Ok(Self::new(analysis, timeline, (&classes, &sites), Some(manifest), detail)?.seal(end)?)
     }
 
     /// Makes an index without a timeline, and reads none.
     pub fn of_totals(run: &Run, file: File) -> io::Result<Self> {
-        let (analysis, classes) = (Analysis::of_totals(run), crate::classes::SpanClasses::of(run));
         let timeline = TiledTimeline::new(file, Vec::new());
-        let instances = report::WorstInstances::new(&analysis, &timeline, &[]);
-        let report = report::json(&analysis, &classes, &instances, None)?;
-        Self {
-            timeline,
-            report,
-            highlights: Vec::new(),
-            places: source_lines::places(&analysis),
-            shows_source: false,
-            diagnose_range: None,
+        Self::new(&Analysis::of_totals(run), timeline, (&SpanClasses::of(run), &[]), None, None)?.seal(0)
+    }
+
+    /// Makes an index of the totals and an estimated timeline, in about the same time for any run.
+    pub fn preview(run: &Run, file: File) -> io::Result<Self> {
+        let (analysis, classes) = (Analysis::of_totals(run), SpanClasses::of(run));
+        let mut lanes = IndexPlan::WHOLE.lanes(run, 0..run.world_size, &file);
+        crate::preview::estimate(run, &classes, &mut lanes)?;
+        let rows = join_rows(lanes.finish()?.0);
+        let timeline = TiledTimeline::new(file, rows);
+        let manifest = PageManifest { preview: true, ..report::manifest(&analysis, &timeline, &classes)? };
+        Self::new(&analysis, timeline, (&classes, &[]), Some(manifest), None)
+    }
+
+    fn new(
+        analysis: &Analysis,
+        timeline: TiledTimeline,
+        (classes, sites): (&SpanClasses, &[SiteCalls]),
+        manifest: Option<PageManifest>,
+        detail: Option<DetailPlan>,
+    ) -> io::Result<Self> {
+        let (instances, mut highlights) =
+            (report::WorstInstances::new(analysis, &timeline, sites), Vec::new());
+        let report = report::json(analysis, classes, &instances, manifest)?;
+        for finding in &analysis.findings {
+            highlights.extend(instances.worst(finding)?.map(|(it, _)| (it.rank, it.from, it.to)));
         }
-        .seal(0)
+        Ok(Self::with(
+            timeline,
+            IndexContents { report, highlights, places: source_lines::places(analysis), detail },
+        ))
+    }
+
+    fn with(timeline: TiledTimeline, contents: IndexContents) -> Self {
+        Self { timeline, contents, windows: None, shows_source: false, diagnose_range: None }
     }
 
     /// Opens the file of an index. `None` if it is not whole. Bytes after `len` are not its own.
@@ -117,38 +195,71 @@ impl TimelineIndex {
             .and_then(|()| file.read_exact_at(&mut checksum, end + 8))
             .ok()?;
         let offset = u64::from_le_bytes(offset);
-        let mut contents = vec![0; end.checked_sub(offset)? as usize];
-        file.read_exact_at(&mut contents, offset).ok()?;
-        let contents = Some(contents).filter(|bytes| crc32fast::hash(bytes).to_le_bytes() == checksum)?;
-        let ((lanes, tile_cache), (report, (highlights, places))) =
-            IndexContents::from_bytes(&contents).ok()?;
-        let highlights =
-            highlights.into_iter().map(|(rank, (from, to))| (rank, unzigzag(from), unzigzag(to)));
-        let timeline = TiledTimeline { tile_cache, ..TiledTimeline::new(file, lanes) };
-        Some(Self {
-            timeline,
-            report,
-            highlights: highlights.collect(),
-            places,
-            shows_source: false,
-            diagnose_range: None,
-        })
+        let mut bytes = vec![0; end.checked_sub(offset)? as usize];
+        file.read_exact_at(&mut bytes, offset).ok()?;
+        let bytes = Some(bytes).filter(|bytes| crc32fast::hash(bytes).to_le_bytes() == checksum)?;
+        let mut input = rankscope_format::wire::Cursor(&bytes);
+        let (lanes, (tile_cache, finest)) = Wire::take(&mut input).ok()?;
+        let timeline = TiledTimeline { tile_cache, finest, ..TiledTimeline::new(file, lanes) };
+        Some(Self::with(timeline, postcard::from_bytes(input.0).ok()?))
+    }
+
+    /// Lets an index with sums show single calls, from the run that `open` gives when it is first needed.
+    pub fn take_detail_from(&mut self, open: RunOpener) {
+        self.windows = Some(DetailWindows::new(open));
+    }
+
+    /// The run itself, if [`Self::take_detail_from`] has said where it is.
+    pub(crate) fn run(&self) -> Option<io::Result<Arc<Run>>> {
+        self.windows.as_ref().map(|windows| (windows.open)())
+    }
+
+    fn window(&self, needed: Range<i64>, around: Range<i64>) -> io::Result<Option<Arc<TiledTimeline>>> {
+        let Some((windows, plan)) = self.windows.as_ref().zip(self.contents.detail.as_ref()) else {
+            return Ok(None);
+        };
+        windows.window((&self.timeline, plan), needed, around)
+    }
+
+    /// Gives tiles that the timeline has, with single calls where a screen of them has few enough.
+    pub(crate) fn tiles(&self, keys: &[TileKey]) -> io::Result<Vec<Tile>> {
+        let mut tiles = Vec::new();
+        for keys in keys.chunk_by(|a, b| a.level == b.level) {
+            let extents = keys.iter().map(|&key| self.timeline.extent(key));
+            let needed = extents.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default();
+            let spare =
+                (((TILES_A_SCREEN * BINS as i64) << keys[0].level) - (needed.end - needed.start)).max(0) / 2;
+            let window = self.window(needed.clone(), needed.start - spare..needed.end + spare)?;
+            tiles.extend(window.as_deref().unwrap_or(&self.timeline).tiles(keys)?);
+        }
+        Ok(tiles)
+    }
+
+    /// The sums of some ranks over a range by track, and whether they are exact.
+    pub(crate) fn sums(
+        &self,
+        ranks: Range<u32>,
+        from: i64,
+        to: i64,
+    ) -> io::Result<(Vec<(u8, ClassSum)>, bool)> {
+        let is_all = from <= self.timeline.from && to >= self.timeline.to;
+        let window = if is_all { None } else { self.window(from..to, from..to)? };
+        let is_exact = is_all || window.is_some() || self.contents.detail.is_none();
+        Ok((window.as_deref().unwrap_or(&self.timeline).sums(ranks, from, to)?, is_exact))
     }
 
     /// The report, and the source if that is shown, packed for the page.
     pub(crate) fn packed(&self) -> String {
-        let sources = if self.shows_source { source_lines::read(&self.places) } else { Vec::new() };
-        pack(format!("[{},{}]", self.report, serde_json::json!(sources)).as_bytes())
+        let sources = if self.shows_source { source_lines::read(&self.contents.places) } else { Vec::new() };
+        pack(format!("[{},{}]", self.contents.report, serde_json::json!(sources)).as_bytes())
     }
 
     /// Writes the contents at `end`.
     fn seal(self, end: u64) -> io::Result<Self> {
-        let highlights = self.highlights.iter().map(|&(rank, from, to)| (rank, (zigzag(from), zigzag(to))));
         let mut bytes = self.timeline.lanes.to_bytes();
         self.timeline.tile_cache.put(&mut bytes);
-        self.report.put(&mut bytes);
-        highlights.collect::<Vec<_>>().put(&mut bytes);
-        self.places.put(&mut bytes);
+        self.timeline.finest.put(&mut bytes);
+        let mut bytes = postcard::to_extend(&self.contents, bytes).map_err(io::Error::other)?;
         let checksum = crc32fast::hash(&bytes);
         bytes.extend(end.to_le_bytes().into_iter().chain(checksum.to_le_bytes()));
         self.timeline.file.write_all_at(&bytes, end)?;

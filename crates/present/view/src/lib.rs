@@ -6,7 +6,7 @@
 //!
 //! ```
 //! use rankscope_format::{Event, MadeBy, Nanos, Run, RunWriter, WorldRank};
-//! use rankscope_view::{TimelineIndex, write_page};
+//! use rankscope_view::{IndexPlan, TimelineIndex, write_page};
 //!
 //! let folder = tempfile::tempdir()?;
 //! let mut writer = RunWriter::create(folder.path(), MadeBy::Simulate, 1)?;
@@ -14,7 +14,7 @@
 //! writer.push(WorldRank(0), &Event::call(barrier, Nanos(50), Nanos(100), vec![]))?;
 //! writer.finish()?;
 //!
-//! let index = TimelineIndex::build(&Run::open(folder.path())?, tempfile::tempfile()?, &mut |_| {})?;
+//! let index = TimelineIndex::build(&Run::open(folder.path())?, IndexPlan::WHOLE, tempfile::tempfile()?, &mut |_| {})?;
 //! let mut page = Vec::new();
 //! write_page(&index, &mut page)?;
 //! assert!(page.starts_with(b"<!doctype html>"));
@@ -26,24 +26,29 @@
 //! | `span`, `tree`, `lanes` | what a row of the timeline holds, and how that is stored and searched |
 //! | `gather`, `classes` | turn the analysis's streams into spans |
 //! | `report` | all that the page shows besides the timeline, as JSON |
-//! | `index`, `store` | the index's file, and where it is kept |
-//! | `tile`, `cut`, `tile_cache` | the grid of tiles, cutting them, and those that are cut in advance |
+//! | `index`, `share`, `store` | the index's file, one worker's part of it, and where it is kept |
+//! | `summing`, `detail`, `preview` | for a long run: a smaller index, single calls on demand, and a picture before either |
+//! | `tile`, `tile_builder`, `tile_cache` | the grid of tiles, cutting them, and those that are cut in advance |
 //! | `document`, `excerpt` | the HTML, and the tiles that a one-file page holds |
 //! | `source_lines` | the source around each finding |
 //! | `server` | HTTP on loopback |
 #![forbid(unsafe_code)]
 
 mod classes;
+mod detail;
 mod document;
 mod excerpt;
 mod gather;
 mod index;
 mod lanes;
+mod preview;
 mod report;
 mod server;
+mod share;
 mod source_lines;
 mod span;
 mod store;
+mod summing;
 mod tile;
 mod tile_builder;
 mod tile_cache;
@@ -51,5 +56,6 @@ mod tree;
 
 pub use excerpt::{PageDetail, write_page};
 pub use index::{Error, TimelineIndex};
-pub use server::PageServer;
+pub use server::{IndexBuilder, PageServer};
+pub use share::{IndexPlan, IndexShare};
 pub use store::IndexStore;

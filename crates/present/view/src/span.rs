@@ -26,7 +26,25 @@ pub enum SpanTrack {
     Regions,
 }
 
-pub const TRACKS: usize = SpanTrack::Regions as usize + 1;
+pub const TRACKS: usize = SpanTrack::ALL.len();
+
+impl SpanTrack {
+    pub const ALL: [Self; 9] = [
+        Self::Calls,
+        Self::Nested,
+        Self::Waits,
+        Self::Arrows,
+        Self::Copies,
+        Self::Epochs,
+        Self::Path,
+        Self::Absent,
+        Self::Regions,
+    ];
+
+    pub fn has_arrows(self) -> bool {
+        matches!(self, Self::Arrows | Self::Copies)
+    }
+}
 
 /// What is special about a span of calls.
 #[derive(Clone, Copy)]
@@ -47,6 +65,8 @@ pub struct Span {
     pub count: u64,
     pub bytes: u64,
     pub details: [u32; 4],
+    /// It stands for several of its class, whose number is its first detail. No tile holds it as a span.
+    pub is_sum: bool,
 }
 
 /// Moments beyond this come only from nonsense. Within it, differences cannot overflow and the page's
@@ -58,6 +78,11 @@ impl Span {
         let from = from.clamp(-HORIZON, HORIZON);
         let to = to.clamp(from, HORIZON);
         Self { from, to, class, time: (to - from) as u64, count: 1, ..Self::default() }
+    }
+
+    /// How many it stands for.
+    pub fn spans(&self) -> u64 {
+        if self.is_sum { self.details[0].into() } else { 1 }
     }
 
     /// What it adds to a range. It counts where it begins, and its time is shared out.
@@ -82,7 +107,7 @@ impl Span {
         length.put(out);
         self.class.put(out);
         let mask = out.len();
-        out.push(0);
+        out.push(u8::from(self.is_sum) << 7);
         for (bit, (field, usual)) in fields.into_iter().zip(usual_fields(length)).enumerate() {
             if field != usual {
                 out[mask] |= 1 << bit;
@@ -94,14 +119,15 @@ impl Span {
     #[inline(always)]
     pub fn take(previous: i64, input: &mut Cursor) -> Result<Self, Malformed> {
         let (from, to) = take_extent(previous, input)?;
-        let (class, mut mask) = (input.varint()? as u32, input.byte()? & 0x7f);
+        let (class, mask) = (input.varint()? as u32, input.byte()?);
+        let (is_sum, mut mask) = (mask >> 7 == 1, mask & 0x7f);
         let mut fields = usual_fields((to - from) as u64);
         while mask != 0 {
             fields[mask.trailing_zeros() as usize] = input.varied()?;
             mask &= mask - 1;
         }
         let [time, count, bytes, details @ ..] = fields;
-        Ok(Self { from, to, class, time, count, bytes, details: details.map(|detail| detail as u32) })
+        Ok(Self { from, to, class, time, count, bytes, details: details.map(|detail| detail as u32), is_sum })
     }
 }
 

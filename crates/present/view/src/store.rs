@@ -9,6 +9,7 @@ use std::io;
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use rankscope_analysis::timeline_bytes;
 use rankscope_format::{RankState, Run, layout};
 
 use crate::{Error, TimelineIndex};
@@ -44,16 +45,21 @@ impl IndexStore {
         })
     }
 
-    /// Builds the index and keeps it in the first place that takes it. That of a running job is not kept.
-    pub fn build(&self, run: &Run, progress: &mut dyn FnMut(f64)) -> Result<TimelineIndex, Error> {
+    /// Has `build` write the index into an empty file, and keeps that in the first place that takes it. That of a running job
+    /// is not kept, nor one that is larger than its run.
+    pub fn keep(
+        &self,
+        run: &Run,
+        mut build: impl FnMut(File) -> Result<TimelineIndex, Error>,
+    ) -> Result<TimelineIndex, Error> {
         let is_running = run.ranks.iter().any(|rank| rank.state == RankState::Running);
         for place in self.places.iter().filter(|_| !is_running) {
-            match self.build_at(place, run, progress) {
+            match self.build_at(place, timeline_bytes(run), &mut build) {
                 Err(Error::Write(_)) => {}
                 built => return built,
             }
         }
-        TimelineIndex::build(run, tempfile::tempfile()?, progress)
+        build(tempfile::tempfile()?)
     }
 
     /// Removes what a build has written so far, for a process that is about to end.
@@ -64,8 +70,8 @@ impl IndexStore {
     fn build_at(
         &self,
         place: &Path,
-        run: &Run,
-        progress: &mut dyn FnMut(f64),
+        most_bytes: u64,
+        build: impl FnOnce(File) -> Result<TimelineIndex, Error>,
     ) -> Result<TimelineIndex, Error> {
         let (fingerprint, folder) = (self.fingerprint()?, place.parent().expect("it was joined to a folder"));
         let is_cache = folder != self.run;
@@ -78,10 +84,11 @@ impl IndexStore {
         let prefix = draft_prefix(place);
         let draft = tempfile::Builder::new().prefix(&prefix).permissions(permissions).tempfile_in(folder)?;
 
-        let index = TimelineIndex::build(run, draft.as_file().try_clone()?, progress)?;
+        let index = build(draft.as_file().try_clone()?)?;
         draft.as_file().write_all_at(&fingerprint, draft.as_file().metadata()?.len())?;
         // The open file serves this time, even if it cannot be kept.
-        if draft.as_file().sync_data().is_ok() && draft.persist(place).is_ok() && is_cache {
+        let is_small = draft.as_file().metadata()?.len() <= most_bytes;
+        if is_small && draft.as_file().sync_data().is_ok() && draft.persist(place).is_ok() && is_cache {
             evict(folder);
         }
         Ok(index)

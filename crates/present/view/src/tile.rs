@@ -1,6 +1,6 @@
 //! The grid of tiles over the timeline. A tile's size is bounded however many spans it covers.
 //!
-//! A tile is a [record](crate::cut) for each tree of its lanes.
+//! A tile is a [record](crate::tile_builder) for each tree of its lanes.
 
 use std::fs::File;
 use std::io;
@@ -82,6 +82,8 @@ pub struct TiledTimeline {
     pub to: i64,
     /// The level at which one column covers everything.
     pub top: u32,
+    /// Below this level, tiles show no more of an index that has sums. It is 0 in others.
+    pub finest: u32,
 }
 
 impl TiledTimeline {
@@ -91,7 +93,7 @@ impl TiledTimeline {
         let to = seen().map(|life| life.to).max().unwrap_or(1);
         let top = ((to - from + 1) as u64).div_ceil(BINS as u64).next_power_of_two().ilog2();
         let ranks = lanes.last().map_or(0, |lane| lane.rank.saturating_add(1));
-        Self { file, lanes, tile_cache: TileCache::default(), ranks, from, to, top }
+        Self { file, lanes, tile_cache: TileCache::default(), ranks, from, to, top, finest: 0 }
     }
 
     /// From 1 up to the one that shows all ranks in a frame.
@@ -124,7 +126,7 @@ impl TiledTimeline {
     /// The tiles of the next finer level that cover a coarse one.
     pub fn halves(&self, key: TileKey) -> impl Iterator<Item = TileKey> {
         let half = move |half| TileKey { level: key.level - 1, column: 2 * key.column + half, ..key };
-        (0..2).map(half).filter(|&key| self.has(key))
+        (0..if key.level > 0 { 2 } else { 0 }).map(half).filter(|&key| self.has(key))
     }
 
     /// Gives tiles that it [has](Self::has), on all cores. Neighbours in time are cut together.
@@ -143,7 +145,32 @@ impl TiledTimeline {
         Ok(runs.collect::<io::Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
-    /// The exact sums of some ranks over a range, by track.
+    /// Where a tile begins and ends.
+    pub fn extent(&self, key: TileKey) -> Range<i64> {
+        let start = |column: u64| self.from + ((column as i64 * BINS as i64) << key.level);
+        start(key.column)..start(key.column + 1)
+    }
+
+    /// About how many events all ranks have in a range, from a sample of the lanes.
+    pub fn events_in(&self, range: &Range<i64>) -> io::Result<u64> {
+        const SAMPLE: usize = 127;
+        let (step, mut events) = (self.lanes.len().div_ceil(SAMPLE).max(1), 0);
+        let roots = self.lanes.iter().step_by(step).flat_map(|lane| &lane.roots);
+        for &(_, root) in roots.filter(|(track, _)| *track == SpanTrack::Calls as u8) {
+            TreeReader::new(&self.file, root).walk(range.start, range.end, &mut |piece| {
+                events += match piece {
+                    WalkItem::Span(span) => {
+                        Span { time: span.spans(), ..*span }.within(range.start, range.end).time
+                    }
+                    WalkItem::Node { spans, .. } => spans,
+                };
+                true
+            })?;
+        }
+        Ok(events.saturating_mul(step as u64))
+    }
+
+    /// The sums of some ranks over a range, by track. Those of the index count in proportion where the range cuts them.
     pub fn sums(&self, ranks: Range<u32>, from: i64, to: i64) -> io::Result<Vec<(u8, ClassSum)>> {
         let lanes = self.lanes[self.lanes_of(ranks)].par_iter().filter(|lane| lane.reach.touches(from, to));
         let trees = lanes.flat_map_iter(|lane| &lane.roots);
@@ -162,7 +189,7 @@ impl TiledTimeline {
             .collect())
     }
 
-    /// The thread on which a rank waited from `from` to `to`, and that wait.
+    /// The thread on which a rank waited from `from` to `to`, and that wait or the sum that it is in.
     pub fn find_wait(&self, rank: u32, from: i64, to: i64) -> io::Result<Option<(u32, Span)>> {
         let lanes = self.lanes[self.lanes_of(rank..rank.saturating_add(1))].iter();
         for lane in lanes.filter(|lane| lane.reach.touches(from, from)) {
@@ -171,6 +198,9 @@ impl TiledTimeline {
                 TreeReader::new(&self.file, root).walk(from, from.saturating_add(1), &mut |piece| {
                     match piece {
                         WalkItem::Span(span) if (span.from, span.to) == (from, to) => found = Some(*span),
+                        WalkItem::Span(span) if span.is_sum && span.from <= from && to <= span.to => {
+                            found = found.or(Some(*span))
+                        }
                         _ => {}
                     }
                     false
@@ -190,10 +220,10 @@ impl TiledTimeline {
 
     /// Cuts neighbouring tiles of one row.
     fn cut(&self, keys: &[TileKey]) -> io::Result<Vec<Tile>> {
-        let TileKey { level, stride, row, column } = keys[0];
+        let TileKey { level, stride, row, .. } = keys[0];
         // The fewer ranks a frame can have, the more spans each may bring.
         let most = u64::from(16_384 / self.ranks).clamp(32, 2048);
-        let from = self.from + ((column as i64 * BINS as i64) << level);
+        let from = self.extent(keys[0]).start;
         let to = from + (((keys.len() * BINS) as i64) << level);
         let mut cutter = TileBuilder::new(from, level, keys.len(), most);
         for index in self.lanes_of(row * stride * RANKS..(row + 1) * stride * RANKS) {

@@ -29,6 +29,8 @@ struct TileRecord {
     spans: u64,
     /// Those that do not reach in from an earlier tile.
     begun: u64,
+    /// Some of them are known only as sums.
+    has_sums: bool,
     /// The spans, for as long as they are few.
     kept: Vec<Span>,
     body: Vec<u8>,
@@ -86,7 +88,7 @@ impl TileBuilder {
         })?;
         let records = (0..).zip(self.records.iter_mut().zip(&mut self.tiles));
         for (column, (record, tile)) in records.filter(|(_, (record, _))| record.spans > 0) {
-            let is_exact = record.spans <= most;
+            let is_exact = record.spans <= most && !record.has_sums;
             if is_exact {
                 record.put_spans(start(column));
             } else if has_coverage_buffers {
@@ -112,8 +114,8 @@ impl TileRecord {
         if self.spans < most {
             self.kept.push(*span);
         }
-        self.spans = self.spans.saturating_add(1);
-        self.begun = self.begun.saturating_add((span.from >= start).into());
+        (self.spans, self.has_sums) = (self.spans.saturating_add(span.spans()), self.has_sums || span.is_sum);
+        self.begun = self.begun.saturating_add(if span.from >= start { span.spans() } else { 0 });
     }
 
     /// Returns the coverage buffer of its class.
@@ -164,7 +166,7 @@ impl TileRecord {
         out.append(&mut self.body);
         self.coverage_buffers.clear();
         self.kept.clear();
-        (self.spans, self.begun) = (0, 0);
+        (self.spans, self.begun, self.has_sums) = (0, 0, false);
     }
 }
 

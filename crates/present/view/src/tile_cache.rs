@@ -28,11 +28,19 @@ fn heavy(timeline: &TiledTimeline, stride: u32) -> u64 {
 pub struct TileCache(BTreeMap<TileKey, (GroupLocation, bool)>);
 
 impl TileCache {
-    /// Writes the tiles at `end`, and moves that on. `progress` gets the share that is done.
-    pub fn fill(timeline: &TiledTimeline, end: &mut u64, progress: &mut dyn FnMut(f64)) -> io::Result<Self> {
+    /// Writes the tiles at `end`, and moves that on by up to `room`. `progress` gets the share that is done.
+    pub fn fill(
+        timeline: &TiledTimeline,
+        end: &mut u64,
+        room: u64,
+        progress: &mut dyn FnMut(f64),
+    ) -> io::Result<Self> {
         let mut front: Vec<_> = timeline.strides().into_iter().flat_map(|it| timeline.roots(it)).collect();
         let (mut tile_cache, mut expected) = (Self::default(), 1.0);
-        while !front.is_empty() {
+        let (limit, mut level_bytes) = (end.saturating_add(room), 0);
+        // Each level takes about twice as much as the one before.
+        while !front.is_empty() && *end + 2 * level_bytes <= limit {
+            let start = *end;
             let mut next = Vec::new();
             for batch in front.chunks(BATCH) {
                 let mut tiles = timeline.tiles(batch)?;
@@ -47,13 +55,13 @@ impl TileCache {
                     timeline.file.write_all_at(&tile.bytes, *end)?;
                     tile_cache.0.insert(key, (GroupLocation { offset: *end, len }, tile.is_coarse));
                     *end += u64::from(len);
-                    if tile.is_coarse && tile.spans > heavy {
+                    if tile.is_coarse && tile.spans > heavy && key.level > timeline.finest {
                         next.extend(timeline.halves(key));
                     }
                 }
                 progress((tile_cache.0.len() as f64 / expected).min(1.0));
             }
-            front = next;
+            (front, level_bytes) = (next, *end - start);
         }
         Ok(tile_cache)
     }
@@ -90,7 +98,7 @@ mod tests {
     use rankscope_format::{Event, MadeBy, Nanos, Run, RunWriter, WorldRank};
 
     use super::*;
-    use crate::TimelineIndex;
+    use crate::{IndexPlan, TimelineIndex};
 
     #[test]
     fn no_heavy_tile_is_left_and_a_cached_one_is_as_if_cut() {
@@ -102,9 +110,8 @@ mod tests {
             writer.push(WorldRank(rank), &call).unwrap();
         }
         writer.finish().unwrap();
-        let file = tempfile::tempfile().unwrap();
-        TimelineIndex::build(&Run::open(folder.path()).unwrap(), file.try_clone().unwrap(), &mut |_| {})
-            .unwrap();
+        let (run, file) = (Run::open(folder.path()).unwrap(), tempfile::tempfile().unwrap());
+        TimelineIndex::build(&run, IndexPlan::WHOLE, file.try_clone().unwrap(), &mut |_| {}).unwrap();
         let len = file.metadata().unwrap().len();
         let caching = TimelineIndex::open(file, len).unwrap().timeline;
         let cutting = TiledTimeline::new(caching.file.try_clone().unwrap(), caching.lanes.clone());

@@ -4,15 +4,15 @@ mod loops;
 mod rhythm;
 mod scan;
 
-use rankscope_format::{Nanos, OpenError, Rank, Run, SiteId};
-use rankscope_wait_states::ClockAlignment;
+use rankscope_format::{Nanos, OpenError, Run, SiteId};
+use rankscope_wait_states::{ClockAlignment, Workers};
 use rayon::prelude::*;
 
 use crate::findings::Finding;
 use crate::part::JobClock;
 use crate::words::{self, ratio};
 use crate::{Analysis, Efficiency};
-use scan::RankScan;
+pub(crate) use scan::RankScan;
 
 /// The loops are found in the calls of about this many ranks, spread over the job.
 const RANKS_WITH_RHYTHMS: usize = 8;
@@ -64,18 +64,38 @@ pub struct PeriodicCall {
     pub time: Nanos,
 }
 
+/// How long the phases last: as far as all timelines do. `None` if that is no time.
+fn end(share: &Run, workers: Workers, clock: &JobClock) -> Option<Nanos> {
+    let stop =
+        share.ranks.iter().filter_map(|rank| Some(clock.since_start(rank, rank.timeline_end?.1))).min();
+    let all =
+        workers.all_gather((stop, share.ranks.iter().map(|rank| clock.since_start(rank, rank.end())).max()));
+    let end = all.iter().filter_map(|it| it.0).chain(all.iter().filter_map(|it| it.1).max()).min();
+    end.filter(|&end| end > Nanos::ZERO)
+}
+
+/// Reads the timelines of one worker's ranks.
+pub(crate) fn scan(
+    share: &Run,
+    workers: Workers,
+    clocks: &ClockAlignment,
+) -> Result<Vec<RankScan>, OpenError> {
+    let clock = JobClock::of_share(share, workers, clocks);
+    let Some(end) = end(share, workers, &clock) else { return Ok(Vec::new()) };
+    let counts = workers.all_gather(share.ranks.len());
+    let (first, ranks) = (counts[..workers.index].iter().sum::<usize>(), counts.iter().sum::<usize>());
+    let (bins, stride) = ((BINS.1 / ranks).clamp(128, BINS.0), ranks.div_ceil(RANKS_WITH_RHYTHMS));
+    let scan = |(index, rank)| RankScan::of(share, rank, &clock, (end, bins), (first + index) % stride == 0);
+    share.ranks.par_iter().enumerate().map(scan).collect()
+}
+
 impl Phases {
     pub fn of(run: &Run, clocks: &ClockAlignment) -> Result<Self, OpenError> {
-        let clock = JobClock::new(run, clocks);
-        let end_of = |rank: &Rank| clock.since_start(rank, rank.end());
-        let stop_of = |rank: &Rank| Some(clock.since_start(rank, rank.timeline_end?.1));
-        let end = run.ranks.iter().filter_map(stop_of).chain(run.ranks.iter().map(end_of).max()).min();
-        let Some(end) = end.filter(|&end| end > Nanos::ZERO) else { return Ok(Self::default()) };
+        Ok(Self::from_scans(run, clocks, &scan(run, Workers::ALONE, clocks)?))
+    }
 
-        let (bins, stride) =
-            ((BINS.1 / run.ranks.len()).clamp(128, BINS.0), run.ranks.len().div_ceil(RANKS_WITH_RHYTHMS));
-        let scan = |(index, rank)| RankScan::of(run, rank, &clock, (end, bins), index % stride == 0);
-        let scans: Vec<_> = run.ranks.par_iter().enumerate().map(scan).collect::<Result<_, _>>()?;
+    pub(crate) fn from_scans(run: &Run, clocks: &ClockAlignment, scans: &[RankScan]) -> Self {
+        let Some(end) = end(run, Workers::ALONE, &JobClock::new(run, clocks)) else { return Self::default() };
         let efficiency = |from, to| {
             Efficiency::of_computation(
                 &Vec::from_iter(scans.iter().map(|it| it.computation(from, to))),
@@ -112,7 +132,7 @@ impl Phases {
         }
         let step = |number| end.times(number as f64 / STEPS as f64);
         let in_step = |number| efficiency(step(number), step(number + 1)).map_or(0.0, |it| it.parallel);
-        Ok(Self { all, over_time: (0..STEPS).map(in_step).collect() })
+        Self { all, over_time: (0..STEPS).map(in_step).collect() }
     }
 
     /// Analyses each phase by itself, the longest first, as far as that is quick.
@@ -131,7 +151,7 @@ impl Phases {
                 affordable -= 1;
                 let Ok(part) = clock.between(run, phase.kind.into(), phase.from, phase.to) else { continue };
                 let Ok(trace) = rankscope_wait_states::analyse(&part, |_| {}) else { continue };
-                let analysis = Analysis::without_extras(&part, Some(trace));
+                let analysis = Analysis::without_extras(&part, Some(trace), crate::regions::of(&part).ok());
                 (phase.efficiency, phase.findings) = (analysis.efficiency, Some(analysis.findings));
             }
         }

@@ -1,6 +1,7 @@
 //! When one rank called from one site, in bounded memory.
 
 use rankscope_format::Nanos;
+use serde::{Deserialize, Serialize};
 
 /// How many calls are remembered, spread evenly over all.
 const LANDMARKS: usize = 1024;
@@ -15,7 +16,7 @@ const LONG: Nanos = Nanos(20_000);
 /// A call's number among those of its site, and its return.
 pub type Landmark = (u64, Nanos);
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SiteRhythm {
     pub count: u64,
     /// The time in its calls and in the computing before them.

@@ -2,10 +2,12 @@
 
 use rankscope_format::polling::PollingLoop;
 use rankscope_format::{Event, EventKind, Nanos, Op, OpenError, Rank, Run};
+use serde::{Deserialize, Serialize};
 
 use super::rhythm::SiteRhythm;
 use crate::part::JobClock;
 
+#[derive(Serialize, Deserialize)]
 pub struct RankScan {
     /// By site. Empty unless it was asked for.
     pub rhythms: Vec<SiteRhythm>,
@@ -35,6 +37,8 @@ impl RankScan {
             scan.add_idle(clock.since_start(rank, call.enter), ended, 1.0);
         }
         let (mut timeline, mut previous) = (run.timeline(rank), began);
+        // The bin of the last call, with its bounds. Most calls lie in it too.
+        let mut bin = (0, (Nanos(1), Nanos::ZERO));
         while let Some(event) = timeline.next_event()? {
             if event.thread != thread || event.nested || event.kind == EventKind::Lost {
                 continue;
@@ -48,7 +52,14 @@ impl RankScan {
             let work =
                 if event.kind == EventKind::Polls { PollingLoop::of(event).work() } else { Nanos::ZERO };
             let share = if work > Nanos::ZERO { 1.0 - crate::words::ratio(work, exit - enter) } else { 1.0 };
-            scan.add_idle(enter.max(began), exit.min(ended), share);
+            let (from, to) = (enter.max(began), exit.min(ended));
+            if work == Nanos::ZERO && bin.1.0 <= from && from <= to && to <= bin.1.1 {
+                scan.idle[bin.0] += to - from;
+            } else {
+                scan.add_idle(from, to, share);
+                let index = (to.0 / scan.bin).clamp(0, bins as i64 - 1);
+                bin = (index as usize + 1, (Nanos(index * scan.bin), Nanos((index + 1) * scan.bin)));
+            }
             if with_rhythms && event.kind == EventKind::Call && exit <= ended && !is_local[event.site.index()]
             {
                 scan.rhythms[event.site.index()].add(exit, exit - previous);

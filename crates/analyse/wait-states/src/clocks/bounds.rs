@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rankscope_format::Nanos;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::TimedCall;
 use crate::pass_context::PassContext;
@@ -13,14 +14,14 @@ const PAIRS: usize = 1 << 12;
 const LEAST_PAIRS_OF_CLOCK: usize = 8;
 
 /// At the moment `at`, the effect's clock needs a correction of at least `least` more than the cause's.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ClockBound {
     pub at: i64,
     pub least: i64,
 }
 
 /// The evidence from causes on one clock with effects on another.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct OneWayBounds {
     /// A line above their upper hull is above them all, so no others are kept for long.
     pub points: Vec<ClockBound>,
@@ -69,7 +70,7 @@ impl OneWayBounds {
 /// By the cause's clock and the effect's.
 pub type ClockPairBounds = BTreeMap<(usize, usize), OneWayBounds>;
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct ClockEvidence {
     directions: FxHashMap<(usize, usize), OneWayBounds>,
     /// For each clock, how many directions it is the cause of, and how many the effect.

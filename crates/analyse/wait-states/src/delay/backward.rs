@@ -2,18 +2,20 @@
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
 use std::io;
 
 use rankscope_format::wire::{Cursor, Malformed};
-use rankscope_format::{Nanos, SiteId, WorldRank};
+use rankscope_format::{Nanos, SiteId};
 use rustc_hash::FxHashMap;
 
-use super::ThreadHistories;
-use super::record::{WaitRecord, fill_stretch, take_times};
+use super::order::along_chains;
+use super::record::{WaitRecord, take_times};
 use super::spill::SpillFile;
-use crate::forward_pass::ForwardPass;
 use crate::history::{ActivityIndex, ActivityTimes};
+use crate::pass_context::PassContext;
 use crate::pending_calls::ThreadKey;
+use crate::rank_sums::RankSums;
 use crate::{Error, Observer, PathSegment};
 
 /// In nanoseconds.
@@ -104,7 +106,7 @@ struct PathHead {
 }
 
 struct BackwardPass<'s, 'a> {
-    forward: &'s ForwardPass<'a>,
+    pass: &'s PassContext<'a>,
     /// By the rank's index and the thread.
     debts: Vec<Vec<PropagatedBlame>>,
     head: Option<PathHead>,
@@ -112,102 +114,128 @@ struct BackwardPass<'s, 'a> {
     blame: DelayBlame,
 }
 
+/// `spills` has the records of each worker, and `done` is the share of the whole work that lies behind.
 pub fn blame(
-    mut spill: SpillFile,
-    forward: &ForwardPass,
-    histories: &ThreadHistories,
+    pass: &PassContext,
+    ranks: &[RankSums],
+    mut spills: Vec<SpillFile>,
     observer: &mut dyn Observer,
     done: f64,
 ) -> Result<DelayBlame, Error> {
-    let mut pass = BackwardPass::new(forward, histories);
-    let batches = spill.len();
-    while let Some(batch) = spill.pop().map_err(Error::spill)? {
-        pass.batch(&batch).map_err(|cause| Error::spill(io::Error::other(cause.0)))?;
-        pass.report(observer)?;
-        observer.progress(1.0 - (1.0 - done) * spill.len() as f64 / batches as f64);
+    let (mut backward, batches) = (BackwardPass::new(pass, ranks), spills[0].len());
+    for left in (0..batches).rev() {
+        let records = spills.iter_mut().map(|spill| Ok(spill.pop()?.unwrap_or_default()));
+        let records = records.collect::<io::Result<Vec<_>>>().map_err(Error::spill)?;
+        backward.batch(&records).map_err(|cause| Error::spill(io::Error::other(cause.0)))?;
+        backward.report(observer)?;
+        observer.progress(1.0 - (1.0 - done) * left as f64 / batches as f64);
     }
-    pass.extend_path(forward.pass.origin, None);
-    pass.report(observer)?;
-    Ok(pass.blame)
+    backward.extend_path(pass.origin, None);
+    backward.report(observer)?;
+    backward.account_for_circles();
+    Ok(backward.blame)
 }
 
 impl<'s, 'a> BackwardPass<'s, 'a> {
-    fn new(forward: &'s ForwardPass<'a>, histories: &ThreadHistories) -> Self {
-        let run = forward.pass.run;
-        let debts = forward.readers().map(|reader| {
-            let lanes = (0..).zip(&reader.tracker.lanes).map(|(thread, lane)| {
-                let history = histories.of(ThreadKey(reader.rank.rank, thread));
-                PropagatedBlame {
-                    remaining: history.waits_by(history.place(lane.end())).0,
-                    ..PropagatedBlame::default()
-                }
-            });
-            lanes.collect()
-        });
-        let blame = DelayBlame {
-            costs: vec![FxHashMap::default(); run.ranks.len()],
+    fn new(pass: &'s PassContext<'a>, ranks: &[RankSums]) -> Self {
+        let debt = |&remaining| PropagatedBlame { remaining, ..PropagatedBlame::default() };
+        let debts = ranks.iter().map(|rank| rank.waits_by_thread.iter().map(debt).collect()).collect();
+        let mut blame = DelayBlame {
+            costs: vec![FxHashMap::default(); ranks.len()],
             unexplained: 0.0,
-            path_by_rank: vec![Nanos::ZERO; run.ranks.len()],
-            path: ActivityTimes::new(run.sites.len()),
+            path_by_rank: vec![Nanos::ZERO; ranks.len()],
+            path: ActivityTimes::new(pass.run.sites.len()),
         };
-        let mut pass = Self { forward, debts: debts.collect(), head: None, segments: Vec::new(), blame };
-        if let Some((moment, thread)) =
-            last_to_end(forward).filter(|&(moment, _)| moment > forward.pass.origin)
-        {
-            let (history, mut times) = (histories.of(thread), Vec::new());
-            let place = history.place(moment);
-            let (waits, last_wait_end) = history.waits_by(place);
-            history.add(last_wait_end, place, &mut pass.blame.path);
-            pass.blame.path.empty_into(&mut times);
-            fill_stretch(&mut times, moment - last_wait_end, SiteId(0));
-            times.into_iter().for_each(|(slot, time)| pass.blame.path.add(slot, time));
-            pass.head = Some(PathHead { thread, moment, waits });
-        }
-        pass
+        let ends = ranks.iter().filter_map(|rank| rank.last_stretch.as_ref());
+        let last = ends.max_by_key(|last| (last.end, std::cmp::Reverse(last.thread)));
+        let head = last.filter(|last| last.end > pass.origin).map(|last| {
+            last.times.iter().for_each(|&(slot, time)| blame.path.add(slot, time));
+            PathHead { thread: last.thread, moment: last.end, waits: last.waits }
+        });
+        Self { pass, debts, head, segments: Vec::new(), blame }
     }
 
     fn debts(&mut self, thread: ThreadKey) -> &mut PropagatedBlame {
-        &mut self.debts[self.forward.pass.caller(thread.0)][thread.1 as usize]
+        &mut self.debts[self.pass.caller(thread.0)][thread.1 as usize]
     }
 
-    fn batch(&mut self, bytes: &[u8]) -> Result<(), Malformed> {
-        let (mut input, mut record) = (Cursor(bytes), WaitRecord::empty());
-        while !input.is_empty() {
-            record.read(&mut input)?;
-            let debts = self.debts(record.waiter);
-            let (count, caused) = (debts.remaining, debts.visit() * record.length.0 as f64);
-            self.share_out(&record, caused);
-            if self.head.as_ref().is_some_and(|head| head.thread == record.waiter && head.waits == count) {
-                let head = PathHead { thread: record.cause, moment: record.end, waits: record.inherited.end };
-                self.extend_path(record.end, Some(head));
-                take_times(&mut input, |slot, time| self.blame.path.add(slot, time))?;
-            } else {
-                take_times(&mut input, |_, _| {})?;
+    /// Visits the workers' records of one batch of rounds, in the order that one worker would have given them.
+    fn batch(&mut self, records: &[Vec<u8>]) -> Result<(), Malformed> {
+        let (mut inputs, mut heap) = (Vec::new(), BinaryHeap::new());
+        for mut input in records.iter().map(|bytes| Cursor(bytes)).filter(|input| !input.is_empty()) {
+            let first = WaitRecord::read(&mut input, Nanos::ZERO)?;
+            heap.push((first.end, first.waiter, inputs.len()));
+            inputs.push((input, first));
+        }
+        let mut tied = Vec::<WaitRecord>::new();
+        while let Some(mut latest) = heap.peek_mut() {
+            let (input, record) = &mut inputs[latest.2];
+            if tied.first().is_some_and(|first| first.end != record.end) {
+                self.visit_tied(&mut tied)?;
             }
+            tied.push(record.clone());
+            if input.is_empty() {
+                PeekMut::pop(latest);
+            } else {
+                *record = WaitRecord::read(input, record.end)?;
+                (latest.0, latest.1) = (record.end, record.waiter);
+            }
+        }
+        self.visit_tied(&mut tied)
+    }
+
+    #[inline(always)]
+    fn visit_tied(&mut self, tied: &mut Vec<WaitRecord>) -> Result<(), Malformed> {
+        if tied.iter().any(|record| record.is_chained) {
+            let order =
+                along_chains(&Vec::from_iter(tied.iter().map(|record| (record.waiter, record.cause))));
+            *tied = order.into_iter().map(|index| tied[index].clone()).collect();
+        }
+        tied.iter().try_for_each(|record| self.visit(record))?;
+        tied.clear();
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, record: &WaitRecord) -> Result<(), Malformed> {
+        let debts = self.debts(record.waiter);
+        let (count, caused) = (debts.remaining, debts.visit() * record.length.0 as f64);
+        self.share_out(record, caused)?;
+        if self.head.as_ref().is_some_and(|head| head.thread == record.waiter && head.waits >= count) {
+            let head = PathHead { thread: record.cause, moment: record.end, waits: record.inherited.end };
+            self.extend_path(record.end, Some(head));
+            take_times(&mut Cursor(record.stretch), |slot, time| self.blame.path.add(slot, time))?;
         }
         Ok(())
     }
 
     /// Divides a wait, and the later waiting that it `caused`, between its cause's delays and waits.
     #[inline(always)]
-    fn share_out(&mut self, record: &WaitRecord, caused: f64) {
-        let length = record.length.0 as f64;
-        let total = (record.inherited_time + record.delays.iter().map(|&(_, time)| time).sum()).0 as f64;
+    fn share_out(&mut self, record: &WaitRecord, caused: f64) -> Result<(), Malformed> {
+        let (length, total) = (record.length.0 as f64, (record.inherited_time + record.delay).0 as f64);
         if total <= 0.0 {
             self.blame.unexplained += length + caused;
-            return;
+            return Ok(());
         }
         let (direct, indirect) = ((length / total).min(1.0), caused / total);
         self.blame.unexplained += (length - total).max(0.0);
-        let costs = &mut self.blame.costs[self.forward.pass.caller(record.cause.0)];
-        for &(slot, delay) in &record.delays {
-            let cost = costs.entry(slot).or_default();
-            cost.short_term += direct * delay.0 as f64;
-            cost.long_term += indirect * delay.0 as f64;
-        }
         if !record.inherited.is_empty() {
             self.debts(record.cause).charge(record.inherited.clone(), direct + indirect);
         }
+        let costs = &mut self.blame.costs[self.pass.caller(record.cause.0)];
+        take_times(&mut Cursor(record.delays), |slot, delay| {
+            let cost = costs.entry(slot).or_default();
+            cost.short_term += direct * delay.0 as f64;
+            cost.long_term += indirect * delay.0 as f64;
+        })
+    }
+
+    /// Where waits go round in a circle, the path has passed one by, and nothing has said what came before that.
+    fn account_for_circles(&mut self) {
+        let mut times = Vec::new();
+        self.blame.path.empty_into(&mut times);
+        super::fill_stretch(&mut times, self.blame.path_by_rank.iter().copied().sum(), SiteId(0));
+        times.into_iter().for_each(|(slot, time)| self.blame.path.add(slot, time));
     }
 
     /// Takes the path back to `from` on its present thread, and goes on at `next`.
@@ -218,8 +246,8 @@ impl<'s, 'a> BackwardPass<'s, 'a> {
         else {
             return;
         };
-        self.blame.path_by_rank[self.forward.pass.caller(rank)] += to - from;
-        if self.forward.pass.streams.critical_path && from < to {
+        self.blame.path_by_rank[self.pass.caller(rank)] += to - from;
+        if self.pass.streams.critical_path && from < to {
             self.segments.push(PathSegment { rank, thread, from, to });
         }
     }
@@ -230,14 +258,4 @@ impl<'s, 'a> BackwardPass<'s, 'a> {
             .try_for_each(|segment| observer.critical_segment(&segment))
             .map_err(Error::Observer)
     }
-}
-
-/// The last moment of the run that a timeline reaches, and its thread.
-fn last_to_end(forward: &ForwardPass) -> Option<(Nanos, ThreadKey)> {
-    let ends = forward.readers().filter_map(|reader| {
-        let (end, thread) = reader.tracker.lanes.iter().map(|lane| lane.end()).zip(0..).max()?;
-        let rank: WorldRank = reader.rank.rank;
-        Some((end.min(forward.pass.align(reader.rank.clock, reader.rank.ended)), ThreadKey(rank, thread)))
-    });
-    ends.max_by_key(|&(end, thread)| (end, std::cmp::Reverse(thread)))
 }

@@ -14,8 +14,10 @@ const LEAST_SPARED: usize = 4;
 
 pub struct ThreadHistories<'a> {
     pub pass: &'a PassContext<'a>,
-    /// By the rank's index and the thread.
+    /// By this worker's ranks and their threads.
     ranks: Vec<Vec<ThreadHistory>>,
+    /// No thread's history has been dropped from this moment on.
+    pub whole_from: Nanos,
     /// For each shard.
     scratch: Vec<ActivityTimes>,
 }
@@ -23,13 +25,13 @@ pub struct ThreadHistories<'a> {
 impl<'a> ThreadHistories<'a> {
     pub fn new(pass: &'a PassContext<'a>) -> Self {
         let ranks = pass.run.ranks.iter().map(|_| Vec::new()).collect();
-        let scratch = (0..pass.shards()).map(|_| ActivityTimes::new(pass.run.sites.len())).collect();
-        Self { pass, ranks, scratch }
+        let scratch = pass.own_shards.clone().map(|_| ActivityTimes::new(pass.run.sites.len())).collect();
+        Self { pass, ranks, whole_from: pass.origin, scratch }
     }
 
     #[inline(always)]
     pub fn of(&self, thread: ThreadKey) -> &ThreadHistory {
-        &self.ranks[self.pass.caller(thread.0)][thread.1 as usize]
+        &self.ranks[self.pass.own(thread.0)][thread.1 as usize]
     }
 
     /// Adds the calls that each shard has decided.
@@ -53,9 +55,11 @@ impl<'a> ThreadHistories<'a> {
     /// Drops what lies before a moment, except around the `pins`.
     pub fn forget(&mut self, before: Nanos, pins: impl Iterator<Item = (ThreadKey, Nanos)>) {
         let pass = self.pass;
-        let mut by_shard = vec![Vec::new(); pass.shards()];
-        pins.for_each(|pin| by_shard[pass.home(pin.0.0).0].push(pin));
-        let spared = LEAST_SPARED.max(SPARED / pass.run.ranks.len());
+        let mut by_shard = vec![Vec::new(); pass.own_shards.len()];
+        let own = pins.filter(|pin| pass.other_worker(pin.0.0).is_none());
+        own.for_each(|pin| by_shard[pass.home(pin.0.0).0 - pass.own_shards.start].push(pin));
+        self.whole_from = self.whole_from.max(before);
+        let spared = LEAST_SPARED.max(SPARED / pass.ranks.len());
         let shards = self.ranks.par_chunks_mut(pass.shard_len()).zip(by_shard);
         shards.zip(pass.run.ranks.par_chunks(pass.shard_len())).for_each(|((histories, mut pins), ranks)| {
             pins.sort_unstable();

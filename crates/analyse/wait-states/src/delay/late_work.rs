@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use rankscope_format::samples::StateTimes;
 use rankscope_format::{Nanos, SiteId, StackId};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::{LateWork, TimedCall};
 
@@ -22,7 +23,7 @@ pub struct WorkContrast {
 }
 
 /// The result does not depend on the order of adding and merging.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct LateWorkSums {
     sites: FxHashMap<SiteId, LateWork>,
     counterparts: FxHashMap<(SiteId, SiteId), Nanos>,

@@ -1,81 +1,50 @@
-//! The order in which waits are recorded.
+//! The order in which waits are recorded and visited.
 
 use rankscope_format::Nanos;
 use rayon::prelude::*;
 
-use crate::output::{DecidedCalls, FoundWait};
+use crate::output::FoundWait;
 use crate::pending_calls::ThreadKey;
 
-/// Where a wait lies among what the shards have decided.
+/// Where a wait lies among some lists.
 #[derive(Clone, Copy)]
 pub struct OrderedWait {
-    end: Nanos,
-    index: u32,
-    shard: u16,
-    /// Its cause has a wait that ends at the same moment and comes later in the order, as they wait for
-    /// each other in a circle. Only nonsense does that.
-    pub breaks_circle: bool,
+    pub end: Nanos,
+    pub list: u32,
+    pub index: u32,
 }
 
 impl OrderedWait {
     #[inline(always)]
-    pub fn get(self, shards: &[DecidedCalls]) -> &FoundWait {
-        &shards[usize::from(self.shard)].waits[self.index as usize]
-    }
-
-    #[inline(always)]
-    pub fn get_mut(self, shards: &mut [DecidedCalls]) -> &mut FoundWait {
-        &mut shards[usize::from(self.shard)].waits[self.index as usize]
+    pub fn get(self, lists: &[Vec<FoundWait>]) -> &FoundWait {
+        &lists[self.list as usize][self.index as usize]
     }
 }
 
-/// Orders waits so that each comes after those that held up its cause: by their ends, and along each chain
-/// of those that end at one moment, as they do on a network without latency.
-pub fn arrange(shards: &[DecidedCalls], order: &mut Vec<OrderedWait>) {
+/// Orders waits by their ends, and then by their threads.
+pub fn arrange(lists: &[Vec<FoundWait>], order: &mut Vec<OrderedWait>) {
     order.clear();
-    for (shard, decided) in (0..).zip(shards) {
-        order.extend((0..).zip(&decided.waits).map(|(index, FoundWait { wait, .. })| {
-            let breaks_circle = ThreadKey::of(wait.call) == ThreadKey::of(wait.cause);
-            OrderedWait { end: wait.end, index, shard, breaks_circle }
-        }));
+    for (list, waits) in (0..).zip(lists) {
+        order.extend((0..).zip(waits).map(|(index, found)| OrderedWait { end: found.wait.end, list, index }));
     }
     order.par_sort_by_key(|each| each.end);
-    let (mut tied, mut chain) = (Vec::new(), Vec::new());
-    for group in order.chunk_by_mut(|one, other| one.end == other.end).filter(|group| group.len() > 1) {
-        tied.clear();
-        tied.extend(group.iter().map(|&each| {
-            let wait = &each.get(shards).wait;
-            TiedWait {
-                wait: each,
-                waiter: ThreadKey::of(wait.call),
-                cause: ThreadKey::of(wait.cause),
-                visited: false,
-            }
-        }));
-        follow_chains(&mut tied, &mut chain, group);
+    for tied in order.chunk_by_mut(|one, other| one.end == other.end).filter(|tied| tied.len() > 1) {
+        tied.sort_by_key(|each| ThreadKey::of(each.get(lists).wait.call));
     }
 }
 
-/// One of several waits that end at the same moment.
-struct TiedWait {
-    wait: OrderedWait,
-    waiter: ThreadKey,
-    cause: ThreadKey,
-    visited: bool,
-}
-
-fn follow_chains(tied: &mut [TiedWait], chain: &mut Vec<usize>, order: &mut [OrderedWait]) {
-    tied.sort_by_key(|each| each.waiter);
-    let mut places = order.iter_mut();
+/// Orders waits that end at one moment, as they do on a network without latency, so that each comes before that of its
+/// cause. They are given as their thread and their cause's, the highest thread first. Only nonsense has circles.
+pub fn along_chains(tied: &[(ThreadKey, ThreadKey)]) -> Vec<usize> {
+    let (mut order, mut is_visited) = (Vec::with_capacity(tied.len()), vec![false; tied.len()]);
     for first in 0..tied.len() {
-        let mut next = Some(first);
-        while let Some(index) = next.filter(|&index| !std::mem::replace(&mut tied[index].visited, true)) {
-            chain.push(index);
-            next = tied.binary_search_by_key(&tied[index].cause, |each| each.waiter).ok();
+        let (start, mut next) = (order.len(), Some(first));
+        while let Some(index) = next.filter(|&index| !std::mem::replace(&mut is_visited[index], true)) {
+            order.push(index);
+            next = tied.binary_search_by(|(waiter, _)| tied[index].1.cmp(waiter)).ok();
         }
-        let mut breaks_circle = next.is_some_and(|next| chain.contains(&next));
-        for (index, place) in chain.drain(..).rev().zip(&mut places) {
-            *place = OrderedWait { breaks_circle: std::mem::take(&mut breaks_circle), ..tied[index].wait };
-        }
+        order[start..].reverse();
     }
+    order.reverse();
+    order
 }

@@ -13,7 +13,7 @@ const LEAST_KEPT: usize = 64;
 /// The most samples that one interval looks at.
 const VISITED: usize = 128;
 
-/// By the rank's index and the thread, on the aligned clock.
+/// By this worker's ranks and their threads, on the aligned clock.
 pub struct SampleIndex(Vec<Vec<Vec<Sample>>>);
 
 impl SampleIndex {
@@ -28,7 +28,7 @@ impl SampleIndex {
                 .filter(|sample| number(&all, sample).is_some_and(|it| it < u16::MAX.into()))
                 .copied()
                 .collect();
-            all.thin(LEAST_KEPT.max(KEPT / pass.run.ranks.len()));
+            all.thin(LEAST_KEPT.max(KEPT / pass.ranks.len()));
             for sample in &all.samples {
                 let thread = number(&all, sample).unwrap_or(0) as usize;
                 threads.resize_with(threads.len().max(thread + 1), Vec::new);
@@ -49,7 +49,7 @@ impl SampleIndex {
         to: Nanos,
         mut each: impl FnMut(Option<StackId>, StateTimes),
     ) {
-        let Some(samples) = self.0[pass.caller(thread.0)].get(thread.1 as usize) else { return };
+        let Some(samples) = self.0[pass.own(thread.0)].get(thread.1 as usize) else { return };
         let earlier = &samples[..samples.partition_point(|sample| sample.at <= to)];
         if earlier.last().is_some_and(|last| last.at > from) {
             let within = &earlier[earlier.partition_point(|sample| sample.at <= from)..];

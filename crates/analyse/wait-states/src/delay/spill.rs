@@ -1,4 +1,4 @@
-//! A stack of byte strings whose top, if it grows large, lies in a nameless temporary file.
+//! A stack of byte strings whose top, if it grows large, lies in a temporary file.
 
 use std::fs::File;
 use std::io;
@@ -17,6 +17,16 @@ impl SpillFile {
     /// Holds up to `limit` bytes in memory.
     pub fn new(limit: usize) -> Self {
         Self { file: None, ends: Vec::new(), held: Vec::new(), held_bytes: 0, limit }
+    }
+
+    /// One that is all in `file`, where its strings have these `ends`.
+    pub fn in_file(file: File, ends: Vec<u64>) -> Self {
+        Self { file: Some(file), ends, ..Self::new(0) }
+    }
+
+    /// What [`Self::in_file`] takes in another process.
+    pub fn into_ends(self) -> io::Result<Vec<u64>> {
+        self.file.iter().try_for_each(File::sync_data).map(|()| self.ends)
     }
 
     pub fn len(&self) -> usize {

@@ -5,13 +5,14 @@ use std::hash::{Hash, Hasher};
 
 use rankscope_format::{Bytes, CommId, WorldRank};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use slab::Slab;
 
 use super::{MatchOutcome, MatchReplies, NoPartner};
 use crate::predicting_map::PredictingMap;
 use crate::{QueueStatistics, TimedCall};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ChannelClass {
     Message,
     Partitioned,
@@ -22,7 +23,7 @@ pub enum ChannelClass {
 }
 
 /// The n-th send on a channel pairs with its n-th receive.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MatchChannelKey {
     pub receiver: WorldRank,
     pub sender: WorldRank,
@@ -39,7 +40,7 @@ impl Hash for MatchChannelKey {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum EndpointRole {
     Send,
     Recv,
@@ -56,7 +57,7 @@ impl MatchChannelKey {
 }
 
 /// One side of a pair, or a run of them that fell in a gap.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct MatchEndpoint {
     pub key: MatchChannelKey,
     pub role: EndpointRole,

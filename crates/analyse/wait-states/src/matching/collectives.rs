@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rankscope_format::CommId;
+use serde::{Deserialize, Serialize};
 
 use super::instance::{CollectiveArrival, CollectiveInstance};
 use super::{MatchReplies, NoPartner};
@@ -15,6 +16,7 @@ use crate::predicting_map::PredictingMap;
 const IDLE_KEPT: usize = 256;
 
 /// Why a member does not arrive at some instances.
+#[derive(Serialize, Deserialize)]
 pub enum MissingArrival {
     /// It made these in a gap.
     Skipped(Range<u64>),

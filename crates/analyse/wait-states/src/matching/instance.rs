@@ -1,6 +1,7 @@
 //! One instance of a collective: whom each member depends on.
 
 use rankscope_format::{Bytes, CollectiveKind, CommId, Flow, Nanos, WorldRank};
+use serde::{Deserialize, Serialize};
 
 use super::{MatchOutcome, MatchReplies, NoPartner};
 use crate::pass_context::{PassContext, PassPurpose};
@@ -12,7 +13,7 @@ const RECYCLED: usize = 8;
 const HELD_UP: Nanos = Nanos(20_000);
 
 /// A rank's place in a communicator.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct MemberPosition {
     /// Whether it is in an intercommunicator's second group.
     pub other_group: bool,
@@ -20,6 +21,7 @@ pub struct MemberPosition {
 }
 
 /// One member's call.
+#[derive(Serialize, Deserialize)]
 pub struct CollectiveArrival {
     pub comm: CommId,
     /// How many collectives it had begun on the communicator before.

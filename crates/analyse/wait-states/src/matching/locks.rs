@@ -5,11 +5,12 @@
 
 use rankscope_format::{CommId, Nanos, WorldRank};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::{MatchOutcome, MatchReplies};
 use crate::TimedCall;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum LockNote {
     /// Due at `exit`. A `target` of `None` is all of them.
     Question {
@@ -26,7 +27,7 @@ pub enum LockNote {
     Release { window: CommId, target: Option<WorldRank>, exclusive: bool, release: LockRelease },
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct LockRelease {
     pub unlock: TimedCall,
     /// The entry and the exit of the unlock.

@@ -7,6 +7,7 @@ mod instance;
 mod locks;
 
 use rankscope_format::{CommId, Nanos, WorldRank};
+use serde::{Deserialize, Serialize};
 
 pub use channels::{ChannelClass, EndpointRole, MatchChannelKey, MatchEndpoint};
 pub use collectives::MissingArrival;
@@ -19,7 +20,7 @@ use crate::pass_context::{NEVER, PassContext};
 use crate::{QueueStatistics, TimedCall};
 
 /// Why an operation has no partner. Where several reasons hold, the greatest counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum NoPartner {
     /// The partner's rank ended without it.
     Never,
@@ -38,7 +39,7 @@ pub enum MatchOutcome {
     Absent(NoPartner),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct MatchAnswer {
     /// The rank's place in its shard.
     pub rank: u32,
@@ -63,7 +64,7 @@ impl MatchAnswer {
 }
 
 /// Asks whether a one-sided call waited for its target to enter MPI. It is due at `exit`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct ProgressQuestion {
     pub target: WorldRank,
     pub call: TimedCall,

@@ -60,6 +60,8 @@ pub struct RankReader<'a> {
     pub user_marks: u64,
     /// The position after each chunk that may still lie ahead of the other ranks.
     marks: VecDeque<Nanos>,
+    /// How many chunks it is kept ahead of the frontier.
+    quota: usize,
     finished: bool,
     /// When it sent its last note, and what that means for those who still await one.
     pub closed: Option<(Nanos, NoPartner)>,
@@ -99,6 +101,7 @@ impl<'a> RankReader<'a> {
             events: 0,
             user_marks: 0,
             marks: VecDeque::new(),
+            quota: 0,
             finished: false,
             closed: None,
             skipper: stretches.map(|stretches| Box::new(stretches::CallSkipper::new(stretches))),
@@ -115,22 +118,35 @@ impl<'a> RankReader<'a> {
         self.timeline.bytes_read()
     }
 
-    /// Reads until `chunks` of them lie beyond `frontier`, and returns how many it read.
+    /// Reads until its quota of chunks, which is at least `least`, lies beyond `frontier`. Returns how many it read.
+    ///
+    /// Where a few ranks make most of the calls, the least quota fills no round, and rounds would cost the number of ranks
+    /// for little gain. So while rounds `may_grow`, a rank that has used most of its quota gets a larger one.
     pub fn top_up(
         &mut self,
         frontier: Nanos,
-        chunks: usize,
+        (least, may_grow): (usize, bool),
         context: &mut ReadContext,
     ) -> Result<usize, OpenError> {
-        self.marks.drain(..self.marks.partition_point(|&mark| mark <= frontier));
+        let passed = self.marks.drain(..self.marks.partition_point(|&mark| mark <= frontier)).len();
+        self.quota = least.max(match self.quota {
+            quota if may_grow && 2 * passed >= quota => 2 * quota,
+            quota if 8 * passed < quota => quota / 2,
+            quota => quota,
+        });
         let before = self.marks.len();
-        while !self.finished && self.marks.len() < chunks {
+        while !self.finished && self.marks.len() < self.quota {
             self.read_chunk(context)?;
         }
         Ok(self.marks.len() - before)
     }
 
-    pub fn read_chunk(&mut self, context: &mut ReadContext) -> Result<(), OpenError> {
+    /// The chunks that it has read beyond the frontier.
+    pub fn ahead(&self) -> usize {
+        self.marks.len()
+    }
+
+    fn read_chunk(&mut self, context: &mut ReadContext) -> Result<(), OpenError> {
         let mut weight = 0;
         while weight < CHUNK {
             let Some(event) = self.timeline.next_event()? else {

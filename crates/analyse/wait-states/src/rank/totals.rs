@@ -41,7 +41,7 @@ impl WaitTotals {
                 worst_at: wait.call.enter,
             },
         );
-        if self.named > LEAST_ROWS && self.named * pass.run.ranks.len() > ROWS {
+        if self.named > LEAST_ROWS && self.named * pass.ranks.len() > ROWS {
             self.fold_smallest();
         }
     }

@@ -9,3 +9,4 @@ mod messages;
 mod nonsense;
 mod one_sided;
 mod script;
+mod workers;

@@ -102,8 +102,10 @@ impl Observed {
         assert_eq!(path.length, segments.iter().map(|segment| segment.to - segment.from).sum());
         assert!(segments.windows(2).all(|pair| pair[1].to == pair[0].from));
 
+        assert_eq!(*trace, super::workers::analyse(run, 2 + waits.len() % 2, tuning), "with workers");
+
         let mut streamed = Self::default();
-        passes::stream(run, &mut streamed, tuning).unwrap();
+        passes::stream(run, None, &mut streamed, tuning).unwrap();
         assert!(streamed.events == observed.events && streamed.messages == observed.messages);
         assert!(streamed.epochs == observed.epochs && streamed.waits == observed.waits);
         observed

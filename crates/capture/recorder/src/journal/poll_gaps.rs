@@ -33,6 +33,8 @@ pub struct GapMeter {
     /// From within the current run of polls.
     usage: Option<ThreadUsage>,
     has_long_gap: bool,
+    /// From the last poll that was long, or came late.
+    uneven: Option<ThreadUsage>,
 }
 
 impl GapMeter {
@@ -44,12 +46,22 @@ impl GapMeter {
 
     /// The work in the gap that has just ended.
     pub fn work_in(&mut self, gap: Nanos) -> Nanos {
-        let now = ThreadUsage::now();
         self.has_long_gap = true;
-        self.usage.replace(now).map_or(gap, |before| {
-            let without_core =
-                (now.wall - before.wall).saturating_sub(now.computed.saturating_sub(before.computed));
-            work_in_gap(gap, gap - Nanos(without_core as i64).min(gap), now.sleeps > before.sleeps)
-        })
+        work_since(&mut self.usage, gap)
     }
+
+    /// The same for a poll that has just ended, or the gap before it.
+    pub fn work_in_uneven_poll(&mut self, length: Nanos) -> Nanos {
+        work_since(&mut self.uneven, length)
+    }
+}
+
+/// Takes all time without a core since the `last` reading to lie in `gap`.
+fn work_since(last: &mut Option<ThreadUsage>, gap: Nanos) -> Nanos {
+    let now = ThreadUsage::now();
+    last.replace(now).map_or(gap, |before| {
+        let without_core =
+            (now.wall - before.wall).saturating_sub(now.computed.saturating_sub(before.computed));
+        work_in_gap(gap, gap - Nanos(without_core as i64).min(gap), now.sleeps > before.sleeps)
+    })
 }

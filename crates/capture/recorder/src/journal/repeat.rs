@@ -3,7 +3,8 @@
 use std::cell::Cell;
 
 use rankscope_format::counters::{CounterStore, CounterTable, count_op};
-use rankscope_format::{Op, RequestId};
+use rankscope_format::polling::LONG_GAP;
+use rankscope_format::{Nanos, Op, RequestId};
 use rankscope_rank_buffer::{CounterCell, CounterWriter, ThreadSlot, UntimedPolls};
 
 use super::{CallStamp, RecorderJournal};
@@ -88,6 +89,7 @@ impl RecorderJournal {
     }
 
     /// How many long gaps would fit into a poll, or into the time before it that its loop's pace does not explain.
+    /// Time without a core does not count.
     pub fn unevenness(&mut self, stamp: &CallStamp) -> u64 {
         self.time_untimed_polls(stamp.thread, stamp.slot, stamp.enter);
         let gap = if stamp.slot.polls.span().0 == stamp.site {
@@ -95,7 +97,13 @@ impl RecorderJournal {
         } else {
             0
         };
-        gap.max(stamp.exit - stamp.enter) / self.long_gap.max(1)
+        match gap.max(stamp.exit - stamp.enter) {
+            length if length < self.long_gap => 0,
+            length => {
+                let length = Nanos((length as f64 / self.shared.ticks_a_nano()) as i64);
+                (self.gap_meters[stamp.thread as usize].work_in_uneven_poll(length).0 / LONG_GAP.0) as u64
+            }
+        }
     }
 
     /// Counts a failed poll, if it does no more than lengthen a run. The next ones `may_go_untimed`.

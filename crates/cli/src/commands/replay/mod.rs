@@ -1,5 +1,6 @@
 //! `rankscope replay`: what a run would do on another machine.
 
+mod basis;
 mod sweep;
 
 use std::fs;
@@ -8,25 +9,28 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, ensure};
-use rankscope_analysis::{Analysis, words};
-use rankscope_engine::{CollectiveSelector, Machine};
+use rankscope_analysis::what_if::{self, Tolerance};
+use rankscope_analysis::{Analysis, CallPaths, words};
+use rankscope_engine::Machine;
 use rankscope_format::{OpenError, Run, Scenario};
 use rankscope_replay::{IndependentTrace, Prediction, Replay, ReplayInput};
 use rankscope_report::json;
-use rankscope_report::text::{self, TerminalStyle};
+use rankscope_report::text::{self, PredictionExtras, TerminalStyle};
 use rankscope_staging::Draft;
 
 use crate::interruption;
 use crate::machine::MachineArgs;
 use crate::output::OutputArgs;
 use crate::part::PartArgs;
-use crate::reading::{print, totals, unopened, with_progress};
+use crate::reading::{print, totals, unopened};
+use basis::ReplayBasis;
 use sweep::ParameterSweep;
 
 const EXAMPLES: &str = "\
 Examples:
   rankscope replay RUN --latency 2us --bandwidth 25GBps --ranks-per-host 32
-  rankscope replay RUN --platform cluster.xml --balance
+  rankscope replay RUN --balance                  on a network estimated from the run
+  rankscope replay RUN --platform cluster.xml --tolerance
   rankscope replay RUN --latency 2us --sweep bandwidth=1GBps,10GBps,100GBps";
 
 /// Predict what a run would take on another machine, or with other computation
@@ -46,6 +50,14 @@ pub struct ReplayArgs {
     /// Even computation out between the ranks
     #[arg(long)]
     balance: bool,
+
+    /// Make one of the program's functions X times as fast, by its samples; X is 2 unless it is given
+    #[arg(long, value_name = "FUNCTION[=X]", value_parser = speed_up)]
+    speed_up: Vec<(String, f64)>,
+
+    /// Find how slow a network the program bears for a long run too, which takes about 20 replays
+    #[arg(long, conflicts_with = "sweep")]
+    tolerance: bool,
 
     /// Replay once for each value, and plot the times. KEY is latency, bandwidth, ranks-per-host,
     /// compute-scale, platform, hostfile, or a key of --cfg
@@ -68,6 +80,15 @@ fn scale(text: &str) -> Result<f64, String> {
     scale.ok_or_else(|| "expected a number that is not negative".into())
 }
 
+fn speed_up(text: &str) -> Result<(String, f64), String> {
+    // The name of a C++ operator may have the sign too.
+    match text.rsplit_once('=').and_then(|(name, times)| Some((name, times.trim().parse::<f64>().ok()?))) {
+        Some((name, times)) if times > 0.0 => Ok((name.trim().into(), times)),
+        Some(_) => Err("expected a factor above 0, as in solve=2".into()),
+        None => Ok((text.trim().into(), 2.0)),
+    }
+}
+
 pub fn execute(args: ReplayArgs) -> anyhow::Result<ExitCode> {
     let (trace, run);
     let input = match rankscope_symbols::open_job(&args.run, args.part.job) {
@@ -84,35 +105,55 @@ pub fn execute(args: ReplayArgs) -> anyhow::Result<ExitCode> {
             ReplayInput::Run(&run)
         }
     };
+    let basis = ReplayBasis::new(&args, input)?;
     match &args.sweep {
-        Some(sweep) => sweep.execute(&args, &input),
-        None => once(&args, &input),
+        Some(sweep) => sweep.execute(&args, &basis),
+        None => once(&args, &basis),
     }
 }
 
-fn once(args: &ReplayArgs, input: &ReplayInput) -> anyhow::Result<ExitCode> {
-    let machine = args.machine.build(input.ranks(), selector(input))?;
+fn once(args: &ReplayArgs, basis: &ReplayBasis) -> anyhow::Result<ExitCode> {
+    let (machine, warnings) = basis.machine(args)?;
+    warnings.iter().for_each(|warning| crate::say(format_args!("warning: {warning}")));
     if let Some(folder) = &args.output.output {
         let is_input = fs::canonicalize(folder).ok() == Some(fs::canonicalize(&args.run)?);
         ensure!(!is_input, "{} is the run to replay; choose another name with -o", folder.display());
     }
     let new_run = args.output.create()?;
     let scenario = scenario(args, &machine);
+    let replay = basis.replay(args, &machine);
     let prediction =
-        play_into(args, input, (&machine, &scenario), &new_run.folder).inspect_err(|_| new_run.discard())?;
+        play_into(basis, &replay, &scenario, &new_run.folder).inspect_err(|_| new_run.discard())?;
     let folder = new_run.finish(|_| status(&args.run, &prediction).is_ok());
+    let places = basis.run().map(CallPaths::of);
+    let has_tolerance = prediction.stuck.is_empty()
+        && (args.tolerance || basis.run().is_some_and(what_if::has_quick_tolerance));
+    let tolerance = has_tolerance
+        .then(|| Tolerance::of(&replay, &basis.input, &prediction, places.as_ref()))
+        .transpose()?;
+    let extras = PredictionExtras {
+        own_network: basis.own_network.as_ref(),
+        tolerance: tolerance.as_ref(),
+        places: places.as_ref(),
+    };
     if args.json {
-        print(|out| json::prediction(&prediction, &folder, out))?;
+        print(|out| json::prediction(&prediction, &extras, &folder, out))?;
     } else {
         let replayed = Run::open(&folder)?;
-        let original = if let ReplayInput::Run(run) = input { Some(*run) } else { None };
-        let mut runs: Vec<_> = original.into_iter().map(totals).collect();
+        let mut runs: Vec<_> = basis.run().into_iter().map(totals).collect();
+        // A prediction is set against the time of the slowest rank, and so is the table below it.
+        for (original, duration) in
+            runs.iter_mut().zip(prediction.original.filter(|_| prediction.is_complete()))
+        {
+            original.profile.duration = duration;
+        }
         // The timelines tell which of the stuck ranks' operations have met their partners.
         let explained = (!prediction.is_complete()).then(|| Analysis::of_timelines(&replayed, |_| {}).ok());
         runs.push(explained.flatten().unwrap_or_else(|| Analysis::of_totals(&replayed)));
         let summary = text::prediction(
             &prediction,
-            &describe(args, &machine, &scenario),
+            &extras,
+            &describe(args, basis, &machine, &scenario),
             &runs,
             TerminalStyle::of(&io::stdout()),
         );
@@ -123,16 +164,16 @@ fn once(args: &ReplayArgs, input: &ReplayInput) -> anyhow::Result<ExitCode> {
 
 /// Replays into `folder`, which an interrupt removes.
 fn play_into(
-    args: &ReplayArgs,
-    input: &ReplayInput,
-    (machine, scenario): (&Machine, &Scenario),
+    basis: &ReplayBasis,
+    replay: &Replay,
+    scenario: &Scenario,
     folder: &Path,
 ) -> anyhow::Result<Prediction> {
     let (empty_folder, cannot_write) =
         (folder.to_owned(), || format!("cannot write to {}", folder.display()));
     interruption::remove_drafts_and(move || drop(fs::remove_dir(empty_folder)))?;
     let draft = Draft::in_folder(folder).with_context(cannot_write)?;
-    let prediction = play(args, input, machine, Some(&draft.path()))?;
+    let prediction = basis.play(&Replay { output: Some(&draft.path()), ..replay.clone() })?;
     scenario.store(&draft.path()).and_then(|()| draft.install(&[])).with_context(cannot_write)?;
     Ok(prediction)
 }
@@ -143,6 +184,7 @@ fn scenario(args: &ReplayArgs, machine: &Machine) -> Scenario {
         .options
         .extend((args.compute_scale != 1.0).then(|| format!("--compute-scale {}", args.compute_scale)));
     scenario.options.extend(args.balance.then(|| "--balance".into()));
+    scenario.options.extend(args.speed_up.iter().map(|(name, times)| format!("--speed-up {name}={times}")));
     scenario
 }
 
@@ -154,32 +196,19 @@ fn status(path: &Path, prediction: &Prediction) -> anyhow::Result<ExitCode> {
     }
 }
 
-fn play(
-    args: &ReplayArgs,
-    input: &ReplayInput,
-    machine: &Machine,
-    output: Option<&Path>,
-) -> anyhow::Result<Prediction> {
-    let replay = Replay { machine, compute_scale: args.compute_scale, balances: args.balance, output };
-    Ok(with_progress("Replaying", |progress| replay.play(input, progress))?)
-}
-
-/// Collectives are chosen as the MPI of the original would. Most others derive from MPICH.
-fn selector(input: &ReplayInput) -> CollectiveSelector {
-    match input {
-        ReplayInput::Run(run) if ["MPICH", "Intel", "MVAPICH"].iter().any(|name| run.mpi.contains(name)) => {
-            CollectiveSelector::Mpich
-        }
-        _ => CollectiveSelector::OpenMpi,
-    }
-}
-
-fn describe(args: &ReplayArgs, machine: &Machine, scenario: &Scenario) -> String {
+fn describe(args: &ReplayArgs, basis: &ReplayBasis, machine: &Machine, scenario: &Scenario) -> String {
     let mut facts = vec![
         format!("{} replayed on {}", words::counted(machine.hosts.len() as u64, "rank"), scenario.machine),
         format!("collectives chosen as by {}", machine.settings.selector().name()),
     ];
     facts.extend((args.compute_scale != 1.0).then(|| format!("computation times {}", args.compute_scale)));
     facts.extend(args.balance.then(|| "computation evened out".into()));
+    facts.extend(args.speed_up.iter().map(|(name, times)| format!("{name} {times} times as fast")));
+    facts.extend(
+        basis
+            .faster
+            .as_ref()
+            .map(|it| format!("which concerns {} of the computation", words::percent(it.share))),
+    );
     facts.join(", ")
 }

@@ -7,11 +7,10 @@ use std::str::FromStr;
 
 use anyhow::anyhow;
 use rankscope_platform::units;
-use rankscope_replay::ReplayInput;
 use rankscope_report::json;
 use rankscope_report::text::{self, TerminalStyle};
 
-use super::{ReplayArgs, play, scale, selector, status};
+use super::{ReplayArgs, ReplayBasis, scale, status};
 use crate::reading::print;
 
 #[derive(Clone)]
@@ -33,20 +32,31 @@ impl FromStr for ParameterSweep {
 }
 
 impl ParameterSweep {
-    pub fn execute(&self, args: &ReplayArgs, input: &ReplayInput) -> anyhow::Result<ExitCode> {
+    fn normal_key(&self) -> String {
+        self.key.to_ascii_lowercase().replace('_', "-")
+    }
+
+    pub fn keeps_the_machine(&self) -> bool {
+        self.normal_key() == "compute-scale"
+    }
+
+    pub fn execute(&self, args: &ReplayArgs, basis: &ReplayBasis) -> anyhow::Result<ExitCode> {
         // Every value is checked before the first replay.
         let (mut all, mut warnings) = (Vec::new(), BTreeSet::new());
         for value in &self.values {
             let args =
                 self.with(args, value).map_err(|cause| anyhow!("--sweep {}={value}: {cause}", self.key))?;
-            let (machine, own) = args.machine.read(input.ranks(), selector(input))?;
+            let (machine, own) = basis.machine(&args)?;
             warnings.extend(own);
             all.push((value.as_str(), args, machine));
         }
         warnings.iter().for_each(|warning| crate::say(format_args!("warning: {warning}")));
 
-        let points =
-            all.into_iter().map(|(value, args, machine)| Ok((value, play(&args, input, &machine, None)?)));
+        basis.own_network.iter().for_each(|own| crate::say(text::own_network(own)));
+
+        let points = all
+            .into_iter()
+            .map(|(value, args, machine)| Ok((value, basis.play(&basis.replay(&args, &machine))?)));
         let points: Vec<_> = points.collect::<anyhow::Result<_>>()?;
         if args.json {
             print(|out| json::sweep(&self.key, &points, out))?;
@@ -61,7 +71,7 @@ impl ParameterSweep {
     fn with(&self, args: &ReplayArgs, value: &str) -> Result<ReplayArgs, String> {
         let mut args = args.clone();
         let machine = &mut args.machine;
-        match self.key.to_ascii_lowercase().replace('_', "-").as_str() {
+        match self.normal_key().as_str() {
             key @ ("latency" | "bandwidth") if machine.platform.is_some() => {
                 return Err(format!(
                     "a platform file has its own; sweep network/{key}-factor=0.5,1,2 instead"

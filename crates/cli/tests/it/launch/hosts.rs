@@ -126,3 +126,41 @@ fn a_host_that_cannot_read_the_cache_runs_unrecorded(mpi: Mpi) {
     assert_eq!(run.output.sorted_lines()[2..], RING_OUTPUT);
     assert_eq!(run.report()["missing_ranks"], json!([1]));
 }
+
+/// Has `place` write `hosts` for four ranks of which the first talks to the last, and starts them with `launch`.
+fn assert_placed(mpi: Mpi, wrapper: &str, launch: &str) {
+    let machine = "--latency 1ms --bandwidth 1GBps";
+    let commands = format!(
+        r#"printf "0 send 3 0 9\n3 recv 0 0 9\n1 send 2 0 9\n2 recv 1 0 9\n" >trace
+           $RANKSCOPE replay trace {machine} -o run
+           $RANKSCOPE place run {machine} --ranks-per-host 2 --hosts alpha,beta -o hosts
+           {launch} sh -c "echo rank \${{OMPI_COMM_WORLD_RANK:-\${{PMI_RANK:-\$SLURM_PROCID}}}} \$(hostname)""#
+    );
+    let run = on_cluster(mpi, wrapper, &commands);
+    assert!(run.output.status.success(), "{}", run.output);
+    let hosts = std::fs::read_to_string(run.folder().join("hosts")).unwrap();
+    assert!(
+        ["alpha\nbeta\nbeta\nalpha\n", "beta\nalpha\nalpha\nbeta\n"].contains(&hosts.as_str()),
+        "{hosts}"
+    );
+    let wanted: Vec<_> =
+        hosts.lines().enumerate().map(|(rank, host)| format!("rank {rank} {host}")).collect();
+    let found: Vec<_> =
+        run.output.sorted_lines().into_iter().filter(|line| line.starts_with("rank ")).collect();
+    assert_eq!(found, wanted);
+}
+
+test_on!([openmpi4, openmpi5, mpich4]: ranks_start_where_place_has_put_them);
+fn ranks_start_where_place_has_put_them(mpi: Mpi) {
+    let options = if mpi.is_open_mpi() { "--bind-to none --hostfile hosts --map-by seq" } else { "-f hosts" };
+    assert_placed(mpi, "", &format!("$MPIRUN -n 4 {options}"));
+}
+
+#[test]
+fn srun_starts_ranks_where_place_has_put_them() {
+    assert_placed(
+        Mpi::Mpich4,
+        "$CLUSTER/with-slurm",
+        "SLURM_HOSTFILE=hosts srun -n 4 --distribution=arbitrary",
+    );
+}

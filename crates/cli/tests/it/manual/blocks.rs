@@ -132,7 +132,7 @@ impl Desk {
 
     fn run_line(&self, line: &str) {
         let line = CHANGES.iter().fold(line.to_owned(), |line, (from, to)| line.replace(from, to));
-        if line.contains("rankscope view") {
+        if line.contains("rankscope view") && !line.contains("--index-only") {
             self.start(&format!("exec {line}")).wait_for_line("http://127.0.0.1:");
         } else {
             // Only the last command of a list would end the script.

@@ -3,6 +3,7 @@
 mod command;
 mod hosts;
 mod oracle;
+mod planning;
 
 use std::collections::BTreeMap;
 use std::fs;

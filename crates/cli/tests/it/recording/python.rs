@@ -64,6 +64,8 @@ fn mpi4pys_own_suite_has_the_same_results() {
         .behind(["sh", "-c", r#"exec "$@" 2>"results.${OMPI_COMM_WORLD_RANK:-$PMI_RANK}""#, "sh"])
         .args([tools().join("mpi4py/source/test/main.py")])
         .args(["--verbose", "--no-builddir", "-e", excluded])
+        // Its 30 million calls a rank come close to the default.
+        .run_options(["--budget", "1GiB"])
         .timeout(Duration::from_secs(600))
         .alone();
     let bare = job.start_bare().finish();

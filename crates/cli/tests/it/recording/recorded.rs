@@ -143,7 +143,8 @@ impl Recorded {
             let function = &self.run.sites[site.index()].function;
             assert!(
                 kept.time.0.abs_diff(time) <= 2 * kept.count,
-                "{function} on rank {rank}: {kept:?}, {time} ns"
+                "{function} on rank {rank}: {kept:?}, but {:?}",
+                tallied.sites.get(site)
             );
         }
         for totals in [&mut kept, &mut tallied] {

@@ -82,7 +82,7 @@ fn polling_is_exact_and_tiny(mpi: Mpi) {
 }
 
 fn work_among_untimed_polls_is_no_time_in_mpi(mpi: Mpi) {
-    let job = Job::new(mpi, "polls_and_work").ranks(1).env("OMPI_MCA_mpi_yield_when_idle", "0");
+    let job = Job::new(mpi, "polls_and_work").env("OMPI_MCA_mpi_yield_when_idle", "0");
     let recorded = Recorded::job(&job);
     recorded.assert_counts(0, "Init Comm_rank Irecv Test=9003 Iprobe=3002 Send Wait Finalize");
     let events = recorded.events(0);

@@ -1,6 +1,6 @@
 //! Programs whose results depend on how the simulator matches and grants. Each checks its own.
 
-use rankscope_testkit::{Build, Job, Mpi, output, rankscope};
+use rankscope_testkit::{Build, Job, Mpi, output};
 use serde_json::json;
 
 use super::{PLAIN, UNMEASURED, simulate};
@@ -12,7 +12,7 @@ fn persistent_collectives_meet_in_the_order_of_their_making() {
         let report = run.report();
         assert_eq!(report.count(2, "MPI_Start"), 21);
         assert_eq!([&report["mismatched_collectives"], &report["unmatched_others"]], [&json!([]), &json!(0)]);
-        output(rankscope().arg("replay").arg(run.path()).args(PLAIN.split(' '))).expect_success();
+        output(run.command("replay").args(PLAIN.split(' '))).expect_success();
     }
 }
 

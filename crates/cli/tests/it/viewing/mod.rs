@@ -2,7 +2,8 @@
 
 mod browser;
 mod index;
-mod runs;
+mod long_runs;
+pub mod runs;
 mod server;
 
 pub use browser::browse;

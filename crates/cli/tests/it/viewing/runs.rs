@@ -128,3 +128,30 @@ pub fn killed_while_efficient() -> TempDir {
         Ok(())
     })
 }
+
+/// A ring of ranks that pass a message on in each step, which lasts 100 us. In step S, rank R sends after
+/// 50 + (S + 7 R) % 40 us, and its message arrives 1 us later. Rank 0 sleeps through the middle step, for a second.
+pub fn ring(ranks: u32, steps: i64) -> TempDir {
+    written(ranks, |writer| {
+        let (sites, comm) = (["MPI_Send", "MPI_Recv"].map(|name| writer.site(name, &[])), writer.world());
+        for (step, rank) in (0..steps).flat_map(|step| (0..ranks).map(move |rank| (step, rank))) {
+            let sent = |rank: u32| {
+                let slept = step > steps / 2 || step == steps / 2 && rank == 0;
+                microseconds(
+                    100 * step + 50 + (step + 7 * i64::from(rank)) % 40 + 1_000_000 * i64::from(slept),
+                )
+            };
+            let (next, previous) = (WorldRank((rank + 1) % ranks), WorldRank((rank + ranks - 1) % ranks));
+            let (tag, bytes, request, posted) = (0, Bytes(8), None, sent(rank) + Nanos(500));
+            let send = Op::Send { comm, peer: next, tag, bytes, mode: SendMode::Buffered, request };
+            writer.push(WorldRank(rank), &Event::call(sites[0], sent(rank), posted, vec![send]))?;
+            let (receive, done) =
+                (Op::Recv { comm, peer: previous, tag, bytes, request }, sent(previous.0).max(posted));
+            writer.push(
+                WorldRank(rank),
+                &Event::call(sites[1], posted, done + microseconds(1), vec![receive]),
+            )?;
+        }
+        Ok(())
+    })
+}

@@ -30,6 +30,14 @@ impl Viewer {
         Self { child, port: port.parse().unwrap(), token: token.trim_end_matches('/').into() }
     }
 
+    /// Waits until the analysed run has replaced the preview.
+    pub fn analysed(self) -> Self {
+        wait_until("the run is analysed", || {
+            self.get("preview/progress").contains("\"ready\":true").then_some(())
+        });
+        self
+    }
+
     /// The whole answer. The request comes as through a tunnel, with another port in its `Host`.
     fn ask(&self, method: &str, target: &str) -> String {
         let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", self.port)).unwrap(), Vec::new());

@@ -5,6 +5,7 @@ use crate::stored::Reading;
 
 /// One counter. All ranks that read it share the conversion, so that their order is kept exactly.
 #[derive(Clone, Copy)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct TickConverter {
     /// The earliest reading that any of its ranks took.
     anchor: Reading,

@@ -56,6 +56,7 @@ pub(super) struct RunTables {
 }
 
 #[derive(Clone, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 struct IdMapping(FxHashMap<u32, u32>);
 
 impl IdMapping {
@@ -65,6 +66,7 @@ impl IdMapping {
 }
 
 #[derive(Clone, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct RankIds {
     /// That of the rank's own `MPI_COMM_WORLD`.
     world_size: u32,

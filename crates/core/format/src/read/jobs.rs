@@ -29,10 +29,14 @@ impl JobSummary {
 impl Run {
     /// Opens every job in a run's folder or a packed run, in the order of start. There is at least one.
     pub fn open_all(path: impl AsRef<Path>) -> Result<Vec<Self>, OpenError> {
-        let (path, mut found, mut failures) = (path.as_ref(), Vec::new(), Vec::new());
+        Self::survey_all(path.as_ref(), false)
+    }
+
+    fn survey_all(path: &Path, is_hasty: bool) -> Result<Vec<Self>, OpenError> {
+        let (mut found, mut failures) = (Vec::new(), Vec::new());
         let folders = layout::job_folders(path);
         for folder in &folders {
-            let mut last = FileSurvey::of(folder)?;
+            let mut last = FileSurvey::of(folder, is_hasty)?;
             let has_several = folders.len() > 1 || !last.earlier_jobs.is_empty();
             for survey in std::mem::take(&mut last.earlier_jobs).into_iter().chain([last]) {
                 let again = has_several.then(|| survey.clone());
@@ -59,12 +63,20 @@ impl Run {
 
     /// Opens the job with this number, or else the one with the most core-seconds.
     pub fn open_job(path: impl AsRef<Path>, number: Option<u32>) -> Result<Self, OpenError> {
-        let mut all = Self::open_all(&path)?;
+        Self::choose(Self::open_all(&path)?, path.as_ref(), number)
+    }
+
+    /// As [`Self::open_job`], for a first look: it reads no timeline, so it may miss damage, and it has no samples.
+    pub fn open_hastily(path: &Path, number: Option<u32>) -> Result<Self, OpenError> {
+        Self::choose(Self::survey_all(path, true)?, path, number)
+    }
+
+    fn choose(mut all: Vec<Self>, path: &Path, number: Option<u32>) -> Result<Self, OpenError> {
         let largest = all[0].jobs.iter().min_by_key(|job| Reverse(job.core_time())).map(|job| job.number);
         let (number, count) = (number.or(largest).unwrap_or(1), all.len());
         match all.iter().position(|job| job.job == number) {
             Some(index) => Ok(all.swap_remove(index)),
-            None => Err(OpenError::NoSuchJob { path: path.as_ref().to_owned(), number, count }),
+            None => Err(OpenError::NoSuchJob { path: path.to_owned(), number, count }),
         }
     }
 

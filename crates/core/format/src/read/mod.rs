@@ -2,6 +2,7 @@
 
 mod assemble;
 mod clock;
+mod excerpt;
 mod ids;
 mod jobs;
 mod live;
@@ -9,6 +10,8 @@ mod pack;
 mod part;
 mod samples;
 mod scan;
+#[cfg(feature = "serde")]
+mod share;
 mod survey;
 mod timeline;
 mod worlds;
@@ -18,6 +21,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
+pub use excerpt::TimelineCheckpoint;
 pub(crate) use ids::{Interner, peers};
 pub use jobs::JobSummary;
 pub use live::{host_name, orphaned_live_files};
@@ -127,6 +131,7 @@ pub struct Run {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum RankState {
     Finalized,
     /// It ended without returning from `MPI_Finalize`.
@@ -139,6 +144,7 @@ pub enum RankState {
 }
 
 #[derive(Clone)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Rank {
     pub rank: WorldRank,
     /// An index into [`Run::programs`].
@@ -165,7 +171,9 @@ pub struct Rank {
     /// In a [part](Run::part) of a run: the intervals of its time that are kept, in order. Never empty.
     kept: Option<Vec<(Nanos, Nanos)>>,
     blocks: survey::RankBlocks,
+    #[cfg_attr(feature = "serde", serde(skip))]
     ids: Arc<ids::RankIds>,
+    #[cfg_attr(feature = "serde", serde(skip))]
     sample_ids: Arc<ids::RankIds>,
     time: clock::TickConverter,
 }

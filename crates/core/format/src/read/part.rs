@@ -11,6 +11,7 @@ use crate::span::SpanBound;
 use crate::{Event, EventKind, Nanos, Op, SiteId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct RunPart {
     /// Such as `phase 2`.
     pub name: String,

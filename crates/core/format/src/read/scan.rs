@@ -1,11 +1,12 @@
 //! Finding the intact blocks in a stream of bytes.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::ops::Range;
 
-use crate::block::{BlockHead, HEAD_LEN, PREAMBLE_LEN, SYNC, version_in};
+use crate::block::{BlockHead, BlockKind, HEAD_LEN, PREAMBLE_LEN, SYNC, version_in};
 
 const CHUNK: usize = 256 << 10;
+const CHUNK_AFTER_SEEKING: usize = 512;
 
 pub(super) enum ScanItem<'a> {
     /// `bytes` is the whole block, head included.
@@ -23,11 +24,13 @@ pub(super) struct BlockScanner<R> {
     used: usize,
     offset: u64,
     overwritten: bool,
+    /// The least that it reads at once.
+    chunk: usize,
 }
 
 impl<R: Read> BlockScanner<R> {
     pub fn new(source: R) -> Self {
-        Self { source, buffer: Vec::new(), used: 0, offset: 0, overwritten: false }
+        Self { source, buffer: Vec::new(), used: 0, offset: 0, overwritten: false, chunk: CHUNK }
     }
 
     /// For a file that is overwritten in place, where a newer block may begin inside an older one.
@@ -82,8 +85,9 @@ impl<R: Read> BlockScanner<R> {
         if self.buffer.len() - self.used < wanted {
             self.buffer.drain(..self.used);
             self.used = 0;
-            self.buffer.reserve(CHUNK);
-            (&mut self.source).take(wanted.max(CHUNK) as u64).read_to_end(&mut self.buffer)?;
+            self.buffer.reserve(self.chunk);
+            (&mut self.source).take(wanted.max(self.chunk) as u64).read_to_end(&mut self.buffer)?;
+            self.chunk = CHUNK.min(2 * self.chunk);
         }
         Ok(&self.buffer[self.used..])
     }
@@ -91,5 +95,20 @@ impl<R: Read> BlockScanner<R> {
     fn advance(&mut self, len: usize) {
         self.used += len;
         self.offset += len as u64;
+    }
+}
+
+impl<R: Read + Seek> BlockScanner<R> {
+    /// Passes a block of events or samples, if one comes next, without reading its payload. Gives its offset and head.
+    pub fn pass_bulk(&mut self) -> io::Result<Option<(u64, BlockHead)>> {
+        let is_bulk = |head: &BlockHead| matches!(head.kind, Some(BlockKind::Timeline | BlockKind::Samples));
+        let Some(head) = BlockHead::parse(self.ahead(HEAD_LEN)?).filter(is_bulk) else { return Ok(None) };
+        let (offset, at_hand) = (self.offset, head.block_len().min(self.buffer.len() - self.used));
+        if at_hand < head.block_len() {
+            self.source.seek_relative((head.block_len() - at_hand) as i64)?;
+            self.chunk = CHUNK_AFTER_SEEKING;
+        }
+        (self.used, self.offset) = (self.used + at_hand, offset + head.block_len() as u64);
+        Ok(Some((offset, head)))
     }
 }

@@ -20,6 +20,7 @@ const PLACES_NAMED: usize = 10;
 
 /// An intact block.
 #[derive(Clone)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct StoredBlock {
     pub head: BlockHead,
     /// An index into the run's files.
@@ -28,7 +29,7 @@ pub(super) struct StoredBlock {
     /// Present if it stands for timeline blocks that were dropped.
     pub dropped: Option<DroppedRange>,
     /// All its bytes, unless it is a sealed block of events or samples, which is read again when needed.
-    held: Option<Vec<u8>>,
+    pub held: Option<Vec<u8>>,
 }
 
 impl StoredBlock {
@@ -52,6 +53,20 @@ impl StoredBlock {
         read.map_err(|cause| OpenError::Io { path: path.clone(), cause })
     }
 
+    /// Up to `len` bytes, unchecked.
+    pub fn start_of_payload(&self, files: &[PathBuf], len: usize) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; len.min(self.head.len as usize)];
+        match &self.held {
+            _ if self.head.compressed => return None,
+            Some(held) => bytes = held[HEAD_LEN..][..bytes.len()].to_vec(),
+            None => File::open(&files[self.file])
+                .ok()?
+                .read_exact_at(&mut bytes, self.offset + HEAD_LEN as u64)
+                .ok()?,
+        }
+        Some(bytes)
+    }
+
     /// Applies `read` to the payload of a block other than a timeline.
     pub fn parse<T>(
         &self,
@@ -73,6 +88,7 @@ pub(super) fn in_file(path: &Path, what: String) -> Damage {
 
 /// One rank's blocks, by sequence number.
 #[derive(Clone, Default)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct RankBlocks {
     pub header: Option<StoredBlock>,
     pub definitions: BTreeMap<u32, StoredBlock>,
@@ -104,12 +120,14 @@ pub(super) struct FileSurvey {
     pub damage: Vec<Damage>,
     /// The jobs that precede this one in a packed run.
     pub earlier_jobs: Vec<FileSurvey>,
+    /// Of timeline blocks it reads only the heads, and it leaves samples out.
+    is_hasty: bool,
 }
 
 impl FileSurvey {
-    pub fn of(path: &Path) -> Result<Self, OpenError> {
+    pub fn of(path: &Path, is_hasty: bool) -> Result<Self, OpenError> {
         let failed = |cause| OpenError::Io { path: path.to_owned(), cause };
-        let mut survey = Self::default();
+        let mut survey = Self { is_hasty, ..Self::default() };
         let metadata = fs::metadata(path).map_err(failed)?;
         if !metadata.is_dir() {
             if !metadata.is_file() || !survey.sealed_file(path, false)? {
@@ -221,7 +239,7 @@ impl FileSurvey {
         }
         self.files.push(path.to_owned());
         let (mut blocks, mut faults) = (0, Vec::new());
-        while let Some(found) = scanner.next().map_err(failed)? {
+        while let Some(found) = self.pass_bulk(&mut scanner).and_then(|()| scanner.next()).map_err(failed)? {
             match found {
                 ScanItem::Block { offset, head, bytes } => {
                     blocks += 1;
@@ -248,6 +266,17 @@ impl FileSurvey {
         Ok(version.is_some() || blocks > 0)
     }
 
+    fn pass_bulk(&mut self, scanner: &mut BlockScanner<File>) -> io::Result<()> {
+        while self.is_hasty
+            && let Some((offset, head)) = scanner.pass_bulk()?
+        {
+            if head.kind == Some(BlockKind::Timeline) {
+                self.take(offset, head, &[0; HEAD_LEN], false);
+            }
+        }
+        Ok(())
+    }
+
     /// Files a block of the last file.
     fn take(&mut self, offset: u64, head: BlockHead, bytes: &[u8], live: bool) {
         let held = (live
@@ -272,6 +301,7 @@ impl FileSurvey {
                 );
             }
             Some(BlockKind::Definitions) => drop(blocks.definitions.insert(head.sequence, block)),
+            Some(BlockKind::SampleDefinitions) if self.is_hasty => {}
             Some(BlockKind::SampleDefinitions) => {
                 drop(blocks.sample_definitions.insert(head.sequence, block))
             }
@@ -305,7 +335,10 @@ impl FileSurvey {
             },
             Some(BlockKind::NextJob) => {
                 let (files, earlier_jobs) = (self.files.clone(), std::mem::take(&mut self.earlier_jobs));
-                let ended = std::mem::replace(self, Self { files, earlier_jobs, ..Self::default() });
+                let ended = std::mem::replace(
+                    self,
+                    Self { files, earlier_jobs, is_hasty: self.is_hasty, ..Self::default() },
+                );
                 self.earlier_jobs.push(ended);
             }
             Some(BlockKind::Snapshot | BlockKind::SpoolAddress) | None => {}

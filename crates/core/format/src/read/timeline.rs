@@ -72,7 +72,7 @@ impl<'a> Timeline<'a> {
     pub(super) fn new(run: &'a Run, rank: &'a Rank) -> Self {
         let (payload, decoder, event) = Default::default();
         let blocks = rank.blocks.timeline.values().peekable();
-        let window = LEAST_WINDOW.max(ALL_WINDOWS / run.ranks.len());
+        let window = LEAST_WINDOW.max(ALL_WINDOWS / run.world_size.max(1) as usize);
         Self {
             run,
             rank,

@@ -73,6 +73,20 @@ pub struct NetworkModel {
     /// TCP's, in bytes; 0 for no limit.
     pub(crate) window: f64,
     pub(crate) weight_s: f64,
+    pub(crate) handicap: NetworkHandicap,
+    /// From this size on, a message pays a handicap's latency three times: for the request, the answer and the data.
+    pub(crate) handshakes_from: u64,
+}
+
+/// How much worse than its description a network is taken to be.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NetworkHandicap {
+    /// In seconds, for each message.
+    pub latency: f64,
+    /// How much longer data takes to flow, as a share: 1 for half the bandwidth.
+    pub slower_by: f64,
+    /// Whether messages inside a host have it too.
+    pub within_hosts: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -102,6 +116,8 @@ impl NetworkModel {
             has_cross_traffic: true,
             window: 4194304.0,
             weight_s,
+            handicap: NetworkHandicap::default(),
+            handshakes_from: u64::MAX,
         }
     }
 
@@ -139,6 +155,15 @@ impl ModelSettings {
     pub fn plain() -> Self {
         let network = Some(NetworkModel { header: 0, ..NetworkModel::raw() });
         Self { network, traced_test: REAL_POLL, eager_below: u64::MAX, ..Self::simgrid() }
+    }
+
+    /// A plain cluster's rendezvous takes the latency once, with a handicap too.
+    pub fn handicapped(mut self, handicap: NetworkHandicap) -> Self {
+        let handshakes_from = self.eager_below.max(self.detached_below);
+        self.network
+            .iter_mut()
+            .for_each(|model| (model.handicap, model.handshakes_from) = (handicap, handshakes_from));
+        self
     }
 
     pub(crate) fn ideal() -> Self {

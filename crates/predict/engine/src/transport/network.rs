@@ -64,7 +64,8 @@ impl Transport for NetworkTransport {
         let links = self.varying.as_ref().map_or(self.platform.links(), |varying| &varying.links);
         let path = self.paths.find(&self.platform, links, model, (from, to))?;
         let size = bytes.0.saturating_add(model.header);
-        let volume = size as f64 / model.bandwidth_factor.at(size);
+        let handicap = Some(model.handicap).filter(|it| from != to || it.within_hosts).unwrap_or_default();
+        let volume = size as f64 / model.bandwidth_factor.at(size) * (1.0 + handicap.slower_by);
         path.load.messages += 1;
         path.load.bytes += bytes;
         path.load.spent += volume;
@@ -75,7 +76,9 @@ impl Transport for NetworkTransport {
         self.sizes[id as usize] = bytes;
         self.sent += bytes;
         let NetworkPath { latency, cap, can_reach_cap, penalty, ref uses, .. } = *path;
-        let start = now + Picos::from_seconds(latency * model.latency_factor.at(size));
+        let crossings = if bytes.0 >= model.handshakes_from { 3.0 } else { 1.0 };
+        let start =
+            now + Picos::from_seconds(latency * model.latency_factor.at(size) + crossings * handicap.latency);
         if self.varying.as_mut().is_some_and(|varying| varying.admit(id, (from, to), path, volume, start)) {
             return Ok(());
         }

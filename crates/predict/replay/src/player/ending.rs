@@ -14,7 +14,8 @@ impl ScriptPlayer<'_> {
         let reached = ranks.iter().map(|rank| rank.reached).max().unwrap_or_default();
         let duration = reached.nanos() - stage.began.unwrap_or_default().nanos();
         let (original, truncated, stuck, assumptions) = Default::default();
-        let mut prediction = Prediction { duration, original, truncated, stuck, assumptions };
+        let site_times = std::mem::take(&mut stage.site_times);
+        let mut prediction = Prediction { duration, original, truncated, stuck, assumptions, site_times };
         for rank in &mut ranks {
             let progress = rank.script.progress();
             prediction.original = prediction.original.max(progress.original);

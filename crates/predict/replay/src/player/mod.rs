@@ -5,7 +5,7 @@ mod ending;
 mod operations;
 
 use rankscope_engine::{Actor, ContextId, Engine, EngineRequest, Picos, RequestOutcome};
-use rankscope_format::{CommId, EventKind, Op, OpenRequests, WorldRank};
+use rankscope_format::{CommId, EventKind, Nanos, Op, OpenRequests, WorldRank};
 use rustc_hash::FxHashMap;
 
 use crate::assumptions::{Assumption, Assumptions};
@@ -38,6 +38,7 @@ struct PlayerState<'a> {
     /// The earliest return from `MPI_Init`.
     began: Option<Picos>,
     requests: Vec<EngineRequest>,
+    site_times: Vec<Nanos>,
 }
 
 struct PlayedRank<'a> {
@@ -113,6 +114,7 @@ impl<'a> ScriptPlayer<'a> {
             assumptions,
             began,
             requests,
+            site_times: Vec::new(),
         };
         Self { ranks, stage }
     }
@@ -230,6 +232,11 @@ impl PlayedRank<'_> {
         state.left = engine.clock(self.actor);
         (call.event.enter, call.event.exit) =
             (state.entered.take().unwrap_or(state.left).nanos(), state.left.nanos());
+        if call.role == CallRole::Other {
+            let site = call.event.site.index();
+            stage.site_times.resize(stage.site_times.len().max(site + 1), Nanos::ZERO);
+            stage.site_times[site] += call.event.exit - call.event.enter;
+        }
         if call.role == CallRole::Init {
             stage.began = Some(stage.began.map_or(state.left, |began| began.min(state.left)));
         }

@@ -13,9 +13,9 @@ use rankscope_engine::Picos;
 use rankscope_format::polling::PollingLoop;
 use rankscope_format::{Action, CommId, EventKind, Nanos, Op, Rank, RankState, Run, TimelineEnd, WorldRank};
 
-use crate::Error;
 use crate::assumptions::{Assumption, Assumptions};
 use crate::script::{CallRole, OpFate, RankScript, ScriptCall, ScriptProgress, ScriptStep};
+use crate::{ComputeEdit, Error};
 use threads::{CallBoundary, ThreadInterleaving};
 use unpaired::{ChannelCounts, ChannelLedger, SkippedOperations};
 
@@ -32,7 +32,11 @@ struct SharedScriptState<'a> {
 }
 
 /// With `counts_channels`, all timelines are first read for calls that went past the recorder.
-pub fn scripts<'a>(run: &'a Run, counts_channels: bool) -> Result<Vec<Box<dyn RankScript + 'a>>, Error> {
+pub fn scripts<'a>(
+    run: &'a Run,
+    edit: Option<&'a dyn ComputeEdit>,
+    counts_channels: bool,
+) -> Result<Vec<Box<dyn RankScript + 'a>>, Error> {
     if run.ranks.iter().all(|rank| matches!(rank.timeline_end, Some((TimelineEnd::TotalsOnly, _)))) {
         return Err(Error::NoTimeline(run.path.clone()));
     }
@@ -55,7 +59,7 @@ pub fn scripts<'a>(run: &'a Run, counts_channels: bool) -> Result<Vec<Box<dyn Ra
     let common = if skipped.is_empty() { unaware } else { Rc::new(SharedScriptState::new(run, skipped)) };
     let script = |rank| -> Result<Box<dyn RankScript + 'a>, Error> {
         Ok(match run.rank(WorldRank(rank)) {
-            Some(rank) => Box::new(RecordedScript::new(common.clone(), rank)?),
+            Some(rank) => Box::new(RecordedScript { edit, ..RecordedScript::new(common.clone(), rank)? }),
             None => Box::new(MissingRankScript(ScriptCall::default())),
         })
     };
@@ -100,6 +104,7 @@ struct RecordedScript<'a> {
     common: Rc<SharedScriptState<'a>>,
     rank: &'a Rank,
     calls: ThreadInterleaving<'a>,
+    edit: Option<&'a dyn ComputeEdit>,
     /// `None` unless a rank has paused.
     ledger: Option<ChannelLedger>,
     /// The recorded moment of the last entry or exit.
@@ -126,6 +131,7 @@ impl<'a> RecordedScript<'a> {
             common,
             rank,
             calls,
+            edit: None,
             ledger,
             reached: rank.began,
             owed: Nanos::ZERO,
@@ -188,7 +194,7 @@ impl RankScript for RecordedScript<'_> {
         while let Some(crossing) = self.calls.next()? {
             let (CallBoundary::Entry(thread) | CallBoundary::Exit(thread, _)) = crossing;
             let event = &self.calls.threads[thread].call.event;
-            let (is_polls, enter) = (event.kind == EventKind::Polls, event.enter);
+            let (is_polls, enter, site) = (event.kind == EventKind::Polls, event.enter, event.site);
             if let CallBoundary::Exit(_, exit) = crossing {
                 if is_polls {
                     self.pass_polls(thread);
@@ -199,7 +205,10 @@ impl RankScript for RecordedScript<'_> {
             let enter = enter.max(self.reached);
             self.owed += enter - std::mem::replace(&mut self.reached, enter);
             if !is_polls && self.owed > Nanos::ZERO {
-                return Ok(ScriptStep::Compute(std::mem::take(&mut self.owed).into()));
+                let time = std::mem::take(&mut self.owed);
+                let edited =
+                    self.edit.map(|edit| time.times(edit.factor(self.rank.rank, site, enter - time, enter)));
+                return Ok(ScriptStep::Compute(edited.unwrap_or(time).into()));
             }
             self.enter(thread);
             self.calls.enter(thread);

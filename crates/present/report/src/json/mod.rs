@@ -6,16 +6,20 @@ mod object;
 use std::io::{self, Write};
 use std::path::Path;
 
+use crate::text::PredictionExtras;
 use object::JsonObjectWriter;
 use rankscope_analysis::Analysis;
 use rankscope_analysis::compare::Comparison;
 use rankscope_analysis::gate::Gate;
 use rankscope_analysis::regions::RegionTotals;
+use rankscope_analysis::scaling::ScalingFit;
 use rankscope_analysis::traffic::COLLECTIVE_RANKS;
 use rankscope_format::WorldRank;
 use rankscope_replay::Prediction;
 use rankscope_tables::fields::{EfficiencyFields, numbers};
-use rankscope_tables::{comparison, diagnosis, prediction, regions, samples, structure, timelines, totals};
+use rankscope_tables::{
+    comparison, diagnosis, prediction, regions, samples, structure, timelines, totals, what_if,
+};
 use rankscope_wait_states::WaitAnalysis;
 
 const SCHEMA: u32 = 1;
@@ -130,7 +134,12 @@ pub fn region(
     object.end()
 }
 
-pub fn diff(compared: &Comparison, gate: &Gate, out: impl Write) -> io::Result<()> {
+pub fn diff(
+    compared: &Comparison,
+    gate: &Gate,
+    fit: Option<&Result<ScalingFit, String>>,
+    out: impl Write,
+) -> io::Result<()> {
     let mut object = begin(out)?;
     object.value("failed", gate.is_set.then_some(!gate.failures.is_empty()))?;
     object.list("failures", gate.failures.iter().map(|(_, sentence)| sentence))?;
@@ -139,13 +148,29 @@ pub fn diff(compared: &Comparison, gate: &Gate, out: impl Write) -> io::Result<(
     object.list("runs", comparison::runs(compared, gate))?;
     object.list("functions", comparison::functions(compared))?;
     object.list("sites", comparison::sites(compared))?;
+    object.value("scaling", fit.and_then(|fit| fit.as_ref().ok()).map(what_if::scaling))?;
+    object.value("scaling_declined", fit.and_then(|fit| fit.as_ref().err()))?;
     object.end()
 }
 
-pub fn prediction(predicted: &Prediction, run: &Path, out: impl Write) -> io::Result<()> {
+pub fn prediction(
+    predicted: &Prediction,
+    extras: &PredictionExtras,
+    run: &Path,
+    out: impl Write,
+) -> io::Result<()> {
     let mut object = begin(out)?;
     object.value("run", run.to_string_lossy())?;
     object.fields(prediction::outcome(None, predicted))?;
+    object.value("own_network", extras.own_network.map(what_if::own_network))?;
+    object.value("tolerance", extras.tolerance.map(|it| what_if::tolerance(it, extras.places)))?;
+    object.end()
+}
+
+/// An object with the fields of `value`.
+pub fn fields(value: impl serde::Serialize, out: impl Write) -> io::Result<()> {
+    let mut object = begin(out)?;
+    object.fields(value)?;
     object.end()
 }
 

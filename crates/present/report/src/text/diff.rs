@@ -2,6 +2,7 @@
 
 use rankscope_analysis::compare::{ComparedRow, Comparison, per_rank};
 use rankscope_analysis::gate::Gate;
+use rankscope_analysis::scaling::{ScalingFit, ScalingKind};
 use rankscope_analysis::words::{self, percent};
 use rankscope_analysis::{Analysis, Efficiency, SourcePlace, is_outside_span};
 use rankscope_format::Nanos;
@@ -15,29 +16,50 @@ use super::{SummaryLength, TerminalStyle};
 const NOISE: f64 = 0.02;
 
 /// If the gate has several runs a side, `comparison` has the median run of each.
-pub fn diff(comparison: &Comparison, gate: &Gate, style: TerminalStyle, detail: SummaryLength) -> String {
+pub fn diff(
+    comparison: &Comparison,
+    gate: &Gate,
+    fit: Option<&Result<ScalingFit, String>>,
+    style: TerminalStyle,
+    detail: SummaryLength,
+) -> String {
     let mut page = TextPage::new(style);
     names(comparison).for_each(|name| page.line(name.fitted(style.width)));
     gate.remarks.iter().for_each(|remark| page.paragraph("", TextColour::Warning, remark));
-    for table in tables(comparison, gate, detail) {
+    for table in tables(comparison, gate, fit, detail) {
         page.gap();
         page.lines(table.lines(style.width));
+    }
+    for sentence in fit.into_iter().flat_map(super::scaling::sentences) {
+        page.gap();
+        page.paragraph("", TextColour::Plain, &sentence);
     }
     page.finish()
 }
 
 /// The same for a pull request, under the gate's verdict.
-pub fn diff_markdown(comparison: &Comparison, gate: &Gate, detail: SummaryLength) -> String {
+pub fn diff_markdown(
+    comparison: &Comparison,
+    gate: &Gate,
+    fit: Option<&Result<ScalingFit, String>>,
+    detail: SummaryLength,
+) -> String {
     let verdict = match (gate.is_set, gate.failures.is_empty()) {
         (false, _) => "comparison",
         (true, true) => "passed",
         (true, false) => "failed",
     };
-    let sentences =
-        gate.failures.iter().map(|(_, sentence)| sentence).chain(&gate.remarks).map(TextLine::from);
+    let predicted = fit.map(super::scaling::sentences).unwrap_or_default();
+    let sentences = gate
+        .failures
+        .iter()
+        .map(|(_, sentence)| sentence)
+        .chain(&gate.remarks)
+        .chain(&predicted)
+        .map(TextLine::from);
     let items: String =
         sentences.chain(names(comparison)).map(|line| format!("- {}\n", line.markdown())).collect();
-    let tables = tables(comparison, gate, detail).filter_map(TextTable::markdown);
+    let tables = tables(comparison, gate, fit, detail).filter_map(TextTable::markdown);
     [format!("### rankscope: {verdict}\n"), items].into_iter().chain(tables).collect::<Vec<_>>().join("\n")
 }
 
@@ -54,19 +76,25 @@ fn names(comparison: &Comparison) -> impl Iterator<Item = TextLine> {
     })
 }
 
-fn tables(comparison: &Comparison, gate: &Gate, detail: SummaryLength) -> impl Iterator<Item = TextTable> {
+fn tables(
+    comparison: &Comparison,
+    gate: &Gate,
+    fit: Option<&Result<ScalingFit, String>>,
+    detail: SummaryLength,
+) -> impl Iterator<Item = TextTable> {
     let functions = comparison.functions.iter().filter(|row| !is_outside_span(row.key));
     let sites = comparison
         .sites
         .iter()
         .filter(|row| !is_outside_span(row.key.0) && *row.key.1 != SourcePlace::default());
-    let rows = detail.rows(8);
+    let (rows, fit) = (detail.rows(8), fit.and_then(|fit| fit.as_ref().ok()));
     let last = comparison.runs.len() - 1;
     let headings: Vec<_> = (0..=last).map(label).chain([format!("A to {}", label(last))]).collect();
     let tables = [
         Some(super::gate::checks(gate)),
         Some(overall(comparison, &headings)),
-        comparison.differ_in_size().then(|| scaling(comparison)),
+        (comparison.differ_in_size() && fit.is_none_or(|fit| fit.kind != ScalingKind::Weak))
+            .then(|| scaling(comparison)),
         Some(changes(comparison, &headings, "Function, per rank", functions.take(rows), |&name| {
             [name.into(), TextLine::default()]
         })),
@@ -74,7 +102,7 @@ fn tables(comparison: &Comparison, gate: &Gate, detail: SummaryLength) -> impl I
             [name.into(), place(at)]
         })),
     ];
-    tables.into_iter().flatten()
+    tables.into_iter().flatten().chain(fit.map(|fit| super::scaling::tables(fit, detail)).unwrap_or_default())
 }
 
 /// `A` to `Z`, then numbers.

@@ -12,9 +12,11 @@ mod overview;
 mod page;
 mod prediction;
 mod regions;
+mod scaling;
 mod structure;
 mod style;
 mod table;
+mod tolerance;
 mod traffic;
 mod waiting;
 
@@ -28,10 +30,11 @@ pub use hang_report::hang_report_rows;
 pub use overview::{facts, scenario};
 use page::TextPage;
 pub use page::harmless;
-pub use prediction::{prediction, sweep};
+pub use prediction::{PredictionExtras, own_network, prediction, sweep};
 pub use regions::region;
 pub use structure::loop_facts;
 pub use style::TerminalStyle;
+pub use tolerance::ToleranceWords;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SummaryLength {

@@ -1,6 +1,8 @@
 //! A replay beside its original, and a sweep's table and plot.
 
+use rankscope_analysis::CallPaths;
 use rankscope_analysis::compare::Comparison;
+use rankscope_analysis::what_if::{OwnNetwork, Tolerance};
 use rankscope_analysis::words::{self, ratio};
 use rankscope_analysis::{Analysis, RankTime};
 use rankscope_format::{Nanos, WorldRank};
@@ -11,8 +13,40 @@ use super::page::{TextColour, TextLine, TextPage};
 use super::table::{ColumnKind, TextTable};
 use super::{SummaryLength, TerminalStyle};
 
+/// What a replay may come with.
+#[derive(Clone, Copy)]
+pub struct PredictionExtras<'a> {
+    /// Present if no machine was named.
+    pub own_network: Option<&'a OwnNetwork>,
+    pub tolerance: Option<&'a Tolerance>,
+    /// Of the run that was replayed, unless it is a trace.
+    pub places: Option<&'a CallPaths>,
+}
+
+/// Says what was estimated of a run's own network, and how well that holds.
+pub fn own_network(&OwnNetwork { link, error, unscaled_error, .. }: &OwnNetwork) -> String {
+    let off = |error: f64| {
+        format!("{} {}", words::percent(error.abs()), if error > 0.0 { "longer" } else { "shorter" })
+    };
+    let before = (error != unscaled_error)
+        .then(|| format!(" (it was {} before the estimate was scaled to fit)", off(unscaled_error)));
+    format!(
+        "Estimated from the run: a latency of {} and {}. With nothing changed, the replay on it is {} than the original{}.",
+        words::time(Nanos::from_seconds(link.latency)),
+        super::tolerance::rate(link.bandwidth),
+        off(error),
+        before.unwrap_or_default(),
+    )
+}
+
 /// `runs` are the original, unless that is a trace of SimGrid's, and then the replayed run.
-pub fn prediction(prediction: &Prediction, machine: &str, runs: &[Analysis], style: TerminalStyle) -> String {
+pub fn prediction(
+    prediction: &Prediction,
+    extras: &PredictionExtras,
+    machine: &str,
+    runs: &[Analysis],
+    style: TerminalStyle,
+) -> String {
     let mut page = TextPage::new(style);
     let Some(replayed) = runs.last() else { return page.finish() };
     page.line(TextLine::new(TextColour::Bold, &replayed.run.command).fitted(style.width));
@@ -29,6 +63,10 @@ pub fn prediction(prediction: &Prediction, machine: &str, runs: &[Analysis], sty
         page.gap();
         super::hang_report::stuck_ranks(&mut page, replayed);
     }
+    extras
+        .own_network
+        .into_iter()
+        .for_each(|it| page.paragraph(label("Network"), TextColour::Plain, &own_network(it)));
     page.gap();
     if runs.len() > 1 && prediction.is_complete() {
         super::diff::beside(&mut page, &Comparison::of(runs), ["Original", "Predicted"]);
@@ -39,6 +77,8 @@ pub fn prediction(prediction: &Prediction, machine: &str, runs: &[Analysis], sty
         page.gap();
         super::costs::functions(&mut page, replayed, SummaryLength::Screen);
     }
+    page.gap();
+    extras.tolerance.into_iter().for_each(|it| super::ToleranceWords::of(it, extras.places).write(&mut page));
     page.gap();
     super::network::write(&mut page, replayed, SummaryLength::Screen);
     page.gap();

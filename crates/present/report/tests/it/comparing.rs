@@ -12,7 +12,7 @@ fn compare<T>(runs: &[Written], look: impl FnOnce(&Comparison) -> T) -> T {
 }
 
 fn text(comparison: &Comparison) -> String {
-    text::diff(comparison, &gate(comparison, None), TerminalStyle::plain(100), SummaryLength::Screen)
+    text::diff(comparison, &gate(comparison, None), None, TerminalStyle::plain(100), SummaryLength::Screen)
 }
 
 #[test]
@@ -21,7 +21,8 @@ fn sites_pair_up_although_an_edit_moved_them() {
         [(0, 88), (40, 95)].map(|(extra, line)| solver(Script::totals_only(4), ms(100), ms(extra), line));
     assert_snapshot!(compare(&runs, text));
     let mut out = Vec::new();
-    compare(&runs, |comparison| json::diff(comparison, &gate(comparison, Some(0.05)), &mut out)).unwrap();
+    compare(&runs, |comparison| json::diff(comparison, &gate(comparison, Some(0.05)), None, &mut out))
+        .unwrap();
     assert_snapshot!("json", String::from_utf8(out).unwrap());
 }
 

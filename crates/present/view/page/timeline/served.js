@@ -21,9 +21,24 @@ export async function findingsBetween(...times) {
   return (await get(`findings?${times.map(Math.round).join()}`)).json();
 }
 
+/** @returns {Promise<import("#report.d.ts").Tolerance>} */
+export async function findTolerance() {
+  return (await get("tolerance")).json();
+}
+
+/** @returns {Promise<{ done: number, ready: boolean, error: string | null }>} */
+export async function analysisProgress() {
+  return (await get("preview/progress")).json();
+}
+
 /** @implements {Source} */
 export class ServedSource {
   coarsest = null;
+
+  /** @param {boolean} isPreview */
+  constructor(isPreview) {
+    this.prefix = isPreview ? "preview/" : "";
+  }
 
   /** @param {Key} key */
   nearest(key) {
@@ -32,13 +47,14 @@ export class ServedSource {
 
   /** @param {Key[]} keys */
   async load(keys) {
-    const response = await get(`tiles?${keys.map(keyText).join()}`);
+    const response = await get(`${this.prefix}tiles?${keys.map(keyText).join()}`);
     const input = new Cursor(new Uint8Array(await response.arrayBuffer()));
     return keys.map(() => input.take(input.number()));
   }
 
   /** @param {Range} range */
   async sums({ first, end, from, to }) {
-    return { sums: await (await get(`sums?${[first, end, from, to].join()}`)).json(), exact: true };
+    const { sums, exact } = await (await get(`${this.prefix}sums?${[first, end, from, to].join()}`)).json();
+    return { sums, exact: exact && !this.prefix };
   }
 }

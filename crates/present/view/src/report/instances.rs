@@ -3,12 +3,14 @@
 //! The totals count every call, but a timeline may stop at its budget or be damaged. So the longest call that the
 //! timelines hold need not be the longest that there was, and the totals tell whether it can be.
 
+use std::cmp::Reverse;
 use std::io;
 
 use rankscope_analysis::Analysis;
 use rankscope_analysis::findings::{Finding, WorstInstance};
 use rankscope_format::SiteId;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::types::PageInstance;
 use crate::tile::TiledTimeline;
@@ -17,7 +19,7 @@ use crate::tile::TiledTimeline;
 const UNLIKE: f64 = 2.0;
 
 /// A stretch of one thread's timeline.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct ThreadInstance {
     pub rank: u32,
     pub thread: u32,
@@ -38,7 +40,7 @@ impl ThreadInstance {
 }
 
 /// Some calls at one site, over all ranks.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct SiteCalls {
     count: u64,
     time: u64,
@@ -49,9 +51,14 @@ impl SiteCalls {
     #[inline]
     pub fn add(&mut self, count: u64, time: u64, longest: Option<ThreadInstance>) {
         (self.count, self.time) = (self.count.saturating_add(count), self.time.saturating_add(time));
-        if longest.map(ThreadInstance::length) > self.longest.map(ThreadInstance::length) {
+        let order = |call: ThreadInstance| (call.length(), Reverse((call.from, call.rank, call.thread)));
+        if longest.map(order) > self.longest.map(order) {
             self.longest = longest;
         }
+    }
+
+    pub fn merge(&mut self, more: Self) {
+        self.add(more.count, more.time, more.longest);
     }
 
     fn mean(&self) -> f64 {
@@ -93,7 +100,7 @@ impl<'a> WorstInstances<'a> {
         let mut paths = FxHashMap::<_, PathCalls>::default();
         for (calls, id) in held.iter().zip(0..) {
             let path = paths.entry(analysis.places.merged(SiteId(id))).or_default();
-            path.held.add(calls.count, calls.time, calls.longest);
+            path.held.merge(*calls);
         }
         for counted in analysis.profile.sites.iter().flat_map(|site| &site.paths) {
             let PathCalls { held, lacking } = paths.entry(counted.site).or_default();
@@ -128,8 +135,8 @@ impl<'a> WorstInstances<'a> {
     ) -> io::Result<Option<(ThreadInstance, PathCalls)>> {
         let found = self.timeline.find_wait(rank.0, at.0, (at + length).0)?;
         Ok(found.map(|(thread, span)| {
-            let wait = ThreadInstance { rank: rank.0, thread, from: span.from, to: span.to };
-            (wait, self.path(SiteId(span.details[0])))
+            let wait = ThreadInstance { rank: rank.0, thread, from: at.0, to: (at + length).0 };
+            (wait, if span.is_sum { PathCalls::default() } else { self.path(SiteId(span.details[0])) })
         }))
     }
 

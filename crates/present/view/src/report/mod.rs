@@ -5,6 +5,7 @@ mod heat_maps;
 mod instances;
 mod network;
 mod outcome;
+pub mod tolerance;
 mod totals;
 pub mod types;
 mod waiting;
@@ -52,7 +53,11 @@ pub fn json(
         PageCallPath { function: path.function.clone(), place: place(&path.place), callers }
     });
     let waiting = analysis.trace.as_ref().map(|trace| waiting::tables(analysis, trace, instances));
+    let has_tolerance = analysis.trace.is_some()
+        && run.world_size > 1
+        && rankscope_analysis::what_if::has_quick_tolerance(run);
     let report = PageReport {
+        tolerance: has_tolerance.then(|| tolerance::of(run).ok().flatten()).flatten(),
         command: run.command.clone(),
         prediction: text::scenario(run),
         outcome: outcome::of(analysis),
@@ -123,6 +128,7 @@ pub fn manifest(
         to: timeline.to,
         home: coverage.map_or([timeline.from, timeline.to], |coverage| [coverage.from.0, coverage.run_end.0]),
         finished: analysis.hang_report.is_none(),
+        preview: false,
         top: timeline.top,
         strides: timeline.strides(),
         tile_bins: BINS,

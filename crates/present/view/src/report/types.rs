@@ -16,7 +16,17 @@ macro_rules! page_types {
 }
 
 page_types! {
+    pub struct PageTolerance {
+        /// Says which network it is about.
+        pub network: String,
+        pub titles: [String; 3],
+        pub rows: Vec<[String; 3]>,
+        pub sentences: Vec<String>,
+    }
+
     pub struct PageReport {
+        /// Absent unless the run is short enough for it to be found unasked.
+        pub tolerance: Option<PageTolerance>,
         pub command: String,
         /// For a replayed or simulated run: the sentence that names the machine and the options.
         pub prediction: Option<String>,
@@ -365,6 +375,8 @@ page_types! {
         pub home: [i64; 2],
         /// Whether every rank finalized.
         pub finished: bool,
+        /// Whether it is an estimate, shown while the run is analysed.
+        pub preview: bool,
         pub top: u32,
         pub strides: Vec<u32>,
         pub tile_bins: usize,

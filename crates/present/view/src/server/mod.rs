@@ -1,6 +1,7 @@
 //! Serves one run's page on loopback, to those who know its token. No request names a file.
 
 mod routes;
+mod stages;
 
 use std::convert::Infallible;
 use std::io;
@@ -14,7 +15,9 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use routes::{PageResponse, PageRoutes, refusal};
+use routes::{PageResponse, refusal};
+pub use stages::IndexBuilder;
+use stages::PageStages;
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
@@ -64,9 +67,9 @@ impl PageServer {
         format!("http://127.0.0.1:{}/{}/", self.port, self.ticket)
     }
 
-    /// Answers requests for as long as the process lives.
-    pub fn serve(self, index: TimelineIndex) -> io::Result<Infallible> {
-        let (server, routes) = (Arc::new(self), Arc::new(PageRoutes::new(index)));
+    /// Answers requests for as long as the process lives. If `index` is a preview, `builder` makes the one that replaces it.
+    pub fn serve(self, index: TimelineIndex, builder: Option<IndexBuilder>) -> io::Result<Infallible> {
+        let (server, routes) = (Arc::new(self), PageStages::start(index, builder)?);
         let (room, mut http) = (Arc::new(Semaphore::new(CONNECTIONS)), http1::Builder::new());
         http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(HEAD_LIMIT);
         http.half_close(true).title_case_headers(true);
@@ -95,7 +98,7 @@ impl PageServer {
 
     /// The `Host` header is not checked: a tunnel changes it, and a page of another site that reaches this port still
     /// lacks the token.
-    fn respond<Body>(&self, request: &Request<Body>, routes: &PageRoutes) -> PageResponse {
+    fn respond<Body>(&self, request: &Request<Body>, routes: &PageStages) -> PageResponse {
         let target = request.uri().path().strip_prefix('/').unwrap_or_default();
         let (given, path) =
             target.split_once('/').map_or((target, None), |(given, path)| (given, Some(path)));

@@ -10,9 +10,8 @@ use rankscope_format::Nanos;
 use rankscope_format::wire::Wire;
 
 use crate::document::html;
-use crate::index::RangeDiagnosis;
 use crate::span::HORIZON;
-use crate::tile::{TileKey, TiledTimeline};
+use crate::tile::TileKey;
 use crate::{TimelineIndex, report};
 
 /// More than the largest screen shows.
@@ -26,6 +25,10 @@ fn content(content_type: &'static str, body: impl Into<Bytes>) -> PageResponse {
     response
 }
 
+pub fn json(value: &serde_json::Value) -> PageResponse {
+    content("application/json", value.to_string())
+}
+
 pub fn refusal(status: StatusCode, reason: &str) -> PageResponse {
     let mut response = content("text/plain; charset=utf-8", format!("{reason}\n"));
     *response.status_mut() = status;
@@ -33,18 +36,13 @@ pub fn refusal(status: StatusCode, reason: &str) -> PageResponse {
 }
 
 pub struct PageRoutes {
-    timeline: TiledTimeline,
+    index: TimelineIndex,
     page: Bytes,
-    diagnose_range: Option<RangeDiagnosis>,
 }
 
 impl PageRoutes {
     pub fn new(index: TimelineIndex) -> Self {
-        Self {
-            page: html(&index.packed(), None).into(),
-            timeline: index.timeline,
-            diagnose_range: index.diagnose_range,
-        }
+        Self { page: html(&index.packed(), None).into(), index }
     }
 
     pub fn answer(&self, path: &str, query: &str) -> PageResponse {
@@ -53,6 +51,7 @@ impl PageRoutes {
             "tiles" => self.tiles(query),
             "sums" => self.sums(query),
             "findings" => self.findings(query),
+            "tolerance" => self.tolerance(),
             _ => return refusal(StatusCode::NOT_FOUND, "Nothing but the run is served."),
         };
         match answer {
@@ -64,9 +63,10 @@ impl PageRoutes {
 
     /// `KEY,KEY,...` gives each tile behind its length.
     fn tiles(&self, query: &str) -> Option<io::Result<PageResponse>> {
-        let keys = query.split(',').map(|text| TileKey::parse(text).filter(|&key| self.timeline.has(key)));
+        let keys =
+            query.split(',').map(|text| TileKey::parse(text).filter(|&key| self.index.timeline.has(key)));
         let keys = keys.collect::<Option<Vec<_>>>().filter(|keys| keys.len() <= MOST_TILES)?;
-        Some(self.timeline.tiles(&keys).map(|tiles| {
+        Some(self.index.tiles(&keys).map(|tiles| {
             let mut body = Vec::with_capacity(tiles.iter().map(|tile| tile.bytes.len() + 5).sum());
             for tile in tiles {
                 (tile.bytes.len() as u64).put(&mut body);
@@ -80,8 +80,15 @@ impl PageRoutes {
     fn findings(&self, query: &str) -> Option<io::Result<PageResponse>> {
         let time = |text: &str| Some(Nanos(text.parse::<i64>().ok()?.clamp(0, HORIZON)));
         let (from, to) = query.split_once(',')?;
-        let sentences = self.diagnose_range.as_ref()?(time(from)?, time(to)?);
-        Some(sentences.and_then(|sentences| Ok(content("application/json", serde_json::to_vec(&sentences)?))))
+        let sentences = self.index.diagnose_range.as_ref()?(time(from)?, time(to)?);
+        Some(sentences.map(|sentences| json(&sentences.into())))
+    }
+
+    fn tolerance(&self) -> Option<io::Result<PageResponse>> {
+        let found = self.index.run()?.and_then(|run| report::tolerance::of(&run).map_err(io::Error::other));
+        Some(found.and_then(|found| {
+            Ok(json(&serde_json::to_value(found.ok_or(io::Error::other("the run does not replay"))?)?))
+        }))
     }
 
     /// `RANK,RANK,MOMENT,MOMENT` gives the sums from the first of each pair up to the second.
@@ -90,7 +97,11 @@ impl PageRoutes {
         let [first, end, from, to] = query.split(',').map(number).collect::<Option<Vec<_>>>()?[..] else {
             return None;
         };
-        let sums = self.timeline.sums(first.try_into().ok()?..end.try_into().ok()?, from, to.max(from));
-        Some(sums.and_then(|sums| Ok(content("application/json", serde_json::to_vec(&report::sums(&sums))?))))
+        let sums = self.index.sums(first.try_into().ok()?..end.try_into().ok()?, from, to.max(from));
+        Some(
+            sums.map(|(sums, exact)| {
+                json(&serde_json::json!({ "sums": report::sums(&sums), "exact": exact }))
+            }),
+        )
     }
 }

@@ -29,6 +29,8 @@ pub struct GroupLocation {
 pub struct TreeRoot {
     pub level: u32,
     pub place: GroupLocation,
+    /// What is added to every offset of the tree, as its file has been appended to another.
+    pub base: u64,
 }
 
 impl Wire for GroupLocation {
@@ -43,11 +45,11 @@ impl Wire for GroupLocation {
 
 impl Wire for TreeRoot {
     fn put(&self, out: &mut Vec<u8>) {
-        (self.level, self.place).put(out);
+        (self.level, (self.place, self.base)).put(out);
     }
 
     fn take(input: &mut Cursor) -> Result<Self, Malformed> {
-        Wire::take(input).map(|(level, place)| Self { level, place })
+        Wire::take(input).map(|(level, (place, base))| Self { level, place, base })
     }
 }
 

@@ -80,7 +80,8 @@ impl<'a> TreeReader<'a> {
         if level > HIGHEST_LEVEL || at.len > LARGEST_GROUP {
             return Err(damaged(Malformed("a tree is absurdly large")));
         }
-        let (start, bytes) = self.load(at)?;
+        let (start, bytes) =
+            self.load(GroupLocation { offset: at.offset.saturating_add(self.root.base), ..at })?;
         let (mut input, mut previous) = (Cursor(&bytes[start..][..at.len as usize]), 0);
         while !input.0.is_empty() {
             if level == 0 {

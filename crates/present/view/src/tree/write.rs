@@ -62,7 +62,7 @@ impl TreeWriter {
         let level = &mut self.levels[0];
         span.put(level.previous, &mut level.group);
         let Span { class, time, count, bytes, .. } = *span;
-        level.count(span.from, span.to, 1, &[ClassSum { class, time, count, bytes }]);
+        level.count(span.from, span.to, span.spans(), &[ClassSum { class, time, count, bytes }]);
         let mut height = 0;
         while self.levels[height].items == GROUP {
             self.raise(height, pages)?;
@@ -82,7 +82,7 @@ impl TreeWriter {
         }
         let place = self.levels[top].close(pages)?;
         self.levels.iter_mut().try_for_each(|level| level.flush(pages))?;
-        Ok(Some(TreeRoot { level: top as u32, place }))
+        Ok(Some(TreeRoot { level: top as u32, place, base: 0 }))
     }
 
     /// Closes a level's group, and adds its node to the level above.

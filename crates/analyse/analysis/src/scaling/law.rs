@@ -1,0 +1,209 @@
+//! How one time grows with the number of ranks p: as a constant and one or two terms of the form c p^i log2(p)^j.
+
+use std::fmt;
+
+/// The powers of p that domain decompositions in one to three dimensions, and algorithms on them, give.
+const POWERS: [(i32, i32); 11] =
+    [(-1, 1), (-2, 3), (-1, 2), (-1, 3), (0, 1), (1, 3), (1, 2), (2, 3), (1, 1), (3, 2), (2, 1)];
+/// No time is taken to be known better than to this share.
+const LEAST_ERROR: f64 = 0.002;
+/// A law with one more term, or one more logarithm, must miss by this many times less.
+const PRICE_OF_A_TERM: f64 = 4.0;
+const PRICE_OF_A_LOGARITHM: f64 = 1.5;
+/// Laws that do up to this many times worse than the best give the range of a prediction.
+const RIVALS: f64 = 2.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct GrowthTerm {
+    power: (i32, i32),
+    logarithms: i32,
+}
+
+impl GrowthTerm {
+    fn at(self, ranks: f64) -> f64 {
+        ranks.powf(f64::from(self.power.0) / f64::from(self.power.1)) * ranks.log2().powi(self.logarithms)
+    }
+
+    fn all() -> impl Iterator<Item = Self> {
+        let terms =
+            POWERS.into_iter().flat_map(|power| (0..=2).map(move |logarithms| Self { power, logarithms }));
+        terms.filter(|it| {
+            it.logarithms <= if it.power.0 == 0 { 2 } else { i32::from(it.power.1 == 1) }
+                && (it.power.0, it.logarithms) != (0, 0)
+        })
+    }
+}
+
+impl fmt::Display for GrowthTerm {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let logarithm = ["", "log p", "log^2 p"][self.logarithms as usize];
+        let power = match (self.power.0.abs(), self.power.1) {
+            (1, 1) => "p".into(),
+            (1, 2) => "sqrt p".into(),
+            (whole, 1) => format!("p^{whole}"),
+            (over, under) => format!("p^({over}/{under})"),
+        };
+        match (self.power.0.signum(), self.logarithms) {
+            (0, _) => f.write_str(logarithm),
+            (1, 0) => f.write_str(&power),
+            (1, _) => write!(f, "{power} {logarithm}"),
+            (_, 0) => write!(f, "1/{power}"),
+            _ => write!(f, "{logarithm}/{power}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct GrowthLaw {
+    constant: f64,
+    terms: Vec<(GrowthTerm, f64)>,
+    /// The root of the mean square of its relative errors, over the points that it has to spare.
+    pub error: f64,
+}
+
+/// The law that fits best, and what it and its rivals say of one size.
+pub struct FittedGrowth {
+    pub law: GrowthLaw,
+    pub seconds: f64,
+    pub range: (f64, f64),
+}
+
+impl GrowthLaw {
+    pub fn at(&self, ranks: f64) -> f64 {
+        self.terms.iter().fold(self.constant, |sum, (term, factor)| sum + factor * term.at(ranks)).max(0.0)
+    }
+
+    /// The term that changes the most from the `largest` run to this size, or `constant`.
+    pub fn leading(&self, largest: f64, ranks: f64) -> String {
+        let change = |&(term, factor): &(GrowthTerm, f64)| {
+            (factor * (term.at(ranks.max(2.0 * largest)) - term.at(largest))).abs()
+        };
+        self.terms
+            .iter()
+            .max_by(|a, b| change(a).total_cmp(&change(b)))
+            .map_or("constant".into(), |it| it.0.to_string())
+    }
+
+    /// Least squares of the errors, each as a share of its point's time or of `floor`. No term's factor may be negative.
+    fn fit(terms: &[GrowthTerm], has_constant: bool, points: &[(f64, f64)], floor: f64) -> Option<Self> {
+        let scale = |seconds: f64| seconds.max(floor);
+        let column = |value: &dyn Fn(f64) -> f64| {
+            Vec::from_iter(points.iter().map(|&(ranks, seconds)| value(ranks) / scale(seconds)))
+        };
+        let mut columns: Vec<_> = terms.iter().map(|term| column(&|ranks| term.at(ranks))).collect();
+        columns.extend(has_constant.then(|| column(&|_| 1.0)));
+        let (mut factors, residual) =
+            least_squares(&columns, points.iter().map(|&(_, it)| it / scale(it)).collect())?;
+        let constant = if has_constant { factors.pop()? } else { 0.0 };
+        let (is_falling, spare) = (
+            terms.iter().all(|term| term.power.0 < 0),
+            points.len().checked_sub(columns.len()).filter(|&it| it > 0)?,
+        );
+        (factors.iter().all(|&factor| factor > 0.0) && (constant >= 0.0 || !is_falling)).then(|| Self {
+            constant,
+            terms: terms.iter().copied().zip(factors).collect(),
+            error: residual / (spare as f64).sqrt(),
+        })
+    }
+
+    fn score(&self) -> f64 {
+        let logarithms: i32 =
+            self.terms.iter().map(|(term, _)| term.logarithms - i32::from(term.power.0 == 0)).sum();
+        let parts =
+            self.terms.len() as f64 + if self.constant != 0.0 && !self.terms.is_empty() { 0.25 } else { 0.0 };
+        self.error.max(LEAST_ERROR)
+            * PRICE_OF_A_TERM.powf(parts.max(0.5))
+            * PRICE_OF_A_LOGARITHM.powi(logarithms)
+    }
+}
+
+impl FittedGrowth {
+    /// `points` are ranks and seconds, of three sizes or more. Times below `floor` are of no account.
+    pub fn of(points: &[(f64, f64)], floor: f64, ranks: f64) -> Self {
+        let mut sizes: Vec<_> = points.iter().map(|&(ranks, _)| ranks as u64).collect();
+        sizes.sort_unstable();
+        sizes.dedup();
+        let singles = GrowthTerm::all().map(|term| vec![term]);
+        let pairs = GrowthTerm::all()
+            .enumerate()
+            .flat_map(|(index, a)| GrowthTerm::all().take(index).map(move |b| vec![a, b]));
+        let shapes = [Vec::new()]
+            .into_iter()
+            .chain(singles)
+            .chain(pairs)
+            .flat_map(|terms| [(terms.clone(), true), (terms, false)]);
+        // Among so many pairs of terms, one fits anything that has a single size to spare.
+        let shapes = shapes
+            .filter(|(terms, has_constant)| sizes.len() >= 2 * terms.len() + usize::from(*has_constant));
+        let mut laws: Vec<_> =
+            shapes.filter_map(|(terms, constant)| GrowthLaw::fit(&terms, constant, points, floor)).collect();
+        laws.sort_by(|a, b| a.score().total_cmp(&b.score()));
+        let law = laws.first().cloned().unwrap_or(GrowthLaw { constant: 0.0, terms: Vec::new(), error: 0.0 });
+        let (seconds, rivals) =
+            (law.at(ranks), laws.iter().take_while(|rival| rival.score() <= RIVALS * law.score()));
+        let (low, high) = rivals
+            .map(|it| it.at(ranks))
+            .fold((seconds, seconds), |(low, high), it| (low.min(it), high.max(it)));
+        Self { seconds, range: (low * (1.0 - 2.0 * law.error).max(0.0), high * (1.0 + 2.0 * law.error)), law }
+    }
+}
+
+/// The factors of the `columns` that come nearest to `rest`, and the length of what is left. By Gram and Schmidt.
+fn least_squares(columns: &[Vec<f64>], mut rest: Vec<f64>) -> Option<(Vec<f64>, f64)> {
+    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+    let subtract = |from: &mut [f64], times: f64, what: &[f64]| {
+        from.iter_mut().zip(what).for_each(|(a, b)| *a -= times * b)
+    };
+    let Some((first, others)) = columns.split_first() else {
+        return Some((Vec::new(), dot(&rest, &rest).sqrt()));
+    };
+    let along = |column: &[f64]| dot(column, first) / dot(first, first);
+    let (own, shares): (_, Vec<_>) = (along(&rest), others.iter().map(|column| along(column)).collect());
+    let mut others = others.to_vec();
+    others.iter_mut().zip(&shares).for_each(|(column, &share)| subtract(column, share, first));
+    subtract(&mut rest, own, first);
+    let (mut factors, residual) = least_squares(&others, rest)?;
+    factors.insert(0, own - dot(&shares, &factors));
+    factors[0].is_finite().then_some((factors, residual))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn fitted(sizes: &[f64], time: impl Fn(f64) -> f64) -> FittedGrowth {
+        FittedGrowth::of(&Vec::from_iter(sizes.iter().map(|&ranks| (ranks, time(ranks)))), 1e-9, 1024.0)
+    }
+
+    #[test]
+    fn a_law_is_found_again() {
+        type TimeAt = fn(f64) -> f64;
+        let laws: [(&str, TimeAt); 5] = [
+            ("constant", |_| 3.0),
+            ("1/p", |p| 0.5 + 100.0 / p),
+            ("log p", |p| 2.0 * p.log2() - 1.0),
+            ("p", |p| 0.01 * (p - 1.0)),
+            ("1/p^(2/3)", |p| p.powf(-2.0 / 3.0)),
+        ];
+        for (name, time) in laws {
+            let found = fitted(&[16.0, 32.0, 128.0], time);
+            assert_eq!(found.law.leading(128.0, 1024.0), name);
+            assert!((found.seconds / time(1024.0) - 1.0).abs() < 1e-6, "{name}: {}", found.seconds);
+        }
+    }
+
+    #[test]
+    fn five_sizes_tell_a_falling_term_from_a_rising_one() {
+        let found = fitted(&[8.0, 16.0, 32.0, 64.0, 128.0], |p| 50.0 / p + 0.002 * p + 0.1);
+        assert!((found.seconds / 2.196828125 - 1.0).abs() < 1e-6, "{:?}", found.law);
+    }
+
+    #[test]
+    fn noise_widens_the_range_around_the_truth() {
+        let time = |p: f64| 1.0 + 0.3 * p.log2();
+        let found =
+            fitted(&[8.0, 16.0, 32.0, 64.0, 128.0], |p| time(p) * if p == 32.0 { 1.04 } else { 0.99 });
+        assert!(found.range.0 < time(1024.0) && time(1024.0) < found.range.1, "{:?}", found.range);
+        assert!(found.range.1 > 1.05 * found.range.0);
+    }
+}
