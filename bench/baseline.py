@@ -21,7 +21,7 @@ def calls(bench: Bench) -> Iterator[Case]:
     def nanoseconds(command: list[str | Path], build: Bench) -> float:
         return build.run(Tool.RANKSCOPE, 2, command, counts=False).figure("ns")
 
-    for name, command, _ in call_cost.cases(bench):
+    for name, command in call_cost.cases(bench):
         yield f"{name}, ns a call", partial(nanoseconds, command)
 
 
