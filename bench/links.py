@@ -7,12 +7,12 @@ from statistics import median
 from typing import Any
 
 from bench import molecules, predict
-from bench.jobs import CORES, Bench, execute
+from bench.jobs import Bench, execute
 from bench.table import Table
 
 SLOW_HOSTS = Path(__file__).parent.parent / "tests/cluster/slow-hosts"
 # Of each host's cable. A message passes two.
-DELAY_MS, MEGABYTES_A_SECOND = 2, 10
+DELAY_MS, MEGABYTES_A_SECOND = 2, 5
 MEDIAN_ERROR, WORST_ERROR, TOLERANCE_ERROR = 0.05, 0.10, 0.15
 MPIRUN = ["mpirun.openmpi", "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ob1"]
 TCP = ["--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "eth0", "--mca", "mpi_preconnect_all", "1"]
@@ -21,8 +21,7 @@ Command = Sequence[str | Path]
 
 
 def mpirun(ranks: int) -> list[str]:
-    yields = ["--mca", "mpi_yield_when_idle", str(int(ranks > CORES))]
-    return [*MPIRUN, *yields, "-n", str(ranks)]
+    return [*MPIRUN, "--mca", "mpi_yield_when_idle", "1", "-n", str(ranks)]
 
 
 def hostfile(bench: Bench, hosts: Sequence[int]) -> Path:

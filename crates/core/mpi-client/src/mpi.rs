@@ -34,10 +34,12 @@ fn out<T: ?Sized>(value: &mut T) -> usize {
     std::ptr::from_mut(value).cast::<u8>() as usize
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum SendStyle {
     Blocking,
     NonBlocking,
+    /// Not blocking, and begun before the receives are posted.
+    BeforeReceives,
 }
 
 /// An initialised MPI. All messages are bytes on the world, with one tag.
@@ -174,17 +176,15 @@ impl LoadedMpi {
         // SAFETY: the parts lie within the buffers and do not overlap, the array has a word for each request,
         // and all requests are complete before the borrows end.
         unsafe {
-            for part in 0..messages {
-                call(
-                    self.irecv,
-                    self.message(incoming.as_mut_ptr().add(part * bytes), bytes, peer, request()),
-                );
-            }
-            for part in 0..messages {
-                let data = outgoing.as_ptr().add(part * bytes);
-                match sending {
-                    SendStyle::Blocking => call(self.send, self.message(data, bytes, peer, 0)),
-                    SendStyle::NonBlocking => call(self.isend, self.message(data, bytes, peer, request())),
+            let sends_first = sending == SendStyle::BeforeReceives;
+            for is_send in [sends_first, !sends_first] {
+                for start in (0..messages).map(|part| part * bytes) {
+                    let (data, room) = (outgoing.as_ptr().add(start), incoming.as_mut_ptr().add(start));
+                    match (is_send, sending) {
+                        (false, _) => call(self.irecv, self.message(room, bytes, peer, request())),
+                        (true, SendStyle::Blocking) => call(self.send, self.message(data, bytes, peer, 0)),
+                        (true, _) => call(self.isend, self.message(data, bytes, peer, request())),
+                    }
                 }
             }
             call(self.waitall, [begun, first_request, self.constants.status_ignore]);

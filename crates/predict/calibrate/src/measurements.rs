@@ -39,6 +39,11 @@ impl SizeTimings {
         [self.one_way, self.exchange, self.burst]
     }
 
+    /// The most bytes a second that went one way in any of the patterns.
+    pub(crate) fn best_rate(&self) -> f64 {
+        self.bytes as f64 / self.one_way.min(self.exchange).min(self.burst / BURST as f64)
+    }
+
     fn seconds(&self) -> [f64; 7] {
         [self.one_way, self.exchange, self.burst, self.to_self, self.send, self.isend, self.receive]
     }

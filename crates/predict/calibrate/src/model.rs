@@ -46,9 +46,11 @@ pub struct FitError {
 impl FittedModel {
     pub fn fit(measurements: &Measurements) -> Self {
         let timings = &measurements.timings;
+        let best_rate = timings.iter().map(SizeTimings::best_rate).fold(0.0, f64::max);
         let fit_with = |duplex: f64| {
-            let fit =
-                |size: &SizeTimings| CostTerms::fit(size, size.bytes < measurements.rendezvous_from, duplex);
+            let fit = |size: &SizeTimings| {
+                CostTerms::fit(size, size.bytes < measurements.rendezvous_from, duplex, best_rate)
+            };
             let (terms, errors): (Vec<_>, Vec<_>) = timings.iter().map(fit).unzip();
             (duplex, terms, errors.iter().sum::<f64>())
         };
@@ -158,6 +160,11 @@ mod tests {
 
     const RENDEZVOUS_FROM: u64 = 5000;
 
+    fn made_up(rendezvous_from: u64, timings: Vec<SizeTimings>) -> Measurements {
+        let (mpi, hosts) = ("Made up".into(), ["a".into(), "b".into()]);
+        Measurements { mpi, hosts, rendezvous_from, poll: 1e-7, noise: 0.0, timings }
+    }
+
     fn truth(bytes: u64) -> CostTerms {
         let (overhead, latency) = if bytes < RENDEZVOUS_FROM { (3e-7, 1e-6) } else { (0.0, 4e-6) };
         CostTerms {
@@ -166,6 +173,23 @@ mod tests {
             receive: overhead,
             latency,
             drain: 2e-7 + bytes as f64 / 5e9,
+        }
+    }
+
+    #[test]
+    fn eager_messages_fill_the_link_even_if_only_larger_ones_show_half_duplex() {
+        const RATE: f64 = 5e6;
+        let timings = (0..23).map(|power| {
+            let bytes = 1_u64 << power;
+            let terms =
+                CostTerms { send: 0.0, isend: 0.0, receive: 0.0, latency: 4e-3, drain: bytes as f64 / RATE };
+            let [one_way, exchange, burst] = terms.patterns(if bytes < 65_000 { 1.0 } else { 2.0 });
+            SizeTimings { bytes, one_way, exchange, burst, to_self: 1e-7, ..SizeTimings::default() }
+        });
+        let model = FittedModel::fit(&made_up(65_000, timings.collect()));
+        for bytes in [4096, 20_000, 40_000] {
+            let rate = look_up(&model.factors, bytes)[1] * model.bandwidth;
+            assert!(rate < 1.1 * RATE, "{rate} at {bytes} bytes");
         }
     }
 
@@ -179,14 +203,7 @@ mod tests {
                     (truth(bytes).patterns(duplex), truth(bytes));
                 SizeTimings { bytes, one_way, exchange, burst, to_self: 1e-7, send, isend, receive }
             });
-            let measurements = Measurements {
-                mpi: "Made up".into(),
-                hosts: ["a".into(), "b".into()],
-                rendezvous_from: RENDEZVOUS_FROM,
-                poll: 1e-7,
-                noise: 0.0,
-                timings: timings.collect(),
-            };
+            let measurements = made_up(RENDEZVOUS_FROM, timings.collect());
             assert_eq!(Measurements::from_output(&measurements.to_lines()).unwrap().timings.len(), 25);
             let model = FittedModel::fit(&measurements);
             assert_eq!(model.duplex, duplex);

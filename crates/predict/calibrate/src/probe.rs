@@ -10,6 +10,8 @@ use rankscope_mpi_client::{LoadedMpi, SendStyle};
 pub(crate) const LARGEST: usize = 4 << 20;
 /// Long enough to average over, and short enough that most batches escape any disturbance.
 const BATCH_SECONDS: f64 = 1e-3;
+/// A message that takes more seconds than this gains nothing from a warm cache.
+const LONGEST_WARM_UP: f64 = 0.05;
 const LEAST_ROUNDS: usize = 3;
 /// The seconds by which a receiver is late, in the first search for the eager limit and in its check.
 const LEAST_LATENESS: f64 = 2e-3;
@@ -51,24 +53,31 @@ struct PairBenchmark<'a> {
     incoming: Vec<u8>,
     /// What reading the clock adds to a time.
     clock_cost: f64,
+    rendezvous_from: usize,
 }
 
 impl<'a> PairBenchmark<'a> {
     fn new(mpi: &'a LoadedMpi) -> Self {
         let clock_cost = median((0..101).map(|_| timed(|| ())).collect());
         let [outgoing, incoming] = [1, 2].map(|fill| vec![fill; BURST * LARGEST]);
-        Self { mpi, peer: 1 - mpi.rank, outgoing, incoming, clock_cost }
+        Self { mpi, peer: 1 - mpi.rank, outgoing, incoming, clock_cost, rendezvous_from: usize::MAX }
     }
 
     fn leads(&self) -> bool {
         self.mpi.rank == 0
     }
 
-    /// Rank 0's `value`, on both ranks.
-    fn agree(&self, value: f64) -> f64 {
+    /// Rank 0's `value` and rank 1's, on both ranks.
+    fn both(&self, value: f64) -> [f64; 2] {
         let mut theirs = [0; 8];
         self.mpi.exchange(&value.to_le_bytes(), &mut theirs, 1, SendStyle::Blocking, self.peer);
-        if self.leads() { value } else { f64::from_le_bytes(theirs) }
+        let theirs = f64::from_le_bytes(theirs);
+        if self.leads() { [value, theirs] } else { [theirs, value] }
+    }
+
+    /// Rank 0's `value`, on both ranks.
+    fn agree(&self, value: f64) -> f64 {
+        self.both(value)[0]
     }
 
     fn run(&mut self, duration: Duration) -> Measurements {
@@ -76,6 +85,7 @@ impl<'a> PairBenchmark<'a> {
         self.batch(TimedPattern::Exchange, 1, 32, 0.0);
         let start = Instant::now();
         let rendezvous_from = self.find_rendezvous();
+        self.rendezvous_from = rendezvous_from;
         let mut sizes: Vec<usize> = (0..=LARGEST.ilog2()).map(|power| 1 << power).collect();
         sizes.extend([rendezvous_from.saturating_sub(1), rendezvous_from].map(|size| size.clamp(1, LARGEST)));
         sizes.sort_unstable();
@@ -100,7 +110,7 @@ impl<'a> PairBenchmark<'a> {
                     *repetitions =
                         self.agree(*repetitions as f64 * BATCH_SECONDS / whole).clamp(1.0, 1e5) as u32;
                     if pattern == TimedPattern::OneWay {
-                        one_way = seconds;
+                        one_way = self.agree(seconds);
                     }
                     samples.extend((round > 0).then_some(seconds));
                 }
@@ -181,14 +191,18 @@ impl<'a> PairBenchmark<'a> {
     /// The mean of what `pattern` measures, and the time of the whole batch. `one_way` is for this size.
     fn batch(&mut self, pattern: TimedPattern, bytes: usize, repetitions: u32, one_way: f64) -> (f64, f64) {
         // The first one warms the caches and brings the ranks into step.
-        self.once(pattern, bytes, one_way);
+        if one_way < LONGEST_WARM_UP {
+            self.once(pattern, bytes, one_way);
+        }
         let mut inside = 0.0;
         let whole = timed(|| (0..repetitions).for_each(|_| inside += self.once(pattern, bytes, one_way)));
         let mean = match pattern {
             TimedPattern::OneWay => whole / 2.0 / f64::from(repetitions),
-            TimedPattern::Exchange | TimedPattern::Burst | TimedPattern::ToSelf => {
-                whole / f64::from(repetitions)
+            // A rank that starts early waits longer by as much as the other waits less, which can be a whole latency.
+            TimedPattern::Exchange | TimedPattern::Burst => {
+                self.both(whole).iter().sum::<f64>() / 2.0 / f64::from(repetitions)
             }
+            TimedPattern::ToSelf => whole / f64::from(repetitions),
             _ => (inside / f64::from(repetitions) - self.clock_cost).max(0.0),
         };
         (mean, whole)
@@ -202,11 +216,15 @@ impl<'a> PairBenchmark<'a> {
         if matches!(pattern, TimedPattern::Exchange | TimedPattern::Burst) {
             std::mem::swap(&mut self.outgoing, &mut self.incoming);
         }
+        // A rank that posts its receives first may clear the other's data before it has announced its own. On one TCP
+        // connection its own clearance then queues behind that data, and a link of full duplex would look like one of half.
+        let style = |eager| if bytes < self.rendezvous_from { eager } else { SendStyle::BeforeReceives };
+        let [single, several] = [SendStyle::Blocking, SendStyle::NonBlocking].map(style);
         let (outgoing, incoming) = (&self.outgoing[..span], &mut self.incoming[..span]);
         let mut inside = 0.0;
         match pattern {
-            TimedPattern::Exchange => mpi.exchange(outgoing, incoming, 1, SendStyle::Blocking, peer),
-            TimedPattern::Burst => mpi.exchange(outgoing, incoming, BURST, SendStyle::NonBlocking, peer),
+            TimedPattern::Exchange => mpi.exchange(outgoing, incoming, 1, single, peer),
+            TimedPattern::Burst => mpi.exchange(outgoing, incoming, BURST, several, peer),
             TimedPattern::ToSelf => mpi.exchange(outgoing, incoming, 1, SendStyle::NonBlocking, mpi.rank),
             _ if !leads => {
                 mpi.receive(incoming, peer);

@@ -6,6 +6,8 @@ use crate::measurements::BURST;
 /// How much a directly measured overhead counts beside a timing. The overheads overlap with each other and
 /// with the transfer, where the model adds them up, so they only choose between fits that are equally good.
 const OVERHEAD_WEIGHT: f64 = 0.1;
+/// By how much a link may be faster than any timing shows, as each includes a latency.
+const RATE_MARGIN: f64 = 1.05;
 
 /// In seconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,12 +49,22 @@ impl CostTerms {
     }
 
     /// The terms with the least squared relative error, and that error.
-    pub fn fit(timings: &SizeTimings, is_eager: bool, duplex: f64) -> (Self, f64) {
+    ///
+    /// No message passes the link much faster than `best_rate`. Overheads could stand in for its time there, and fit the
+    /// timings of two ranks as well, but then messages from several ranks would not hold each other up.
+    pub fn fit(timings: &SizeTimings, is_eager: bool, duplex: f64, best_rate: f64) -> (Self, f64) {
         let unit = timings.one_way;
+        let least_drain = (timings.bytes as f64 / (RATE_MARGIN * best_rate) / unit).max(1e-3);
         let terms = |[send, isend, receive, latency, drain]: [f64; 5]| {
             // The model charges a blocking send and a receive nothing under rendezvous.
             let [send, receive] = [send, receive].map(|share| if is_eager { share * unit } else { 0.0 });
-            Self { send, isend: isend * unit, receive, latency: latency * unit, drain: (drain + 1e-3) * unit }
+            Self {
+                send,
+                isend: isend * unit,
+                receive,
+                latency: latency * unit,
+                drain: (drain + least_drain) * unit,
+            }
         };
         let error = |shares| {
             let terms = terms(shares);

@@ -2,7 +2,7 @@
 //!
 //! The hosts are halved again and again in their order, and METIS splits the ranks alike, so hosts that are near in that
 //! order get ranks that talk. METIS leaves ragged borders in a grid, so the same is also tried after `segments` has joined
-//! the ranks into regular blocks. The placement with less traffic between hosts wins.
+//! the ranks into regular blocks. The placement with the least traffic on its busiest and its average host wins.
 //!
 //! ```
 //! use rankscope_placement::TrafficGraph;
@@ -23,26 +23,41 @@ pub use graph::TrafficGraph;
 impl TrafficGraph {
     /// Each rank's index into `slots`, which says how many ranks each host takes and adds up to their number.
     pub fn place(&self, slots: &[usize]) -> Vec<usize> {
-        let mut best = bisection::split(self, slots);
+        let mut placements = vec![bisection::split(self, slots)];
+        placements.extend(self.place_blocks(slots, [2, 3, 5, 7]));
+        if slots.iter().all(|count| count % 2 == 0 && !count.is_power_of_two()) {
+            placements.extend(self.place_blocks(slots, [7, 5, 3, 2]));
+        }
+        let costs = placements.into_iter().map(|hosts| (self.cost(&hosts, slots.len()), hosts));
+        costs.min_by(|a, b| a.0.total_cmp(&b.0)).expect("there is one").1
+    }
+
+    /// A placement for each size of block. A block grows by the first of the `factors` that leaves whole ones on each host.
+    fn place_blocks(&self, slots: &[usize], factors: [usize; 4]) -> Vec<Vec<usize>> {
         let (mut graph, mut slots, mut block_of) =
             (self.clone(), slots.to_vec(), Vec::from_iter(0..self.len()));
         let divisor = |slots: &[usize]| {
-            [2, 3, 5, 7]
+            factors
                 .into_iter()
                 .find(|length| slots.len() > 1 && slots.iter().all(|count| count % length == 0))
         };
+        let mut placements = Vec::new();
         while let Some(length) = divisor(&slots) {
             let segment_of = segments::join(&graph, length);
             block_of.iter_mut().for_each(|block| *block = segment_of[*block]);
             slots.iter_mut().for_each(|count| *count /= length);
             graph = graph.merged(&segment_of, graph.len() / length);
             let host_of_block = bisection::split(&graph, &slots);
-            let hosts: Vec<_> = block_of.iter().map(|&block| host_of_block[block]).collect();
-            if self.crossing(&hosts) < self.crossing(&best) {
-                best = hosts;
-            }
+            placements.push(block_of.iter().map(|&block| host_of_block[block]).collect());
         }
-        best
+        placements
+    }
+
+    /// The traffic of the busiest host, which the others wait for, and that of the average one.
+    fn cost(&self, hosts: &[usize], count: usize) -> f64 {
+        let between = self.merged(hosts, count);
+        let loads = between.neighbours.iter().map(|list| list.iter().map(|&(_, weight)| weight).sum::<f64>());
+        loads.clone().fold(0.0, f64::max) + loads.sum::<f64>() / count as f64
     }
 }
 
@@ -71,6 +86,7 @@ mod tests {
             ([8, 8, 8], [1.0; 3], true, [4, 4, 2]),
             ([16, 8, 8], [1.0; 3], false, [4, 4, 4]),
             ([12, 12, 8], [1.0; 3], true, [4, 4, 3]),
+            ([12, 12, 12], [1.0; 3], true, [4, 4, 3]),
             ([9, 9, 9], [1.0; 3], false, [3, 3, 3]),
             ([6, 6, 6], [1.0; 3], true, [2, 2, 2]),
             ([16, 8, 8], [8.0, 1.0, 1.0], true, [16, 2, 1]),

@@ -1,5 +1,6 @@
 //! How one time grows with the number of ranks p: as a constant and one or two terms of the form c p^i log2(p)^j.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 /// The powers of p that domain decompositions in one to three dimensions, and algorithms on them, give.
@@ -12,6 +13,8 @@ const PRICE_OF_A_TERM: f64 = 4.0;
 const PRICE_OF_A_LOGARITHM: f64 = 1.5;
 /// Laws that do up to this many times worse than the best give the range of a prediction.
 const RIVALS: f64 = 2.0;
+/// A time has jumped at the largest size if a law fits the others within the first share, and none fits all within the second.
+const JUMP_ERRORS: (f64, f64) = (0.005, 0.05);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct GrowthTerm {
@@ -57,6 +60,8 @@ impl fmt::Display for GrowthTerm {
 pub struct GrowthLaw {
     constant: f64,
     terms: Vec<(GrowthTerm, f64)>,
+    /// From this many ranks on the time is so many times greater, as where an MPI changes the algorithm of a collective.
+    jump: Option<(f64, f64)>,
     /// The root of the mean square of its relative errors, over the points that it has to spare.
     pub error: f64,
 }
@@ -70,7 +75,8 @@ pub struct FittedGrowth {
 
 impl GrowthLaw {
     pub fn at(&self, ranks: f64) -> f64 {
-        self.terms.iter().fold(self.constant, |sum, (term, factor)| sum + factor * term.at(ranks)).max(0.0)
+        let sum = self.terms.iter().fold(self.constant, |sum, (term, factor)| sum + factor * term.at(ranks));
+        sum.max(0.0) * self.jump.filter(|&(from, _)| ranks >= from).map_or(1.0, |(_, factor)| factor)
     }
 
     /// The term that changes the most from the `largest` run to this size, or `constant`.
@@ -78,10 +84,9 @@ impl GrowthLaw {
         let change = |&(term, factor): &(GrowthTerm, f64)| {
             (factor * (term.at(ranks.max(2.0 * largest)) - term.at(largest))).abs()
         };
-        self.terms
-            .iter()
-            .max_by(|a, b| change(a).total_cmp(&change(b)))
-            .map_or("constant".into(), |it| it.0.to_string())
+        let leading = self.terms.iter().max_by(|a, b| change(a).total_cmp(&change(b)));
+        let name = leading.map_or("constant".into(), |it| it.0.to_string());
+        if self.jump.is_some() { name + " after a jump" } else { name }
     }
 
     /// Least squares of the errors, each as a share of its point's time or of `floor`. No term's factor may be negative.
@@ -102,6 +107,7 @@ impl GrowthLaw {
         (factors.iter().all(|&factor| factor > 0.0) && (constant >= 0.0 || !is_falling)).then(|| Self {
             constant,
             terms: terms.iter().copied().zip(factors).collect(),
+            jump: None,
             error: residual / (spare as f64).sqrt(),
         })
     }
@@ -120,9 +126,35 @@ impl GrowthLaw {
 impl FittedGrowth {
     /// `points` are ranks and seconds, of three sizes or more. Times below `floor` are of no account.
     pub fn of(points: &[(f64, f64)], floor: f64, ranks: f64) -> Self {
-        let mut sizes: Vec<_> = points.iter().map(|&(ranks, _)| ranks as u64).collect();
-        sizes.sort_unstable();
-        sizes.dedup();
+        let smooth = Self::smooth(points, floor, ranks);
+        let jumping = || Self::with_jump(points, floor, ranks);
+        (smooth.law.error > JUMP_ERRORS.1).then(jumping).flatten().unwrap_or(smooth)
+    }
+
+    /// The law of the smaller sizes, scaled to meet the largest. The range lets the jump be a sum, or come once more.
+    fn with_jump(points: &[(f64, f64)], floor: f64, ranks: f64) -> Option<Self> {
+        let largest = points.iter().map(|it| it.0).fold(0.0, f64::max);
+        let (before, after): (Vec<_>, Vec<_>) = points.iter().partition(|it| it.0 < largest);
+        let Self { law, seconds: unscaled, range } = Self::smooth(&before, floor, ranks);
+        let (expected, measured) =
+            (law.at(largest), after.iter().map(|it| it.1).sum::<f64>() / after.len() as f64);
+        if sizes(&before) < 3 || law.error > JUMP_ERRORS.0 || expected < floor || ranks < largest {
+            return None;
+        }
+        let factor = measured / expected;
+        let again = if ranks > largest { factor } else { 1.0 };
+        let ends =
+            [unscaled + measured - expected, factor * range.0, factor * range.1, again * factor * unscaled];
+        let range =
+            (ends.into_iter().fold(f64::INFINITY, f64::min).max(0.0), ends.into_iter().fold(0.0, f64::max));
+        Some(Self {
+            law: GrowthLaw { jump: Some((largest, factor)), ..law },
+            seconds: factor * unscaled,
+            range,
+        })
+    }
+
+    fn smooth(points: &[(f64, f64)], floor: f64, ranks: f64) -> Self {
         let singles = GrowthTerm::all().map(|term| vec![term]);
         let pairs = GrowthTerm::all()
             .enumerate()
@@ -134,11 +166,16 @@ impl FittedGrowth {
             .flat_map(|terms| [(terms.clone(), true), (terms, false)]);
         // Among so many pairs of terms, one fits anything that has a single size to spare.
         let shapes = shapes
-            .filter(|(terms, has_constant)| sizes.len() >= 2 * terms.len() + usize::from(*has_constant));
+            .filter(|(terms, has_constant)| sizes(points) >= 2 * terms.len() + usize::from(*has_constant));
         let mut laws: Vec<_> =
             shapes.filter_map(|(terms, constant)| GrowthLaw::fit(&terms, constant, points, floor)).collect();
         laws.sort_by(|a, b| a.score().total_cmp(&b.score()));
-        let law = laws.first().cloned().unwrap_or(GrowthLaw { constant: 0.0, terms: Vec::new(), error: 0.0 });
+        let law = laws.first().cloned().unwrap_or(GrowthLaw {
+            constant: 0.0,
+            terms: Vec::new(),
+            jump: None,
+            error: 0.0,
+        });
         let (seconds, rivals) =
             (law.at(ranks), laws.iter().take_while(|rival| rival.score() <= RIVALS * law.score()));
         let (low, high) = rivals
@@ -146,6 +183,10 @@ impl FittedGrowth {
             .fold((seconds, seconds), |(low, high), it| (low.min(it), high.max(it)));
         Self { seconds, range: (low * (1.0 - 2.0 * law.error).max(0.0), high * (1.0 + 2.0 * law.error)), law }
     }
+}
+
+fn sizes(points: &[(f64, f64)]) -> usize {
+    BTreeSet::from_iter(points.iter().map(|&(ranks, _)| ranks as u64)).len()
 }
 
 /// The factors of the `columns` that come nearest to `rest`, and the length of what is left. By Gram and Schmidt.
@@ -196,6 +237,14 @@ mod tests {
     fn five_sizes_tell_a_falling_term_from_a_rising_one() {
         let found = fitted(&[8.0, 16.0, 32.0, 64.0, 128.0], |p| 50.0 / p + 0.002 * p + 0.1);
         assert!((found.seconds / 2.196828125 - 1.0).abs() < 1e-6, "{:?}", found.law);
+    }
+
+    #[test]
+    fn a_change_of_algorithm_at_the_largest_size_is_no_steep_law() {
+        let time = |p: f64| p.log2() * if p < 128.0 { 10.0 } else { 19.0 };
+        let found = fitted(&[8.0, 16.0, 32.0, 64.0, 128.0], time);
+        assert_eq!(found.law.leading(128.0, 1024.0), "log p after a jump");
+        assert!((found.seconds / time(1024.0) - 1.0).abs() < 1e-6, "{}", found.seconds);
     }
 
     #[test]
