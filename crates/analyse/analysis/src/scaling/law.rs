@@ -14,7 +14,8 @@ const PRICE_OF_A_LOGARITHM: f64 = 1.5;
 /// Laws that do up to this many times worse than the best give the range of a prediction.
 const RIVALS: f64 = 2.0;
 /// A time has jumped at the largest size if a law fits the others within the first share, and none fits all within the second.
-const JUMP_ERRORS: (f64, f64) = (0.005, 0.05);
+const JUMP_ERRORS: (f64, f64) = (0.005, 0.01);
+const LEAST_JUMP: f64 = 1.2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct GrowthTerm {
@@ -138,10 +139,12 @@ impl FittedGrowth {
         let Self { law, seconds: unscaled, range } = Self::smooth(&before, floor, ranks);
         let (expected, measured) =
             (law.at(largest), after.iter().map(|it| it.1).sum::<f64>() / after.len() as f64);
-        if sizes(&before) < 3 || law.error > JUMP_ERRORS.0 || expected < floor || ranks < largest {
+        let factor = measured / expected;
+        let has_jumped =
+            law.error <= JUMP_ERRORS.0 && expected >= floor && factor.max(1.0 / factor) >= LEAST_JUMP;
+        if sizes(&before) < 3 || !has_jumped || ranks < largest {
             return None;
         }
-        let factor = measured / expected;
         let again = if ranks > largest { factor } else { 1.0 };
         let ends =
             [unscaled + measured - expected, factor * range.0, factor * range.1, again * factor * unscaled];
@@ -241,10 +244,12 @@ mod tests {
 
     #[test]
     fn a_change_of_algorithm_at_the_largest_size_is_no_steep_law() {
-        let time = |p: f64| p.log2() * if p < 128.0 { 10.0 } else { 19.0 };
-        let found = fitted(&[8.0, 16.0, 32.0, 64.0, 128.0], time);
-        assert_eq!(found.law.leading(128.0, 1024.0), "log p after a jump");
-        assert!((found.seconds / time(1024.0) - 1.0).abs() < 1e-6, "{}", found.seconds);
+        for factor in [0.5, 1.3, 1.94, 4.0] {
+            let time = |p: f64| p.log2() * if p < 128.0 { 1.0 } else { factor };
+            let found = fitted(&[8.0, 16.0, 32.0, 64.0, 128.0], time);
+            assert_eq!(found.law.leading(128.0, 1024.0), "log p after a jump", "{factor}");
+            assert!((found.seconds / time(1024.0) - 1.0).abs() < 1e-6, "{}", found.seconds);
+        }
     }
 
     #[test]
