@@ -43,7 +43,7 @@ def measure(bench: Bench, ranks: int, calls: int) -> Table:
     generate(run, ranks, calls)
     took = index(bench, run)
     add("view --index-only", took, sum(file.stat().st_size for file in run.glob("view.index")))
-    add("report --html, with that index", *command(bench, ["report", run, "--html", out / "page.html"], out))
+    add("report --html", *command(bench, ["report", run, "--html", out / "page.html"], out))
     (run / "view.index").unlink(missing_ok=True)
     add("report --json", *command(bench, ["report", run, "--json"], out))
     add("diff", *command(bench, ["diff", run, run], out))

@@ -28,6 +28,15 @@ fn store(run: &Path) -> IndexStore {
     IndexStore::new(run, cache.as_deref())
 }
 
+/// Makes the index for later views.
+pub fn index_only(path: &Path, arguments: (&PartArgs, &WorkerArgs)) -> anyhow::Result<()> {
+    first_index(path, arguments, false, |_| {})?;
+    if store(path).find().is_none() {
+        say("no index is kept of a short run, a part or a running job, nor one that is larger than its run");
+    }
+    Ok(())
+}
+
 /// What `view` serves first, and what makes the index if that is only a preview.
 pub fn first_index(
     path: &Path,
@@ -88,6 +97,7 @@ fn build(
     progress: &mut dyn FnMut(f64),
 ) -> anyhow::Result<TimelineIndex> {
     let (plan, run) = (IndexPlan::whole_up_to(whole_calls, &run), Arc::new(run));
+    let plan = if store.is_none() { plan.sharpened() } else { plan };
     let finished = if plan.is_whole() { None } else { workers.run(&run, Some(plan))? };
     let mut write = |file| match &finished {
         Some(finished) => finished.index(&run, plan, file),

@@ -52,7 +52,7 @@ pub struct ViewArgs {
 pub fn execute(args: ViewArgs) -> anyhow::Result<ExitCode> {
     let ViewArgs { run, port, no_open, source, index_only, part, workers } = args;
     if index_only {
-        return crate::page::first_index(&run, (&part, &workers), false, |_| {}).map(|_| ExitCode::SUCCESS);
+        return crate::page::index_only(&run, (&part, &workers)).map(|()| ExitCode::SUCCESS);
     }
     // Before indexing, which may take minutes.
     let server =

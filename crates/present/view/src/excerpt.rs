@@ -62,7 +62,9 @@ impl EmbeddedTiles<'_> {
             timeline.strides().into_iter().map(|stride| timeline.roots(stride).collect()).collect();
         while let Some(front) = fronts.iter_mut().filter(|front| !front.is_empty()).min_by_key(|it| it.len())
         {
-            if front[0].level < timeline.finest || !self.add(front, room, |keys| timeline.tiles(keys))? {
+            if front[0].level < timeline.finest.min(timeline.top)
+                || !self.add(front, room, |keys| timeline.tiles(keys))?
+            {
                 break;
             }
             *front = self.finer(front);

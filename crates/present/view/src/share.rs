@@ -28,6 +28,10 @@ const PATH: f64 = 0.08;
 const TILES: f64 = 0.12;
 /// A span is long if all ranks make this many calls meanwhile, or each the second number, on average.
 const CALLS_IN_A_LONG_SPAN: (u64, u64) = (100_000, 100);
+/// What the sums of one rank take for one grain of time.
+const BYTES_A_GRAIN: f64 = 100.0;
+/// A picture of the whole run is of no use with fewer grains than the first, and sharp with the second.
+const GRAINS: (f64, f64) = (32.0, 512.0);
 
 /// What all makers of an index agree on beforehand.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -37,13 +41,15 @@ pub struct IndexPlan {
     duration: i64,
     bytes: u64,
     ranks: u64,
+    /// By how much it may exceed its usual size.
+    excess: f64,
 }
 
 impl IndexPlan {
     /// Every span as it is, which takes about six times the run's size.
-    pub const WHOLE: Self = Self { long: None, duration: 0, bytes: 0, ranks: 1 };
+    pub const WHOLE: Self = Self { long: None, duration: 0, bytes: 0, ranks: 1, excess: 1.0 };
 
-    /// [`Self::WHOLE`] for a run of up to so many `calls`, and else an index that is smaller than the run.
+    /// [`Self::WHOLE`] for a run of up to so many `calls`, and else an index that is smaller than the run, if that can show anything.
     pub fn whole_up_to(calls: u64, run: &Run) -> Self {
         let (all_calls, ranks, (began, ended)) = (timeline_calls(run), run.ranks.len() as u64, run.span());
         let share = CALLS_IN_A_LONG_SPAN.0.max(CALLS_IN_A_LONG_SPAN.1 * ranks) as f64 / all_calls as f64;
@@ -52,11 +58,22 @@ impl IndexPlan {
             run.ranks.iter().map(|rank| rank.dropped.iter().map(|&(from, to)| (to - from).0).sum::<i64>());
         let duration = ((ended - began).0 - dropped.min().unwrap_or(0)).max(1);
         let long = Some(((duration as f64 * share.min(1.0)) as i64).max(1));
-        if all_calls <= calls {
-            Self::WHOLE
-        } else {
-            Self { long, duration, bytes: timeline_bytes(run), ranks }
+        let plan = Self { long, duration, bytes: timeline_bytes(run), ranks, excess: 1.0 };
+        match () {
+            () if all_calls <= calls => Self::WHOLE,
+            () if plan.grains() < GRAINS.0 => plan.sharpened(),
+            () => plan,
         }
+    }
+
+    /// With room for a sharp picture even if each rank has made few calls, for an index that is not kept.
+    pub fn sharpened(self) -> Self {
+        Self { excess: self.excess * (GRAINS.1 / self.grains()).max(1.0), ..self }
+    }
+
+    /// Into about how many stretches the sums divide the run.
+    fn grains(&self) -> f64 {
+        self.excess * self.bytes.max(1) as f64 * TREES / (BYTES_A_GRAIN * self.ranks as f64)
     }
 
     pub fn is_whole(&self) -> bool {
@@ -65,15 +82,12 @@ impl IndexPlan {
 
     /// The bytes for cached tiles.
     pub(crate) fn tile_room(&self) -> u64 {
-        if self.is_whole() { u64::MAX } else { (self.bytes as f64 * TILES) as u64 }
+        if self.is_whole() { u64::MAX } else { (self.excess * self.bytes as f64 * TILES) as u64 }
     }
 
     /// About the level whose bins are as long as the sums.
     pub(crate) fn finest_level(&self) -> u32 {
-        const BYTES_A_GRAIN: f64 = 100.0;
-        let grain =
-            self.duration as f64 * BYTES_A_GRAIN * self.ranks as f64 / (self.bytes.max(1) as f64 * TREES);
-        (grain as u64).max(1).ilog2()
+        ((self.duration as f64 / self.grains()) as u64).max(1).ilog2()
     }
 
     /// A writer for the lanes of these `ranks`, of which `run` has those that left a record.
@@ -85,12 +99,13 @@ impl IndexPlan {
         let budget = |rank| {
             let (bytes, calls) =
                 run.rank(WorldRank(rank)).map_or((0, 0), |it| (it.timeline_bytes(), rank_timeline_calls(it)));
-            SpanBudget::new(bytes as f64 * TREES, calls, self.duration)
+            SpanBudget::new(self.excess * bytes as f64 * TREES, calls, self.duration)
         };
-        let path = SpanBudget::new(self.bytes as f64 * PATH, self.duration as u64, self.duration);
+        let path =
+            SpanBudget::new(self.excess * self.bytes as f64 * PATH, self.duration as u64, self.duration);
         let keeping = SpanKeeping::Sums { long, ranks: ranks.clone().map(budget).collect(), path };
         // Each level of each tree leaves about half a page empty.
-        let page_size = page_size.min((self.bytes / self.ranks / 256) as usize);
+        let page_size = page_size.min((self.excess * (self.bytes / self.ranks) as f64 / 256.0) as usize);
         LaneWriter::new(PageAllocator::new(file, 0, page_size), ranks, keeping)
     }
 }

@@ -15,7 +15,7 @@ const PRICE_OF_A_LOGARITHM: f64 = 1.5;
 const RIVALS: f64 = 2.0;
 /// A time has jumped at the largest size if a law fits the others within the first share, and none fits all within the second.
 const JUMP_ERRORS: (f64, f64) = (0.005, 0.01);
-const LEAST_JUMP: f64 = 1.2;
+const LEAST_JUMP: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct GrowthTerm {
@@ -61,7 +61,7 @@ impl fmt::Display for GrowthTerm {
 pub struct GrowthLaw {
     constant: f64,
     terms: Vec<(GrowthTerm, f64)>,
-    /// From this many ranks on the time is so many times greater, as where an MPI changes the algorithm of a collective.
+    /// From this many ranks on the time is so many seconds longer, as where an MPI changes the algorithm of a collective.
     jump: Option<(f64, f64)>,
     /// The root of the mean square of its relative errors, over the points that it has to spare.
     pub error: f64,
@@ -77,7 +77,7 @@ pub struct FittedGrowth {
 impl GrowthLaw {
     pub fn at(&self, ranks: f64) -> f64 {
         let sum = self.terms.iter().fold(self.constant, |sum, (term, factor)| sum + factor * term.at(ranks));
-        sum.max(0.0) * self.jump.filter(|&(from, _)| ranks >= from).map_or(1.0, |(_, factor)| factor)
+        (sum + self.jump.filter(|&(from, _)| ranks >= from).map_or(0.0, |(_, seconds)| seconds)).max(0.0)
     }
 
     /// The term that changes the most from the `largest` run to this size, or `constant`.
@@ -132,29 +132,21 @@ impl FittedGrowth {
         (smooth.law.error > JUMP_ERRORS.1).then(jumping).flatten().unwrap_or(smooth)
     }
 
-    /// The law of the smaller sizes, scaled to meet the largest. The range lets the jump be a sum, or come once more.
+    /// The law of the smaller sizes, shifted to meet the largest. The range lets the jump come again, or grow with the law.
     fn with_jump(points: &[(f64, f64)], floor: f64, ranks: f64) -> Option<Self> {
         let largest = points.iter().map(|it| it.0).fold(0.0, f64::max);
         let (before, after): (Vec<_>, Vec<_>) = points.iter().partition(|it| it.0 < largest);
-        let Self { law, seconds: unscaled, range } = Self::smooth(&before, floor, ranks);
-        let (expected, measured) =
-            (law.at(largest), after.iter().map(|it| it.1).sum::<f64>() / after.len() as f64);
-        let factor = measured / expected;
-        let has_jumped =
-            law.error <= JUMP_ERRORS.0 && expected >= floor && factor.max(1.0 / factor) >= LEAST_JUMP;
+        let Self { law, seconds, range: (low, high) } = Self::smooth(&before, floor, ranks);
+        let expected = law.at(largest);
+        let jump = after.iter().map(|it| it.1).sum::<f64>() / after.len() as f64 - expected;
+        let has_jumped = law.error <= JUMP_ERRORS.0 && jump.abs() >= LEAST_JUMP * expected;
         if sizes(&before) < 3 || !has_jumped || ranks < largest {
             return None;
         }
-        let again = if ranks > largest { factor } else { 1.0 };
-        let ends =
-            [unscaled + measured - expected, factor * range.0, factor * range.1, again * factor * unscaled];
-        let range =
-            (ends.into_iter().fold(f64::INFINITY, f64::min).max(0.0), ends.into_iter().fold(0.0, f64::max));
-        Some(Self {
-            law: GrowthLaw { jump: Some((largest, factor)), ..law },
-            seconds: factor * unscaled,
-            range,
-        })
+        let most = jump * if ranks > largest { (seconds / expected.max(floor)).max(2.0) } else { 1.0 };
+        let range = ((low + jump.min(most)).max(0.0), (high + jump.max(most)).max(0.0));
+        let law = GrowthLaw { jump: Some((largest, jump)), ..law };
+        Some(Self { seconds: law.at(ranks), law, range })
     }
 
     fn smooth(points: &[(f64, f64)], floor: f64, ranks: f64) -> Self {
@@ -244,12 +236,18 @@ mod tests {
 
     #[test]
     fn a_change_of_algorithm_at_the_largest_size_is_no_steep_law() {
-        for factor in [0.5, 1.3, 1.94, 4.0] {
-            let time = |p: f64| p.log2() * if p < 128.0 { 1.0 } else { factor };
+        for jump in [-3.0, 2.0, 6.6, 20.0] {
+            let time = |p: f64| p.log2() + if p < 128.0 { 0.0 } else { jump };
             let found = fitted(&[8.0, 16.0, 32.0, 64.0, 128.0], time);
-            assert_eq!(found.law.leading(128.0, 1024.0), "log p after a jump", "{factor}");
+            assert_eq!(found.law.leading(128.0, 1024.0), "log p after a jump", "{jump}");
             assert!((found.seconds / time(1024.0) - 1.0).abs() < 1e-6, "{}", found.seconds);
         }
+    }
+
+    #[test]
+    fn a_time_that_first_shows_at_the_largest_size_stays() {
+        let time = |p: f64| if p < 128.0 { 0.0 } else { 2e-9 };
+        assert_eq!(fitted(&[8.0, 16.0, 32.0, 64.0, 128.0], time).seconds, 2e-9);
     }
 
     #[test]

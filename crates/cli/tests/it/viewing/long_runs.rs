@@ -53,3 +53,19 @@ fn a_preview_gives_way_to_the_analysed_run() {
     let (run, _core) = (runs::ring(RANKS, STEPS), Cores::one());
     browse("long", run.path(), &[]);
 }
+
+#[test]
+fn many_ranks_with_few_calls_each_have_a_sharp_timeline_and_no_index() {
+    let (run, _core) = (runs::ring(10_240, 100), Cores::one());
+    let indexed = output(rankscope().arg("view").arg(run.path()).arg("--index-only")).expect_success();
+    assert!(indexed.stderr.contains("no index is kept"), "{}", indexed.stderr);
+
+    let page = run.path().join("page.html");
+    output(rankscope().arg("report").arg(run.path()).arg("--html").arg(&page)).expect_success();
+    let page = std::fs::read_to_string(page).unwrap();
+    let data = page.split_once(r#"id="data">"#).unwrap().1.split_once("</script>").unwrap().0;
+    let excerpt = &serde_json::from_str::<Value>(data).unwrap()["excerpt"];
+    let level = |key: &String| key.split('.').next().unwrap().parse::<u32>().unwrap();
+    let finest = excerpt["tiles"].as_object().unwrap().keys().map(level).min().unwrap();
+    assert!(1 << finest <= 1_010_000_000 / 256, "the finest bins are 2^{finest} ns long");
+}
