@@ -47,16 +47,28 @@ def replays(bench: Bench) -> Iterator[Case]:
         yield f"{ranks:,} ranks, s", lambda build: replay.ours(build, folder).seconds
 
 
+def simulation_seconds(ranks: int, program: list[str | Path], build: Bench) -> float:
+    machine: list[str | Path] = ["--platform", simulation.platform(build, ranks), *simulation.SETTINGS]
+    return simulation.timed(build, [*simulation.simulation(build, ranks, machine), *program])[0]
+
+
 def simulations(bench: Bench) -> Iterator[Case]:
-    def seconds(ranks: int, program: list[str | Path], build: Bench) -> float:
-        machine: list[str | Path] = ["--platform", simulation.platform(bench, ranks), *simulation.SETTINGS]
-        return simulation.timed(build, [*simulation.simulation(build, ranks, machine), *program])[0]
-
     for name, workload, ranks, arguments, _ in simulation.RACES:
-        yield f"{name}, s", partial(seconds, ranks, [bench.build(f"{workload}.c"), *arguments.split()])
+        program: list[str | Path] = [bench.build(f"{workload}.c"), *arguments.split()]
+        yield f"{name}, s", partial(simulation_seconds, ranks, program)
 
 
-SECTIONS = {"calls": calls, "analysis": reports, "replay": replays, "simulate": simulations}
+def largest_simulation(bench: Bench) -> Iterator[Case]:
+    yield "16,384 ranks, s", partial(simulation_seconds, 16384, [bench.build("stencil.c"), "5", "1024", "1"])
+
+
+SECTIONS = {
+    "calls": calls,
+    "analysis": reports,
+    "replay": replays,
+    "simulate": simulations,
+    "simulate-scale": largest_simulation,
+}
 
 
 def compare(section: str, bench: Bench, baseline: Path) -> Table:

@@ -11,11 +11,12 @@ from bench.table import Table
 
 SIZES, LARGE = [8, 16, 32, 64, 128], 1024
 MACHINE = ["-q", "--latency", "2us", "--bandwidth", "10GBps", "--cfg", "smpi/simulate-computation:no"]
-# The arguments of shapes.c.
+# Each with its workload and its arguments.
 PROGRAMS = {
-    "solver: strong, with a sum": "solver 5 20000 8000",
-    "farm: weak, with one collector": "farm 5 500 16000",
-    "sweep: weak, with a wave": "sweep 5 1000 8000",
+    "solver: strong, with a sum": "shapes solver 5 20000 8000",
+    "farm: weak, with one collector": "shapes farm 5 500 16000",
+    "sweep: weak, with a wave": "shapes sweep 5 1000 8000",
+    "stencil: weak, all communication": "stencil 5 1024 1",
 }
 MOST_ERROR = 0.10
 # Errors below this are a tie.
@@ -47,10 +48,11 @@ def measure(bench: Bench) -> Table:
         f"Milliseconds on {LARGE:,} ranks, from {SIZES[0]} to {SIZES[-1]}",
         ["Program", "Simulated", "Predicted", "Range", "Error", "Extra-P's error", "Target"],
     )
-    for name, arguments in PROGRAMS.items():
-        runs = [bench.folder / f"{arguments.split()[0]}-{ranks}" for ranks in [*SIZES, LARGE]]
+    for name, words in PROGRAMS.items():
+        workload, *arguments = words.split()
+        runs = [bench.folder / f"{name.split(':')[0]}-{ranks}" for ranks in [*SIZES, LARGE]]
         for ranks, run in zip([*SIZES, LARGE], runs, strict=True):
-            command = [*simulation(bench, ranks, MACHINE), bench.build("shapes.c"), *arguments.split()]
+            command = [*simulation(bench, ranks, MACHINE), bench.build(f"{workload}.c"), *arguments]
             execute(command, bench.folder)
             (bench.folder / "simulated").rename(run)
         *durations, truth = (predict.duration(bench, run) for run in runs)

@@ -1,6 +1,6 @@
 //! The runs in `tests/runs`, which each version of the format has left. They must open whole, for good.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -27,12 +27,15 @@ const RUNS: [(&str, &str); 8] = [
 const STORED: &str = "made_by command mpi hosts ranks complete duration_s notes damage per_rank calls sites \
                       call_paths sizes variables traffic regions open_calls network";
 
-fn folder(version: u32) -> PathBuf {
+/// The folders of `tests/runs`. Version 2 has one with files for each rank, and one with files for each host.
+const VERSIONS: [&str; 3] = ["1", "2", "2-hosts"];
+
+fn folder(version: impl Display) -> PathBuf {
     root().join(format!("tests/runs/v{version}"))
 }
 
 /// A copy of one version's runs, since commands may write into a run.
-pub fn copy(version: u32) -> TempDir {
+pub fn copy(version: impl Display) -> TempDir {
     let copy = TempDir::new().unwrap();
     output(Command::new("cp").arg("-rT").arg(folder(version)).arg(copy.path())).expect_success();
     copy
@@ -41,12 +44,12 @@ pub fn copy(version: u32) -> TempDir {
 #[test]
 fn the_present_version_has_its_runs() {
     let stored = fs::read(folder(VERSION).join("simulated").join(layout::ALL_RANKS)).unwrap();
-    assert!(stored.starts_with(&preamble()));
+    assert!(stored.starts_with(&preamble()) && VERSIONS.contains(&VERSION.to_string().as_str()));
 }
 
 #[test]
 fn every_event_and_total_reads_as_when_it_was_stored() {
-    for version in 1..=VERSION {
+    for version in VERSIONS {
         let runs = copy(version);
         for (run, name) in RUNS {
             let (path, expected) = (runs.path().join(run), folder(version).join("expected").join(name));
@@ -66,7 +69,7 @@ fn every_event_and_total_reads_as_when_it_was_stored() {
 
 #[test]
 fn samples_read_as_when_they_were_stored() {
-    for version in 2..=VERSION {
+    for version in &VERSIONS[1..] {
         let runs = copy(version);
         for run in ["sampled", "sampled.packed"] {
             let report = Report::of(runs.path().join(run));
@@ -80,7 +83,7 @@ fn samples_read_as_when_they_were_stored() {
 
 #[test]
 fn jobs_connections_and_dropped_calls_read_as_when_they_were_stored() {
-    for version in 2..=VERSION {
+    for version in &VERSIONS[1..] {
         let runs = copy(version);
         for run in ["script", "script.packed"] {
             let [spawning, long] = &Run::open_all(runs.path().join(run)).unwrap()[..] else {
@@ -103,7 +106,7 @@ fn jobs_connections_and_dropped_calls_read_as_when_they_were_stored() {
 fn the_runs_show_what_the_program_did() {
     let source = fs::read_to_string(root().join("tests/runs/example.c")).unwrap();
     let line = |text| 1 + source.lines().position(|line| line.contains(text)).unwrap();
-    for version in 1..=VERSION {
+    for version in VERSIONS {
         let runs = copy(version);
         let report = |run| Report::of(runs.path().join(run));
         for (run, ranks) in [("recorded", 2), ("replayed", 2), ("simulated", 3)] {

@@ -80,6 +80,11 @@ impl GrowthLaw {
         (sum + self.jump.filter(|&(from, _)| ranks >= from).map_or(0.0, |(_, seconds)| seconds)).max(0.0)
     }
 
+    /// The seconds by which it jumps at the largest size.
+    pub fn jump(&self) -> Option<f64> {
+        self.jump.map(|(_, seconds)| seconds)
+    }
+
     /// The term that changes the most from the `largest` run to this size, or `constant`.
     pub fn leading(&self, largest: f64, ranks: f64) -> String {
         let change = |&(term, factor): &(GrowthTerm, f64)| {

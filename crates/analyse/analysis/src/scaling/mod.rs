@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use law::{FittedGrowth, GrowthLaw};
 use rankscope_format::Nanos;
+use rankscope_mpi_spec::{Category, Function};
 
 use crate::compare::{ComparedRow, Comparison, per_rank};
 use crate::{Analysis, SourcePlace, is_outside_span, words};
@@ -61,6 +62,12 @@ pub struct ScalingFit<'a> {
     pub sites: Vec<PartGrowth<'a>>,
     pub functions: Vec<PartGrowth<'a>>,
     pub code: Vec<PartGrowth<'a>>,
+}
+
+impl GrowingPart<'_> {
+    fn is_collective(self) -> bool {
+        matches!(self, Self::Calls(function, _) if Function::named(function).category == Category::Collective)
+    }
 }
 
 impl ScalingKind {
@@ -174,9 +181,16 @@ impl<'a> ScalingFit<'a> {
             .map(|it| it.1.clone())
             .filter(|times| times.iter().any(|it| it.seconds() >= fitter.floor / 10.0));
         let splits = [rest(&Vec::from_iter(counting)), rest(std::slice::from_ref(&computation)), rest(&[])];
+        // The smaller runs cannot foresee that a collective changes its algorithm, and their laws are no worse for that.
+        let jump = |times: &Vec<Nanos>| fitter.fit(times, u32::MAX, largest).law.jump();
+        let has_new_algorithm = jump(&computation).is_none()
+            && sites.iter().any(|it| it.0.is_collective() && jump(&it.1).is_some());
         let last_step = |parts: &[Vec<Nanos>]| match sizes.len() {
             ..4 => 0.0,
-            _ => (fitter.sum(parts, largest, largest)[0] / fitter.at_largest(&durations) - 1.0).abs(),
+            _ => {
+                let jumps: f64 = parts.iter().filter(|_| has_new_algorithm).filter_map(jump).sum();
+                ((fitter.sum(parts, largest, largest)[0] + jumps) / fitter.at_largest(&durations) - 1.0).abs()
+            }
         };
         let judged = splits
             .iter()

@@ -146,3 +146,21 @@ fn small_runs_predict_a_large_one_or_say_why_not() {
         );
     }
 }
+
+#[test]
+fn a_collective_may_change_its_algorithm_at_the_largest_run_but_the_work_may_not() {
+    let folder = PlanningFolder::new();
+    let sum = |ranks: u32, flops: &str| -> String {
+        (0..ranks).map(|rank| format!("{rank} compute {flops}; {rank} allreduce 8 0; ")).collect()
+    };
+    for ranks in [8, 16, 32, 64, 128, 1024] {
+        fs::write(folder.0.path().join("trace"), sum(ranks, "1e6").replace("; ", "\n")).unwrap();
+        folder.json(&format!("replay trace {MACHINE} --cfg smpi/coll-selector:ompi -o r{ranks}"));
+    }
+    let fit = &folder.json("diff r8 r16 r32 r64 r128 --predict 1024")["scaling"];
+    assert_eq!(fit["sites"][0]["grows_as"], "log p after a jump");
+    assert_near(&fit["duration_s"], folder.json("report r1024")["duration_s"].as_f64().unwrap(), 0.1);
+
+    folder.replay("heavy", &sum(128, "1e8"));
+    assert!(folder.json("diff r8 r16 r32 r64 heavy --predict 1024")["scaling"].is_null());
+}
