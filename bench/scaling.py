@@ -64,5 +64,5 @@ def measure(bench: Bench) -> Table:
         times = (f"{1000 * it:.3f}" for it in (truth, fit["duration_s"]))
         spread = " to ".join(f"{1000 * it:.3f}" for it in fit["duration_range_s"])
         verdict = table.judge(f"{MOST_ERROR:.0%} and Extra-P's", met)
-        table.add(name, *times, spread, f"{ours:+.1%}", f"{theirs:+.1%}", verdict)
+        table.add(name, *times, spread, f"{ours:+.2%}", f"{theirs:+.2%}", verdict)
     return table

@@ -127,6 +127,7 @@ pub fn learn(
         operation: op.zip(scope).map(|(op, scope)| BegunOperation::of(&op, scope)).unwrap_or_default(),
         timed_polls: Cell::new(0),
     };
+    crate::poll_loop::forget();
     // SAFETY: the table is this thread's, and no reference into it is alive; see `CallCache`.
     unsafe { *thread.call_cache().calls[signature.class()].get() = Some(cached_call) };
 }
@@ -141,8 +142,7 @@ pub fn find<'a, const F: usize>(
     let cached_call = unsafe { &*thread.call_cache().calls[signature.class()].get() }.as_ref()?;
     let differences = (0..if SPECS[F].is_poll { 1 } else { 5 })
         .fold(0, |bits, at| bits | (cached_call.signature.0[at] ^ signature.0[at]));
-    (differences == 0 && cached_call.epoch == EPOCH.load(Relaxed) && thread.callback_stack.get() == 0)
-        .then_some(cached_call)
+    (differences == 0 && cached_call.is_usable(thread)).then_some(cached_call)
 }
 
 /// A repeated call that has been forwarded.
@@ -166,6 +166,11 @@ impl Drop for UnwindGuard<'_> {
 }
 
 impl CachedCall {
+    #[inline(always)]
+    pub fn is_usable(&self, thread: &RecorderThread) -> bool {
+        self.epoch == EPOCH.load(Relaxed) && thread.callback_stack.get() == 0
+    }
+
     #[inline(always)]
     fn stamp(&self, enter: u64, exit: u64) -> CallStamp {
         CallStamp {

@@ -6,10 +6,11 @@ use rankscope_mpi_spec::FUNCTIONS;
 use rankscope_stacks::{CallPathNode, CallerRegisters};
 
 use crate::call::{ANY, CallRoute, InterceptedCall};
-use crate::call_cache::{self, CallSignature, RepeatedCall};
+use crate::call_cache::{self, CachedCall, CallSignature, RepeatedCall};
 use crate::calls::PollProgress;
 use crate::exports::{EXPORTS, ExportedSymbol, SPECS};
 use crate::library::{MpiLibrary, RawHandle};
+use crate::poll_loop::{self, KnownPoll};
 use crate::spec::HandlerSpec;
 use crate::thread::{RecorderThread, ThreadMode};
 use crate::tool::AttachedRecorder;
@@ -75,6 +76,49 @@ pub unsafe fn from_c<const F: usize>(
     caller: CallerRegisters,
     arguments: &mut RawArguments,
 ) -> usize {
+    if const { F == ANY || !SPECS[F].is_poll || !SPECS[F].is_cacheable } {
+        // SAFETY: the caller's promise.
+        return unsafe { from_any_place::<F>(number, caller, arguments) };
+    }
+    // SAFETY: the thunk made no frame of its own, and the function that it jumped to has not returned.
+    if let Some(poll @ KnownPoll { thread, .. }) = unsafe { poll_loop::repeated_by(number, caller) }
+        && thread.mode.get() == ThreadMode::Outside
+        && poll.call.is_usable(thread)
+        && let Some(tool) = tool::attached()
+    {
+        let _inside = thread.enter(ThreadMode::Inside);
+        // SAFETY: the caller's promise.
+        if let Some(result) =
+            unsafe { poll_again::<F>(poll.call, (tool, thread, poll.next, None), number, arguments) }
+        {
+            return result;
+        }
+    }
+    // SAFETY: the caller's promise.
+    unsafe { from_other_poll::<F>(number, caller, arguments.copy()) }
+}
+
+/// # Safety
+/// As for [`from_c`].
+#[inline(never)]
+unsafe fn from_other_poll<const F: usize>(
+    number: usize,
+    caller: CallerRegisters,
+    mut arguments: RawArguments,
+) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe { from_any_place::<F>(number, caller, &mut arguments) }
+}
+
+/// # Safety
+/// As for [`from_c`].
+#[inline(always)]
+unsafe fn from_any_place<const F: usize>(
+    number: usize,
+    caller: CallerRegisters,
+    arguments: &mut RawArguments,
+) -> usize {
+    let registers = caller;
     if const { F != ANY }
         && let (export, thread) = (&EXPORTS[number], RecorderThread::current())
         && let (Some(next), Some(tool)) = (link::known_next(number), tool::attached())
@@ -85,7 +129,7 @@ pub unsafe fn from_c<const F: usize>(
         let _inside = thread.enter(ThreadMode::Inside);
         let route = CallRoute { tool, thread, export, next, caller, entered };
         // SAFETY: the caller's promise.
-        return unsafe { specialised::<F>(route, arguments) };
+        return unsafe { specialised::<F>(route, (number, registers), arguments) };
     }
     // SAFETY: the caller's promise.
     unsafe { from_any_c(number, caller, &mut arguments.copy()) }
@@ -96,7 +140,11 @@ pub unsafe fn from_c<const F: usize>(
 /// # Safety
 /// As for [`from_c`].
 #[inline(always)]
-unsafe fn specialised<const F: usize>(route: CallRoute, arguments: &mut RawArguments) -> usize {
+unsafe fn specialised<const F: usize>(
+    route: CallRoute,
+    (number, registers): (usize, CallerRegisters),
+    arguments: &mut RawArguments,
+) -> usize {
     if const { F != ANY && !SPECS[F].is_cacheable } {
         let mut call = InterceptedCall::<F>::new(route, arguments);
         calls::record_specialised(&mut call);
@@ -108,20 +156,48 @@ unsafe fn specialised<const F: usize>(route: CallRoute, arguments: &mut RawArgum
             // SAFETY: the caller's promise.
             return unsafe { cached_call.repeat::<F>(tool, thread, next, arguments, entered) };
         }
-        let mut room = calls::ROOM;
+        if entered.is_none() {
+            // SAFETY: the caller's promise.
+            let stack = unsafe { thread.call_cache().paths.place(registers) };
+            poll_loop::remember(KnownPoll {
+                thread,
+                export: number,
+                next,
+                stack,
+                path: caller,
+                call: cached_call,
+            });
+        }
         // SAFETY: the caller's promise.
-        let polled = unsafe {
-            calls::repeat_poll::<F>(cached_call, (tool, thread, next, entered), arguments, &mut room)
-        };
-        match polled {
-            PollProgress::Counted(result) => return result,
-            PollProgress::Forwarded(repeated, generation, handles) => {
-                return conclude((tool, thread, export), arguments.copy(), repeated, generation, handles);
-            }
-            PollProgress::TooLarge => {}
+        if let Some(result) =
+            unsafe { poll_again::<F>(cached_call, (tool, thread, next, entered), number, arguments) }
+        {
+            return result;
         }
     }
     record_and_learn::<F>((tool, thread), (export, next), (caller, entered), arguments.copy())
+}
+
+/// `None` if the poll has to go the ordinary way, and has not been forwarded.
+///
+/// # Safety
+/// As for [`from_c`].
+#[inline(always)]
+unsafe fn poll_again<const F: usize>(
+    cached_call: &CachedCall,
+    route @ (tool, thread, ..): (&'static AttachedRecorder, &'static RecorderThread, usize, Option<u64>),
+    number: usize,
+    arguments: &mut RawArguments,
+) -> Option<usize> {
+    let mut room = calls::ROOM;
+    // SAFETY: the caller's promise.
+    match unsafe { calls::repeat_poll::<F>(cached_call, route, arguments, &mut room) } {
+        PollProgress::Counted(result) => Some(result),
+        PollProgress::Forwarded(repeated, generation, handles) => {
+            Some(conclude((tool, thread, &EXPORTS[number]), arguments.copy(), repeated, generation, handles))
+        }
+        PollProgress::TooLarge => None,
+    }
 }
 
 #[inline(never)]

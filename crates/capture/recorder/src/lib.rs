@@ -36,6 +36,7 @@ mod lock;
 mod marks;
 mod memo;
 mod outcome;
+mod poll_loop;
 mod recorder;
 mod requests;
 mod sampler_hints;

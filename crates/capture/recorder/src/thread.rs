@@ -153,6 +153,7 @@ impl RecorderThread {
     /// The thread must not return into a call that is under way.
     pub unsafe fn release(&self) -> Option<u32> {
         drop(self.take_scratch());
+        crate::poll_loop::release();
         if !self.call_cache.get().is_null() {
             // SAFETY: it came from a box, and by the caller's promise nothing refers to it.
             drop(unsafe { Box::from_raw(self.call_cache.replace(ptr::null_mut())) });

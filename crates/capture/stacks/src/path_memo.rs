@@ -21,9 +21,10 @@ struct StackWord {
     value: u64,
 }
 
+/// One place of a [`PathMemo`].
 #[derive(Default)]
 #[repr(C, align(64))]
-struct RememberedPath {
+pub struct RememberedPath {
     /// The MPI function's name, the return address, the stack pointer, and the count of unloaded libraries.
     key: Cell<[u64; 4]>,
     /// The frame pointer, and a mask that is all ones if it matters.
@@ -59,8 +60,8 @@ impl PathMemo {
         // SAFETY: the caller's promise.
         let frame = unsafe { registers.of_caller() };
         let key = [function.as_ptr().addr() as u64, frame.pc, frame.sp, call_paths::unloads()];
-        let class = (frame.pc ^ frame.sp << 16).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BITS);
-        let known = &self.0[class as usize];
+        // SAFETY: the caller's promise.
+        let known = unsafe { self.place(registers) };
         // SAFETY: the caller's promise, and the frame's stack pointer is in the key.
         let path = unsafe { known.recall(key, frame.bp) };
         // SAFETY: the caller's promise.
@@ -68,9 +69,34 @@ impl PathMemo {
             path.unwrap_or_else(|| unsafe { known.walk(function, [frame.pc, frame.sp, frame.bp], stack) });
         path.with_script()
     }
+
+    /// Where the path of this call is remembered, if it is.
+    ///
+    /// # Safety
+    /// As for [`Self::find`].
+    #[inline(always)]
+    pub unsafe fn place(&self, registers: CallerRegisters) -> &RememberedPath {
+        // SAFETY: the caller's promise.
+        let frame = unsafe { registers.of_caller() };
+        &self.0
+            [((frame.pc ^ frame.sp << 16).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BITS)) as usize]
+    }
 }
 
 impl RememberedPath {
+    /// Whether a call to the function that `path` leads to has that path. It may say no for one that has.
+    ///
+    /// # Safety
+    /// As for [`PathMemo::find`].
+    #[inline(always)]
+    pub unsafe fn gives(&self, registers: CallerRegisters, path: &'static CallPathNode) -> bool {
+        // SAFETY: the caller's promise.
+        let frame = unsafe { registers.of_caller() };
+        let key = [self.key.get()[0], frame.pc, frame.sp, call_paths::unloads()];
+        // SAFETY: the caller's promise, and the frame's stack pointer is in the key.
+        unsafe { self.recall(key, frame.bp) }.is_some_and(|found| std::ptr::eq(found, path))
+    }
+
     /// # Safety
     /// `key` has the stack pointer of a frame of this thread that has yet to return.
     #[inline(always)]

@@ -11,11 +11,15 @@ const LEAST_ERROR: f64 = 0.002;
 /// A law with one more term, or one more logarithm, must miss by this many times less.
 const PRICE_OF_A_TERM: f64 = 4.0;
 const PRICE_OF_A_LOGARITHM: f64 = 1.5;
+/// The same for a power above 1, which is rare in one rank's time, and fits any stray value of the largest run.
+const PRICE_OF_STEEPNESS: f64 = 2.5;
 /// Laws that do up to this many times worse than the best give the range of a prediction.
 const RIVALS: f64 = 2.0;
-/// A time has jumped at the largest size if a law fits the others within the first share, and none fits all within the second.
+/// A law is exact if it misses by less than the first share. No jump is looked for where one fits within the second.
 const JUMP_ERRORS: (f64, f64) = (0.005, 0.01);
+/// The least share by which a time jumps off an exact law, and off another.
 const LEAST_JUMP: f64 = 0.2;
+const LEAST_NOISY_JUMP: f64 = 2.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct GrowthTerm {
@@ -123,7 +127,9 @@ impl GrowthLaw {
             self.terms.iter().map(|(term, _)| term.logarithms - i32::from(term.power.0 == 0)).sum();
         let parts =
             self.terms.len() as f64 + if self.constant != 0.0 && !self.terms.is_empty() { 0.25 } else { 0.0 };
+        let steep = self.terms.iter().filter(|(term, _)| term.power.0 > term.power.1).count();
         self.error.max(LEAST_ERROR)
+            * PRICE_OF_STEEPNESS.powi(steep as i32)
             * PRICE_OF_A_TERM.powf(parts.max(0.5))
             * PRICE_OF_A_LOGARITHM.powi(logarithms)
     }
@@ -133,23 +139,25 @@ impl FittedGrowth {
     /// `points` are ranks and seconds, of three sizes or more. Times below `floor` are of no account.
     pub fn of(points: &[(f64, f64)], floor: f64, ranks: f64) -> Self {
         let smooth = Self::smooth(points, floor, ranks);
-        let jumping = || Self::with_jump(points, floor, ranks);
-        (smooth.law.error > JUMP_ERRORS.1).then(jumping).flatten().unwrap_or(smooth)
+        let is_better = |jumping: &Self| smooth.law.error > JUMP_ERRORS.1.max(1.5 * jumping.law.error);
+        Self::with_jump(points, floor, ranks).filter(is_better).unwrap_or(smooth)
     }
 
-    /// The law of the smaller sizes, shifted to meet the largest. The range lets the jump come again, or grow with the law.
+    /// The law of the smaller sizes, shifted to meet the largest. The range lets the jump halve, come again, or grow with the law.
     fn with_jump(points: &[(f64, f64)], floor: f64, ranks: f64) -> Option<Self> {
         let largest = points.iter().map(|it| it.0).fold(0.0, f64::max);
         let (before, after): (Vec<_>, Vec<_>) = points.iter().partition(|it| it.0 < largest);
         let Self { law, seconds, range: (low, high) } = Self::smooth(&before, floor, ranks);
         let expected = law.at(largest);
         let jump = after.iter().map(|it| it.1).sum::<f64>() / after.len() as f64 - expected;
-        let has_jumped = law.error <= JUMP_ERRORS.0 && jump.abs() >= LEAST_JUMP * expected;
+        let has_jumped =
+            jump.abs() >= expected * if law.error <= JUMP_ERRORS.0 { LEAST_JUMP } else { LEAST_NOISY_JUMP };
         if sizes(&before) < 3 || !has_jumped || ranks < largest {
             return None;
         }
-        let most = jump * if ranks > largest { (seconds / expected.max(floor)).max(2.0) } else { 1.0 };
-        let range = ((low + jump.min(most)).max(0.0), (high + jump.max(most)).max(0.0));
+        let shares = if ranks > largest { [0.5, (seconds / expected.max(floor)).max(2.0)] } else { [1.0; 2] };
+        let [one, other] = shares.map(|share| share * jump);
+        let range = ((low + one.min(other)).max(0.0), (high + one.max(other)).max(0.0));
         let law = GrowthLaw { jump: Some((largest, jump)), ..law };
         Some(Self { seconds: law.at(ranks), law, range })
     }
@@ -219,10 +227,11 @@ mod tests {
     #[test]
     fn a_law_is_found_again() {
         type TimeAt = fn(f64) -> f64;
-        let laws: [(&str, TimeAt); 5] = [
+        let laws: [(&str, TimeAt); 6] = [
             ("constant", |_| 3.0),
             ("1/p", |p| 0.5 + 100.0 / p),
             ("log p", |p| 2.0 * p.log2() - 1.0),
+            ("p^2", |p| 1.0 + 0.001 * p * p),
             ("p", |p| 0.01 * (p - 1.0)),
             ("1/p^(2/3)", |p| p.powf(-2.0 / 3.0)),
         ];
@@ -253,6 +262,13 @@ mod tests {
     fn a_time_that_first_shows_at_the_largest_size_stays() {
         let time = |p: f64| if p < 128.0 { 0.0 } else { 2e-9 };
         assert_eq!(fitted(&[8.0, 16.0, 32.0, 64.0, 128.0], time).seconds, 2e-9);
+    }
+
+    #[test]
+    fn a_small_irregular_time_that_jumps_does_not_take_over() {
+        let points = [(8.0, 0.43), (16.0, 0.34), (32.0, 0.6), (64.0, 0.43), (128.0, 3.87)];
+        let found = FittedGrowth::of(&points, 0.11, 1024.0);
+        assert!(found.range.1 < 30.0, "{:?} by {:?}", found.range, found.law);
     }
 
     #[test]

@@ -70,3 +70,14 @@ macro_rules! thunk_array {
     };
 }
 pub(crate) use thunk_array;
+
+/// Unique among the threads that are alive, and never 0.
+#[inline(always)]
+pub fn thread_pointer() -> usize {
+    let pointer;
+    // SAFETY: the ABI for thread-local storage keeps it there.
+    unsafe {
+        core::arch::asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nostack, readonly, preserves_flags, pure))
+    };
+    pointer
+}

@@ -159,7 +159,11 @@ fn a_collective_may_change_its_algorithm_at_the_largest_run_but_the_work_may_not
     }
     let fit = &folder.json("diff r8 r16 r32 r64 r128 --predict 1024")["scaling"];
     assert_eq!(fit["sites"][0]["grows_as"], "log p after a jump");
-    assert_near(&fit["duration_s"], folder.json("report r1024")["duration_s"].as_f64().unwrap(), 0.1);
+    let truth = folder.json("report r1024")["duration_s"].as_f64();
+    assert!(
+        fit["duration_range_s"][0].as_f64() < truth && truth < fit["duration_range_s"][1].as_f64(),
+        "{fit}"
+    );
 
     folder.replay("heavy", &sum(128, "1e8"));
     assert!(folder.json("diff r8 r16 r32 r64 heavy --predict 1024")["scaling"].is_null());

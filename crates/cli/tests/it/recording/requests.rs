@@ -1,5 +1,7 @@
 //! Requests: their identity, their completion, and those that do nothing.
 
+use std::collections::BTreeSet;
+
 use rankscope_format::{Bytes, EventKind, Op, WorldRank};
 use rankscope_testkit::{Job, Mpi, test_on};
 
@@ -7,7 +9,7 @@ use super::recorded::Recorded;
 
 test_on!(All: a_shared_handle_is_sixteen_requests, wildcards_get_their_true_values, idle_requests, persistent);
 test_on!(Mpi4: partitioned);
-test_on!(EachAbi: polling_is_exact_and_tiny, work_among_untimed_polls_is_no_time_in_mpi);
+test_on!(EachAbi: polling_is_exact_and_tiny, polls_count_for_their_whole_call_path, work_among_untimed_polls_is_no_time_in_mpi);
 
 fn a_shared_handle_is_sixteen_requests(mpi: Mpi) {
     let recorded = Recorded::program(mpi, "shared_request_handle");
@@ -91,4 +93,12 @@ fn work_among_untimed_polls_is_no_time_in_mpi(mpi: Mpi) {
     assert_eq!(loops.iter().map(|each| each.polls).sum::<u64>(), 9003 + 3001);
     // The work after the last MPI_Test is outside every event.
     assert!(loops.iter().map(|each| each.work().seconds()).sum::<f64>() >= 0.119, "{loops:?}");
+}
+
+fn polls_count_for_their_whole_call_path(mpi: Mpi) {
+    let run = Job::new(mpi, "polls_by_path").env("OMPI_MCA_mpi_yield_when_idle", "0").record();
+    let report = run.report();
+    let probes = report.rows("call_paths").iter().filter(|path| path["function"] == "MPI_Iprobe");
+    let counts: BTreeSet<_> = probes.filter_map(|path| path["count"].as_u64()).collect();
+    assert_eq!(counts, [2030, 3010].into());
 }
