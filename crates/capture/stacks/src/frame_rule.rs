@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use gimli::{
     AArch64, BaseAddresses, CfaRule, EhFrame, EhFrameHdr, LittleEndian, Operation, Register, RegisterRule,
-    UnwindContext, UnwindSection, Vendor, X86_64,
+    UnwindContext, UnwindContextStorage, UnwindSection, UnwindTableRow, Vendor, X86_64,
 };
 
 use crate::modules::ModuleImage;
@@ -127,7 +127,7 @@ pub fn at(image: &impl ModuleImage, address: u64) -> Option<(FrameRule, Range<u6
         (bases.set_eh_frame(start), EhFrame::new(image.bytes_at(start)?, LittleEndian));
     section.set_vendor(if HAS_LINK_REGISTER { Vendor::AArch64 } else { Vendor::Default });
     let entry = header.table()?.fde_for_address(&section, &bases, address, EhFrame::cie_from_offset).ok()?;
-    let mut context = UnwindContext::new();
+    let mut context = UnwindContext::<usize, SmallRows>::new_in();
     let row = entry.unwind_info_for_address(&section, &bases, &mut context, address).ok()?;
 
     let place = |register| match row.register(register) {
@@ -174,4 +174,12 @@ fn register_offset<R: gimli::Reader>(operation: Operation<R>) -> Option<(Registe
     } else {
         None
     }
+}
+
+/// gimli's own rows have room for 192 registers, and take eight pages of a rank's stack and heap.
+struct SmallRows;
+
+impl UnwindContextStorage<usize> for SmallRows {
+    type Rules = [(Register, RegisterRule<usize>); if HAS_LINK_REGISTER { 64 } else { 32 }];
+    type Stack = [UnwindTableRow<usize, Self>; 4];
 }
