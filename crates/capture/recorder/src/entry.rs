@@ -88,9 +88,9 @@ pub unsafe fn from_c<const F: usize>(
     {
         let _inside = thread.enter(ThreadMode::Inside);
         // SAFETY: the caller's promise.
-        if let Some(result) =
-            unsafe { poll_again::<F>(poll.call, (tool, thread, poll.next, None), number, arguments) }
-        {
+        let polled =
+            unsafe { poll_again::<F>(poll.call, (tool, thread, poll.next, None), number, arguments) };
+        if let Some(result) = polled {
             return result;
         }
     }
@@ -169,9 +169,9 @@ unsafe fn specialised<const F: usize>(
             });
         }
         // SAFETY: the caller's promise.
-        if let Some(result) =
-            unsafe { poll_again::<F>(cached_call, (tool, thread, next, entered), number, arguments) }
-        {
+        let polled =
+            unsafe { poll_again::<F>(cached_call, (tool, thread, next, entered), number, arguments) };
+        if let Some(result) = polled {
             return result;
         }
     }
