@@ -86,7 +86,11 @@ pub fn extrapolate_past_budget(
             let gaps = dropped.remove(&site).unwrap_or_default();
             let rest = (whole.count.saturating_sub(count), whole.time - time);
             let rest = gaps.iter().fold(rest, |rest, gap| (rest.0.saturating_sub(gap.0), rest.1 - gap.1));
-            let own = |calls: u64| (time - waited).max(Nanos::ZERO).times(calls as f64 / count as f64);
+            // One kept call that lost its core can double their mean. The mean of more calls, waiting included, bounds it.
+            let larger =
+                gaps.iter().filter(|gap| gap.0 >= count).map(|&(calls, time)| time.0 as f64 / calls as f64);
+            let each = larger.fold((time - waited).0.max(0) as f64 / count as f64, f64::min);
+            let own = |calls: u64| Nanos((each * calls as f64) as i64);
             let unseen = match rank.totals.failed_polls.contains_key(&site) {
                 true => waited.times(quotient(whole.time, time)) - waited,
                 false => gaps
