@@ -59,7 +59,8 @@ def simulations(bench: Bench) -> Iterator[Case]:
 
 
 def largest_simulation(bench: Bench) -> Iterator[Case]:
-    yield "16,384 ranks, s", partial(simulation_seconds, 16384, [bench.build("stencil.c"), "5", "1024", "1"])
+    program: list[str | Path] = [bench.build("stencil.c"), *simulation.LARGEST_STENCIL]
+    yield f"{simulation.MOST_RANKS:,} ranks, s", partial(simulation_seconds, simulation.MOST_RANKS, program)
 
 
 SECTIONS = {

@@ -23,6 +23,8 @@ RACES = [
     ("stencil, 5 steps", "stencil", 1024, "5 1024 1", 10),
     ("alltoall of 1 KiB, once", "alltoall", 256, "1 128", 20),
 ]
+# The largest simulation: its ranks, and the arguments of the stencil.
+MOST_RANKS, LARGEST_STENCIL = 16384, ["5", "1024", "1"]
 SLOW_SECONDS = 10
 MOST_ERROR = 0.02
 MOST_SECONDS, MOST_MIB = 60, 8192
@@ -111,7 +113,7 @@ def scale(bench: Bench) -> Table:
     folded = bench.folder / "folded"
     execute([bench.rankscope, "cc", "--simulated", "-O2", "-o", folded, WORKLOADS / "folded.c"], bench.folder)
     cases: list[tuple[str, int, list[str | Path], bool]] = [
-        ("stencil, 5 steps", 16384, [bench.build("stencil.c"), "5", "1024", "1"], True),
+        ("stencil, 5 steps", MOST_RANKS, [bench.build("stencil.c"), *LARGEST_STENCIL], True),
         ("4 GiB of shared allocation each", 64, [folded, "4096"], False),
     ]
     for name, ranks, program, is_timed in cases:

@@ -139,7 +139,10 @@ impl FittedGrowth {
     /// `points` are ranks and seconds, of three sizes or more. Times below `floor` are of no account.
     pub fn of(points: &[(f64, f64)], floor: f64, ranks: f64) -> Self {
         let smooth = Self::smooth(points, floor, ranks);
-        let is_better = |jumping: &Self| smooth.law.error > JUMP_ERRORS.1.max(1.5 * jumping.law.error);
+        if smooth.law.error <= JUMP_ERRORS.1 {
+            return smooth;
+        }
+        let is_better = |jumping: &Self| smooth.law.error > 1.5 * jumping.law.error;
         Self::with_jump(points, floor, ranks).filter(is_better).unwrap_or(smooth)
     }
 
@@ -147,12 +150,15 @@ impl FittedGrowth {
     fn with_jump(points: &[(f64, f64)], floor: f64, ranks: f64) -> Option<Self> {
         let largest = points.iter().map(|it| it.0).fold(0.0, f64::max);
         let (before, after): (Vec<_>, Vec<_>) = points.iter().partition(|it| it.0 < largest);
+        if sizes(&before) < 3 || ranks < largest {
+            return None;
+        }
         let Self { law, seconds, range: (low, high) } = Self::smooth(&before, floor, ranks);
         let expected = law.at(largest);
         let jump = after.iter().map(|it| it.1).sum::<f64>() / after.len() as f64 - expected;
         let has_jumped =
             jump.abs() >= expected * if law.error <= JUMP_ERRORS.0 { LEAST_JUMP } else { LEAST_NOISY_JUMP };
-        if sizes(&before) < 3 || !has_jumped || ranks < largest {
+        if !has_jumped {
             return None;
         }
         let shares = if ranks > largest { [0.5, (seconds / expected.max(floor)).max(2.0)] } else { [1.0; 2] };
@@ -163,6 +169,7 @@ impl FittedGrowth {
     }
 
     fn smooth(points: &[(f64, f64)], floor: f64, ranks: f64) -> Self {
+        let sizes = sizes(points);
         let singles = GrowthTerm::all().map(|term| vec![term]);
         let pairs = GrowthTerm::all()
             .enumerate()
@@ -173,8 +180,8 @@ impl FittedGrowth {
             .chain(pairs)
             .flat_map(|terms| [(terms.clone(), true), (terms, false)]);
         // Among so many pairs of terms, one fits anything that has a single size to spare.
-        let shapes = shapes
-            .filter(|(terms, has_constant)| sizes(points) >= 2 * terms.len() + usize::from(*has_constant));
+        let shapes =
+            shapes.filter(|(terms, has_constant)| sizes >= 2 * terms.len() + usize::from(*has_constant));
         let mut laws: Vec<_> =
             shapes.filter_map(|(terms, constant)| GrowthLaw::fit(&terms, constant, points, floor)).collect();
         laws.sort_by(|a, b| a.score().total_cmp(&b.score()));

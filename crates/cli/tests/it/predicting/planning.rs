@@ -28,8 +28,12 @@ impl PlanningFolder {
 
     /// Makes a run of a time-independent trace, on `MACHINE`.
     fn replay(&self, name: &str, actions: &str) {
+        self.replay_on(MACHINE, name, actions);
+    }
+
+    fn replay_on(&self, machine: &str, name: &str, actions: &str) {
         fs::write(self.0.path().join("trace"), actions.replace("; ", "\n") + "\n").unwrap();
-        self.json(&format!("replay trace {MACHINE} -o {name}"));
+        self.json(&format!("replay trace {machine} -o {name}"));
     }
 
     fn read(&self, name: &str) -> String {
@@ -153,9 +157,9 @@ fn a_collective_may_change_its_algorithm_at_the_largest_run_but_the_work_may_not
     let sum = |ranks: u32, flops: &str| -> String {
         (0..ranks).map(|rank| format!("{rank} compute {flops}; {rank} allreduce 8 0; ")).collect()
     };
+    let machine = format!("{MACHINE} --cfg smpi/coll-selector:ompi");
     for ranks in [8, 16, 32, 64, 128, 1024] {
-        fs::write(folder.0.path().join("trace"), sum(ranks, "1e6").replace("; ", "\n")).unwrap();
-        folder.json(&format!("replay trace {MACHINE} --cfg smpi/coll-selector:ompi -o r{ranks}"));
+        folder.replay_on(&machine, &format!("r{ranks}"), &sum(ranks, "1e6"));
     }
     let fit = &folder.json("diff r8 r16 r32 r64 r128 --predict 1024")["scaling"];
     assert_eq!(fit["sites"][0]["grows_as"], "log p after a jump");
