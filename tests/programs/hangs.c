@@ -19,6 +19,17 @@ static void waitall(int rank) {
     MPI_Recv(in, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+/* Both ranks stop sending after a hundred exchanges. */
+static void late_waitall(int rank) {
+    for (int step = 0;; step++) {
+        MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+        MPI_Status statuses[2];
+        MPI_Irecv(in, 1, MPI_INT, 1 - rank, 7, MPI_COMM_WORLD, &requests[1]);
+        if (step < 100) MPI_Send(&out, 1, MPI_INT, 1 - rank, 7, MPI_COMM_WORLD);
+        MPI_Waitall(2, requests, statuses);
+    }
+}
+
 static void sends(int rank) {
     static char large[1 << 20];
     MPI_Comm reversed = reversed_world(rank, 2);
@@ -69,6 +80,7 @@ int main(int argc, char **argv) {
     CHECK(argc == 2);
     int rank = start();
     if (!strcmp(argv[1], "waitall")) waitall(rank);
+    if (!strcmp(argv[1], "late_waitall")) late_waitall(rank);
     if (!strcmp(argv[1], "sends")) sends(rank);
     if (!strcmp(argv[1], "mismatch")) mismatch(rank);
     if (!strcmp(argv[1], "lock")) lock(rank);

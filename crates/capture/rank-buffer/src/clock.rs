@@ -69,7 +69,8 @@ pub(crate) fn coarse_moment() -> u64 {
         libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, time.as_mut_ptr());
         time.assume_init()
     };
-    (time.tv_sec as u64) << 32 | time.tv_nsec as u64
+    // Ticks can be whole seconds apart.
+    (time.tv_sec + time.tv_nsec) as u64
 }
 
 #[inline(never)]

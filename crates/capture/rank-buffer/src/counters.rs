@@ -24,13 +24,28 @@ impl CounterCell {
     /// Only the one writer may do this.
     #[inline(always)]
     pub fn add(&self, amounts: [u64; 3]) {
-        self.update(|values| std::array::from_fn(|at| values[at].wrapping_add(amounts[at])));
+        self.add_at(2, amounts[2]);
+        self.add_at(1, amounts[1]);
+        self.add_at(0, amounts[0]);
     }
 
     /// Adds 1 to the count alone.
     #[inline(always)]
     pub fn count(&self) {
-        self.values[0].store(self.values[0].load(Relaxed) + 1, Relaxed);
+        self.add_at(0, 1);
+    }
+
+    /// Adds 1 to the count, and `amount` to the value after it.
+    #[inline(always)]
+    pub fn count_with(&self, amount: u64) {
+        self.add_at(1, amount);
+        self.count();
+    }
+
+    /// A load that is next to its store becomes one instruction with it.
+    #[inline(always)]
+    fn add_at(&self, at: usize, amount: u64) {
+        self.values[at].store(self.values[at].load(Relaxed).wrapping_add(amount), Relaxed);
     }
 
     /// The count comes last, so that a rank that dies meanwhile has not yet counted its call.

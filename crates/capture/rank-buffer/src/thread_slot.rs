@@ -104,6 +104,19 @@ impl ThreadSlot {
         self.awaited_count.store(only.is_some().into(), Release);
     }
 
+    /// Sets one place of the list, if it has so many. [`Self::count_awaited`] follows.
+    #[inline(always)]
+    pub fn put_awaited(&self, index: usize, AwaitedWords(values): AwaitedWords) {
+        if let Some(words) = self.awaited.get(index) {
+            store(words, values);
+        }
+    }
+
+    #[inline(always)]
+    pub fn count_awaited(&self, count: u32) {
+        self.awaited_count.store(count, Release);
+    }
+
     /// Adds operations to the count without listing them. The list must be full.
     pub fn add_unlisted(&self, count: u32) {
         self.awaited_count.store(self.awaited_count.load(Relaxed) + count, Relaxed);

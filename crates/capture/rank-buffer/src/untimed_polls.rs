@@ -38,14 +38,18 @@ impl UntimedPolls {
     /// The first polls of a run are all timed.
     const LEAD: u64 = 8;
 
-    /// The estimated beginning of a poll at `site`, if it need not be timed.
+    /// The exit of the last timed poll, if the next one at `site` need not be timed.
     #[inline(always)]
-    pub fn next_enter(&self, site: SiteId) -> Option<u64> {
-        let count = self.count.load(Relaxed);
-        let is_allowed = count < self.allowed.load(Relaxed)
+    pub fn admit(&self, site: SiteId) -> Option<u64> {
+        let is_allowed = self.count.load(Relaxed) < self.allowed.load(Relaxed)
             && self.site.load(Relaxed) == site.0.into()
-            && self.coarse.load(Relaxed) == coarse_moment();
-        is_allowed.then(|| self.exit.load(Relaxed) + ((count * self.period.load(Relaxed)) >> FRACTION))
+            && coarse_moment() == self.coarse.load(Relaxed);
+        is_allowed.then(|| self.exit.load(Relaxed))
+    }
+
+    /// The estimated beginning of a poll that was admitted and has not been added.
+    pub fn next_enter(&self) -> u64 {
+        self.exit.load(Relaxed) + ((self.count.load(Relaxed) * self.period.load(Relaxed)) >> FRACTION)
     }
 
     #[inline(always)]
@@ -59,8 +63,8 @@ impl UntimedPolls {
     }
 
     #[inline(always)]
-    pub fn is_pending(&self) -> bool {
-        self.count.load(Relaxed) != 0
+    pub fn pending(&self) -> u64 {
+        self.count.load(Relaxed)
     }
 
     /// Ends the stretch before `next_call`. If it has polls, returns the ticks inside them and the exit of the last.
@@ -128,6 +132,6 @@ mod tests {
     #[test]
     fn a_slow_loop_and_another_site_are_timed() {
         assert!(!paced(10).add());
-        assert_eq!(paced(50).next_enter(SiteId(4)), None);
+        assert_eq!(paced(50).admit(SiteId(4)), None);
     }
 }

@@ -15,7 +15,7 @@ use rankscope_mpi_spec::{ExportedName, FUNCTIONS, LanguageBinding, ParamKind, Pr
 const MAX_ARGUMENTS: usize = 14;
 
 /// Functions that programs call in their innermost loops get an entry compiled for their signature alone.
-/// These take the short way of `call_cache` when they can.
+/// These take the short way of `repetition` when they can.
 const CACHED: &[&str] = &[
     "MPI_Get",
     "MPI_Iprobe",
@@ -26,10 +26,12 @@ const CACHED: &[&str] = &[
     "MPI_Test",
     "MPI_Testall",
     "MPI_Testany",
+    "MPI_Wait",
+    "MPI_Waitall",
     "MPI_Win_flush",
 ];
-/// These get their own copy of their handler, which saves a quarter of its instructions.
-const SPECIALISED: &[&str] = &["MPI_Recv", "MPI_Wait", "MPI_Waitall"];
+/// These get their own copy of their handler, as the cached waits do, which saves a quarter of its instructions.
+const SPECIALISED: &[&str] = &["MPI_Recv"];
 
 fn main() {
     println!("cargo::metadata=dir={}", env!("CARGO_MANIFEST_DIR"));
@@ -46,7 +48,7 @@ fn main() {
             let arguments =
                 if function.is(Property::Opaque) { MAX_ARGUMENTS } else { function.params.len() + hidden };
             let is_large = is_large && binding == LanguageBinding::C;
-            let entry = arguments.max(6).next_multiple_of(2);
+            let entry = arguments.max(4).next_multiple_of(2);
             let specialised = binding == LanguageBinding::C
                 && !is_large
                 && [CACHED, SPECIALISED].concat().contains(&function.name);

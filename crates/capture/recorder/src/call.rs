@@ -10,13 +10,14 @@ use rankscope_format::Op;
 use rankscope_rank_buffer::ThreadSlot;
 use rankscope_stacks::CallPathNode;
 
-use crate::call_cache::{self, CallSignature, RepeatedCall};
+use crate::call_cache::{self, CallSignature};
 use crate::entry::RawArguments;
 use crate::exports::{ExportedSymbol, SPECS};
 use crate::journal::CallStamp;
 use crate::library::{MpiLibrary, RawHandle, WorldModel};
 use crate::outcome::ReturnedCall;
 use crate::recorder::{LockedRecorder, Recorder, add_world, generation};
+use crate::repetition::RepeatedCall;
 use crate::spec::{ArgumentIndex, HandlerSpec};
 use crate::thread::RecorderThread;
 use crate::tool::AttachedRecorder;
@@ -239,7 +240,7 @@ impl<'a, const F: usize> InterceptedCall<'a, F> {
         self.code = self.thread.error_code(self.result);
     }
 
-    /// Takes over a call that the call cache has forwarded, in place of [`Self::before`] and [`Self::forward`].
+    /// Takes over a repetition that has been forwarded, in place of [`Self::before`] and [`Self::forward`].
     pub fn take_over(&mut self, RepeatedCall { stamp, result, code }: RepeatedCall, generation: u64) {
         (self.stamp, self.result, self.code, self.generation) = (Some(stamp), result, code, generation);
     }
@@ -275,7 +276,7 @@ impl<'a, const F: usize> InterceptedCall<'a, F> {
                 {
                     let op = outcome.last_op;
                     drop(outcome);
-                    call_cache::learn(recorder, self.thread, lesson, stamp, op, false);
+                    call_cache::learn(recorder, (self.tool, self.thread), lesson, stamp, op, false);
                 }
             },
         );
@@ -316,7 +317,7 @@ impl<'a, const F: usize> InterceptedCall<'a, F> {
                     stamp.slot.add_new_awaited(|| look(recorder, self, stamp.slot));
                 }
                 if let Some(lesson) = self.lesson {
-                    call_cache::learn(recorder, self.thread, lesson, stamp, None, true);
+                    call_cache::learn(recorder, (self.tool, self.thread), lesson, stamp, None, true);
                 }
             },
         );

@@ -106,6 +106,7 @@ unsafe extern "C-unwind" fn run_callback(
         .get()
         .filter(|_| nested && crate::tool::is_recording())
         .map(|(_, slot)| InterruptedCall(slot, slot.save()));
+    crate::next_call::forget();
     let last_work = FinalCallback::begin(thread);
     let _stack = (nested && last_work.is_none())
         .then(|| RestoreGuard::set(&thread.callback_stack, stack.to_bits() as usize));

@@ -2,19 +2,18 @@
 
 use std::mem::transmute;
 
-use rankscope_mpi_spec::FUNCTIONS;
+use rankscope_mpi_spec::{Action, FUNCTIONS};
 use rankscope_stacks::{CallPathNode, CallerRegisters};
 
 use crate::call::{ANY, CallRoute, InterceptedCall};
-use crate::call_cache::{self, CachedCall, CallSignature, RepeatedCall};
-use crate::calls::PollProgress;
+use crate::call_cache::{self, CallSignature};
 use crate::exports::{EXPORTS, ExportedSymbol, SPECS};
-use crate::library::{MpiLibrary, RawHandle};
-use crate::poll_loop::{self, KnownPoll};
+use crate::library::MpiLibrary;
+use crate::repetition::Repetition;
 use crate::spec::HandlerSpec;
 use crate::thread::{RecorderThread, ThreadMode};
 use crate::tool::AttachedRecorder;
-use crate::{callbacks, calls, link, tool};
+use crate::{callbacks, calls, link, next_call, tool};
 
 /// A call's arguments, each in a word. The upper half of a word that holds an `int` is undefined.
 pub struct RawArguments {
@@ -31,7 +30,7 @@ impl RawArguments {
 
     /// Word by word, which lets the original stay in registers.
     #[inline(always)]
-    fn copy(&self) -> Self {
+    pub fn copy(&self) -> Self {
         let [a, b, c, d, e, f, g, h, i, j, k, l, m, n, ..] = self.words;
         Self { words: [a, b, c, d, e, f, g, h, i, j, k, l, m, n, 0, 0], len: self.len }
     }
@@ -50,6 +49,7 @@ impl RawArguments {
     #[inline(always)]
     pub unsafe fn pass_to(&self, function: usize) -> usize {
         type W = usize;
+        type Few = unsafe extern "C-unwind" fn(W, W, W, W) -> W;
         type Short = unsafe extern "C-unwind" fn(W, W, W, W, W, W) -> W;
         type Middle = unsafe extern "C-unwind" fn(W, W, W, W, W, W, W, W) -> W;
         type Long = unsafe extern "C-unwind" fn(W, W, W, W, W, W, W, W, W, W, W, W, W, W) -> W;
@@ -58,7 +58,8 @@ impl RawArguments {
         // function does not take.
         unsafe {
             match self.len {
-                ..=6 => transmute::<usize, Short>(function)(a, b, c, d, e, f),
+                ..=4 => transmute::<usize, Few>(function)(a, b, c, d),
+                5..=6 => transmute::<usize, Short>(function)(a, b, c, d, e, f),
                 7..=8 => transmute::<usize, Middle>(function)(a, b, c, d, e, f, g, h),
                 _ => transmute::<usize, Long>(function)(a, b, c, d, e, f, g, h, i, j, k, l, m, n),
             }
@@ -76,38 +77,36 @@ pub unsafe fn from_c<const F: usize>(
     caller: CallerRegisters,
     arguments: &mut RawArguments,
 ) -> usize {
-    if const { F == ANY || !SPECS[F].is_poll || !SPECS[F].is_cacheable } {
+    if const { F == ANY || !SPECS[F].is_cacheable } {
         // SAFETY: the caller's promise.
         return unsafe { from_any_place::<F>(number, caller, arguments) };
     }
     // SAFETY: the thunk made no frame of its own, and the function that it jumped to has not returned.
-    if let Some(poll @ KnownPoll { thread, .. }) = unsafe { poll_loop::repeated_by(number, caller) }
-        && thread.mode.get() == ThreadMode::Outside
-        && poll.call.is_usable(thread)
-        && let Some(tool) = tool::attached()
-    {
-        let _inside = thread.enter(ThreadMode::Inside);
+    if let Some(call) = unsafe { next_call::confirmed::<F>(number, caller, arguments) } {
+        let _inside = call.thread.enter_from_outside();
+        let repetition = Repetition { call, export: number, next: call.prediction.next.get(), entered: None };
         // SAFETY: the caller's promise.
-        let polled =
-            unsafe { poll_again::<F>(poll.call, (tool, thread, poll.next, None), number, arguments) };
-        if let Some(result) = polled {
+        if let Some(result) = unsafe { repetition.make::<F>(arguments) } {
             return result;
         }
     }
+    let [a, b, c, d, e, f, g, h, ..] = arguments.words;
     // SAFETY: the caller's promise.
-    unsafe { from_other_poll::<F>(number, caller, arguments.copy()) }
+    unsafe { from_unguessed_place::<F>(number, caller, [a, b, c, d, e, f, g, h]) }
 }
 
+/// No cacheable function has more arguments than these.
+///
 /// # Safety
 /// As for [`from_c`].
 #[inline(never)]
-unsafe fn from_other_poll<const F: usize>(
+unsafe fn from_unguessed_place<const F: usize>(
     number: usize,
     caller: CallerRegisters,
-    mut arguments: RawArguments,
+    words: [usize; 8],
 ) -> usize {
     // SAFETY: the caller's promise.
-    unsafe { from_any_place::<F>(number, caller, &mut arguments) }
+    unsafe { from_any_place::<F>(number, caller, &mut RawArguments::new(words)) }
 }
 
 /// # Safety
@@ -145,59 +144,37 @@ unsafe fn specialised<const F: usize>(
     (number, registers): (usize, CallerRegisters),
     arguments: &mut RawArguments,
 ) -> usize {
-    if const { F != ANY && !SPECS[F].is_cacheable } {
+    let CallRoute { tool, thread, export, next, caller, entered } = route;
+    if const { F != ANY && SPECS[F].is_cacheable } {
+        let Some(call) = call_cache::find::<F>(thread, caller, arguments) else {
+            return record_and_learn::<F>(
+                (tool, thread),
+                (export, next),
+                (caller, entered),
+                arguments.copy(),
+            );
+        };
+        if entered.is_none() {
+            // SAFETY: the caller's promise.
+            unsafe { next_call::note(call, (number, next), caller, registers) };
+        }
+        // SAFETY: the caller's promise.
+        if let Some(result) =
+            unsafe { Repetition { call, export: number, next, entered }.make::<F>(arguments) }
+        {
+            return result;
+        }
+    }
+    if const {
+        F != ANY
+            && !SPECS[F].is_poll
+            && (!SPECS[F].is_cacheable || matches!(SPECS[F].action, Action::Complete))
+    } {
         let mut call = InterceptedCall::<F>::new(route, arguments);
         calls::record_specialised(&mut call);
         return call.result();
     }
-    let CallRoute { tool, thread, export, next, caller, entered } = route;
-    if let Some(cached_call) = call_cache::find::<F>(thread, &CallSignature::of::<F>(caller, arguments)) {
-        if const { F != ANY && !SPECS[F].is_poll } {
-            // SAFETY: the caller's promise.
-            return unsafe { cached_call.repeat::<F>(tool, thread, next, arguments, entered) };
-        }
-        if entered.is_none() {
-            // SAFETY: the caller's promise.
-            let stack = unsafe { thread.call_cache().paths.place(registers) };
-            poll_loop::remember(KnownPoll {
-                thread,
-                export: number,
-                next,
-                stack,
-                path: caller,
-                call: cached_call,
-            });
-        }
-        // SAFETY: the caller's promise.
-        let polled =
-            unsafe { poll_again::<F>(cached_call, (tool, thread, next, entered), number, arguments) };
-        if let Some(result) = polled {
-            return result;
-        }
-    }
     record_and_learn::<F>((tool, thread), (export, next), (caller, entered), arguments.copy())
-}
-
-/// `None` if the poll has to go the ordinary way, and has not been forwarded.
-///
-/// # Safety
-/// As for [`from_c`].
-#[inline(always)]
-unsafe fn poll_again<const F: usize>(
-    cached_call: &CachedCall,
-    route @ (tool, thread, ..): (&'static AttachedRecorder, &'static RecorderThread, usize, Option<u64>),
-    number: usize,
-    arguments: &mut RawArguments,
-) -> Option<usize> {
-    let mut room = calls::ROOM;
-    // SAFETY: the caller's promise.
-    match unsafe { calls::repeat_poll::<F>(cached_call, route, arguments, &mut room) } {
-        PollProgress::Counted(result) => Some(result),
-        PollProgress::Forwarded(repeated, generation, handles) => {
-            Some(conclude((tool, thread, &EXPORTS[number]), arguments.copy(), repeated, generation, handles))
-        }
-        PollProgress::TooLarge => None,
-    }
 }
 
 #[inline(never)]
@@ -214,24 +191,6 @@ fn record_and_learn<const F: usize>(
     );
     call.lesson = Some(signature);
     calls::record(&mut call);
-    call.result()
-}
-
-#[inline(never)]
-fn conclude(
-    (tool, thread, export): (&'static AttachedRecorder, &'static RecorderThread, &'static ExportedSymbol),
-    mut arguments: RawArguments,
-    repeated: RepeatedCall,
-    generation: u64,
-    handles: &[RawHandle],
-) -> usize {
-    // The call has been forwarded and has its site, so the rest of its route has no use.
-    let mut call = InterceptedCall::<ANY>::new(
-        CallRoute { tool, thread, export, next: 0, caller: CallPathNode::none(), entered: None },
-        &mut arguments,
-    );
-    call.take_over(repeated, generation);
-    calls::conclude(&mut call, handles);
     call.result()
 }
 

@@ -56,6 +56,7 @@ macro_rules! entries {
 }
 
 entries! {
+    c_4 fortran_4 (a b c d);
     c_6 fortran_6 (a b c d e f);
     c_8 fortran_8 (a b c d e f g h);
     c_10 fortran_10 (a b c d e f g h i j);

@@ -9,7 +9,8 @@
 //!    turns the arguments into ops with the help of the tables of handles (`comms`, `requests`, ...).
 //! 4. `journal` adds the ops to the totals and the timeline, in the rank buffer that the flush daemon shares.
 //!
-//! A call that repeats an earlier one goes from step 2 to `call_cache`, which does again what came of that one.
+//! A call that repeats an earlier one goes from step 2 to `repetition`, which does again what came of that one.
+//! `call_cache` remembers it, and `next_call` mostly guesses it before step 2.
 //!
 //! Three rules keep the program safe. Handles are looked at only after MPI has accepted them. MPI is never
 //! called under our lock, as it may hold one of its own while it runs a callback. Our own code runs inside
@@ -35,9 +36,11 @@ mod link;
 mod lock;
 mod marks;
 mod memo;
+mod next_call;
 mod outcome;
-mod poll_loop;
+mod recent_requests;
 mod recorder;
+mod repetition;
 mod requests;
 mod sampler_hints;
 mod sites;

@@ -17,6 +17,7 @@ use crate::job;
 use crate::journal::RecorderJournal;
 use crate::library::WorldModel;
 use crate::lock::BiasedGuard;
+use crate::recent_requests::RecentRequests;
 use crate::requests::RecordedRequests;
 use crate::sampler_hints;
 use crate::sites::RecordedSites;
@@ -30,6 +31,7 @@ pub struct Recorder {
     pub datatypes: DatatypeSizes,
     pub marks: RegionMarks,
     pub requests: RecordedRequests,
+    pub recent_requests: RecentRequests,
     /// What matched probes have taken and no receive has yet.
     pub messages: RecordedRequests,
     /// `MPI_COMM_WORLD` and the sessions, as far as they are alive.
@@ -72,6 +74,7 @@ impl Recorder {
             datatypes: DatatypeSizes::default(),
             marks: RegionMarks::default(),
             requests: RecordedRequests::default(),
+            recent_requests: RecentRequests::default(),
             messages: RecordedRequests::default(),
             worlds: Vec::new(),
             initializing: false,
@@ -79,6 +82,18 @@ impl Recorder {
             shares: Vec::new(),
             rank_buffer,
         }
+    }
+
+    /// Moves the recent requests to the table, where the ordinary handlers look for them.
+    #[inline(never)]
+    pub fn settle_recent_requests(&mut self) {
+        let Self { recent_requests: recent, requests, journal, .. } = self;
+        for found in recent.iter() {
+            let request = requests.add(found.handle, generation() - u64::from(found.age));
+            (request.operation, request.active) =
+                (found.cached().operation, Some(found.cached().active(journal.earlier_request(found.age))));
+        }
+        recent.keep_open(0);
     }
 
     /// Opens the rank's file and starts its flush daemon. Returns false, with a warning, if it cannot.

@@ -51,6 +51,7 @@ impl RecordedSites {
 unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
     // SAFETY: the caller's promise.
     let result = unsafe { rankscope_stacks::close_library(handle) };
+    crate::call_cache::forget_all();
     crate::tool::attached()
         .into_iter()
         .for_each(|tool| _ = tool.shared.sampler_hints.unloads.fetch_add(1, Release));

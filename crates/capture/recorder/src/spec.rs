@@ -65,7 +65,7 @@ pub struct HandlerSpec {
     /// A bit for each argument that is a function of the program's.
     pub callbacks: u16,
     pub makes_error_handler: bool,
-    /// Its op follows from the arguments in a cached call's signature, or it is a Test call.
+    /// Its op follows from the arguments in a cached call's signature, or it is a Test or Wait call.
     pub is_cacheable: bool,
     /// It returns at once, and says whether it found anything.
     pub is_poll: bool,

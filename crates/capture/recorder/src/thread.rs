@@ -101,6 +101,13 @@ impl RecorderThread {
         RestoreGuard::set(&self.mode, mode)
     }
 
+    /// As [`Self::enter`], for a thread that is known to be outside MPI and goes inside.
+    #[inline(always)]
+    pub fn enter_from_outside(&self) -> RestoreGuard<'_, ThreadMode> {
+        self.mode.set(ThreadMode::Inside);
+        RestoreGuard(&self.mode, ThreadMode::Outside)
+    }
+
     /// Whether a call made now comes from a callback. One that left by `longjmp` is above the stack's top.
     #[inline(always)]
     pub fn is_in_callback(&self) -> bool {
@@ -147,18 +154,18 @@ impl RecorderThread {
         self.call_cache.set(self.keeping_errno(|| Box::into_raw(CallCache::boxed())));
     }
 
-    /// Frees what the thread holds, and returns its number if it had one.
+    /// Frees what the thread holds.
     ///
     /// # Safety
-    /// The thread must not return into a call that is under way.
-    pub unsafe fn release(&self) -> Option<u32> {
+    /// The thread must not return into a call that is under way, and no recent request may be its own.
+    pub unsafe fn release(&self) {
         drop(self.take_scratch());
-        crate::poll_loop::release();
+        crate::next_call::release();
         if !self.call_cache.get().is_null() {
             // SAFETY: it came from a box, and by the caller's promise nothing refers to it.
             drop(unsafe { Box::from_raw(self.call_cache.replace(ptr::null_mut())) });
         }
-        self.slot.take().map(|(number, _)| number)
+        self.slot.set(None);
     }
 
     /// Memory for one call. Nested calls get their own.

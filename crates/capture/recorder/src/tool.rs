@@ -20,7 +20,7 @@ use crate::lock::{BiasedGuard, BiasedLock};
 use crate::recorder::Recorder;
 use crate::thread::{RecorderThread, ThreadMode};
 use crate::transport::ToolQueries;
-use crate::{absent, link, srun};
+use crate::{absent, call_cache, link, srun};
 
 /// What an attached recorder knows without its lock.
 pub struct AttachedRecorder {
@@ -64,6 +64,7 @@ pub fn get(thread: &RecorderThread) -> Option<&'static AttachedRecorder> {
 pub fn stop() {
     STOPPED.store(true, Relaxed);
     TOOL.store(ptr::null_mut(), Release);
+    call_cache::forget_all();
 }
 
 #[cold]
@@ -134,6 +135,25 @@ impl AttachedRecorder {
         thread: &RecorderThread,
         work: impl FnOnce(&mut BiasedGuard<'static, Recorder>) -> T,
     ) -> Option<T> {
+        self.guarded_with_recent(
+            thread,
+            #[inline(always)]
+            |recorder| {
+                if recorder.recent_requests.open != 0 {
+                    recorder.settle_recent_requests();
+                }
+                work(recorder)
+            },
+        )
+    }
+
+    /// As [`Self::guarded`], but the recent requests stay out of the table.
+    #[inline(always)]
+    pub fn guarded_with_recent<T>(
+        &'static self,
+        thread: &RecorderThread,
+        work: impl FnOnce(&mut BiasedGuard<'static, Recorder>) -> T,
+    ) -> Option<T> {
         let _errno = thread.keep_errno();
         let mut recorder = self.recorder.lock(thread.id());
         if STOPPED.load(Relaxed) {
@@ -186,11 +206,12 @@ fn hide_absent_functions(found: &FoundLibrary) {
 
 unsafe extern "C" fn at_thread_end(_: *mut c_void) {
     let thread = RecorderThread::current();
-    // SAFETY: the thread has left all its calls.
-    if let (Some(tool), Some(number)) = (attached(), unsafe { thread.release() }) {
+    if let (Some(tool), Some((number, _))) = (attached(), thread.slot.get()) {
         let _inside = thread.enter(ThreadMode::Inside);
         tool.guarded(thread, |recorder| recorder.journal.release_thread(number));
     }
+    // SAFETY: the thread has left all its calls, and the recorder has closed its recent requests or has stopped.
+    unsafe { thread.release() };
 }
 
 /// The child shares the rank buffer, so it must leave it alone. If its parent was no rank yet, it may become one.

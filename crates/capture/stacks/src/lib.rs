@@ -23,5 +23,5 @@ mod thread_stack;
 
 pub use call_paths::{CallPathNode, CallerRegisters, DEFAULT_DEPTH, MAX_DEPTH, close_library, set_depth};
 pub use code_frame::{CodeFrame, FrameTable};
-pub use path_memo::{PathMemo, RememberedPath};
+pub use path_memo::{PathMemo, StackFingerprint};
 pub use thread_stack::ThreadStack;

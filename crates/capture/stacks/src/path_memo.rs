@@ -21,18 +21,28 @@ struct StackWord {
     value: u64,
 }
 
+/// The registers and the words of the stack that have decided a path. The default matches no call.
+#[derive(Default)]
+#[repr(C)]
+pub struct StackFingerprint {
+    /// The return address and the stack pointer.
+    pc: Cell<u64>,
+    sp: Cell<u64>,
+    /// The frame pointer, and a mask that is all ones if it matters.
+    bp: Cell<[u64; 2]>,
+    len: Cell<u8>,
+    words: [Cell<StackWord>; WORDS],
+}
+
 /// One place of a [`PathMemo`].
 #[derive(Default)]
 #[repr(C, align(64))]
-pub struct RememberedPath {
-    /// The MPI function's name, the return address, the stack pointer, and the count of unloaded libraries.
-    key: Cell<[u64; 4]>,
-    /// The frame pointer, and a mask that is all ones if it matters.
-    bp: Cell<[u64; 2]>,
+struct RememberedPath {
+    /// The address of the MPI function's name, and the count of unloaded libraries.
+    key: Cell<[u64; 2]>,
     path: Cell<Option<&'static CallPathNode>>,
     misses: Cell<u8>,
-    len: Cell<u8>,
-    words: [Cell<StackWord>; WORDS],
+    stack: StackFingerprint,
 }
 
 /// Belongs to one thread.
@@ -59,61 +69,74 @@ impl PathMemo {
     ) -> &'static CallPathNode {
         // SAFETY: the caller's promise.
         let frame = unsafe { registers.of_caller() };
-        let key = [function.as_ptr().addr() as u64, frame.pc, frame.sp, call_paths::unloads()];
+        let known = self.place(frame);
         // SAFETY: the caller's promise.
-        let known = unsafe { self.place(registers) };
-        // SAFETY: the caller's promise, and the frame's stack pointer is in the key.
-        let path = unsafe { known.recall(key, frame.bp) };
+        let is_known = known.key.get() == [function.as_ptr().addr() as u64, call_paths::unloads()]
+            && unsafe { known.stack.matches(registers) };
         // SAFETY: the caller's promise.
-        let path =
-            path.unwrap_or_else(|| unsafe { known.walk(function, [frame.pc, frame.sp, frame.bp], stack) });
-        path.with_script()
+        let walk = || unsafe { known.walk(function, [frame.pc, frame.sp, frame.bp], stack) };
+        known.path.get().filter(|_| is_known).unwrap_or_else(walk).with_script()
     }
 
-    /// Where the path of this call is remembered, if it is.
+    /// What tells the `path` that [`Self::find`] has just given for this call, if the stack alone does and it is remembered.
+    /// It holds until a library is unloaded.
     ///
     /// # Safety
     /// As for [`Self::find`].
-    #[inline(always)]
-    pub unsafe fn place(&self, registers: CallerRegisters) -> &RememberedPath {
+    pub unsafe fn fingerprint(
+        &self,
+        path: &CallPathNode,
+        registers: CallerRegisters,
+    ) -> Option<&StackFingerprint> {
         // SAFETY: the caller's promise.
-        let frame = unsafe { registers.of_caller() };
+        let known = self.place(unsafe { registers.of_caller() });
+        let is_same = known.path.get().is_some_and(|known| std::ptr::eq(known, path));
+        // SAFETY: the caller's promise.
+        (is_same && unsafe { known.stack.matches(registers) }).then_some(&known.stack)
+    }
+
+    #[inline(always)]
+    fn place(&self, frame: FrameRegisters) -> &RememberedPath {
         &self.0
             [((frame.pc ^ frame.sp << 16).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BITS)) as usize]
     }
 }
 
-impl RememberedPath {
-    /// Whether a call to the function that `path` leads to has that path. It may say no for one that has.
-    ///
+impl StackFingerprint {
     /// # Safety
-    /// As for [`PathMemo::find`].
+    /// This thread, which made the fingerprint, has entered a function with these registers, and it has yet to return.
     #[inline(always)]
-    pub unsafe fn gives(&self, registers: CallerRegisters, path: &'static CallPathNode) -> bool {
+    pub unsafe fn matches(&self, registers: CallerRegisters) -> bool {
         // SAFETY: the caller's promise.
-        let frame = unsafe { registers.of_caller() };
-        let key = [self.key.get()[0], frame.pc, frame.sp, call_paths::unloads()];
-        // SAFETY: the caller's promise, and the frame's stack pointer is in the key.
-        unsafe { self.recall(key, frame.bp) }.is_some_and(|found| std::ptr::eq(found, path))
-    }
-
-    /// # Safety
-    /// `key` has the stack pointer of a frame of this thread that has yet to return.
-    #[inline(always)]
-    unsafe fn recall(&self, key: [u64; 4], bp: u64) -> Option<&'static CallPathNode> {
-        let (own, [own_bp, bp_mask]) = (self.key.get(), self.bp.get());
-        if (0..4).fold((own_bp ^ bp) & bp_mask, |bits, at| bits | (own[at] ^ key[at])) != 0 {
-            return None;
+        let (frame, [bp, bp_mask]) = (unsafe { registers.of_caller() }, self.bp.get());
+        if frame.sp != self.sp.get() || frame.pc != self.pc.get() || (frame.bp ^ bp) & bp_mask != 0 {
+            return false;
         }
-        for word in self.words.iter().take(self.len.get().into()).map(Cell::get) {
+        // `all` compiles to three times the instructions.
+        for word in self.words() {
             // SAFETY: the address has been read before, from a frame with this stack pointer.
             if unsafe { (word.address as *const u64).read_unaligned() } != word.value {
-                return None;
+                return false;
             }
         }
-        self.path.get()
+        true
     }
 
+    #[inline(always)]
+    fn words(&self) -> impl Iterator<Item = StackWord> {
+        self.words.iter().take(self.len.get().into()).map(Cell::get)
+    }
+
+    pub fn copy_from(&self, other: &Self) {
+        self.pc.set(other.pc.get());
+        self.sp.set(other.sp.get());
+        self.bp.set(other.bp.get());
+        self.len.set(other.len.get());
+        self.words.iter().zip(other.words()).for_each(|(place, word)| place.set(word));
+    }
+}
+
+impl RememberedPath {
     /// # Safety
     /// The registers are those of a frame of this thread that has yet to return.
     #[inline(never)]
@@ -128,15 +151,14 @@ impl RememberedPath {
             // SAFETY: the caller's promise.
             return unsafe { CallPathNode::walk(function, frame, stack, &mut ()) };
         }
-        self.key.set([function.as_ptr().addr() as u64, pc, sp, call_paths::unloads()]);
-        self.bp.set([bp, 0]);
-        let mut notes = WordNotes { memo: self, len: 0, bp: FramePointerSource::Register };
+        self.key.set([function.as_ptr().addr() as u64, call_paths::unloads()]);
+        self.stack.bp.set([bp, 0]);
+        let mut notes = WordNotes { memo: &self.stack, len: 0, bp: FramePointerSource::Register };
         // SAFETY: the caller's promise.
         let path = unsafe { CallPathNode::walk(function, frame, stack, &mut notes) };
-        if notes.len > WORDS {
-            self.key.set([0; 4]);
-        }
-        self.len.set(notes.len.min(WORDS) as u8);
+        self.stack.pc.set(pc);
+        self.stack.sp.set(if notes.len > WORDS { 0 } else { sp });
+        self.stack.len.set(notes.len.min(WORDS) as u8);
         self.misses.set(0);
         self.path.set(Some(path));
         path
@@ -152,7 +174,7 @@ enum FramePointerSource {
 }
 
 struct WordNotes<'a> {
-    memo: &'a RememberedPath,
+    memo: &'a StackFingerprint,
     len: usize,
     bp: FramePointerSource,
 }

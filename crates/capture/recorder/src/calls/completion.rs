@@ -8,27 +8,24 @@ use rankscope_rank_buffer::ThreadSlot;
 
 use super::endings::{ReturnedRequests, end_reported, end_unseen};
 use crate::call::{InterceptedCall, StatusBuffer};
-use crate::call_cache::{CachedCall, RepeatedCall};
 use crate::entry::RawArguments;
-use crate::exports::SPECS;
 use crate::library::{MpiLibrary, RawHandle};
 use crate::outcome::ReturnedCall;
-use crate::recorder::{Recorder, generation};
+use crate::recent_requests::RecentRequests;
+use crate::recorder::Recorder;
 use crate::requests::{ActiveRequest, RecordedRequests};
 use crate::spec::HandlerSpec;
-use crate::thread::RecorderThread;
-use crate::tool::AttachedRecorder;
 
 /// A copy of its handle, and a status.
 const WORDS_PER_REQUEST: usize = 1 + size_of::<StatusBuffer>() / size_of::<RawHandle>();
 /// Up to this many requests have their room on the stack.
-const STACK_REQUESTS: usize = 16;
+pub const STACK_REQUESTS: usize = RecentRequests::CAPACITY;
 const STACK_ROOM: usize = STACK_REQUESTS * WORDS_PER_REQUEST;
 pub const ROOM: [MaybeUninit<RawHandle>; STACK_ROOM] = [MaybeUninit::uninit(); STACK_ROOM];
 
 /// How many requests the call names.
 #[inline(always)]
-fn request_count(spec: &HandlerSpec, arguments: &RawArguments) -> usize {
+pub fn request_count(spec: &HandlerSpec, arguments: &RawArguments) -> usize {
     match spec.request_count {
         _ if arguments.words[spec.request.index()] == 0 => 0,
         at if at.exists() => (arguments.words[at.index()] as c_int).max(0) as usize,
@@ -88,7 +85,7 @@ fn complete_in<const F: usize>(
 
 /// Copies the handles, which MPI overwrites as it completes them, and has it fill statuses in any case.
 #[inline(always)]
-fn prepare<'a>(
+pub fn prepare<'a>(
     spec: &HandlerSpec,
     mpi: &MpiLibrary,
     arguments: &mut RawArguments,
@@ -105,44 +102,6 @@ fn prepare<'a>(
     arguments.insist_on_status(spec, mpi, statuses.as_mut_ptr().cast());
     // SAFETY: each has just been written.
     unsafe { std::slice::from_raw_parts(copies.as_ptr().cast(), copies.len()) }
-}
-
-/// How far [`repeat_poll`] has taken a call.
-pub enum PollProgress<'a> {
-    /// It failed again and has been counted. This is its result.
-    Counted(usize),
-    /// It has returned, and [`conclude`] is to write it. With the generation at its start, and its handles.
-    Forwarded(RepeatedCall, u64, &'a [RawHandle]),
-    /// It has too many requests, and has not been forwarded.
-    TooLarge,
-}
-
-/// The short way for a Test call or a probe that has failed before.
-///
-/// # Safety
-/// As for [`CachedCall::poll`].
-#[inline(always)]
-pub unsafe fn repeat_poll<'a, const F: usize>(
-    cached_call: &CachedCall,
-    route @ (tool, ..): (&'static AttachedRecorder, &RecorderThread, usize, Option<u64>),
-    arguments: &mut RawArguments,
-    room: &'a mut [MaybeUninit<RawHandle>; STACK_ROOM],
-) -> PollProgress<'a> {
-    let (spec, count) = (&SPECS[F], request_count(&SPECS[F], arguments));
-    if count > STACK_REQUESTS {
-        return PollProgress::TooLarge;
-    }
-    let (handles, generation) = (prepare(spec, &tool.mpi, arguments, count, room), generation());
-    if !cached_call.slot.has_polls() {
-        cached_call.slot.clear_awaited();
-    }
-    // SAFETY: a poll that reports no error has written its flag.
-    let has_failed = || unsafe { *(arguments.words[spec.flag.index()] as *const c_int) } == 0;
-    // SAFETY: the caller's promise.
-    match unsafe { cached_call.poll(route, arguments, has_failed) } {
-        Ok(result) => PollProgress::Counted(result),
-        Err(repeated) => PollProgress::Forwarded(repeated, generation, handles),
-    }
 }
 
 /// Writes a Wait or Test call that has returned, and was given these `handles`.

@@ -1,11 +1,12 @@
 //! Writing the ends of requests' operations, in an event that has begun.
 
 use rankscope_event_writer::{EndingOperation, OperationEnd};
-use rankscope_format::{Bytes, Channel, Op};
+use rankscope_format::{Bytes, Channel, Op, RequestId};
 
 use crate::comms::RecordedComms;
 use crate::journal::RecorderJournal;
 use crate::library::{MpiLibrary, RawHandle};
+use crate::recent_requests::CachedOperation;
 use crate::recorder::Recorder;
 use crate::requests::{ActiveRequest, BegunOperation, RecordedRequest, RecordedRequestRole};
 
@@ -36,7 +37,15 @@ pub unsafe fn end_reported(
         let Some(found) = requests.find(handle, returned.generation) else { continue };
         // SAFETY: the caller's promise.
         let is_kept = unsafe {
-            end(journal, comms, mpi, &requests[found], returned.statuses + nth * mpi.constants.status.size);
+            if let RecordedRequest { operation, active: Some(active), .. } = &requests[found] {
+                end(
+                    journal,
+                    comms,
+                    mpi,
+                    (operation, active),
+                    returned.statuses + nth * mpi.constants.status.size,
+                );
+            }
             mpi.handle_at(returned.requests, index) == handle
         };
         // Only a persistent request keeps its handle.
@@ -55,10 +64,9 @@ unsafe fn end(
     journal: &mut RecorderJournal,
     comms: &RecordedComms,
     mpi: &MpiLibrary,
-    request: &RecordedRequest,
+    (operation, active): (&BegunOperation, &ActiveRequest),
     status: usize,
 ) {
-    let RecordedRequest { operation, active: Some(active), .. } = request else { return };
     match (active, operation) {
         (&ActiveRequest { id: Some(request), companion: None, cancel_requested: false, .. }, _)
             if !operation.is_receive() =>
@@ -74,8 +82,24 @@ unsafe fn end(
             journal.lone_op(&Op::Received { request, peer, tag, bytes });
         }
         // SAFETY: the caller's promise.
-        _ => unsafe { end_in_full(journal, comms, mpi, (operation, active), status) },
+        _ => unsafe { end_in_full(journal, comms, mpi, (operation, &{ *active }), status) },
     }
+}
+
+/// Ends a recent request.
+///
+/// # Safety
+/// As for [`end`].
+#[inline(always)]
+pub unsafe fn end_cached(
+    journal: &mut RecorderJournal,
+    comms: &RecordedComms,
+    mpi: &MpiLibrary,
+    (begun, id): (&CachedOperation, Option<RequestId>),
+    status: usize,
+) {
+    // SAFETY: the caller's promise.
+    unsafe { end(journal, comms, mpi, (&begun.operation, &begun.active(id)), status) }
 }
 
 /// For wildcards, cancelling, pauses and `MPI_Isendrecv`.

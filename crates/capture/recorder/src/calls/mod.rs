@@ -11,7 +11,8 @@ mod point_to_point;
 use rankscope_format::{Bytes, Op};
 use rankscope_mpi_spec::Action;
 
-pub use self::completion::{PollProgress, ROOM, repeat_poll};
+pub use self::completion::{ROOM, STACK_REQUESTS, prepare, request_count};
+pub use self::endings::end_cached;
 pub use self::lifecycle::resume;
 use crate::call::{ANY, InterceptedCall, StatusBuffer};
 use crate::callbacks;
@@ -75,7 +76,7 @@ pub fn record_specialised<const F: usize>(call: &mut InterceptedCall<F>) {
     }
 }
 
-/// Writes a poll that [`repeat_poll`] has forwarded, and that was given these `handles`.
+/// Writes a poll or a wait that has been forwarded as a repetition, and that was given these `handles`.
 pub fn conclude(call: &mut InterceptedCall, handles: &[RawHandle]) {
     match call.spec().action {
         Action::Probe => point_to_point::conclude_probe(call, None),

@@ -150,6 +150,12 @@ impl RecorderJournal {
         })
     }
 
+    /// The id of the operation after which `age` others have begun, with no pause since.
+    #[inline(always)]
+    pub fn earlier_request(&self, age: u32) -> Option<RequestId> {
+        self.has_timeline.then_some(RequestId(self.latest_request.wrapping_sub(age)))
+    }
+
     /// Starts a call. Its ops and its end must follow before the lock is released.
     #[inline(always)]
     pub fn begin(&mut self, stamp: &CallStamp) {
@@ -271,7 +277,7 @@ impl RecorderJournal {
     /// Moves a thread's run of failed polls to the timeline. The totals have all but the idle time between them.
     #[inline(never)]
     fn end_polls(&mut self, thread: u32, slot: &ThreadSlot) {
-        if slot.untimed.is_pending() {
+        if slot.untimed.pending() != 0 {
             self.time_untimed_polls(thread, slot, self.shared.clock().ticks());
         }
         slot.untimed.forget_pace();
@@ -316,9 +322,15 @@ impl RecorderJournal {
         }
     }
 
+    /// Whether the current block need not be sealed.
     #[inline(always)]
-    fn seal_if_full(&mut self, now: u64) {
-        if self.encoder.len() >= self.block_limit {
+    pub fn has_room(&self) -> bool {
+        self.encoder.len() < self.block_limit
+    }
+
+    #[inline(always)]
+    pub fn seal_if_full(&mut self, now: u64) {
+        if !self.has_room() {
             self.seal(now, false);
         }
     }

@@ -4,7 +4,7 @@
 use std::mem::MaybeUninit;
 
 use rankscope_format::Nanos;
-use rankscope_format::polling::work_in_gap;
+use rankscope_format::polling::{LONG_GAP, work_in_gap};
 use rankscope_rank_buffer::nanoseconds;
 
 #[derive(Clone, Copy)]
@@ -50,8 +50,10 @@ impl GapMeter {
         work_since(&mut self.usage, gap)
     }
 
-    /// The same for a poll that has just ended, or the gap before it.
+    /// The same for a poll that has just ended, or the gap before it. The first may be a whole time slice without a core,
+    /// which nothing can tell yet, so it counts as short.
     pub fn work_in_uneven_poll(&mut self, length: Nanos) -> Nanos {
+        let length = if self.uneven.is_some() { length } else { length.min(Nanos(4 * LONG_GAP.0)) };
         work_since(&mut self.uneven, length)
     }
 }

@@ -65,7 +65,7 @@ impl RecorderJournal {
             && (!self.has_timeline || self.encoder.can_repeat(effects.entry.get(), stamp.thread))
     }
 
-    /// Returns the id of the operation that the call begins, if it `has_request`.
+    /// Returns the id of the operation that the call begins, if it `has_request`. It seals no block.
     #[inline(always)]
     pub fn repeat(
         &mut self,
@@ -84,8 +84,30 @@ impl RecorderJournal {
         let id = if has_request { self.next_request() } else { None };
         self.encoder.repeat(self.timeline, effects.entry.get(), id, stamp.enter, stamp.exit);
         self.shared.timeline.commit(self.encoder.len());
-        self.seal_if_full(stamp.exit);
         id
+    }
+
+    /// The encoder's number for the entry of the last op.
+    pub fn latest_entry(&self) -> u64 {
+        self.encoder.latest_entry()
+    }
+
+    /// Writes a call whose ops only end requests, and have these entries. Returns false, and does nothing, if it cannot.
+    #[inline(always)]
+    pub fn repeat_endings(&mut self, stamp: &CallStamp, effects: &CallEffects, entries: &[u64]) -> bool {
+        let CallStamp { thread, enter, exit, .. } = *stamp;
+        if stamp.slot.has_polls() || !self.has_room() {
+            return false;
+        }
+        if self.has_timeline {
+            if !self.encoder.repeat_all(self.timeline, entries, thread, enter, exit) {
+                return false;
+            }
+            self.shared.timeline.commit(self.encoder.len());
+        }
+        self.shared.last_exit.set(Some(exit));
+        effects.count(stamp);
+        true
     }
 
     /// How many long gaps would fit into a poll, or into the time before it that its loop's pace does not explain.
@@ -153,6 +175,6 @@ impl CallEffects {
     #[inline(always)]
     fn count(&self, stamp: &CallStamp) {
         self.site.add([1, stamp.exit - stamp.enter, self.bytes]);
-        self.thread.add([1, stamp.exit - stamp.enter, 0]);
+        self.thread.count_with(stamp.exit - stamp.enter);
     }
 }

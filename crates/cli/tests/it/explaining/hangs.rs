@@ -6,7 +6,7 @@ use serde_json::json;
 use super::unwrapped;
 
 test_on!([openmpi4, mpich4]: sends_head_to_head, a_mismatched_collective, a_lock_in_the_cycle);
-test_on!([openmpi4]: a_waitall_with_one_request_met, a_deadlock_without_a_timeline, polling_loops);
+test_on!([openmpi4]: a_waitall_with_one_request_met, a_waitall_that_has_succeeded_many_times, a_deadlock_without_a_timeline, polling_loops);
 test_on!([openmpi4]: a_wait_for_a_finalized_rank, a_wait_for_a_busy_rank, a_healthy_job_is_never_deadlocked);
 test_on!([openmpi4]: a_loop_that_polls_in_turn_needs_only_one_answer);
 
@@ -58,6 +58,15 @@ fn a_deadlock_without_a_timeline(mpi: Mpi) {
 fn a_waitall_with_one_request_met(mpi: Mpi) {
     let job = hangs(mpi, "waitall").ranks(3).start();
     assert_eq!(verdict(&job, "deadlock")["deadlock"], json!([0, 1]));
+}
+
+fn a_waitall_that_has_succeeded_many_times(mpi: Mpi) {
+    let job = hangs(mpi, "late_waitall").start();
+    assert_eq!(verdict(&job, "deadlock")["deadlock"], json!([0, 1]));
+    let report = kill(job).1;
+    assert_eq!(report.count(0, "MPI_Waitall"), 100);
+    let open = &report.rows("open_calls")[0];
+    assert_eq!([&open["rank"], &open["peer"], &open["tag"]], [0, 1, 7], "{report:?}");
 }
 
 fn a_mismatched_collective(mpi: Mpi) {

@@ -138,18 +138,55 @@ impl Encoder {
     /// Writes a whole call whose only entry is an earlier one. If that began a request, this `begins` the next.
     #[inline(always)]
     pub fn repeat(&mut self, out: &mut [u8], entry: u64, begins: Option<RequestId>, enter: u64, exit: u64) {
-        let at = write_varint(out, self.len, self.reference(entry) | 1);
+        let (reference, gap, length) =
+            (reference(self.previous, entry) | 1, enter.wrapping_sub(self.last_exit), exit - enter);
         (self.previous, self.latest_request) = (entry, begins.unwrap_or(self.latest_request));
+        // In a tight loop, where the cost shows, each number takes one byte.
+        if gap < 0x40
+            && reference | length < 0x80
+            && let Some(room) = out.get_mut(self.len..).and_then(<[u8]>::first_chunk_mut)
+        {
+            *room = ((reference | gap << 9 | length << 16) as u32).to_le_bytes();
+            (self.len, self.last_exit) = (self.len + 3, exit);
+        } else {
+            self.repeat_at_length(out, reference, enter, exit);
+        }
+    }
+
+    #[inline(never)]
+    fn repeat_at_length(&mut self, out: &mut [u8], reference: u64, enter: u64, exit: u64) {
+        let at = write_varint(out, self.len, reference);
         self.times(out, at, enter, exit);
     }
 
+    /// Writes a whole call of `thread` whose entries are earlier ones that begin no request. Returns false, and has added
+    /// nothing, if it has none, or one is not in this block. It needs [`Self::ROOM`] for every ten.
     #[inline(always)]
-    fn reference(&self, entry: u64) -> u64 {
-        (zigzag(entry.wrapping_sub(self.previous + 1) as i64) + 1) << 1
+    pub fn repeat_all(
+        &mut self,
+        out: &mut [u8],
+        entries: &[u64],
+        thread: u32,
+        enter: u64,
+        exit: u64,
+    ) -> bool {
+        let Some((&last, others)) = entries.split_last() else { return false };
+        let (mut at, mut previous, before_block) = (self.len, self.previous, self.before_block);
+        for &entry in others {
+            if entry <= before_block {
+                return false;
+            }
+            (at, previous) = (write_varint(out, at, reference(previous, entry)), entry);
+        }
+        let can_repeat = self.can_repeat(last, thread);
+        if can_repeat {
+            (self.len, self.previous) = (at, previous);
+            self.repeat(out, last, None, enter, exit);
+        }
+        can_repeat
     }
 
-    /// Writes a reference: 0 for an entry spelled out next, else 1 plus the zigzag distance from the one
-    /// after the previous entry; shifted left to leave a bit that marks the event's last entry.
+    /// Writes a [`reference`], or 0 and the entry spelled out.
     #[inline(always)]
     fn entry(&mut self, out: &mut [u8], entry: TimelineEntry) {
         const SPREAD: [u64; 5] = [
@@ -166,7 +203,7 @@ impl Encoder {
         self.last_entry = self.len;
         if difference == 0 && slot.number > self.before_block {
             let number = slot.number;
-            self.len = write_varint(out, self.len, self.reference(number));
+            self.len = write_varint(out, self.len, reference(self.previous, number));
             self.previous = number;
         } else {
             self.newest += 1;
@@ -176,4 +213,11 @@ impl Encoder {
             self.previous = self.newest;
         }
     }
+}
+
+/// 1 plus an entry's zigzag distance from the one after the `previous`; shifted left to leave a bit that marks the
+/// event's last entry.
+#[inline(always)]
+fn reference(previous: u64, entry: u64) -> u64 {
+    (zigzag(entry.wrapping_sub(previous + 1) as i64) + 1) << 1
 }
