@@ -98,8 +98,7 @@ impl<'run> Analysis<'run> {
         run: &'run Run,
         progress: impl FnMut(f64),
     ) -> Result<Self, rankscope_wait_states::Error> {
-        let trace = (timeline_bytes(run) > 0).then(|| rankscope_wait_states::analyse(run, progress));
-        Ok(Self::new(run, trace.transpose()?))
+        Self::of_stretches(run, None, progress)
     }
 
     /// As [`Self::of_timelines`], but from stretches of a run whose timelines would take over about ten seconds.
@@ -109,13 +108,23 @@ impl<'run> Analysis<'run> {
     ) -> Result<Self, rankscope_wait_states::Error> {
         const WHOLE_CALLS: u64 = 30_000_000;
         const CALLS_IN_STRETCHES: f64 = 6e6;
-        match timeline_calls(run) {
-            calls if calls <= WHOLE_CALLS || timeline_bytes(run) == 0 => Self::of_timelines(run, progress),
-            calls => Ok(Self::new(
-                run,
-                Some(rankscope_wait_states::estimate(run, CALLS_IN_STRETCHES / calls as f64, progress)?),
-            )),
+        let calls = timeline_calls(run);
+        Self::of_stretches(run, (calls > WHOLE_CALLS).then(|| CALLS_IN_STRETCHES / calls as f64), progress)
+    }
+
+    /// From stretches that make up a `share` of the run, or else from all of it.
+    fn of_stretches(
+        run: &'run Run,
+        share: Option<f64>,
+        progress: impl FnMut(f64),
+    ) -> Result<Self, rankscope_wait_states::Error> {
+        if timeline_bytes(run) == 0 {
+            return Ok(Self::of_totals(run));
         }
+        let mut scans = None;
+        let scan = |clocks: &ClockAlignment| scans = TimelineScans::of(run, Workers::ALONE, clocks).ok();
+        let trace = rankscope_wait_states::analyse_beside(run, share, progress, scan)?;
+        Ok(Self::with_scans(run, trace, scans))
     }
 
     /// The totals of a run that [`regions::narrow`] has narrowed to `region`.
@@ -130,9 +139,15 @@ impl<'run> Analysis<'run> {
         let Some(trace) = trace else {
             return Self::without_extras(run, None, run.regions.is_empty().then(Vec::new));
         };
-        match TimelineScans::of(run, Workers::ALONE, &trace.clocks) {
-            Ok(scans) => Self::from_scans(run, trace, scans),
-            Err(_) => Self::without_extras(run, Some(trace), None),
+        let scans = TimelineScans::of(run, Workers::ALONE, &trace.clocks).ok();
+        Self::with_scans(run, trace, scans)
+    }
+
+    /// `scans` is `None` if a file has become unreadable.
+    fn with_scans(run: &'run Run, trace: WaitAnalysis, scans: Option<TimelineScans>) -> Self {
+        match scans {
+            Some(scans) => Self::from_scans(run, trace, scans),
+            None => Self::without_extras(run, Some(trace), None),
         }
     }
 

@@ -163,7 +163,10 @@ fn stretches_of_a_long_run_give_the_findings_of_the_whole() {
         }
     }
     let (run, _folder) = maker.finish();
-    let estimated = Analysis::new(&run, Some(rankscope_wait_states::estimate(&run, 0.15, |_| {}).unwrap()));
+    let estimated = Analysis::new(
+        &run,
+        Some(rankscope_wait_states::analyse_beside(&run, Some(0.15), |_| {}, |_| {}).unwrap()),
+    );
     let whole = Analysis::of_timelines(&run, |_| {}).unwrap();
     let matching = |analysis: &Analysis| {
         analysis.trace.as_ref().map(|trace| (trace.matching.messages, trace.matching.unmatched)).unwrap()

@@ -17,13 +17,16 @@ use crate::pending_calls::{PendingCalls, ThreadKey};
 use crate::rank::stretches::Stretches;
 use crate::rank::{CHUNK, RankReader, ReadContext};
 
+/// What a round holds of so many ranks stays in the cache.
+const RANKS_IN_CACHE: usize = 16;
+
 /// The sizes that trade memory against speed. Apart from `stretches`, results depend on them only at the limits
 /// of memory.
 #[derive(Clone, Copy)]
 pub struct PassTuning {
-    /// The events of a round, if each rank then still gets `CHUNK` of them.
+    /// The most events of a round, if each rank then still gets `CHUNK` of them.
     pub round: usize,
-    /// The most events of a round for each rank, if none can be overtaken. Small rounds stay in the cache.
+    /// The events of a round for each rank. Those of a few ranks stay in the cache, and many must pay for fetching their state.
     pub share: usize,
     /// The fewest events of a batch of rounds.
     pub round_batch: usize,
@@ -37,7 +40,7 @@ pub struct PassTuning {
 
 impl PassTuning {
     pub const DEFAULT: Self = Self {
-        round: 1 << 16,
+        round: 1 << 18,
         share: 1 << 8,
         round_batch: 1 << 13,
         patience: 1 << 21,
@@ -104,7 +107,8 @@ impl<'a> ForwardPass<'a> {
         });
         // A round is also the margin for partners that other threads or a wrong clock make turn up late.
         let in_step = pass.corrections.len() <= 1 && pass.ranks.iter().all(|rank| !rank.has_threads);
-        let round = if in_step { tuning.round.min(tuning.share * pass.ranks.len()) } else { tuning.round };
+        let least = if in_step { 0 } else { tuning.round / 4 };
+        let round = (tuning.share * pass.ranks.len()).clamp(least, tuning.round);
         Self {
             pass,
             shards: shards.collect(),
@@ -237,7 +241,10 @@ impl<'a> ForwardPass<'a> {
         let pass = self.pass;
         let states = self.shards.par_iter_mut().map(|shard| {
             let RankShard { readers, answers, output, .. } = shard;
-            answers.receive(|answer| readers[answer.rank as usize].tracker.answer(answer, pass, output));
+            if pass.ranks.len() > RANKS_IN_CACHE {
+                readers.iter().for_each(|reader| reader.tracker.preload());
+            }
+            answers.receive(|answer| readers[answer.rank as usize].tracker.answer(&answer, pass, output));
             let settled = shard.lanes().fold(limit, |until, lane| lane.settled(until));
             (settled, shard.lanes().map(PendingCalls::undecided).sum::<usize>())
         });

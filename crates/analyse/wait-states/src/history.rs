@@ -69,17 +69,22 @@ impl ActivityTimes {
         std::mem::take(&mut self.times[slot.0 as usize])
     }
 
-    /// Like [`Self::drain`], into a list.
+    /// Like [`Self::drain`], and quicker.
     #[inline(always)]
-    pub fn empty_into(&mut self, list: &mut Vec<(ActivityIndex, Nanos)>) {
-        list.clear();
+    pub fn empty_with(&mut self, mut each: impl FnMut(ActivityIndex, Nanos)) {
         for &slot in &self.touched {
             let time = std::mem::take(&mut self.times[slot.0 as usize]);
             if time != Nanos::ZERO {
-                list.push((slot, time));
+                each(slot, time);
             }
         }
         self.touched.clear();
+    }
+
+    #[inline(always)]
+    pub fn empty_into(&mut self, list: &mut Vec<(ActivityIndex, Nanos)>) {
+        list.clear();
+        self.empty_with(|slot, time| list.push((slot, time)));
     }
 
     #[inline]
@@ -192,6 +197,8 @@ pub struct ThreadHistory {
     blocks: Vec<HistoryBlock>,
     /// No block after this moment has been dropped.
     whole_from: Nanos,
+    /// The emptied steps of the blocks that were dropped last.
+    spare: Vec<Vec<HistoryStep>>,
     /// In the last block.
     waits: u32,
     last_wait_end: Nanos,
@@ -204,7 +211,14 @@ impl ThreadHistory {
         let before =
             Arc::new(PrefixSums { times: Box::default(), waits: WaitSum::default(), last_wait_end: origin });
         let block = HistoryBlock { start: origin, steps: Vec::new(), after: Arc::clone(&before), before };
-        Self { blocks: vec![block], whole_from: origin, waits: 0, last_wait_end: origin, next: None }
+        Self {
+            blocks: vec![block],
+            whole_from: origin,
+            spare: Vec::new(),
+            waits: 0,
+            last_wait_end: origin,
+            next: None,
+        }
     }
 
     pub fn extend(&mut self, mut steps: &[HistoryStep], scratch: &mut ActivityTimes) {
@@ -224,7 +238,10 @@ impl ThreadHistory {
             }
             let before = Arc::new(block.sum(self.last_wait_end, scratch));
             block.after = Arc::clone(&before);
-            let (start, fresh) = (block.end(), Vec::with_capacity(BLOCK.max(before.times.len())));
+            let (start, fresh) = (
+                block.end(),
+                self.spare.pop().unwrap_or_else(|| Vec::with_capacity(BLOCK.max(before.times.len()))),
+            );
             self.blocks.push(HistoryBlock { start, steps: fresh, after: Arc::clone(&before), before });
             (self.waits, steps) = (0, later);
         }
@@ -332,7 +349,8 @@ impl ThreadHistory {
         let mut surplus =
             self.blocks[..old].iter().filter(|block| pinned(block)).count().saturating_sub(spared);
         let mut indices = 0..;
-        self.blocks.retain(|block| {
+        self.spare.clear();
+        self.blocks.retain_mut(|block| {
             if indices.next().is_some_and(|index| index == 0 || index >= old)
                 || (block.start..=block.end()).contains(&self.last_wait_end)
             {
@@ -342,6 +360,8 @@ impl ThreadHistory {
             surplus = surplus.saturating_sub(pinned(block).into());
             if !keep {
                 self.whole_from = self.whole_from.max(block.end());
+                block.steps.clear();
+                self.spare.push(std::mem::take(&mut block.steps));
             }
             keep
         });

@@ -112,21 +112,27 @@ pub fn analyse(run: &Run, progress: impl FnMut(f64)) -> Result<WaitAnalysis, Err
     observe(run, &mut observer::ProgressObserver(progress))
 }
 
-/// Like [`analyse`], from stretches that make up this `share` of the run. The rest is only read, which is several times
-/// as fast.
-pub fn estimate(run: &Run, share: f64, progress: impl FnMut(f64)) -> Result<WaitAnalysis, Error> {
+/// Like [`analyse`], and has `beside` use the cores that its last step leaves idle. With a `share`, it analyses only stretches
+/// that make up so much of the run. The rest is then only read, which is several times as fast.
+pub fn analyse_beside(
+    run: &Run,
+    share: Option<f64>,
+    progress: impl FnMut(f64),
+    beside: impl FnOnce(&ClockAlignment) + Send,
+) -> Result<WaitAnalysis, Error> {
     let (began, ended) = run.span();
-    let stretches = Some(rank::stretches::Stretches::new(ended - began, share));
+    let stretches = share.map(|share| rank::stretches::Stretches::new(ended - began, share));
     passes::analyse(
         run,
         &mut observer::ProgressObserver(progress),
         PassTuning { stretches, ..PassTuning::DEFAULT },
+        beside,
     )
 }
 
 /// Like [`analyse`], and passes the details to `observer` on the way.
 pub fn observe(run: &Run, observer: &mut dyn Observer) -> Result<WaitAnalysis, Error> {
-    passes::analyse(run, observer, PassTuning::DEFAULT)
+    passes::analyse(run, observer, PassTuning::DEFAULT, |_| {})
 }
 
 /// Like [`observe`], for those who need neither the sums nor the critical path. It takes no temporary file.

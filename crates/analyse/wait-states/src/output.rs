@@ -15,6 +15,8 @@ use crate::{CommOperation, EpochUse, LISTED, MismatchedCalls, TimedCall, Wait};
 pub struct FoundWait {
     pub wait: Wait,
     pub since: Nanos,
+    /// The end of its thread's previous wait, if the same thread's entry into a call ended that. Else [`NEVER`](crate::pass_context::NEVER).
+    pub previous_end: Nanos,
     /// It is itself in such a collective, which is all that later waits need to know of it.
     pub is_meeting: bool,
 }

@@ -18,9 +18,19 @@ const ALIGNED: f64 = 0.35;
 const SWEPT: f64 = 0.87;
 const PROGRESS_EVERY: Duration = Duration::from_millis(50);
 
-pub fn analyse(run: &Run, observer: &mut dyn Observer, tuning: PassTuning) -> Result<WaitAnalysis, Error> {
+/// `beside` runs on the pool during the backward pass, which takes one core.
+pub fn analyse(
+    run: &Run,
+    observer: &mut dyn Observer,
+    tuning: PassTuning,
+    beside: impl FnOnce(&ClockAlignment) + Send,
+) -> Result<WaitAnalysis, Error> {
     let (sums, spill) = sweep((run, Workers::ALONE), observer, tuning, SpillFile::new(tuning.spill_after))?;
-    conclude(run, vec![(sums, spill)], observer, tuning)
+    let clocks = sums.clocks.clone();
+    rayon::in_place_scope(|scope| {
+        scope.spawn(|_| beside(&clocks));
+        conclude(run, vec![(sums, spill)], observer, tuning)
+    })
 }
 
 /// One worker's part: all but the backward pass and the summary.

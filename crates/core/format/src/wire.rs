@@ -47,18 +47,23 @@ impl<'a> Cursor<'a> {
         Err(Malformed("a number is too long"))
     }
 
-    /// A [`Self::varint`] whose length the processor cannot guess, such as a time. One byte and two take
+    /// Two [`Self::varint`]s whose lengths the processor cannot guess, such as times. One byte and two take
     /// the same branch.
     #[inline(always)]
-    pub fn varied(&mut self) -> Result<u64, Malformed> {
-        match *self.0 {
-            [low, high, ..] if low & high < 0x80 => {
-                let long = low >> 7;
-                self.0 = &self.0[1 + usize::from(long)..];
-                Ok(u64::from(low & 0x7f) | u64::from(high * long) << 7)
+    pub fn varied_pair(&mut self) -> Result<[u64; 2], Malformed> {
+        if let Some(bytes) = self.0.first_chunk() {
+            let word = u32::from_le_bytes(*bytes);
+            // Two bytes in a row that go on may be a longer number.
+            if word & word >> 8 & 0x80_8080 == 0 {
+                let first_is_long = word >> 7 & 1;
+                let rest = word >> (8 + 8 * first_is_long);
+                let second_is_long = rest >> 7 & 1;
+                let value = |bits: u32, is_long: u32| (bits & 0x7f | (bits >> 1 & 0x3f80) * is_long).into();
+                self.0 = &self.0[(2 + first_is_long + second_is_long) as usize..];
+                return Ok([value(word, first_is_long), value(rest, second_is_long)]);
             }
-            _ => self.varint(),
         }
+        Ok([self.varint()?, self.varint()?])
     }
 
     fn bytes(&mut self, len: u64) -> Result<&'a [u8], Malformed> {
@@ -72,7 +77,7 @@ pub fn zigzag(value: i64) -> u64 {
 }
 
 #[inline]
-pub fn unzigzag(value: u64) -> i64 {
+pub const fn unzigzag(value: u64) -> i64 {
     (value >> 1) as i64 ^ -((value & 1) as i64)
 }
 

@@ -32,6 +32,7 @@ pub struct SiteRhythm {
 }
 
 impl SiteRhythm {
+    #[inline]
     pub fn add(&mut self, exit: Nanos, time: Nanos) {
         if self.count > 0 && !self.has_gap {
             match self.intervals.get_mut((self.count - 1) as usize % INTERVALS) {
@@ -58,6 +59,7 @@ impl SiteRhythm {
         self.time += time;
     }
 
+    #[inline(always)]
     fn advance(&mut self, calls: u64, exit: Nanos) {
         (self.count, self.latest) = (self.count.saturating_add(calls), exit.max(self.latest));
         let is_due = |&(number, at): &Landmark| {
@@ -65,8 +67,13 @@ impl SiteRhythm {
                 && (self.count - 1 - number >= 1 << self.thinning || exit - at > self.longest)
         };
         if self.landmarks.last().is_none_or(is_due) {
-            self.landmarks.push((self.count - 1, self.latest));
+            self.add_landmark(exit);
         }
+    }
+
+    #[cold]
+    fn add_landmark(&mut self, exit: Nanos) {
+        self.landmarks.push((self.count - 1, self.latest));
         if self.landmarks.len() > LANDMARKS {
             self.thinning = (self.thinning + 1).min(62);
             self.landmarks = self.landmarks.iter().copied().step_by(2).collect();

@@ -36,7 +36,7 @@ impl RankScan {
         for call in rank.open_calls.iter().filter(|call| call.thread == thread && !call.polling) {
             scan.add_idle(clock.since_start(rank, call.enter), ended, 1.0);
         }
-        let (mut timeline, mut previous) = (run.timeline(rank), began);
+        let (mut timeline, mut previous) = (run.timeline(rank).for_times(), began);
         // The bin of the last call, with its bounds. Most calls lie in it too.
         let mut bin = (0, (Nanos(1), Nanos::ZERO));
         while let Some(event) = timeline.next_event()? {

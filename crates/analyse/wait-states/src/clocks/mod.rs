@@ -40,7 +40,7 @@ pub struct ClockCorrection {
 impl ClockCorrection {
     #[inline]
     pub fn apply(&self, moment: Nanos) -> Nanos {
-        moment + self.offset + Nanos((moment.0 as f64 * self.drift) as i64)
+        moment + self.offset + if self.drift == 0.0 { Nanos::ZERO } else { moment.times(self.drift) }
     }
 }
 

@@ -2,16 +2,16 @@
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
 use std::io;
 
-use rankscope_format::wire::{Cursor, Malformed};
+use rankscope_format::wire::Malformed;
 use rankscope_format::{Nanos, SiteId};
 use rustc_hash::FxHashMap;
 
 use super::order::along_chains;
-use super::record::{WaitRecord, take_times};
+use super::record::WaitRecord;
 use super::spill::SpillFile;
+use super::words::WordReader;
 use crate::history::{ActivityIndex, ActivityTimes};
 use crate::pass_context::PassContext;
 use crate::pending_calls::ThreadKey;
@@ -68,6 +68,8 @@ struct PropagatedBlame {
     remaining: u64,
     rate: f64,
     changes: BinaryHeap<RateChange>,
+    /// The next wait has the rest of a stretch of the critical path.
+    continues_path: bool,
 }
 
 impl PropagatedBlame {
@@ -162,34 +164,48 @@ impl<'s, 'a> BackwardPass<'s, 'a> {
     /// Visits the workers' records of one batch of rounds, in the order that one worker would have given them.
     fn batch(&mut self, records: &[Vec<u8>]) -> Result<(), Malformed> {
         let (mut inputs, mut heap) = (Vec::new(), BinaryHeap::new());
-        for mut input in records.iter().map(|bytes| Cursor(bytes)).filter(|input| !input.is_empty()) {
+        for bytes in records.iter().filter(|bytes| !bytes.is_empty()) {
+            let mut input = WordReader(bytes.as_chunks().0);
             let first = WaitRecord::read(&mut input, Nanos::ZERO)?;
             heap.push((first.end, first.waiter, inputs.len()));
             inputs.push((input, first));
         }
         let mut tied = Vec::<WaitRecord>::new();
-        while let Some(mut latest) = heap.peek_mut() {
-            let (input, record) = &mut inputs[latest.2];
-            if tied.first().is_some_and(|first| first.end != record.end) {
-                self.visit_tied(&mut tied)?;
-            }
-            tied.push(record.clone());
-            if input.is_empty() {
-                PeekMut::pop(latest);
-            } else {
-                *record = WaitRecord::read(input, record.end)?;
-                (latest.0, latest.1) = (record.end, record.waiter);
+        while let Some((.., index)) = heap.pop() {
+            let ((mut input, mut record), other) =
+                (inputs[index], heap.peek().map(|&(end, waiter, _)| (end, waiter)));
+            loop {
+                if tied.first().is_some_and(|first| first.end != record.end) {
+                    self.visit_tied(&mut tied)?;
+                }
+                let next =
+                    (!input.0.is_empty()).then(|| WaitRecord::read(&mut input, record.end)).transpose()?;
+                let is_tied = |end| end == record.end;
+                if !tied.is_empty()
+                    || next.is_some_and(|next| is_tied(next.end))
+                    || other.is_some_and(|it| is_tied(it.0))
+                {
+                    tied.push(record);
+                } else {
+                    self.visit(&record)?;
+                }
+                let Some(next) = next else { break };
+                record = next;
+                if other.is_some_and(|other| other > (record.end, record.waiter)) {
+                    inputs[index] = (input, record);
+                    heap.push((record.end, record.waiter, index));
+                    break;
+                }
             }
         }
         self.visit_tied(&mut tied)
     }
 
-    #[inline(always)]
     fn visit_tied(&mut self, tied: &mut Vec<WaitRecord>) -> Result<(), Malformed> {
         if tied.iter().any(|record| record.is_chained) {
             let order =
                 along_chains(&Vec::from_iter(tied.iter().map(|record| (record.waiter, record.cause))));
-            *tied = order.into_iter().map(|index| tied[index].clone()).collect();
+            *tied = order.into_iter().map(|index| tied[index]).collect();
         }
         tied.iter().try_for_each(|record| self.visit(record))?;
         tied.clear();
@@ -200,11 +216,16 @@ impl<'s, 'a> BackwardPass<'s, 'a> {
     fn visit(&mut self, record: &WaitRecord) -> Result<(), Malformed> {
         let debts = self.debts(record.waiter);
         let (count, caused) = (debts.remaining, debts.visit() * record.length.0 as f64);
+        let mut is_on_path = std::mem::take(&mut debts.continues_path);
         self.share_out(record, caused)?;
         if self.head.as_ref().is_some_and(|head| head.thread == record.waiter && head.waits >= count) {
-            let head = PathHead { thread: record.cause, moment: record.end, waits: record.inherited.end };
+            let head = PathHead { thread: record.cause, moment: record.end, waits: record.waits };
             self.extend_path(record.end, Some(head));
-            take_times(&mut Cursor(record.stretch), |slot, time| self.blame.path.add(slot, time))?;
+            is_on_path = true;
+        }
+        if is_on_path {
+            self.debts(record.waiter).continues_path = record.is_continued;
+            record.stretch(|slot, time| self.blame.path.add(slot, time))?;
         }
         Ok(())
     }
@@ -212,19 +233,23 @@ impl<'s, 'a> BackwardPass<'s, 'a> {
     /// Divides a wait, and the later waiting that it `caused`, between its cause's delays and waits.
     #[inline(always)]
     fn share_out(&mut self, record: &WaitRecord, caused: f64) -> Result<(), Malformed> {
-        let (length, total) = (record.length.0 as f64, (record.inherited_time + record.delay).0 as f64);
+        let (length, total) = (record.length.0 as f64, (record.inherited.time + record.delay).0 as f64);
         if total <= 0.0 {
             self.blame.unexplained += length + caused;
             return Ok(());
         }
         let (direct, indirect) = ((length / total).min(1.0), caused / total);
         self.blame.unexplained += (length - total).max(0.0);
-        if !record.inherited.is_empty() {
-            self.debts(record.cause).charge(record.inherited.clone(), direct + indirect);
+        if record.inherited.count > 0 {
+            self.debts(record.cause)
+                .charge(record.waits - record.inherited.count..record.waits, direct + indirect);
         }
         let costs = &mut self.blame.costs[self.pass.caller(record.cause.0)];
-        take_times(&mut Cursor(record.delays), |slot, delay| {
-            let cost = costs.entry(slot).or_default();
+        record.delays(|slot, delay| {
+            let cost = match costs.get_mut(&slot) {
+                Some(cost) => cost,
+                None => costs.entry(slot).or_default(),
+            };
             cost.short_term += direct * delay.0 as f64;
             cost.long_term += indirect * delay.0 as f64;
         })

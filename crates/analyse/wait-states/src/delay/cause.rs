@@ -4,9 +4,9 @@ use rankscope_format::samples::StateTimes;
 use rankscope_format::wire::{Cursor, Malformed, Wire, unzigzag, zigzag};
 use rankscope_format::{Nanos, SiteId, StackId};
 
-use super::record::take_times;
 use crate::Wait;
 use crate::history::{ActivityIndex, ActivityTimes, HistoryPosition, ThreadHistory, WaitSum};
+use crate::output::FoundWait;
 use crate::pending_calls::ThreadKey;
 
 #[derive(Default)]
@@ -19,8 +19,12 @@ pub struct CauseSide {
     /// How many waits it had behind it, and whether the last ended at the same moment as this one.
     pub waits: u64,
     pub is_chained: bool,
-    /// The critical path's next [stretch](fill_stretch), which all members of a collective share.
-    pub stretch: Vec<(ActivityIndex, Nanos)>,
+    /// The interval starts where the waiter's previous wait ended, which had the same cause. That thread has not waited since, so
+    /// the critical path's stretch goes on with that wait's. Else each wait for a thread that never waits would sum up its whole past.
+    pub is_continued: bool,
+    /// The [`Self::stretch`] unless it is the interval. All members of a collective share it.
+    other_stretch: Vec<(ActivityIndex, Nanos)>,
+    has_other_stretch: bool,
     stretch_of: Option<((ThreadKey, Nanos), SiteId)>,
     /// Filled only on the way between workers.
     pub samples: Vec<(Option<StackId>, StateTimes)>,
@@ -37,12 +41,18 @@ pub fn fill_stretch(times: &mut Vec<(ActivityIndex, Nanos)>, length: Nanos, site
 }
 
 impl CauseSide {
+    /// The critical path's next [stretch](fill_stretch), should it come here.
+    #[inline(always)]
+    pub fn stretch(&self) -> &[(ActivityIndex, Nanos)] {
+        if self.has_other_stretch { &self.other_stretch } else { &self.times }
+    }
+
     /// `place` is where the wait ends in the cause's history.
     #[inline(always)]
     pub fn find(
         &mut self,
         (cause, place): (&ThreadHistory, HistoryPosition),
-        wait: &Wait,
+        FoundWait { wait, previous_end, .. }: &FoundWait,
         since: Nanos,
         scratch: &mut ActivityTimes,
     ) {
@@ -52,14 +62,15 @@ impl CauseSide {
         (self.waits, self.is_chained) = (waits, last_wait_end == wait.end);
         let key = Some((ThreadKey::of(wait.cause), wait.end))
             .filter(|_| ThreadKey::of(wait.cause) != ThreadKey::of(wait.call));
-        if key.is_none() || self.stretch_of != key.map(|key| (key, wait.cause.site)) {
-            if last_wait_end == since {
-                self.stretch.clone_from(&self.times);
-            } else {
-                cause.add(last_wait_end, place, scratch);
-                scratch.empty_into(&mut self.stretch);
-            }
-            fill_stretch(&mut self.stretch, wait.end - last_wait_end, wait.cause.site);
+        let is_whole = self.times.iter().map(|&(_, time)| time).sum::<Nanos>() == wait.end - since;
+        self.is_continued = is_whole && key.is_some() && last_wait_end < since && since == *previous_end;
+        self.has_other_stretch = !(self.is_continued || is_whole && last_wait_end == since);
+        if self.has_other_stretch
+            && (key.is_none() || self.stretch_of != key.map(|key| (key, wait.cause.site)))
+        {
+            cause.add(last_wait_end, place, scratch);
+            scratch.empty_into(&mut self.other_stretch);
+            fill_stretch(&mut self.other_stretch, wait.end - last_wait_end, wait.cause.site);
             self.stretch_of = key.map(|key| (key, wait.cause.site));
         }
     }
@@ -68,9 +79,9 @@ impl CauseSide {
         let Self { inherited, .. } = self;
         let head = [zigzag((wait.end - self.since).0), inherited.count, inherited.time.0 as u64, self.waits];
         head.into_iter()
-            .chain([self.is_chained.into(), self.samples.len() as u64])
+            .chain([self.is_chained.into(), self.is_continued.into(), self.samples.len() as u64])
             .for_each(|word| word.put(out));
-        for times in [&self.times, &self.stretch] {
+        for times in [&self.times[..], self.stretch()] {
             times.iter().for_each(|&(slot, time)| (u64::from(slot.0) + 1, time.0 as u64).put(out));
             out.push(0);
         }
@@ -84,10 +95,13 @@ impl CauseSide {
         (self.since, self.stretch_of) = (wait.end - Nanos(unzigzag(input.varint()?)), None);
         self.inherited = WaitSum { count: input.varint()?, time: Nanos(input.varint()? as i64) };
         (self.waits, self.is_chained) = (input.varint()?, input.varint()? != 0);
+        (self.is_continued, self.has_other_stretch) = (input.varint()? != 0, true);
         let samples = input.varint()?;
-        for times in [&mut self.times, &mut self.stretch] {
+        for times in [&mut self.times, &mut self.other_stretch] {
             times.clear();
-            take_times(input, |slot, time| times.push((slot, time)))?;
+            while let Some(slot) = input.varint()?.checked_sub(1) {
+                times.push((ActivityIndex(slot as u32), Nanos(input.varint()? as i64)));
+            }
         }
         self.samples.clear();
         for _ in 0..samples {

@@ -11,6 +11,7 @@ mod order;
 mod record;
 mod samples;
 mod spill;
+mod words;
 
 use std::io;
 
@@ -31,10 +32,12 @@ use crate::pass_context::{FIRST_MOMENT, PassContext};
 use crate::pending_calls::ThreadKey;
 use crate::predicting_map::PredictingMap;
 use crate::workers::ReceivedParcels;
-use record::WaitRecordWriter;
+use record::{RecordBatch, WaitRecordWriter};
+use words::{Word, WordWriter};
 
-/// The waits that are recorded by one task.
+/// The most waits that are recorded together, and the most tasks that share those of a batch of rounds.
 const BATCH: usize = 2048;
+const TASKS: usize = 64;
 /// For how many pairs of threads the last wait is remembered.
 const PAIRS: usize = 1 << 20;
 
@@ -46,6 +49,8 @@ pub struct DelayRecorder<'a> {
     /// The waits of each shard, and then those of each other worker that have their cause here.
     waits: Vec<Vec<FoundWait>>,
     order: Vec<order::OrderedWait>,
+    /// Room for the records.
+    words: Vec<Word>,
     pub histories: ThreadHistories<'a>,
     samples: samples::SampleIndex,
     pub late_work: LateWorkSums,
@@ -65,6 +70,7 @@ impl<'a> DelayRecorder<'a> {
             decided: FIRST_MOMENT,
             waits: vec![Vec::new(); pass.own_shards.len() + pass.workers.count],
             order: Vec::new(),
+            words: Vec::new(),
             histories: ThreadHistories::new(pass),
             spill,
             pairs: PredictingMap::default(),
@@ -92,7 +98,7 @@ impl<'a> DelayRecorder<'a> {
         let foreign_pins = self.tell_causes();
         order::arrange(&self.waits, &mut self.order);
         for each in &self.order {
-            let FoundWait { wait, since, is_meeting } =
+            let FoundWait { wait, since, is_meeting, .. } =
                 &mut self.waits[each.list as usize][each.index as usize];
             let (waiter, cause) = (ThreadKey::of(wait.call), ThreadKey::of(wait.cause));
             let pair = (waiter.min(cause), waiter.max(cause));
@@ -109,9 +115,8 @@ impl<'a> DelayRecorder<'a> {
         out.put_for_all(&pairs);
         if pass.workers.count > 1 {
             let mut writer = WaitRecordWriter::new(&self.histories, &self.samples);
-            for each in self.order.iter().rev() {
-                let Some(worker) = (each.list as usize).checked_sub(self.shards.len()) else { continue };
-                writer.answer(each.get(&self.waits), out.bytes(worker));
+            for (worker, waits) in self.waits[self.shards.len()..].iter().enumerate() {
+                waits.iter().rev().for_each(|found| writer.answer(found, out.bytes(worker)));
             }
             self.order.retain(|each| (each.list as usize) < self.shards.len());
         }
@@ -156,21 +161,40 @@ impl<'a> DelayRecorder<'a> {
         foreign_pins
     }
 
+    /// The records are made rank by rank, which finds the histories in the cache, and only then put in the order of time.
     fn record(&mut self, answers: &ReceivedParcels) -> io::Result<()> {
+        let lists = &self.waits[..self.shards.len()];
+        let chunks = Vec::from_iter(lists.iter().flat_map(|waits| waits.chunks(BATCH)));
         // Answers can only be read in order.
-        let len = if self.histories.pass.workers.count > 1 { self.order.len().max(1) } else { BATCH };
-        let batches = self.order.par_chunks(len).enumerate().map_init(
-            || WaitRecordWriter::new(&self.histories, &self.samples),
-            |writer, (number, batch)| {
-                let previous_end = self.order.get((number + 1) * len).map_or(Nanos::ZERO, |later| later.end);
-                let waits = batch.iter().rev().map(|each| each.get(&self.waits));
-                writer.batch(waits, previous_end, &mut Vec::from_iter(answers.rest().map(Cursor)))
-            },
-        );
-        let (mut records, late_work): (Vec<_>, Vec<_>) = batches.unzip();
+        let together = if self.histories.pass.workers.count > 1 {
+            chunks.len().max(1)
+        } else {
+            chunks.len().div_ceil(TASKS).max(1)
+        };
+        let tasks = chunks.par_chunks(together).flat_map_iter(|chunks| {
+            let mut writer = WaitRecordWriter::new(&self.histories, &self.samples);
+            let mut answers = Vec::from_iter(answers.rest().map(Cursor));
+            Vec::from_iter(chunks.iter().rev().map(|waits| writer.batch(waits, &mut answers)))
+                .into_iter()
+                .rev()
+        });
+        let (batches, late_work): (Vec<_>, Vec<_>) = tasks.unzip();
         late_work.into_iter().for_each(|late_work| self.late_work.merge(late_work));
-        records.reverse();
-        self.spill.push(records.concat())
+
+        let firsts = lists
+            .iter()
+            .scan(0, |next, waits| Some(std::mem::replace(next, *next + waits.len().div_ceil(BATCH))));
+        let (firsts, mut previous_end) = (Vec::from_iter(firsts), Nanos::ZERO);
+        self.words.resize(
+            batches.iter().map(RecordBatch::most_words).sum::<usize>().max(self.words.len()),
+            Word::default(),
+        );
+        let mut out = WordWriter { words: &mut self.words, len: 0 };
+        for &order::OrderedWait { end, list, index } in self.order.iter().rev() {
+            let batch = &batches[firsts[list as usize] + index as usize / BATCH];
+            batch.copy(index as usize % BATCH, std::mem::replace(&mut previous_end, end) - end, &mut out);
+        }
+        self.spill.push(out.words[..out.len].as_flattened())
     }
 
     /// How many pairs have their first thread here, and the sum of their moments.

@@ -1,7 +1,6 @@
 //! The order in which waits are recorded and visited.
 
 use rankscope_format::Nanos;
-use rayon::prelude::*;
 
 use crate::output::FoundWait;
 use crate::pending_calls::ThreadKey;
@@ -27,7 +26,8 @@ pub fn arrange(lists: &[Vec<FoundWait>], order: &mut Vec<OrderedWait>) {
     for (list, waits) in (0..).zip(lists) {
         order.extend((0..).zip(waits).map(|(index, found)| OrderedWait { end: found.wait.end, list, index }));
     }
-    order.par_sort_by_key(|each| each.end);
+    // The other core has the next batch of rounds to read.
+    order.sort_by_key(|each| each.end);
     for tied in order.chunk_by_mut(|one, other| one.end == other.end).filter(|tied| tied.len() > 1) {
         tied.sort_by_key(|each| ThreadKey::of(each.get(lists).wait.call));
     }

@@ -1,16 +1,15 @@
-//! What is kept of each wait for the backward pass, as variable-length integers.
+//! What is kept of each wait for the backward pass.
 
-use std::ops::Range;
-
-use rankscope_format::wire::{Cursor, Malformed, unzigzag, write_varint, zigzag};
+use rankscope_format::wire::{Cursor, Malformed, unzigzag, zigzag};
 use rankscope_format::{Nanos, WorldRank};
 
 use super::ThreadHistories;
 use super::cause::CauseSide;
 use super::late_work::{LateWorkSums, WorkContrast};
 use super::samples::SampleIndex;
+use super::words::{LONGEST, Word, WordReader, WordWriter};
 use crate::Wait;
-use crate::history::{ActivityIndex, ActivityTimes, HistoryPosition, ThreadHistory};
+use crate::history::{ActivityIndex, ActivityTimes, HistoryPosition, ThreadHistory, WaitSum};
 use crate::output::FoundWait;
 use crate::pending_calls::ThreadKey;
 
@@ -18,23 +17,24 @@ use crate::pending_calls::ThreadKey;
 const NEAR: usize = 64;
 
 /// A wait, compared with what its cause did since the two last synchronised.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct WaitRecord<'b> {
     pub waiter: ThreadKey,
     pub cause: ThreadKey,
     pub end: Nanos,
     pub length: Nanos,
-    /// The numbers of the cause's own waits in the interval, and their total length.
-    pub inherited: Range<u64>,
-    pub inherited_time: Nanos,
+    /// How many waits the cause had behind it, and those of them in the interval.
+    pub waits: u64,
+    pub inherited: WaitSum,
     /// The last of those ended at the same moment as this one.
     pub is_chained: bool,
-    /// By how much the cause's time in each activity exceeded the waiter's, and the cause's
-    /// [stretch](super::cause::fill_stretch). Both are for [`take_times`].
-    pub delays: &'b [u8],
-    pub stretch: &'b [u8],
+    /// See [`CauseSide::is_continued`].
+    pub is_continued: bool,
     /// The sum of the delays.
     pub delay: Nanos,
+    /// The list of delays and that of the stretch, and their lengths.
+    lists: WordReader<'b>,
+    lens: [u32; 2],
 }
 
 pub struct WaitRecordWriter<'s, 'a> {
@@ -47,58 +47,49 @@ pub struct WaitRecordWriter<'s, 'a> {
     delays: Vec<(ActivityIndex, Nanos)>,
     surplus: Vec<(ActivityIndex, Nanos)>,
     /// Longer than what has been written to it.
-    bytes: Vec<u8>,
+    words: Vec<Word>,
 }
 
-/// The most bytes of one value, and the values of a record apart from its lists.
-const LONGEST: usize = 10;
-const FIELDS: usize = 14;
+/// The numbers and pairs of a record, apart from its lists.
+const FIELDS: usize = 6;
 
-/// Like [`write_varint`], for what [`Cursor::varied`] reads.
-#[inline(always)]
-fn write_varied(out: &mut [u8], at: usize, value: u64) -> usize {
-    if value >= 1 << 14 {
-        return write_varint(out, at, value);
-    }
-    let long = u8::from(value >= 0x80);
-    out[at..at + 2].copy_from_slice(&[value as u8 | long << 7, (value >> 7) as u8]);
-    at + 1 + usize::from(long)
+/// The records of some waits, without their ends.
+pub struct RecordBatch {
+    words: Vec<Word>,
+    /// By wait. Each record starts where that of the next wait ends.
+    ends: Vec<u32>,
 }
 
-#[inline(always)]
-fn write_times(out: &mut [u8], mut at: usize, times: &[(ActivityIndex, Nanos)]) -> usize {
-    for &(slot, time) in times {
-        at = write_varint(out, at, u64::from(slot.0) + 1);
-        at = write_varied(out, at, time.0 as u64);
+impl RecordBatch {
+    /// The most words that [`Self::copy`] writes for all of them.
+    pub fn most_words(&self) -> usize {
+        self.words.len() + 3 * self.ends.len()
     }
-    write_varint(out, at, 0)
-}
 
-/// Reads a list that [`write_times`] wrote.
-#[inline(always)]
-pub fn take_times(input: &mut Cursor, mut each: impl FnMut(ActivityIndex, Nanos)) -> Result<(), Malformed> {
-    while let Some(slot) = input.varint()?.checked_sub(1) {
-        each(ActivityIndex(slot as u32), Nanos(input.varied()? as i64));
+    /// Writes a whole record, which ends so long before the previous one.
+    #[inline(always)]
+    pub fn copy(&self, index: usize, before_previous: Nanos, out: &mut WordWriter) {
+        out.number(zigzag(before_previous.0));
+        out.copy(&self.words[self.ends[index + 1] as usize..self.ends[index] as usize]);
     }
-    Ok(())
 }
 
 impl<'s, 'a> WaitRecordWriter<'s, 'a> {
     pub fn new(histories: &'s ThreadHistories<'a>, samples: &'s SampleIndex) -> Self {
         let (near, profile) =
             ([HistoryPosition::default(); NEAR], ActivityTimes::new(histories.pass.run.sites.len()));
-        let (cause, delays, surplus, bytes) = Default::default();
-        Self { histories, samples, near, profile, cause, delays, surplus, bytes }
+        let (cause, delays, surplus, words) = Default::default();
+        Self { histories, samples, near, profile, cause, delays, surplus, words }
     }
 
     /// Writes the cause's side of another worker's wait. That worker alone knows whether it still has the interval's start,
     /// so an old one is given from both starts that it may have.
-    pub fn answer(&mut self, FoundWait { wait, since, .. }: &FoundWait, out: &mut Vec<u8>) {
+    pub fn answer(&mut self, found @ FoundWait { wait, since, .. }: &FoundWait, out: &mut Vec<u8>) {
         let (cause, whole_from) = (self.histories.of(ThreadKey::of(wait.cause)), self.histories.whole_from);
         let has_both = *since < whole_from && cause.keeps(*since);
         out.push(has_both.into());
         for since in has_both.then_some(*since).into_iter().chain([whole_from.max(*since)]) {
-            self.find_cause(wait, since);
+            self.find_cause(found, since);
             let (thread, side) = (ThreadKey::of(wait.cause), &mut self.cause);
             side.samples.clear();
             self.samples.visit(self.histories.pass, thread, side.since, wait.cause.enter, |stack, times| {
@@ -109,12 +100,12 @@ impl<'s, 'a> WaitRecordWriter<'s, 'a> {
     }
 
     #[inline(always)]
-    fn find_cause(&mut self, wait: &Wait, since: Nanos) {
+    fn find_cause(&mut self, found @ FoundWait { wait, .. }: &FoundWait, since: Nanos) {
         let cause = self.histories.of(ThreadKey::of(wait.cause));
         // Only nonsense has a thread wait for itself, and that wait must not inherit itself.
         let is_own = ThreadKey::of(wait.call) == ThreadKey::of(wait.cause);
         let place = self.place(cause, wait.cause.rank, wait.end - Nanos(is_own.into()));
-        self.cause.find((cause, place), wait, since.min(wait.call.enter), &mut self.profile);
+        self.cause.find((cause, place), found, since.min(wait.call.enter), &mut self.profile);
     }
 
     /// Reads what [`Self::answer`] wrote.
@@ -128,16 +119,11 @@ impl<'s, 'a> WaitRecordWriter<'s, 'a> {
         }
     }
 
-    /// Records waits from the last to the first. The one before them ended at `previous_end`. `answers` has what
-    /// each other worker has said of their causes.
-    pub fn batch<'w>(
-        &mut self,
-        waits: impl Iterator<Item = &'w FoundWait>,
-        mut previous_end: Nanos,
-        answers: &mut [Cursor],
-    ) -> (Vec<u8>, LateWorkSums) {
-        let (mut at, mut late_work, pass) = (0, LateWorkSums::default(), self.histories.pass);
-        for FoundWait { wait, since, .. } in waits {
+    /// Records waits from the last to the first. `answers` has what each other worker has said of their causes.
+    pub fn batch(&mut self, waits: &[FoundWait], answers: &mut [Cursor]) -> (RecordBatch, LateWorkSums) {
+        let (mut late_work, pass) = (LateWorkSums::default(), self.histories.pass);
+        let mut ends = vec![0; waits.len() + 1];
+        for (index, found @ FoundWait { wait, since, .. }) in waits.iter().enumerate().rev() {
             let (waiter, whole_from) =
                 (self.histories.of(ThreadKey::of(wait.call)), self.histories.whole_from);
             let other_worker = pass.other_worker(wait.cause.rank);
@@ -147,7 +133,7 @@ impl<'s, 'a> WaitRecordWriter<'s, 'a> {
             } else {
                 let is_kept = *since >= whole_from
                     || waiter.keeps(*since) && self.histories.of(ThreadKey::of(wait.cause)).keeps(*since);
-                self.find_cause(wait, if is_kept { *since } else { whole_from });
+                self.find_cause(found, if is_kept { *since } else { whole_from });
             }
             let since = self.cause.since;
             waiter.add(since, self.place(waiter, wait.call.rank, wait.call.enter), &mut self.profile);
@@ -161,30 +147,34 @@ impl<'s, 'a> WaitRecordWriter<'s, 'a> {
                     }
                 }
             }
-            at = self.write(at, wait, std::mem::replace(&mut previous_end, wait.end));
+            ends[index] = self.write(ends[index + 1] as usize, wait) as u32;
         }
-        (self.bytes[..at].to_vec(), late_work)
+        (RecordBatch { words: self.words[..ends[0] as usize].to_vec(), ends }, late_work)
     }
 
     #[inline(always)]
-    fn write(&mut self, mut at: usize, wait: &Wait, previous_end: Nanos) -> usize {
-        let CauseSide { inherited, waits, is_chained, ref stretch, .. } = self.cause;
-        let most = at + LONGEST * (FIELDS + 2 * (self.delays.len() + stretch.len()));
-        if self.bytes.len() < most {
-            self.bytes.resize(2 * most, 0);
+    fn write(&mut self, len: usize, wait: &Wait) -> usize {
+        let CauseSide { inherited, waits, is_chained, is_continued, .. } = self.cause;
+        let (delays, stretch) = (&self.delays, self.cause.stretch());
+        let most = len + LONGEST * (FIELDS + delays.len() + stretch.len());
+        if self.words.len() < most {
+            self.words.resize(2 * most, Word::default());
         }
-        let out = &mut self.bytes[..];
-        at = write_varied(out, at, wait.call.rank.0.into());
-        at = write_varint(out, at, wait.call.thread.into());
-        at = write_varied(out, at, wait.cause.rank.0.into());
-        at = write_varint(out, at, u64::from(wait.cause.thread) << 1 | u64::from(is_chained));
-        at = write_varied(out, at, zigzag((previous_end - wait.end).0));
-        at = write_varied(out, at, wait.length().0 as u64);
-        at = write_varint(out, at, waits);
-        at = write_varint(out, at, inherited.count);
-        at = write_varied(out, at, inherited.time.0 as u64);
-        at = write_times(out, at, &self.delays);
-        write_times(out, at, stretch)
+        let mut out = WordWriter { words: &mut self.words, len };
+        out.pair(wait.call.thread, wait.call.rank.0.into());
+        out.pair(wait.cause.thread, wait.cause.rank.0.into());
+        out.number(waits);
+        out.pair(stretch.len() as u32, wait.length().0 as u64);
+        out.pair(
+            (delays.len() as u32) << 2 | u32::from(is_continued) << 1 | u32::from(is_chained),
+            inherited.count,
+        );
+        if inherited.count > 0 {
+            out.number(inherited.time.0 as u64);
+        }
+        out.times(delays);
+        out.times(stretch);
+        out.len
     }
 
     #[inline(always)]
@@ -199,25 +189,32 @@ impl<'s, 'a> WaitRecordWriter<'s, 'a> {
     #[inline(always)]
     fn compare(&mut self) -> Option<WorkContrast> {
         self.delays.clear();
-        let (mut late, mut waiting, mut counterpart) = (Nanos::ZERO, Nanos::ZERO, None);
+        self.surplus.clear();
+        let (mut late, mut waiting, mut rest) = (Nanos::ZERO, Nanos::ZERO, Nanos::ZERO);
+        // The computing in which each exceeds the other the most. It has a time of zero if there is none.
+        let (mut most, mut counterpart) = ((Nanos::ZERO, ActivityIndex(0)), (Nanos::ZERO, ActivityIndex(0)));
         for &(slot, time) in &self.cause.times {
             let other = self.profile.take(slot);
             if slot.is_computing() {
                 (late, waiting) = (late + time, waiting + other);
-                counterpart = counterpart.max((other > time).then_some((other - time, slot)));
-            }
-            if other < time {
-                if slot.is_computing() { &mut self.surplus } else { &mut self.delays }
-                    .push((slot, time - other));
+                if other < time {
+                    self.surplus.push((slot, time - other));
+                    (rest, most) = (rest + time - other, most.max((time - other, slot)));
+                } else {
+                    counterpart = counterpart.max((other - time, slot));
+                }
+            } else if other < time {
+                self.delays.push((slot, time - other));
             }
         }
-        for (slot, time) in self.profile.drain().filter(|(slot, _)| slot.is_computing()) {
-            (waiting, counterpart) = (waiting + time, counterpart.max(Some((time, slot))));
-        }
-        let most = self.surplus.iter().map(|&(slot, time)| (time, slot)).max();
-        let (mut rest, mut excess) =
-            (self.surplus.iter().map(|&(_, time)| time).sum::<Nanos>(), (late - waiting).max(Nanos::ZERO));
-        for (slot, time) in self.surplus.drain(..) {
+        self.profile.empty_with(|slot, time| {
+            if slot.is_computing() {
+                (waiting, counterpart) = (waiting + time, counterpart.max((time, slot)));
+            }
+        });
+        let mut excess =
+            Some(late - waiting).filter(|&excess| excess > Nanos::ZERO && most.0 > Nanos::ZERO)?;
+        for &(slot, time) in &self.surplus {
             let share = match rest - time {
                 Nanos::ZERO => excess,
                 _ => Nanos((excess.0 as f64 * (time.0 as f64 / rest.0 as f64)) as i64).min(excess),
@@ -227,30 +224,51 @@ impl<'s, 'a> WaitRecordWriter<'s, 'a> {
                 self.delays.push((slot, share));
             }
         }
-        let site = most.filter(|_| late > waiting)?.1.activity().site();
-        Some(WorkContrast {
-            site,
-            counterpart: counterpart.map(|(time, slot)| (slot.activity().site(), time)),
-            late,
-            waiting,
-        })
+        let counterpart =
+            (counterpart.0 > Nanos::ZERO).then_some((counterpart.1.activity().site(), counterpart.0));
+        Some(WorkContrast { site: most.1.activity().site(), counterpart, late, waiting })
     }
 }
 
 impl<'b> WaitRecord<'b> {
     /// Reads the record that follows one which ended at `previous_end`.
     #[inline(always)]
-    pub fn read(input: &mut Cursor<'b>, previous_end: Nanos) -> Result<Self, Malformed> {
-        let waiter = ThreadKey(WorldRank(input.varied()? as u32), input.varint()? as u32);
-        let (cause, thread) = (WorldRank(input.varied()? as u32), input.varint()?);
-        let (end, length) = (previous_end - Nanos(unzigzag(input.varied()?)), Nanos(input.varied()? as i64));
-        let last = input.varint()?;
-        let (inherited, inherited_time) = (last - input.varint()?..last, Nanos(input.varied()? as i64));
-        let (delays, mut delay) = (input.0, Nanos::ZERO);
-        take_times(input, |_, time| delay += time)?;
-        let stretch = input.0;
-        take_times(input, |_, _| {})?;
-        let (cause, is_chained) = (ThreadKey(cause, (thread >> 1) as u32), thread & 1 == 1);
-        Ok(Self { waiter, cause, end, length, inherited, inherited_time, is_chained, delays, stretch, delay })
+    pub fn read(input: &mut WordReader<'b>, previous_end: Nanos) -> Result<Self, Malformed> {
+        let thread = |(thread, rank): (u32, u64)| ThreadKey(WorldRank(rank as u32), thread);
+        let end = previous_end - Nanos(unzigzag(input.number()?));
+        let (waiter, cause, waits) = (thread(input.pair()?), thread(input.pair()?), input.number()?);
+        let ((stretch, length), (flags, count)) = (input.pair()?, input.pair()?);
+        let inherited = WaitSum { count, time: Nanos(if count > 0 { input.number()? as i64 } else { 0 }) };
+        let (lists, lens, mut delay) = (*input, [flags >> 2, stretch], Nanos::ZERO);
+        input.times(lens[0], |_, time| delay += time)?;
+        input.times(lens[1], |_, _| {})?;
+        let (length, is_chained, is_continued) = (Nanos(length as i64), flags & 1 != 0, flags & 2 != 0);
+        Ok(Self {
+            waiter,
+            cause,
+            end,
+            length,
+            waits,
+            inherited,
+            is_chained,
+            is_continued,
+            delay,
+            lists,
+            lens,
+        })
+    }
+
+    /// By how much the cause's time in each activity exceeded the waiter's.
+    #[inline(always)]
+    pub fn delays(&self, each: impl FnMut(ActivityIndex, Nanos)) -> Result<(), Malformed> {
+        { self.lists }.times(self.lens[0], each)
+    }
+
+    /// See [`CauseSide::stretch`].
+    #[inline(always)]
+    pub fn stretch(&self, each: impl FnMut(ActivityIndex, Nanos)) -> Result<(), Malformed> {
+        let mut lists = self.lists;
+        lists.times(self.lens[0], |_, _| {})?;
+        lists.times(self.lens[1], each)
     }
 }

@@ -37,14 +37,14 @@ impl SpillFile {
         self.ends.last().copied().unwrap_or(0)
     }
 
-    pub fn push(&mut self, bytes: Vec<u8>) -> io::Result<()> {
-        if self.file.is_none() && self.held_bytes + bytes.capacity() <= self.limit {
-            self.held_bytes += bytes.capacity();
-            self.held.push(bytes);
+    pub fn push(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.file.is_none() && self.held_bytes + bytes.len() <= self.limit {
+            self.held_bytes += bytes.len();
+            self.held.push(bytes.to_vec());
             return Ok(());
         }
         let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
-        file.write_all_at(&bytes, self.end())?;
+        file.write_all_at(bytes, self.end())?;
         self.ends.push(self.end() + bytes.len() as u64);
         self.file = Some(file);
         Ok(())

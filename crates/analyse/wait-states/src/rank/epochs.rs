@@ -189,7 +189,7 @@ impl RankTracker {
         if seen.number.is_none() {
             return;
         }
-        let pending_op = self.open_op(operation(OperationKind::Lock, seen, window, target));
+        let pending_op = self.pending_ops.open(operation(OperationKind::Lock, seen, window, target));
         let (exclusive, call) = (epoch.kind == EpochKind::ExclusiveLock, seen.call);
         let locked = (epoch.call != call).then_some(epoch.opened);
         let note =

@@ -2,6 +2,7 @@
 
 mod epochs;
 pub mod lookahead;
+mod op_table;
 mod operations;
 mod pending_ops;
 mod progress;
@@ -16,7 +17,6 @@ use rankscope_format::{
     Timeline, WorldRank,
 };
 use rustc_hash::FxHashMap;
-use slab::Slab;
 
 use crate::matching::{MatchNotes, MissingArrival, NoPartner};
 use crate::output::{DecidedCalls, ShardOutput};
@@ -46,7 +46,7 @@ struct AlignedEvent {
     call: TimedCall,
     exit: Nanos,
     /// Its number among its thread's pending calls, unless it is nested, local or a gap.
-    number: Option<u64>,
+    number: Option<u32>,
     /// False for a gap.
     timed: bool,
 }
@@ -77,7 +77,7 @@ pub struct RankTracker {
     /// The latest entry so far. Notes are dated with it, which keeps them in order even between threads.
     position: Nanos,
     pub lanes: Vec<PendingCalls>,
-    pending_ops: Slab<pending_ops::PendingOp>,
+    pending_ops: op_table::PendingOpTable,
     requests: OpenRequests<u32>,
     /// The pending ops of its open calls' own operations.
     blocked: Vec<u32>,
@@ -300,6 +300,12 @@ impl RankTracker {
             }
         }
         polling
+    }
+
+    /// Brings what the answers of a round refer to into the cache.
+    pub fn preload(&self) {
+        self.pending_ops.preload();
+        self.lanes.iter().for_each(PendingCalls::preload);
     }
 
     /// Decides the waits of the calls that ended by `until`.

@@ -6,10 +6,11 @@ use rankscope_format::{
 };
 
 use super::lookahead::ForeseenEnding;
+use super::op_table::OpStage;
 use super::{AlignedEvent, RankTracker, ReadContext};
 use crate::matching::{
-    ChannelClass, CollectiveArrival, EndpointRole, MatchChannelKey, MatchEndpoint, MatchOutcome,
-    MemberPosition, MissingArrival, NoPartner,
+    ChannelClass, CollectiveArrival, EndpointRole, MatchChannelKey, MatchEndpoint, MemberPosition,
+    MissingArrival,
 };
 use crate::pass_context::PassContext;
 use crate::{CommOperation, OperationKind};
@@ -82,7 +83,7 @@ impl RankTracker {
                     tag,
                 );
                 let pending_op = self.begin(address, bytes, seen, context);
-                self.pending_ops[pending_op as usize].mode = mode;
+                self.pending_ops[pending_op].mode = mode;
                 self.end_with(request, pending_op, seen, context);
             }
             // A matched probe has done all its waiting when it returns.
@@ -108,7 +109,7 @@ impl RankTracker {
             }
             Op::Received { bytes, .. } => {
                 if let Some(pending_op) = self.requests.end(op) {
-                    self.pending_ops[pending_op as usize].operation.bytes = bytes;
+                    self.pending_ops[pending_op].bytes = bytes;
                     self.end(pending_op, Some(seen), context);
                 }
             }
@@ -120,10 +121,11 @@ impl RankTracker {
                 }
             }
             Op::Collective { comm, kind, root, sent, received, request } => {
-                let pending_op = self.open_op(operation(OperationKind::Collective(kind), seen, comm, root));
+                let pending_op =
+                    self.pending_ops.open(operation(OperationKind::Collective(kind), seen, comm, root));
                 let mut sends = sent.0 > 0;
                 if matches!(kind, CollectiveKind::WinFence | CollectiveKind::WinFree) {
-                    (sends, self.pending_ops[pending_op as usize].closes_epoch) =
+                    (sends, self.pending_ops[pending_op].closes_epoch) =
                         self.fence(comm, kind, *seen, context);
                 }
                 self.arrive(comm, Some(pending_op), seen, context, |arrival| {
@@ -182,9 +184,9 @@ impl RankTracker {
             .filter(|_| matches!(address.class, ChannelClass::Message | ChannelClass::Partitioned));
         let operation =
             CommOperation { tag, bytes, ..operation(address.kind(), seen, address.comm, address.peer) };
-        let pending_op = self.open_op(operation);
+        let pending_op = self.pending_ops.open(operation);
         if !self.post(address, Some(pending_op), if seen.timed { bytes.0 } else { 1 }, seen, context) {
-            self.pending_ops[pending_op as usize].outcome = Some(MatchOutcome::Absent(NoPartner::Hidden));
+            self.pending_ops[pending_op].stage = OpStage::HIDDEN;
         }
         pending_op
     }
@@ -263,7 +265,7 @@ impl RankTracker {
         let membership = self.membership(comm, context.pass);
         let (Some(seat), number) = (membership.seat, membership.begun) else {
             if let Some(pending_op) = pending_op {
-                self.pending_ops[pending_op as usize].outcome = Some(MatchOutcome::Absent(NoPartner::Hidden));
+                self.pending_ops[pending_op].stage = OpStage::HIDDEN;
             }
             return;
         };
@@ -295,7 +297,7 @@ impl RankTracker {
 
     pub(super) fn finalize(&mut self, seen: AlignedEvent, returned: bool, context: &mut ReadContext) {
         let operation = operation(OperationKind::Finalize, &seen, context.pass.finalize_comm(), None);
-        let pending_op = returned.then(|| self.open_op(operation));
+        let pending_op = returned.then(|| self.pending_ops.open(operation));
         self.arrive(operation.comm, pending_op, &seen, context, |_| {});
         if let Some(pending_op) = pending_op {
             self.end(pending_op, Some(&seen), context);
@@ -304,7 +306,7 @@ impl RankTracker {
 
     pub(super) fn join_file(&mut self, seen: AlignedEvent, context: &mut ReadContext) {
         let operation = operation(OperationKind::File, &seen, context.pass.file_comm(), None);
-        let pending_op = self.open_op(operation);
+        let pending_op = self.pending_ops.open(operation);
         self.arrive(operation.comm, Some(pending_op), &seen, context, |arrival| {
             arrival.exit = Some(seen.exit)
         });
@@ -337,7 +339,7 @@ impl RankTracker {
                 }
                 (_, root, _, Some((kind, _))) => {
                     let operation = operation(OperationKind::Collective(kind), seen, comm, root);
-                    let pending_op = self.open_op(operation);
+                    let pending_op = self.pending_ops.open(operation);
                     self.arrive(comm, Some(pending_op), seen, context, |arrival| {
                         (arrival.kind, arrival.root) = (Some(kind), root)
                     });

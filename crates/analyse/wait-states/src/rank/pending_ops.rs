@@ -1,8 +1,9 @@
 //! An operation in flight. It is scored once the rank has ended it and a matcher has answered it, which
 //! happens in either order.
 
-use rankscope_format::{Bytes, CallTotals, CollectiveKind, Flow, SendMode};
+use rankscope_format::{Bytes, CallTotals, CollectiveKind, Flow, SendMode, WorldRank};
 
+use super::op_table::{EndingCall, OpStage, PendingOp};
 use super::{AlignedEvent, RankTracker, ReadContext};
 use crate::matching::{MatchAnswer, MatchOutcome, NoPartner};
 use crate::output::ShardOutput;
@@ -10,37 +11,15 @@ use crate::pass_context::{PassContext, PassPurpose};
 use crate::pending_calls::{PendingCalls, WaitCandidate};
 use crate::{CommOperation, MatchedMessage, OperationKind, TimedCall, UnfinishedOperation, WaitPattern};
 
-#[derive(Clone, Copy)]
-enum EndingCall {
-    Open,
-    /// It was freed, or has no end that could wait.
-    Unseen,
-    In(AlignedEvent),
-}
-
-#[derive(Clone, Copy)]
-pub struct PendingOp {
-    pub operation: CommOperation,
-    pub mode: SendMode,
-    pub outcome: Option<MatchOutcome>,
-    /// It is a fence that follows another.
-    pub closes_epoch: bool,
-    /// Goes with the outcome: see [`MatchAnswer::idle`].
-    idle: bool,
-    /// The call that ended it is being kept from a decision until the answer comes.
-    holds: bool,
-    end: EndingCall,
-}
-
 impl PendingOp {
     /// Whether MPI cannot end the operation before its partner begins.
     #[inline(always)]
-    fn needs_partner(&self) -> bool {
-        match self.operation.kind {
+    fn needs_partner(&self, me: WorldRank) -> bool {
+        match self.kind {
             OperationKind::Recv | OperationKind::Probe | OperationKind::WinWait => true,
             OperationKind::Send => self.mode == SendMode::Synchronous,
             OperationKind::Collective(kind) => {
-                kind == CollectiveKind::Barrier || kind.flow() != Flow::None && !self.only_sends(kind)
+                kind == CollectiveKind::Barrier || kind.flow() != Flow::None && !self.only_sends(kind, me)
             }
             _ => false,
         }
@@ -48,14 +27,13 @@ impl PendingOp {
 
     /// Whether it is the root of a broadcast, or another member of a reduction.
     #[inline(always)]
-    fn only_sends(&self, kind: CollectiveKind) -> bool {
-        let is_root = self.operation.peer == Some(self.operation.call.rank);
-        kind.flow() == if is_root { Flow::FromRoot } else { Flow::ToRoot }
+    fn only_sends(&self, kind: CollectiveKind, me: WorldRank) -> bool {
+        kind.flow() == if self.peer == Some(me) { Flow::FromRoot } else { Flow::ToRoot }
     }
 
     #[inline(always)]
-    fn pattern(&self) -> Option<WaitPattern> {
-        Some(match self.operation.kind {
+    fn pattern(&self, me: WorldRank) -> Option<WaitPattern> {
+        Some(match self.kind {
             OperationKind::Send if self.mode == SendMode::Buffered => return None,
             OperationKind::Send => WaitPattern::LateReceiver,
             OperationKind::Recv | OperationKind::Probe => WaitPattern::LateSender,
@@ -63,7 +41,7 @@ impl PendingOp {
             OperationKind::Collective(CollectiveKind::WinCreate) => WaitPattern::WaitAtCreate,
             OperationKind::Collective(CollectiveKind::WinFence) => WaitPattern::WaitAtFence,
             OperationKind::Collective(CollectiveKind::WinFree) => WaitPattern::WaitAtFree,
-            OperationKind::Collective(kind) if self.only_sends(kind) => WaitPattern::LateReceiver,
+            OperationKind::Collective(kind) if self.only_sends(kind, me) => WaitPattern::LateReceiver,
             OperationKind::Collective(kind) => match kind.flow() {
                 Flow::FromRoot => WaitPattern::LateBroadcast,
                 Flow::ToRoot => WaitPattern::EarlyReduce,
@@ -80,110 +58,106 @@ impl PendingOp {
     }
 
     /// Whether every member of the communicator stays in this call until the last one arrives.
-    fn synchronises(&self, end: &AlignedEvent) -> bool {
-        let OperationKind::Collective(kind) = self.operation.kind else { return false };
+    fn synchronises(&self, end: TimedCall) -> bool {
+        let OperationKind::Collective(kind) = self.kind else { return false };
         let all = kind.flow() == Flow::None || kind.flow() == Flow::AllToAll && !kind.receives_by_peer();
-        all && end.call == self.operation.call
+        all && end == self.operation(end.rank).call
     }
 }
 
 impl RankTracker {
-    /// Returns the operation's number, which is used again once it has been resolved.
-    #[inline(always)]
-    pub(super) fn open_op(&mut self, operation: CommOperation) -> u32 {
-        let (mode, end) = (SendMode::Standard, EndingCall::Open);
-        let opened =
-            PendingOp { operation, mode, outcome: None, closes_epoch: false, idle: false, holds: false, end };
-        self.pending_ops.insert(opened) as u32
-    }
-
     #[inline(always)]
     pub(super) fn end(&mut self, number: u32, seen: Option<&AlignedEvent>, context: &mut ReadContext) {
-        let pending_op = &mut self.pending_ops[number as usize];
-        let answered = pending_op.outcome.is_some();
-        match seen {
-            Some(seen) => pending_op.end = EndingCall::In(*seen),
-            None => pending_op.end = EndingCall::Unseen,
+        let pending_op = &mut self.pending_ops[number];
+        if let OpStage::Answered { .. } = pending_op.stage {
+            return self.end_answered(number, seen.map(|seen| EndingCall::of(seen, false)), context);
         }
-        if answered {
-            self.resolve_answered(number, context);
-        } else if let Some(&AlignedEvent { call, number: Some(number), .. }) = seen
-            && pending_op.needs_partner()
-        {
-            pending_op.holds = true;
-            self.lanes[call.thread as usize].hold(number);
+        let Some(seen) = seen else { return pending_op.stage = OpStage::EndedUnseen };
+        let held = seen.number.filter(|_| pending_op.needs_partner(self.me));
+        pending_op.stage = OpStage::EndedIn(EndingCall::of(seen, held.is_some()));
+        if let Some(number) = held {
+            self.lanes[seen.call.thread as usize].hold(number);
         }
     }
 
     /// Out of line, as [`Self::end`] is copied into many places and rarely comes here.
     #[inline(never)]
-    fn resolve_answered(&mut self, number: u32, context: &mut ReadContext) {
-        if let PendingOp { outcome: Some(outcome), idle, .. } = self.pending_ops[number as usize] {
-            self.resolve(number, outcome, idle, context.pass, context.output);
+    fn end_answered(&mut self, number: u32, end: Option<EndingCall>, context: &mut ReadContext) {
+        if let OpStage::Answered { outcome, idle } = self.pending_ops[number].stage {
+            self.resolve(number, end, (outcome, idle), context.pass, context.output);
         }
     }
 
     #[inline(always)]
-    pub fn answer(&mut self, answer: MatchAnswer, pass: &PassContext, output: &mut ShardOutput) {
-        let pending_op = &mut self.pending_ops[answer.pending_op as usize];
-        if let (OperationKind::Start, MatchOutcome::Partner(post)) =
-            (pending_op.operation.kind, answer.outcome())
-        {
-            // Any call of the epoch may be the one that waits, and the epoch may go on for long.
-            let start = pending_op.operation.call;
-            let over = matches!(pending_op.end, EndingCall::In(complete) if complete.exit <= post.enter);
-            let lane = &mut self.lanes[start.thread as usize];
-            if let Some((number, site)) =
-                lane.call_at(post.enter).filter(|_| start.enter < post.enter && !over)
-                && pass.site(site).one_sided
-            {
-                lane.propose(
-                    number,
-                    WaitCandidate { pattern: WaitPattern::LatePost, end: post.enter, cause: post },
-                );
-            }
+    pub fn answer(&mut self, answer: &MatchAnswer, pass: &PassContext, output: &mut ShardOutput) {
+        if self.pending_ops[answer.pending_op].kind == OperationKind::Start {
+            self.find_late_post(answer, pass);
         }
-        if matches!(pending_op.end, EndingCall::Open) {
-            (pending_op.outcome, pending_op.idle) = (Some(answer.outcome()), answer.idle);
-        } else {
-            self.resolve(answer.pending_op, answer.outcome(), answer.idle, pass, output);
+        let (stage, outcome, idle) =
+            (&mut self.pending_ops[answer.pending_op].stage, answer.outcome(), answer.idle);
+        match *stage {
+            OpStage::EndedIn(end) => {
+                self.resolve(answer.pending_op, Some(end), (outcome, idle), pass, output)
+            }
+            OpStage::EndedUnseen => self.resolve(answer.pending_op, None, (outcome, idle), pass, output),
+            _ => *stage = OpStage::Answered { outcome, idle },
         }
     }
 
+    /// Any call of an access epoch may be the one that waits for the post, and the epoch may go on for long.
+    #[inline(never)]
+    fn find_late_post(&mut self, answer: &MatchAnswer, pass: &PassContext) {
+        let MatchOutcome::Partner(post) = answer.outcome() else { return };
+        let pending_op = &self.pending_ops[answer.pending_op];
+        let start = pending_op.operation(self.me).call;
+        let over = matches!(pending_op.stage, OpStage::EndedIn(complete) if complete.exit <= post.enter);
+        let lane = &mut self.lanes[start.thread as usize];
+        if let Some((number, site)) = lane.call_at(post.enter).filter(|_| start.enter < post.enter && !over)
+            && pass.site(site).one_sided
+        {
+            lane.propose(
+                number,
+                WaitCandidate { pattern: WaitPattern::LatePost, end: post.enter, cause: post },
+            );
+        }
+    }
+
+    /// `end` is `None` if it was not seen.
     #[inline(always)]
     fn resolve(
         &mut self,
         number: u32,
-        outcome: MatchOutcome,
-        idle: bool,
+        end: Option<EndingCall>,
+        (outcome, idle): (MatchOutcome, bool),
         pass: &PassContext,
         output: &mut ShardOutput,
     ) {
-        let pending_op = &self.pending_ops.remove(number as usize);
+        let (pending_op, me) = (self.pending_ops.resolve(number), self.me);
         if let MatchOutcome::Absent(absence) = outcome {
-            count_absence(pending_op, absence, output);
+            count_absence(pending_op.operation(me), end.is_some(), absence, output);
         }
-        let EndingCall::In(end) = &pending_op.end else { return };
-        if let Some(number) = end.number.filter(|_| pending_op.holds) {
-            self.lanes[end.call.thread as usize].release(number);
+        let Some(end) = end else { return };
+        let lane = &mut self.lanes[usize::from(end.thread)];
+        if let Some(number) = end.number().filter(|_| end.holds) {
+            lane.release(number);
         }
         if pending_op.closes_epoch {
-            output.count_epoch(end.call.site, idle, end.exit - end.call.enter);
+            output.count_epoch(end.site, idle, end.exit - end.enter);
         }
         match outcome {
-            MatchOutcome::Absent(NoPartner::Hidden) if end.timed => {
-                let (latest, calls) = self.uncovered.entry(end.call.site).or_default();
-                if std::mem::replace(latest, end.call.enter) != end.call.enter {
-                    *calls += CallTotals { count: 1, time: end.exit - end.call.enter, bytes: Bytes::ZERO };
-                }
-            }
             MatchOutcome::Partner(_) if !end.timed => output.not_covered += 1,
             MatchOutcome::Partner(cause) if pass.purpose == PassPurpose::Waits => {
-                score(pending_op, end, cause, &mut self.lanes[end.call.thread as usize], pass, output);
+                score(pending_op, (me, &end), cause, lane, pass, output);
             }
-            MatchOutcome::Partner(cause) if pending_op.needs_partner() => {
-                let among_many = matches!(pending_op.operation.kind, OperationKind::Collective(kind) if kind.flow() != Flow::FromRoot);
-                output.bounds.add(pass, cause, end.call, end.exit, among_many);
+            MatchOutcome::Partner(cause) if pending_op.needs_partner(me) => {
+                let among_many = matches!(pending_op.kind, OperationKind::Collective(kind) if kind.flow() != Flow::FromRoot);
+                output.bounds.add(pass, cause, end.call(me), end.exit, among_many);
+            }
+            MatchOutcome::Absent(NoPartner::Hidden) if end.timed => {
+                let (latest, calls) = self.uncovered.entry(end.site).or_default();
+                if std::mem::replace(latest, end.enter) != end.enter {
+                    *calls += CallTotals { count: 1, time: end.exit - end.enter, bytes: Bytes::ZERO };
+                }
             }
             _ => {}
         }
@@ -191,21 +165,26 @@ impl RankTracker {
 
     /// Counts the operations that never ended, and returns those that an open call may be waiting for.
     pub fn unfinished(&self, output: &mut ShardOutput) -> Vec<UnfinishedOperation> {
-        for (_, pending_op) in self.pending_ops.iter().filter(|it| !self.blocked.contains(&(it.0 as u32))) {
-            if let Some(MatchOutcome::Absent(absence)) = pending_op.outcome {
-                count_absence(pending_op, absence, output);
+        for (_, pending_op) in self.pending_ops.iter().filter(|it| !self.blocked.contains(&it.0)) {
+            if let OpStage::Answered { outcome: MatchOutcome::Absent(absence), .. } = pending_op.stage {
+                count_absence(pending_op.operation(self.me), false, absence, output);
             }
         }
         let requests = self.requests.iter().map(|(request, &number)| (Some(request), number));
         let pending =
             requests.chain(self.blocked.iter().map(|&number| (None, number))).map(|(request, number)| {
-                let PendingOp { operation, outcome, .. } = self.pending_ops[number as usize];
-                let partner_posted = match outcome {
-                    None | Some(MatchOutcome::Absent(NoPartner::Hidden)) => None,
-                    Some(MatchOutcome::Absent(_)) => Some(false),
-                    Some(_) => Some(true),
+                let partner_posted = match self.pending_ops[number].stage {
+                    OpStage::Answered { outcome: MatchOutcome::Absent(absence), .. } => {
+                        (absence != NoPartner::Hidden).then_some(false)
+                    }
+                    OpStage::Answered { .. } => Some(true),
+                    _ => None,
                 };
-                UnfinishedOperation { request, operation, partner_posted }
+                UnfinishedOperation {
+                    request,
+                    operation: self.pending_ops[number].operation(self.me),
+                    partner_posted,
+                }
             });
         let mut pending: Vec<_> = pending.collect();
         pending.sort_by_key(|each| (each.operation.call.enter, each.request));
@@ -216,15 +195,16 @@ impl RankTracker {
 #[inline(always)]
 fn score(
     pending_op: &PendingOp,
-    end: &AlignedEvent,
+    (me, end): (WorldRank, &EndingCall),
     cause: TimedCall,
     lane: &mut PendingCalls,
     pass: &PassContext,
     output: &mut ShardOutput,
 ) {
-    let CommOperation { kind, call: post, comm, tag, bytes, .. } = pending_op.operation;
+    let kind = pending_op.kind;
     if pass.streams.messages && kind == OperationKind::Recv {
-        let (tag, receive, received) = (tag.unwrap_or_default(), end.call, end.exit);
+        let CommOperation { call: post, comm, tag, bytes, .. } = pending_op.operation(me);
+        let (tag, receive, received) = (tag.unwrap_or_default(), end.call(me), end.exit);
         output.observer_batch.messages.push(MatchedMessage {
             comm,
             tag,
@@ -236,31 +216,35 @@ fn score(
         });
     }
     if cause.enter > end.exit {
-        output.clock_violations += u64::from(pending_op.needs_partner());
-        if !pending_op.needs_partner() && kind != OperationKind::Finalize {
+        output.clock_violations += u64::from(pending_op.needs_partner(me));
+        if !pending_op.needs_partner(me) && kind != OperationKind::Finalize {
             return;
         }
     }
-    let (Some(number), Some(pattern)) = (end.number, pending_op.pattern()) else { return };
-    let until = cause.enter.min(end.exit);
-    if until > end.call.enter && !lane.propose(number, WaitCandidate { pattern, end: until, cause }) {
+    let (Some(number), until) = (end.number(), cause.enter.min(end.exit)) else { return };
+    if until > end.enter
+        && let Some(pattern) = pending_op.pattern(me)
+        && !lane.propose(number, WaitCandidate { pattern, end: until, cause })
+    {
         output.not_covered += 1;
     }
-    if pending_op.synchronises(end) && pass.run.comms[comm.index()].other_group.is_none() {
-        lane.synchronise(number, pass.run.comms[comm.index()].group);
+    if pending_op.synchronises(end.call(me)) {
+        let comm = &pass.run.comms[pending_op.comm.index()];
+        if comm.other_group.is_none() {
+            lane.synchronise(number, comm.group);
+        }
     }
 }
 
 #[cold]
-fn count_absence(pending_op: &PendingOp, absence: NoPartner, output: &mut ShardOutput) {
+fn count_absence(operation: CommOperation, completed: bool, absence: NoPartner, output: &mut ShardOutput) {
     use OperationKind::*;
-    let completed = matches!(pending_op.end, EndingCall::In(_));
-    match (pending_op.operation.kind, absence) {
+    match (operation.kind, absence) {
         (Finalize | Probe | File | Progress, _) => {}
         (Recv | WinWait, _) if !completed => {}
         (_, NoPartner::NotYet | NoPartner::Hidden) => output.not_covered += 1,
-        (Send | Recv, _) => output.unmatched.push(pending_op.operation),
-        (Post | Start | Complete, _) => output.unmatched_others.push(pending_op.operation),
+        (Send | Recv, _) => output.unmatched.push(operation),
+        (Post | Start | Complete, _) => output.unmatched_others.push(operation),
         // A collective is counted once, by its matcher, and a wait through its post.
         (Collective(_) | WinWait | Lock, _) => {}
     }

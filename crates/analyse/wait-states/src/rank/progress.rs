@@ -65,7 +65,7 @@ impl RankTracker {
         if seen.exit - seen.call.enter >= NOTICEABLE
             && let Some(target) = seen.number.and(self.progress.target).filter(is_other)
         {
-            let pending_op = self.open_op(operation(
+            let pending_op = self.pending_ops.open(operation(
                 OperationKind::Progress,
                 seen,
                 context.pass.finalize_comm(),

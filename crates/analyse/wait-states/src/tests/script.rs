@@ -89,7 +89,7 @@ impl Observed {
     /// Also checks what must hold for any input.
     pub fn of(run: &Run, tuning: PassTuning) -> Self {
         let mut observed = Self::default();
-        observed.trace = passes::analyse(run, &mut observed, tuning).unwrap();
+        observed.trace = passes::analyse(run, &mut observed, tuning, |_| {}).unwrap();
         let Self { trace, segments, waits, progress, .. } = &observed;
         assert_eq!(*progress, 1.0);
         assert!(waits.iter().all(|wait| wait.length() > Nanos::ZERO));

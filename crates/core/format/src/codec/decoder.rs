@@ -13,6 +13,7 @@ pub(crate) trait Translation {
 
 /// An entry, translated once for all its uses.
 #[derive(Clone, Copy)]
+#[repr(u8)]
 enum DecodedEntry {
     Nothing,
     Thread(u32),
@@ -37,7 +38,33 @@ impl DecodedEntry {
             _ => Self::Op(op),
         }
     }
+
+    /// Adds the op of an entry that has an ordinary one.
+    #[inline(always)]
+    fn add_op(&self, ops: &mut Vec<Op>, latest_request: &mut u32) {
+        let (Self::Op(op) | Self::Begins(op) | Self::Ends(op)) = self else { return };
+        // Patched in its final place: copying an op that has just been written to stalls the processor.
+        ops.extend_from_slice(std::slice::from_ref(op));
+        if !matches!(self, Self::Op(_))
+            && let Some(request) = ops.last_mut().and_then(Op::request_mut)
+        {
+            *request = RequestId(latest_request.wrapping_sub(request.0));
+            if matches!(self, Self::Begins(_)) {
+                *latest_request = request.0;
+            }
+        }
+    }
 }
+
+/// By a reference of one byte: how far its entry is from the expected one.
+const STEPS: [i8; 0x80] = {
+    let (mut steps, mut reference) = ([0; 0x80], 2);
+    while reference < steps.len() {
+        steps[reference] = unzigzag(reference as u64 / 2 - 1) as i8;
+        reference += 1;
+    }
+    steps
+};
 
 #[derive(Clone, Default)]
 pub(crate) struct Decoder {
@@ -64,9 +91,61 @@ impl Decoder {
         std::mem::take(&mut self.at)
     }
 
+    /// Reads the next event if it is a usual one: a call of the same thread, whose entries are known and near each other.
+    /// Otherwise it returns false, and is where it was. It leaves the call's ops out unless it is `with_ops`.
+    #[inline(always)]
+    pub fn read_usual(
+        &mut self,
+        block: &[u8],
+        ids: &impl Translation,
+        event: &mut Event,
+        with_ops: bool,
+    ) -> bool {
+        let (mut at, mut expected, mut latest_request) = (self.at, self.expected, self.latest_request);
+        if !self.opened || at >= block.len() {
+            return false;
+        }
+        event.ops.clear();
+        loop {
+            let Some(&reference @ 2..0x80) = block.get(at) else { return false };
+            let index = expected.wrapping_add(STEPS[usize::from(reference)] as usize);
+            let Some((site, known)) = self.entries.get(index) else { return false };
+            match known {
+                DecodedEntry::Thread(_)
+                | DecodedEntry::Nested
+                | DecodedEntry::Gap
+                | DecodedEntry::Special(..) => {
+                    return false;
+                }
+                _ if !with_ops => {}
+                _ => known.add_op(&mut event.ops, &mut latest_request),
+            }
+            (at, expected) = (at + 1, index + 1);
+            if reference & 1 == 1 {
+                event.site = *site;
+                break;
+            }
+        }
+        let mut input = Cursor(block.get(at..).unwrap_or_default());
+        let Ok([gap, length]) = input.varied_pair() else { return false };
+        (self.at, self.expected, self.latest_request) =
+            (block.len() - input.0.len(), expected, latest_request);
+        (event.kind, event.nested) = (EventKind::Call, false);
+        self.set_times(gap, length, ids, event);
+        true
+    }
+
+    #[inline(always)]
+    fn set_times(&mut self, gap: u64, length: u64, ids: &impl Translation, event: &mut Event) {
+        let enter = self.last_exit.wrapping_add(unzigzag(gap) as u64);
+        self.last_exit = enter.wrapping_add(length);
+        (event.thread, event.enter) = (self.thread, ids.moment(enter));
+        event.exit = ids.moment(self.last_exit).max(event.enter);
+    }
+
     /// Reads the next event of `block` into `event`, unless the block has ended. After an error it can try
     /// again with more of the block.
-    #[inline(always)]
+    #[inline(never)]
     pub fn read(
         &mut self,
         block: &[u8],
@@ -112,10 +191,8 @@ impl Decoder {
                 break;
             }
         }
-        let enter = self.last_exit.wrapping_add(unzigzag(input.varied()?) as u64);
-        self.last_exit = enter.wrapping_add(input.varied()?);
-        (event.thread, event.enter) = (self.thread, ids.moment(enter));
-        event.exit = ids.moment(self.last_exit).max(event.enter);
+        let [gap, length] = input.varied_pair()?;
+        self.set_times(gap, length, ids, event);
         (self.at, self.opened) = (block.len() - input.0.len(), true);
         Ok(true)
     }
@@ -126,16 +203,8 @@ impl Decoder {
             self.entries.get(index).ok_or(Malformed("it refers to an entry that it lacks"))?;
         (self.expected, event.site) = (index + 1, *site);
         match known {
-            DecodedEntry::Op(op) => event.ops.push(*op),
-            DecodedEntry::Begins(op) | DecodedEntry::Ends(op) => {
-                // Patched in its final place: copying an op that has just been written to stalls the processor.
-                event.ops.push(*op);
-                if let Some(request) = event.ops.last_mut().and_then(Op::request_mut) {
-                    *request = RequestId(self.latest_request.wrapping_sub(request.0));
-                    if matches!(known, DecodedEntry::Begins(_)) {
-                        self.latest_request = request.0;
-                    }
-                }
+            DecodedEntry::Op(_) | DecodedEntry::Begins(_) | DecodedEntry::Ends(_) => {
+                known.add_op(&mut event.ops, &mut self.latest_request);
             }
             DecodedEntry::Special(op, kind) => {
                 event.ops.push(*op);

@@ -33,6 +33,7 @@ pub struct Timeline<'a> {
     event: Event,
     bytes_read: u64,
     marks: bool,
+    with_ops: bool,
     ends_at_dropped: bool,
     /// Present in a part of a run.
     filter: Option<Box<PartFilter<'a>>>,
@@ -85,6 +86,7 @@ impl<'a> Timeline<'a> {
             event,
             bytes_read: 0,
             marks: false,
+            with_ops: true,
             ends_at_dropped: false,
             filter: rank.kept.as_deref().map(|kept| Box::new(PartFilter::new(kept))),
         }
@@ -93,6 +95,11 @@ impl<'a> Timeline<'a> {
     /// Also gives the events of kind [`EventKind::Mark`], which are else passed over.
     pub fn with_marks(self) -> Self {
         Self { marks: true, ..self }
+    }
+
+    /// For a reader that needs no more of an [`EventKind::Call`] than its site, thread and times. Its ops then mean nothing.
+    pub fn for_times(self) -> Self {
+        Self { with_ops: self.filter.is_some(), ..self }
     }
 
     /// Ends where calls were first dropped.
@@ -126,6 +133,14 @@ impl<'a> Timeline<'a> {
 
     #[inline(always)]
     fn next_stored(&mut self) -> Result<Option<&Event>, OpenError> {
+        match self.decoder.read_usual(&self.payload, self.rank, &mut self.event, self.with_ops) {
+            true => Ok(Some(&self.event)),
+            false => self.next_unusual(),
+        }
+    }
+
+    #[inline(never)]
+    fn next_unusual(&mut self) -> Result<Option<&Event>, OpenError> {
         loop {
             match self.decoder.read(&self.payload, self.rank, &mut self.event) {
                 Ok(true) if self.event.kind == EventKind::Mark && !self.marks => continue,
