@@ -121,10 +121,15 @@ impl<'run> Analysis<'run> {
         if timeline_bytes(run) == 0 {
             return Ok(Self::of_totals(run));
         }
-        let mut scans = None;
-        let scan = |clocks: &ClockAlignment| scans = TimelineScans::of(run, Workers::ALONE, clocks).ok();
-        let trace = rankscope_wait_states::analyse_beside(run, share, progress, scan)?;
-        Ok(Self::with_scans(run, trace, scans))
+        let (mut scans, mut ideal) = (None, None);
+        // The replay is one long task, so a thread of the pool that took it up would hold back its part of the pass.
+        let mut analysis = std::thread::scope(|scope| {
+            scope.spawn(|| ideal = ideal::quick_duration(run));
+            let scan = |clocks: &ClockAlignment| scans = TimelineScans::of(run, Workers::ALONE, clocks).ok();
+            rankscope_wait_states::analyse_beside(run, share, progress, scan).map(|trace| Self::with_scans(run, trace, scans))
+        })?;
+        ideal::split(&mut analysis, ideal);
+        Ok(analysis)
     }
 
     /// The totals of a run that [`regions::narrow`] has narrowed to `region`.
@@ -139,20 +144,22 @@ impl<'run> Analysis<'run> {
         let Some(trace) = trace else {
             return Self::without_extras(run, None, run.regions.is_empty().then(Vec::new));
         };
-        let scans = TimelineScans::of(run, Workers::ALONE, &trace.clocks).ok();
-        Self::with_scans(run, trace, scans)
-    }
-
-    /// `scans` is `None` if a file has become unreadable.
-    fn with_scans(run: &'run Run, trace: WaitAnalysis, scans: Option<TimelineScans>) -> Self {
-        match scans {
-            Some(scans) => Self::from_scans(run, trace, scans),
-            None => Self::without_extras(run, Some(trace), None),
+        match TimelineScans::of(run, Workers::ALONE, &trace.clocks) {
+            Ok(scans) => Self::from_scans(run, trace, scans),
+            Err(_) => Self::without_extras(run, Some(trace), None),
         }
     }
 
     /// For a caller that has had workers read the timelines.
     pub fn from_scans(run: &'run Run, trace: WaitAnalysis, scans: TimelineScans) -> Self {
+        let mut analysis = Self::with_scans(run, trace, Some(scans));
+        ideal::split(&mut analysis, ideal::quick_duration(run));
+        analysis
+    }
+
+    /// Without the replay. `scans` is `None` if a file has become unreadable.
+    fn with_scans(run: &'run Run, trace: WaitAnalysis, scans: Option<TimelineScans>) -> Self {
+        let Some(scans) = scans else { return Self::without_extras(run, Some(trace), None) };
         let clocks = trace.clocks.clone();
         let mut analysis = Self::without_extras(run, Some(trace), Some(regions::from_scans(scans.regions)));
         if run.part.is_none() {
@@ -161,9 +168,6 @@ impl<'run> Analysis<'run> {
             analysis.findings.extend(phases.hidden_findings(&analysis.findings));
             analysis.findings.sort_by_key(Finding::order);
             analysis.phases = phases;
-        }
-        if ideal::is_quick(&analysis) {
-            ideal::replay(&mut analysis, &mut |_| {});
         }
         analysis
     }

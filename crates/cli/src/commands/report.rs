@@ -87,8 +87,9 @@ pub fn execute(args: ReportArgs) -> anyhow::Result<ExitCode> {
     let run = args.part.open(&args.run)?;
     let mut analysis =
         if args.totals_only { Analysis::of_totals(&run) } else { analyse_with(&args.workers, &run)? };
-    if args.replay && !ideal::is_quick(&analysis) {
-        with_progress("Replaying", |progress| ideal::replay(&mut analysis, progress));
+    if args.replay && !ideal::is_quick(analysis.run) {
+        let duration = with_progress("Replaying", |progress| ideal::duration(analysis.run, progress));
+        ideal::split(&mut analysis, duration);
     }
     if args.json {
         print(|out| json::report(&analysis, args.all_traffic, out))?;

@@ -47,8 +47,21 @@ impl<'a> Cursor<'a> {
         Err(Malformed("a number is too long"))
     }
 
-    /// Two [`Self::varint`]s whose lengths the processor cannot guess, such as times. One byte and two take
+    /// A [`Self::varint`] whose length the processor cannot guess, such as a time. One byte and two take
     /// the same branch.
+    #[inline(always)]
+    pub fn varied(&mut self) -> Result<u64, Malformed> {
+        match *self.0 {
+            [low, high, ..] if low & high < 0x80 => {
+                let long = low >> 7;
+                self.0 = &self.0[1 + usize::from(long)..];
+                Ok(u64::from(low & 0x7f) | u64::from(high * long) << 7)
+            }
+            _ => self.varint(),
+        }
+    }
+
+    /// Two [`Self::varied`] numbers from one load.
     #[inline(always)]
     pub fn varied_pair(&mut self) -> Result<[u64; 2], Malformed> {
         if let Some(bytes) = self.0.first_chunk() {

@@ -114,7 +114,7 @@ pub(super) fn time(page: &mut TextPage, analysis: &Analysis, detail: SummaryLeng
                 "{communication} communication = {serialisation} serialisation x {transfer} transfer"
             );
             page.paragraph(label(""), TextColour::Plain, &factors);
-        } else if analysis.trace.is_some() && !ideal::is_quick(analysis) {
+        } else if analysis.trace.is_some() && !ideal::is_quick(analysis.run) {
             page.paragraph(
                 label(""),
                 TextColour::Faint,
