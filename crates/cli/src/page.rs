@@ -32,7 +32,7 @@ fn store(run: &Path) -> IndexStore {
 pub fn index_only(path: &Path, arguments: (&PartArgs, &WorkerArgs)) -> anyhow::Result<()> {
     first_index(path, arguments, false, |_| {})?;
     if store(path).find().is_none() {
-        say("no index is kept of a short run, a part or a running job, nor one that is larger than its run");
+        say("no index is kept of a short run or a running job, nor one that is larger than its run");
     }
     Ok(())
 }

@@ -30,6 +30,7 @@ pub(crate) fn quick_duration(run: &Run) -> Option<Nanos> {
 pub fn split(Analysis { profile, efficiency, .. }: &mut Analysis, ideal: Option<Nanos>) {
     let Some(efficiency) = efficiency else { return };
     let paused = profile.ranks.iter().map(|rank| rank.paused).min().unwrap_or_default();
-    let transfer = |ideal| ratio(ideal - paused, profile.duration - paused).clamp(efficiency.communication, 1.0);
+    let transfer =
+        |ideal| ratio(ideal - paused, profile.duration - paused).clamp(efficiency.communication, 1.0);
     efficiency.transfer = ideal.map(transfer);
 }

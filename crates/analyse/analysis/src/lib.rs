@@ -126,7 +126,8 @@ impl<'run> Analysis<'run> {
         let mut analysis = std::thread::scope(|scope| {
             scope.spawn(|| ideal = ideal::quick_duration(run));
             let scan = |clocks: &ClockAlignment| scans = TimelineScans::of(run, Workers::ALONE, clocks).ok();
-            rankscope_wait_states::analyse_beside(run, share, progress, scan).map(|trace| Self::with_scans(run, trace, scans))
+            rankscope_wait_states::analyse_beside(run, share, progress, scan)
+                .map(|trace| Self::with_scans(run, trace, scans))
         })?;
         ideal::split(&mut analysis, ideal);
         Ok(analysis)

@@ -24,7 +24,7 @@ const RANKS_IN_CACHE: usize = 16;
 /// of memory.
 #[derive(Clone, Copy)]
 pub struct PassTuning {
-    /// The most events of a round, if each rank then still gets `CHUNK` of them.
+    /// The most events of a round, if each rank then still gets a quarter of its share.
     pub round: usize,
     /// The events of a round for each rank. Those of a few ranks stay in the cache, and many must pay for fetching their state.
     pub share: usize,
@@ -108,7 +108,8 @@ impl<'a> ForwardPass<'a> {
         // A round is also the margin for partners that other threads or a wrong clock make turn up late.
         let in_step = pass.corrections.len() <= 1 && pass.ranks.iter().all(|rank| !rank.has_threads);
         let least = if in_step { 0 } else { tuning.round / 4 };
-        let round = (tuning.share * pass.ranks.len()).clamp(least, tuning.round);
+        let shares = tuning.share * pass.ranks.len();
+        let round = shares.clamp(least, tuning.round).max(shares / 4);
         Self {
             pass,
             shards: shards.collect(),

@@ -158,10 +158,9 @@ unsafe fn specialised<const F: usize>(
             // SAFETY: the caller's promise.
             unsafe { next_call::note(call, (number, next), caller, registers) };
         }
+        let repetition = Repetition { call, export: number, next, entered };
         // SAFETY: the caller's promise.
-        if let Some(result) =
-            unsafe { Repetition { call, export: number, next, entered }.make::<F>(arguments) }
-        {
+        if let Some(result) = unsafe { repetition.make::<F>(arguments) } {
             return result;
         }
     }

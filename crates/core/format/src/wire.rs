@@ -71,7 +71,7 @@ impl<'a> Cursor<'a> {
                 let first_is_long = word >> 7 & 1;
                 let rest = word >> (8 + 8 * first_is_long);
                 let second_is_long = rest >> 7 & 1;
-                let value = |bits: u32, is_long: u32| (bits & 0x7f | (bits >> 1 & 0x3f80) * is_long).into();
+                let value = |bits: u32, is_long: u32| (bits & 0x7f | ((bits >> 1 & 0x3f80) * is_long)).into();
                 self.0 = &self.0[(2 + first_is_long + second_is_long) as usize..];
                 return Ok([value(word, first_is_long), value(rest, second_is_long)]);
             }

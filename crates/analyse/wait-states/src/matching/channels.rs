@@ -82,6 +82,8 @@ impl MatchEndpoint {
 }
 
 const END: u32 = u32::MAX;
+/// Up to this many channels for each rank are kept when they are empty, as most are used again at once.
+const FEW_CHANNELS: usize = 32;
 
 #[derive(Clone, Copy)]
 struct EndpointNode {
@@ -89,8 +91,7 @@ struct EndpointNode {
     next: u32,
 }
 
-/// A list of nodes that are all sends, or all receives and probes. An empty one, whose `first` is
-/// `END`, stays until the next search for endpoints to give up on, as most channels are used again at once.
+/// A list of nodes that are all sends, or all receives and probes. An empty one has `END` as its `first`.
 #[derive(Clone, Copy)]
 struct EndpointQueue {
     first: u32,
@@ -205,10 +206,10 @@ impl ChannelMatcher {
         let absence = |key: &MatchChannelKey, front: &MatchEndpoint| {
             closed[pass.caller(if front.role == EndpointRole::Send { key.receiver } else { key.sender })]
         };
-        let mut orphans = Vec::new();
+        let (mut orphans, keeps_empty) = (Vec::new(), self.queues.len() <= FEW_CHANNELS * self.depths.len());
         self.queues.retain(|key, queue| {
             if queue.first == END {
-                return false;
+                return keeps_empty;
             }
             let Some(absence) = absence(key, &self.nodes[queue.first as usize].endpoint) else { return true };
             while queue.first != END {

@@ -70,8 +70,14 @@ impl<'a> Lookahead<'a> {
         Self { cancels, ahead: None, at: 0, endings: FxHashMap::default() }
     }
 
+    /// Whether [`Self::foresee`] has anything to do for an op.
+    #[inline(always)]
+    pub fn watches(&self, op: &Op) -> bool {
+        watched(op, self.cancels).is_some()
+    }
+
     /// How the operation that `op` begins will end, if that could affect its matching. `op` is part of
-    /// the current event of `main`, which has the given `number`. It must be asked about every op.
+    /// the current event of `main`, which has the given `number`. It must be asked about every op that it watches.
     #[inline(always)]
     pub fn foresee(
         &mut self,

@@ -18,6 +18,7 @@ use rankscope_format::{
 };
 use rustc_hash::FxHashMap;
 
+use self::lookahead::ForeseenEnding;
 use crate::matching::{MatchNotes, MissingArrival, NoPartner};
 use crate::output::{DecidedCalls, ShardOutput};
 use crate::pass_context::{FIRST_MOMENT, NEVER, PassContext, PassPurpose};
@@ -173,46 +174,66 @@ impl<'a> RankReader<'a> {
         if pass.streams.events {
             context.output.observer_batch.add_event(self.rank.rank, event, enter, exit);
         }
-        if event.kind == EventKind::Mark {
-            self.user_marks += 1;
-            return Ok(());
+        if event.kind != EventKind::Call || self.closed.is_some() {
+            return self.take_unusual(enter, exit, context);
         }
-        if event.kind == EventKind::Lost {
-            self.close_as(NoPartner::Hidden, context);
-            return Ok(());
-        }
-        let tracker = &mut self.tracker;
-        if self.closed.is_some() {
-            tracker.position = tracker.position.max(enter);
-            return Ok(());
-        }
-        let seen = if event.is_dropped() {
-            let gap = Event {
-                kind: EventKind::Gap,
-                thread: event.thread,
-                site: pass.skipped_site(),
-                ..Event::default()
-            };
-            // It takes in the computing before it, which has no call to be named after.
-            let since = tracker
-                .lanes
-                .get(event.thread.min(LANES - 1) as usize)
-                .map_or(pass.origin, PendingCalls::end);
-            tracker.see(&gap, since, exit, pass)
-        } else {
-            tracker.see(event, enter, exit, pass)
+        let seen = self.tracker.see(event, enter, exit, pass);
+        self.take_ops(seen, context)
+    }
+
+    #[inline(never)]
+    fn take_unusual(
+        &mut self,
+        enter: Nanos,
+        exit: Nanos,
+        context: &mut ReadContext,
+    ) -> Result<(), OpenError> {
+        let (pass, event, tracker) = (context.pass, self.timeline.current(), &mut self.tracker);
+        let seen = match event.kind {
+            EventKind::Mark => {
+                self.user_marks += 1;
+                return Ok(());
+            }
+            EventKind::Lost => {
+                self.close_as(NoPartner::Hidden, context);
+                return Ok(());
+            }
+            _ if self.closed.is_some() => {
+                tracker.position = tracker.position.max(enter);
+                return Ok(());
+            }
+            _ if event.is_dropped() => {
+                let (kind, thread, site) = (EventKind::Gap, event.thread, pass.skipped_site());
+                // It takes in the computing before it, which has no call to be named after.
+                let since =
+                    tracker.lanes.get(thread.min(LANES - 1) as usize).map_or(pass.origin, PendingCalls::end);
+                tracker.see(&Event { kind, thread, site, ..Event::default() }, since, exit, pass)
+            }
+            _ => {
+                tracker.paused += if event.kind == EventKind::Gap { exit - enter } else { Nanos::ZERO };
+                tracker.see(event, enter, exit, pass)
+            }
         };
-        if event.kind == EventKind::Gap {
-            tracker.paused += if event.is_dropped() { Nanos::ZERO } else { exit - enter };
+        self.take_ops(seen, context)
+    }
+
+    #[inline(always)]
+    fn take_ops(&mut self, seen: AlignedEvent, context: &mut ReadContext) -> Result<(), OpenError> {
+        let (event, tracker) = (self.timeline.current(), &mut self.tracker);
+        if !seen.timed {
             tracker.abandon_epochs(seen, context);
-        } else if pass.site(event.site).finalizes && !event.nested {
+        } else if context.pass.site(event.site).finalizes && !event.nested {
             tracker.finalize(seen, true, context);
-        } else if pass.site(event.site).joins_file {
+        } else if context.pass.site(event.site).joins_file {
             tracker.join_file(seen, context);
         }
-        for (index, op) in event.ops.iter().enumerate() {
-            let ending = self.lookahead.foresee(op, &self.timeline, self.events)?;
-            tracker.apply(op, &event.ops[index + 1..], ending, &seen, context);
+        let mut ops = event.ops.iter();
+        while let Some(op) = ops.next() {
+            let mut ending = ForeseenEnding::Other;
+            if self.lookahead.watches(op) {
+                ending = self.lookahead.foresee(op, &self.timeline, self.events)?;
+            }
+            tracker.apply(op, ops.as_slice(), ending, &seen, context);
         }
         Ok(())
     }

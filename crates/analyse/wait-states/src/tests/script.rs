@@ -10,7 +10,8 @@ use crate::*;
 
 pub const WORLD: CommId = CommId(0);
 /// The smallest rounds, with every record of a wait in the temporary file.
-pub const TINY: PassTuning = PassTuning { round: 1, round_batch: 1, spill_after: 0, ..PassTuning::DEFAULT };
+pub const TINY: PassTuning =
+    PassTuning { round: 1, share: 1, round_batch: 1, spill_after: 0, ..PassTuning::DEFAULT };
 
 pub struct RunScript {
     pub writer: RunWriter,
