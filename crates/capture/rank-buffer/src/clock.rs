@@ -69,7 +69,7 @@ pub(crate) fn coarse_moment() -> u64 {
         libc::clock_gettime(libc::CLOCK_MONOTONIC_COARSE, time.as_mut_ptr());
         time.assume_init()
     };
-    // Ticks can be whole seconds apart.
+    // The seconds tell two moments apart that have the same nanoseconds.
     (time.tv_sec + time.tv_nsec) as u64
 }
 

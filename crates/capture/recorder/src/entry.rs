@@ -2,7 +2,7 @@
 
 use std::mem::transmute;
 
-use rankscope_mpi_spec::{Action, FUNCTIONS};
+use rankscope_mpi_spec::FUNCTIONS;
 use rankscope_stacks::{CallPathNode, CallerRegisters};
 
 use crate::call::{ANY, CallRoute, InterceptedCall};
@@ -87,6 +87,8 @@ pub unsafe fn from_c<const F: usize>(
         let repetition = Repetition { call, export: number, next: call.prediction.next.get(), entered: None };
         // SAFETY: the caller's promise.
         if let Some(result) = unsafe { repetition.make::<F>(arguments) } {
+            // SAFETY: it has just been confirmed.
+            unsafe { next_call::advance_to(call) };
             return result;
         }
     }
@@ -164,11 +166,7 @@ unsafe fn specialised<const F: usize>(
             return result;
         }
     }
-    if const {
-        F != ANY
-            && !SPECS[F].is_poll
-            && (!SPECS[F].is_cacheable || matches!(SPECS[F].action, Action::Complete))
-    } {
+    if const { F != ANY && !SPECS[F].is_poll } {
         let mut call = InterceptedCall::<F>::new(route, arguments);
         calls::record_specialised(&mut call);
         return call.result();

@@ -109,5 +109,14 @@ pub unsafe fn confirmed<'a, const F: usize>(
         && call.thread.mode.get() == ThreadMode::Outside
         // SAFETY: the caller's promise.
         && unsafe { call.prediction.stack.matches(caller) };
-    is_confirmed.then(|| LATEST.call.set(Some(call.into()))).map(|()| call)
+    is_confirmed.then_some(call)
+}
+
+/// Takes note of a call that was guessed.
+///
+/// # Safety
+/// [`confirmed`] has given it to this thread, and the thread has its cache still.
+#[inline(always)]
+pub unsafe fn advance_to(call: &CachedCall) {
+    LATEST.call.set(Some(call.into()));
 }
