@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from statistics import median
 
 from bench.analysis import timed
 from bench.jobs import CORES, Bench
@@ -21,18 +22,24 @@ def analyse(bench: Bench, run: Path, workers: int) -> tuple[float, float, float,
     command: list[str | Path] = ["env", "RAYON_NUM_THREADS=1", bench.rankscope, "report", run, "--json"]
     took = timed([*command, "--", *launcher, *measured], bench.folder)
     rows = [list(map(float, line.split())) for line in usage.read_text().splitlines()]
+    usage.unlink()
     return took.seconds, max(row[0] + row[1] for row in rows), max(row[2] for row in rows) / 1024, took.stdout
 
 
 def measure(bench: Bench) -> Table:
     run = bench.folder / "large"
     generate(run, RANKS, CALLS)
-    one, two, many = (analyse(bench, run, workers) for workers in (1, 2, MANY))
+    rounds = min(bench.rounds, 3)
+    turns = [[analyse(bench, run, workers) for workers in (1, 2, MANY)] for _ in range(rounds)]
     shutil.rmtree(run)
-    if not one[3] == two[3] == many[3]:
+    one, two, many = (
+        [median(figures) for figures in zip(*(each[:3] for each in results), strict=True)]
+        for results in zip(*turns, strict=True)
+    )
+    if len({result[3] for turn in turns for result in turn}) != 1:
         raise SystemExit("bench: the workers' reports differ")
     table = Table(
-        f"{CALLS:,} calls over {RANKS:,} ranks, with one thread a process",
+        f"{CALLS:,} calls over {RANKS:,} ranks, with one thread a process, median of {rounds}",
         ["Measure", "One worker", "More", "Ratio", "Target"],
     )
     for name, before, after, wanted in [

@@ -144,6 +144,13 @@ impl CallPaths {
     pub fn path(&self, site: SiteId) -> &CallPath {
         &self.paths[site.index()]
     }
+
+    /// By site: numbers that compare as the paths do, and far more quickly.
+    pub fn ordinals(&self) -> Vec<usize> {
+        let mut sorted = Vec::from_iter(&self.paths);
+        sorted.sort_unstable();
+        self.paths.iter().map(|path| sorted.partition_point(|&other| other < path)).collect()
+    }
 }
 
 fn places(run: &Run, frame: &Frame) -> Vec<SourcePlace> {

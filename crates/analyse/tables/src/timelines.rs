@@ -104,27 +104,30 @@ pub struct WaitRow<'a> {
 }
 
 pub fn waits<'a>(places: &'a CallPaths, trace: &WaitAnalysis) -> impl Iterator<Item = WaitRow<'a>> {
-    let mut merged = BTreeMap::<_, WaitTotal>::new();
-    for wait in &trace.waits {
-        let cause = wait.cause.map(|(rank, site)| (rank, places.path(site)));
-        let key =
-            (wait.pattern.name(), wait.rank, cause.map(|(rank, _)| rank), places.path(wait.site), cause);
-        let add = |sum: &mut WaitTotal| {
+    let (ordinals, mut merged) = (places.ordinals(), trace.waits.clone());
+    let key = |wait: &WaitTotal| {
+        let (cause_rank, cause) = wait.cause.map(|(rank, site)| (rank, ordinals[site.index()])).unzip();
+        (wait.pattern.name(), wait.rank, cause_rank, ordinals[wait.site.index()], cause)
+    };
+    merged.sort_by_cached_key(key);
+    merged.dedup_by(|wait, sum| {
+        let is_same = key(wait) == key(sum);
+        if is_same {
             let worst = if wait.worst > sum.worst { *wait } else { *sum };
             *sum = WaitTotal { count: sum.count + wait.count, time: sum.time + wait.time, ..worst };
-        };
-        merged.entry(key).and_modify(add).or_insert(*wait);
-    }
-    merged.into_iter().map(|((pattern, rank, cause_rank, path, cause), wait)| WaitRow {
-        pattern,
-        rank: rank.0,
-        cause_rank: peer(cause_rank),
-        path: path.into(),
+        }
+        is_same
+    });
+    merged.into_iter().map(|wait| WaitRow {
+        pattern: wait.pattern.name(),
+        rank: wait.rank.0,
+        cause_rank: peer(wait.cause.map(|(rank, _)| rank)),
+        path: places.path(wait.site).into(),
         time_s: wait.time.seconds(),
         count: wait.count,
         worst_s: wait.worst.seconds(),
         worst_at_s: wait.worst_at.seconds(),
-        cause: cause.map(|(_, path)| path.into()),
+        cause: wait.cause.map(|(_, site)| places.path(site).into()),
     })
 }
 

@@ -32,10 +32,13 @@ impl<W: Write> JsonObjectWriter<W> {
     pub fn list(&mut self, key: &str, rows: impl IntoIterator<Item = impl Serialize>) -> io::Result<()> {
         self.key(key)?;
         self.out.write_all(b"[")?;
-        let mut any = false;
+        // A row is written in dozens of pieces, which a vector takes far more quickly than any writer.
+        let (mut any, mut line) = (false, Vec::new());
         for row in rows {
-            self.out.write_all(if any { b",\n    " } else { b"\n    " })?;
-            serde_json::to_writer(&mut self.out, &row)?;
+            line.clear();
+            line.extend_from_slice(if any { b",\n    " } else { b"\n    " });
+            serde_json::to_writer(&mut line, &row)?;
+            self.out.write_all(&line)?;
             any = true;
         }
         self.out.write_all(if any { b"\n  ]" } else { b"]" })
