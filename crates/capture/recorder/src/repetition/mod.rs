@@ -1,4 +1,4 @@
-//! The short way for a call that repeats a cached one. It looks nothing up, and takes a fifth of the instructions.
+//! The short way for a call that repeats a cached one. It looks nothing up.
 //!
 //! Whatever is unusual goes to a function of its own, which gets copies, so that the usual way stays in registers.
 
